@@ -1,0 +1,92 @@
+"""Checks a linkage matrix, and cuts it into flat clusters."""
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from ._arrays import Array, Floats, as_float64, as_real_array
+from ._core.dendrogram import first_fault, flat_clusters, subtree_heights
+
+
+def validate(Z: ArrayLike) -> None:
+    """Raise a ValueError that names the first bad row, unless `Z` is a linkage matrix.
+
+    Children may come in either order, and heights may fall or be infinite.
+
+    Examples
+    --------
+    >>> validate([[0, 1, 1.0, 2], [1, 2, 2.0, 2]])
+    Traceback (most recent call last):
+    ValueError: Z is not a linkage matrix: row 1 uses the child 1 a second time
+    """
+    read_linkage_matrix(Z)
+
+
+def read_linkage_matrix(Z: ArrayLike) -> Floats:
+    """`Z` in the form that the kernels may trust."""
+    array = as_real_array(Z, "Z")
+    if array.ndim != 2 or array.shape[1] != 4:
+        raise ValueError(f"Z must have shape (n - 1, 4), not {array.shape}")
+    array = as_float64(array)
+    fault = first_fault(array)
+    if fault is not None:
+        raise ValueError(f"Z is not a linkage matrix: {fault}")
+    return array
+
+
+def cut(
+    Z: ArrayLike, k: ArrayLike | None = None, *, height: ArrayLike | None = None
+) -> NDArray[np.intp]:
+    """Flat clusters, labelled from 0 in order of first appearance.
+
+    Parameters
+    ----------
+    Z : array_like, shape (n - 1, 4)
+        A linkage matrix.
+    k : int or list of int
+        Undo the last k - 1 merges, which gives exactly k clusters whatever the ties or inversions.
+    height : float or list of float
+        Keep a merge when it and every merge beneath it are at or below this height.
+
+    Returns
+    -------
+    labels : ndarray, shape (n,), or one column for each entry of a list
+
+    Examples
+    --------
+    >>> Z = [[0, 1, 1.0, 2], [2, 4, 2.0, 3], [3, 5, 4.0, 4]]
+    >>> cut(Z, 2)
+    array([0, 0, 0, 1])
+    >>> cut(Z, height=[1.5, 4]).T
+    array([[0, 0, 1, 2],
+           [0, 0, 0, 0]])
+    """
+    if (k is None) == (height is None):
+        raise TypeError("cut takes exactly one of k and height")
+    Z = read_linkage_matrix(Z)
+    size = len(Z) + 1
+    if k is not None:
+        levels, limits = np.arange(size - 1), size - 1 - _read_counts(k, size)
+    else:
+        assert height is not None
+        levels, limits = subtree_heights(Z), _read_list(height, "height")
+    labels = np.empty((limits.size, size), np.intp)
+    for limit, row in zip(limits.flat, labels, strict=True):
+        flat_clusters(Z, levels <= limit, row)
+    return labels.T if limits.ndim else labels[0]
+
+
+def _read_list(values: ArrayLike, name: str) -> Array:
+    array = as_real_array(values, name)
+    if array.ndim > 1 or array.dtype == bool:
+        raise TypeError(f"{name} must be a number or a list of numbers, not {values!r}")
+    if np.isnan(array).any():
+        raise ValueError(f"{name} is missing (NaN)")
+    return array
+
+
+def _read_counts(k: ArrayLike, size: int) -> Array:
+    counts = _read_list(k, "k").astype(np.float64)
+    is_bad = (counts < 1) | (counts > size) | (counts != np.floor(counts))
+    if is_bad.any():
+        raise ValueError(f"k must be a whole number from 1 to {size}, not {counts[is_bad][0]:.15g}")
+    return counts.astype(np.intp)

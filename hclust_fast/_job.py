@@ -1,0 +1,125 @@
+"""Reads the arguments of `linkage` and `plan` into one description, without a pass over the data."""
+
+import math
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from . import _resources, _tuning
+from ._arrays import Array, as_array, as_real_array
+from ._distance_checks import looks_like_distances
+from ._methods import Method, find_method
+from ._metrics import Metric, find_metric
+from ._pdist import MetricFunction, read_observations
+
+_NATIVE = (np.dtype(np.float64), np.dtype(np.float32))
+
+
+class Job:
+    __slots__ = (
+        "algorithm",
+        "data",
+        "max_memory",
+        "may_overwrite",
+        "method",
+        "metric",
+        "metric_args",
+        "needs_copy",
+        "size",
+        "workers",
+    )
+
+    def __init__(
+        self,
+        y: ArrayLike,
+        method: str,
+        metric: str | MetricFunction | None,
+        algorithm: str,
+        preserve_input: bool,
+        workers: int | None,
+        max_memory: int | float | str | None,
+        metric_args: Mapping[str, Any],
+    ) -> None:
+        self.method = find_method(method)
+        self.algorithm = algorithm if algorithm == "auto" else _check(algorithm, self.method)
+        self.workers = None if workers is None else _resources.check_workers(workers)
+        self.max_memory = None if max_memory is None else _resources.parse_size(max_memory)
+        self.metric_args = metric_args
+        self.metric: Metric | MetricFunction | None = None  # None when `data` holds distances
+        self.needs_copy = self.may_overwrite = False
+        if preserve_input is not True and not isinstance(preserve_input, bool | np.bool_):
+            raise TypeError(f"preserve_input must be True or False, not {preserve_input!r}")
+
+        self.data = data = as_array(y, "y") if callable(metric) else as_real_array(y, "y")
+        is_precomputed = isinstance(metric, str) and metric.lower() == "precomputed"
+        if not (is_precomputed or (metric is None and data.ndim == 1)):
+            self._read_observations(data, metric)
+            return
+        if metric_args:
+            raise TypeError(f"unexpected argument {next(iter(metric_args))!r}: y holds distances")
+        self.size = _observations_in(data)
+        flags = data.flags
+        self.needs_copy = not (data.dtype in _NATIVE and flags.c_contiguous and flags.aligned)
+        self.may_overwrite = self.needs_copy or (
+            not preserve_input
+            and flags.writeable
+            # Rows written back as float32 would not tie as SciPy's do.
+            and (data.itemsize == 8 or self.size > _tuning.SCIPY_TIES_UP_TO)
+        )
+
+    def _read_observations(self, data: Array, metric: str | MetricFunction | None) -> None:
+        if callable(metric):
+            self.metric = metric
+        else:
+            self.metric = find_metric("euclidean" if metric is None else metric, self.metric_args)
+        if data.ndim == 1:
+            raise ValueError(
+                f"y is 1-D, which means condensed distances, but metric is {metric!r}; leave "
+                "metric out for distances, or pass y.reshape(-1, 1) for observations"
+            )
+        self.data = read_observations(data, self.metric, "y")
+        self.size, self.may_overwrite = len(data), True
+        if metric is None and looks_like_distances(data):
+            raise ValueError(
+                "y looks like a distance matrix; pass metric='precomputed' if it is one, "
+                "or metric='euclidean' if its rows are observations"
+            )
+        if self.method.is_geometric and not _is_euclidean(self.metric, self.metric_args):
+            raise ValueError(
+                f"{self.method.name} linkage is defined for Euclidean distance, not for metric="
+                f"{metric!r}; to apply its formula to other distances, pass them as y"
+            )
+
+
+def _is_euclidean(metric: Metric | MetricFunction, arguments: Mapping[str, Any]) -> bool:
+    return isinstance(metric, Metric) and (
+        metric.name == "euclidean" or (metric.name == "minkowski" and arguments.get("p", 2) == 2)
+    )
+
+
+def _check(algorithm: str, method: Method) -> str:
+    if algorithm not in ("chain", "queue"):
+        raise ValueError(f"algorithm must be 'auto', 'chain' or 'queue', not {algorithm!r}")
+    if algorithm == "chain" and not method.is_reducible:
+        raise ValueError(
+            f"algorithm='chain' needs a reducible linkage, which {method.name} is not; use 'queue'"
+        )
+    return algorithm
+
+
+def _observations_in(distances: Array) -> int:
+    if distances.ndim == 1:
+        size = (1 + math.isqrt(1 + 8 * len(distances))) // 2
+        if size * (size - 1) // 2 != len(distances):
+            raise ValueError(
+                f"y is 1-D, which means condensed distances, but its length {len(distances)} is "
+                "not n(n-1)/2 for any n; for observations of one feature pass y.reshape(-1, 1)"
+            )
+        return size
+    if distances.ndim != 2 or distances.shape[0] != distances.shape[1] or not len(distances):
+        raise ValueError(
+            f"with metric='precomputed', y must be square or condensed; got shape {distances.shape}"
+        )
+    return len(distances)

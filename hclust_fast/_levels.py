@@ -1,0 +1,47 @@
+"""Chooses the instruction-set level of the vector loops, once, at import."""
+
+import importlib
+import importlib.util
+import os
+
+from numpy._core import _multiarray_umath  # type: ignore[attr-defined,unused-ignore]
+
+from ._core import dispatch
+
+_AVX2 = ("AVX2", "FMA3", "POPCNT")
+_AVX512 = (*_AVX2, "AVX512F", "AVX512BW", "AVX512DQ", "AVX512VL")
+_NEEDS = {
+    "baseline": (),
+    "avx2": _AVX2,
+    "avx512": _AVX512,
+    "avx512_popcnt": (*_AVX512, "AVX512VPOPCNTDQ"),
+}
+
+current = ""
+
+
+def available() -> list[str]:
+    """The levels that were built and that this processor runs, slowest first."""
+    features = _multiarray_umath.__cpu_features__
+    return [
+        level
+        for level, needs in _NEEDS.items()
+        if all(features.get(feature) for feature in needs)
+        and importlib.util.find_spec(f"hclust_fast._core.row_loops_{level}")
+    ]
+
+
+def use(level: str) -> None:
+    """Switch level. No job may be running."""
+    global current
+    if level not in available():
+        raise ValueError(
+            f"HCLUST_FAST_LEVEL is {level!r}, but this machine runs {', '.join(available())}"
+        )
+    rows = importlib.import_module(f"hclust_fast._core.row_loops_{level}")
+    metrics = importlib.import_module(f"hclust_fast._core.metric_loops_{level}")
+    dispatch.use(rows.table, metrics.table)
+    current = level
+
+
+use(os.environ.get("HCLUST_FAST_LEVEL") or available()[-1])

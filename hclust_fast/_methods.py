@@ -1,0 +1,36 @@
+"""The names of the linkages."""
+
+from typing import NamedTuple
+
+from ._core.linkages import Linkage
+
+
+class Method(NamedTuple):
+    name: str
+    formula: int
+    is_reducible: bool = True
+    is_geometric: bool = False  # defined by cluster centres, so only for Euclidean distance
+    aliases: tuple[str, ...] = ()
+
+
+SINGLE = Method("single", Linkage.SINGLE)
+METHODS = (
+    SINGLE,
+    Method("complete", Linkage.COMPLETE),
+    Method("average", Linkage.AVERAGE, aliases=("upgma",)),
+    Method("weighted", Linkage.WEIGHTED, aliases=("wpgma", "mcquitty")),
+    Method("ward", Linkage.WARD, is_geometric=True, aliases=("ward.d2",)),
+    Method("centroid", Linkage.CENTROID, False, is_geometric=True, aliases=("upgmc",)),
+    Method("median", Linkage.MEDIAN, False, is_geometric=True, aliases=("wpgmc",)),
+)
+_BY_NAME = {name: method for method in METHODS for name in (method.name, *method.aliases)}
+
+
+def find_method(name: str) -> Method:
+    if not isinstance(name, str):
+        raise TypeError(f"method must be a name such as 'average', not {name!r}")
+    method = _BY_NAME.get(name) or _BY_NAME.get(name.lower())
+    if method is None:
+        names = ", ".join(method.name for method in METHODS)
+        raise ValueError(f"unknown method {name!r}; choose from {names}")
+    return method

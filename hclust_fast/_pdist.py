@@ -1,0 +1,178 @@
+"""Condensed pairwise distances."""
+
+import math
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, DTypeLike
+
+from . import _resources
+from ._arrays import Array, as_array, as_float64, as_real_array, check_table, resident_bytes
+from ._core.distances import Distances
+from ._core.matrix import Matrix
+from ._core.metrics import Finish, Term
+from ._metrics import Metric, Observations, find_metric
+from ._recipe import Recipe
+from ._team import ALONE, Team
+
+MetricFunction = Callable[..., float]
+
+# Work is counted in cheap terms, of which a core does about twenty a nanosecond.
+_COST_OF_TERM = {
+    Term.RELATIVE_GAP: 4,
+    Term.POWER_OF_GAP: 16,
+    Term.DIVERGENCE: 24,
+    Term.LIBM_POWER_OF_GAP: 200,
+}
+_COST_OF_PAIR = 16
+_THREADS_FROM = 1 << 23
+_LONGEST_TASK = 1 << 28
+
+
+def pdist(
+    X: ArrayLike,
+    metric: str | MetricFunction = "euclidean",
+    *,
+    dtype: DTypeLike = np.float64,
+    out: Array | None = None,
+    workers: int | None = None,
+    **metric_args: Any,
+) -> Array:
+    """The distance between each pair of rows, in SciPy's condensed order.
+
+    Parameters
+    ----------
+    X : array_like, shape (n, d)
+        One observation a row.
+    metric : str or callable
+        A name from SciPy's ``pdist``, "manhattan", or a function of two rows.
+    dtype : float64 or float32
+        Of the result. The arithmetic is float64 either way.
+    out : ndarray, shape (n * (n - 1) // 2,), optional
+        Where to write; it may be a memory map. A float32 `out` implies that dtype.
+    workers : int, optional
+        Threads. By default the cores that the process may use, capped by OMP_NUM_THREADS.
+    **metric_args
+        SciPy's ``w``, ``p``, ``V`` and ``VI``, or whatever a callable takes.
+
+    Examples
+    --------
+    >>> pdist([[0, 0], [3, 4], [6, 8]])
+    array([ 5., 10.,  5.])
+    """
+    measure = metric if callable(metric) else find_metric(metric, metric_args)
+    X = read_observations(X, measure, "X")
+    workers = None if workers is None else _resources.check_workers(workers)
+    pairs = len(X) * (len(X) - 1) // 2
+    if dtype is not np.float64 and dtype not in (np.dtype(np.float64), np.dtype(np.float32)):
+        raise ValueError(f"dtype must be float64 or float32, not {dtype!r}")
+    if out is None:
+        needed = pairs * np.dtype(dtype).itemsize
+        limit = _resources.default_memory(needed, resident_bytes(X))
+        if needed > limit:
+            raise MemoryError(
+                f"the distances of {len(X):,} rows need {_resources.format_size(needed)}, but only "
+                f"{_resources.format_size(limit)} may be used; pass a numpy.memmap as out, or use "
+                f"at most {math.isqrt(2 * limit // np.dtype(dtype).itemsize):,} rows"
+            )
+        out = np.empty(pairs, dtype)
+    else:
+        _check_out(out, pairs, np.dtype(dtype), X)
+    fill_distances(out, Observations(X, "X", like_scipy=False), measure, metric_args, workers)
+    return out
+
+
+def read_observations(X: ArrayLike, metric: Metric | MetricFunction, name: str) -> Array:
+    """A callable may compare anything, such as words; built-in metrics need numbers."""
+    array = as_array(X, name) if callable(metric) else as_real_array(X, name)
+    check_table(array, name)
+    return array
+
+
+def _check_out(out: Array, pairs: int, dtype: np.dtype[Any], X: Array) -> None:
+    if not isinstance(out, np.ndarray):
+        raise TypeError(f"out must be a NumPy array, not {type(out).__name__}")
+    if out.shape != (pairs,):
+        raise ValueError(f"out must have shape ({pairs},), not {out.shape}")
+    if out.dtype not in (dtype, np.float32):
+        raise ValueError(f"out holds {out.dtype}, but dtype is {dtype}")
+    if not out.flags.carray:
+        raise ValueError("out must be writable, contiguous and aligned")
+    if np.may_share_memory(out, X):
+        raise ValueError("out overlaps X")
+
+
+def fill_distances(
+    out: Array,
+    data: Observations,
+    metric: Metric | MetricFunction,
+    arguments: Mapping[str, Any],
+    workers: int | None,
+) -> None:
+    if not isinstance(metric, Metric):
+        _call_for_each_pair(out, data, metric, arguments)
+        return
+    if len(data.values) == 1:
+        data.floats()  # nothing to compare, but a gap is still an error
+        return
+    recipe = metric.prepare(data, **arguments)
+    fault = _run(recipe, Matrix(out, len(recipe.points), True), workers)
+    if fault is not None:
+        i, j = fault
+        if recipe.finish == Finish.RATIO and (recipe.points[i] == -recipe.points[j]).all():
+            cause = "is undefined, because the two rows add up to zero"
+        else:
+            cause = f"overflows {out.dtype}; rescale the data"
+        raise ValueError(f"the {metric.name} distance of rows {i} and {j} of {data.name} {cause}")
+
+
+def _run(recipe: Recipe, out: Matrix, workers: int | None) -> tuple[int, int] | None:
+    """Fill the matrix block by block. Gives the first pair whose distance is not finite."""
+    distances = Distances(recipe)
+    count, features = recipe.points.shape
+    cost = features * _COST_OF_TERM.get(recipe.term, 1) + _COST_OF_PAIR
+    if count * count // 2 * cost < _THREADS_FROM:
+        return distances.fill(out, 0, count, 0, count)
+    if recipe.doubts is not None:  # at worst, every pair is computed again
+        cost += features * (features if recipe.mixing is not None else 32)
+    # Tall blocks repay the transposing of their columns; wide ones write whole pages.
+    height = min(count // 8, 16 * features + 256, 1024, math.isqrt(_LONGEST_TASK // cost))
+    height = max(height // 4 * 4, 4)
+    width = max(_LONGEST_TASK // cost // height // 96, 1) * 96
+    corners = [
+        (row, column) for row in range(0, count, height) for column in range(row + 1, count, width)
+    ]
+    # Neighbouring blocks share pages, which two threads would both have the kernel clear.
+    corners.sort(key=lambda corner: corner[1] - corner[0])
+
+    def fill_block(index: int, worker: int) -> tuple[int, int] | None:
+        row, column = corners[index]
+        return distances.fill(out, row, min(row + height, count), column, min(column + width, count))
+
+    workers = workers or _resources.default_workers()
+    with Team(workers) if workers > 1 else ALONE as team:
+        return min(filter(None, team.map(fill_block, len(corners))), default=None)
+
+
+def _call_for_each_pair(
+    out: Array, data: Observations, function: MetricFunction, arguments: Mapping[str, Any]
+) -> None:
+    values = data.values
+    values = (as_float64(values) if values.dtype.kind in "fiu" else values).view()
+    values.flags.writeable = False
+    rows, start = list(values), 0
+    for i, row in enumerate(rows[:-1]):
+        results = [function(row, other, **arguments) for other in rows[i + 1 :]]
+        found = as_real_array(results, f"what the metric returns for row {i}")
+        if found.size != len(results):
+            raise TypeError(f"the metric must return one number, but gave {results[0]!r}")
+        with np.errstate(over="ignore"):
+            out[start : start + found.size] = found = found.ravel()
+        is_bad = np.isnan(found) | (np.isinf(out[start : start + found.size]) & np.isfinite(found))
+        if is_bad.any():
+            raise ValueError(
+                f"the metric gave {found[is_bad][0]} for rows {i} and {i + 1 + is_bad.argmax()} "
+                f"of {data.name}, which is not a {out.dtype} distance"
+            )
+        start += found.size

@@ -1,0 +1,82 @@
+"""Maps tasks over threads that last for one call."""
+
+from collections import deque
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor, wait
+from typing import Self, TypeVar
+
+Result = TypeVar("Result")
+RangeTask = Callable[[int, int, int], Result]
+
+_ENTRIES_PER_TASK = 1 << 22
+
+
+class Team:
+    """The calling thread and `workers - 1` helpers.
+
+    A pool that outlived the call would hang in a forked child. The caller takes tasks too, and sees
+    Ctrl-C between them. How a job is cut into tasks never depends on `workers`.
+    """
+
+    def __init__(self, workers: int) -> None:
+        self.workers = workers
+        self._pool: ThreadPoolExecutor | None = None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._pool is not None:
+            self._pool.shutdown()
+
+    def map(self, task: Callable[[int, int], Result], count: int) -> list[Result]:
+        """The results of `task(index, worker)` for each index below `count`."""
+        helpers = min(self.workers, count) - 1
+        if helpers < 1:
+            return [task(index, 0) for index in range(count)]
+        if self._pool is None:
+            self._pool = ThreadPoolExecutor(self.workers - 1, thread_name_prefix="hclust_fast")
+        waiting = deque(range(count))
+        results: dict[int, Result] = {}
+
+        def drain(worker: int) -> None:
+            try:
+                while True:
+                    try:
+                        index = waiting.popleft()
+                    except IndexError:
+                        return
+                    results[index] = task(index, worker)
+            finally:
+                waiting.clear()
+
+        running = []
+        try:
+            running += [self._pool.submit(drain, worker + 1) for worker in range(helpers)]
+            drain(0)
+        finally:
+            waiting.clear()
+            # On a busy machine a helper may not have started yet, and need not be waited for.
+            running = [helper for helper in running if not helper.cancel()]
+            wait(running)
+        for helper in running:
+            helper.result()
+        return [results[index] for index in range(count)]
+
+    def split(self, task: RangeTask[Result], count: int, step: int) -> list[Result]:
+        """The results of `task(start, stop, worker)` over `count` things, `step` at a time."""
+        return self._between(task, [*range(0, count, step), count])
+
+    def split_triangle(self, task: RangeTask[Result], rows: int) -> list[Result]:
+        """Like `split`, over the rows of an upper triangle in blocks of equal area."""
+        blocks = rows * rows // 2 // _ENTRIES_PER_TASK + 1
+        blocks = max(blocks, min(rows // 256, 16))
+        return self._between(
+            task, [rows - round(rows * (1 - block / blocks) ** 0.5) for block in range(blocks + 1)]
+        )
+
+    def _between(self, task: RangeTask[Result], bounds: Sequence[int]) -> list[Result]:
+        return self.map(lambda i, worker: task(bounds[i], bounds[i + 1], worker), len(bounds) - 1)
+
+
+ALONE = Team(1)

@@ -1,0 +1,22 @@
+"""Measured crossovers. None affects which trees are valid; tests lower them to reach every route."""
+
+# Up to this many observations, ties fall as in SciPy. This one is a promise, not a measurement.
+SCIPY_TIES_UP_TO = 2000
+
+SHRINK_FROM = 700  # smaller matrices are not worth a pass for close pairs
+SHRINK_TO = 0.8  # nor is a rewrite that would keep more than this share of the clusters
+NEIGHBOURS = 24  # listed per item
+NEIGHBOURS_FOR_SINGLE = 12
+NEIGHBOURS_FOR_QUEUE = 20
+
+THREADS_FROM = 700  # observations
+GATHER_AHEAD_FROM = 3000
+BLOCK = 512  # entries per leaf of a row's tree of minima
+CACHE_ROWS = 768  # most rows cached beside a matrix that may be overwritten
+CACHE_FLOOR = 4 << 20  # bytes
+
+PRODUCT_FROM = (256, 48)  # rows and columns
+
+
+def suits_product(rows: int, columns: int) -> bool:
+    return rows >= PRODUCT_FROM[0] and columns >= PRODUCT_FROM[1]

@@ -1,0 +1,223 @@
+"""A store that merges on lists of close pairs, and reads the matrix only to confirm a neighbour.
+
+It answers while a cluster's nearest neighbour is provably among its members' lists. That is enough
+to shrink a matrix several times over before anything is written.
+"""
+
+cimport numpy as cnp
+from libc.math cimport INFINITY
+
+from .basics cimport NOBODY, UNKNOWN, Neighbour, intp, neighbour
+from .close_pairs cimport ClosePairs
+from .linkages cimport (
+    Linkage, after_merge, is_geometric, is_reducible, lightness, pair_term, pool, pooled_distance,
+    share_of,
+)
+from .matrix cimport Matrix, entry
+from .reduction cimport Groups
+from .store cimport Store
+
+cnp.import_array()
+
+cdef enum:
+    # Confirming a neighbour costs a cache miss for each pair of members. The queue stops for good
+    # at the first cluster that is too large, so it is given more room.
+    MOST_MEMBERS = 32
+    MOST_MEMBERS_IN_QUEUE = 256
+
+cdef double ROUNDING = 1e-12  # bounds are lowered by this share of what was subtracted from
+
+cdef struct Candidate:
+    intp cluster
+    intp listed     # pairs of members that are on a list
+    double pooled   # their distances' maximum, or how far their terms fall short of the radii's
+    double bound
+
+
+cdef class CandidateStore(Store):
+    """Centroid and median need lists with one radius for all items."""
+
+    cdef readonly Groups groups
+    cdef ClosePairs close
+    cdef Matrix matrix
+    cdef Linkage linkage
+    cdef intp* next_member        # by item; a cluster's leader heads its list
+    cdef intp* members            # by cluster
+    cdef double* radius           # by cluster: a lower bound on its distance to unlisted ones
+    cdef double* lightness        # by item
+    cdef double* mean_lightness   # by cluster
+    cdef double smallest_size, widest_spread
+    cdef Candidate* candidates    # by worker
+    cdef intp* candidate_of       # by worker and cluster
+    cdef intp credit
+
+    def __init__(
+        self, ClosePairs close, Linkage linkage, cnp.ndarray[double] sizes, intp workers
+    ):
+        cdef intp n = close.matrix.size, i
+        self.size, self.query_cost = n, 256
+        self.close, self.matrix, self.linkage = close, close.matrix, linkage
+        self.groups = Groups(sizes)
+        self.next_member, self.members = self.indices(n, NOBODY), self.indices(n, 1)
+        self.radius = self.doubles(n, 0)
+        self.lightness, self.mean_lightness = self.doubles(n, 0), self.doubles(n, 0)
+        for i in range(n):
+            self.radius[i] = close.radius[i]
+            self.lightness[i] = self.mean_lightness[i] = lightness(linkage, sizes[i])
+        self.smallest_size = sizes.min()
+        self.candidates = <Candidate*> self.reserve(workers * n * sizeof(Candidate))
+        self.candidate_of = self.indices(workers * n, NOBODY)
+        self.credit = 8 * n
+
+    cdef Neighbour nearest(self, intp cluster, intp worker) noexcept nogil:
+        cdef Candidate* candidates = self.candidates + worker * self.size
+        cdef intp count = self.list_candidates(cluster, candidates, worker), t, lowest
+        cdef Neighbour best = neighbour(self.unlisted_bound(cluster), UNKNOWN)
+        cdef double distance
+        while count:
+            lowest = 0
+            for t in range(1, count):
+                lowest = t if candidates[t].bound < candidates[lowest].bound else lowest
+            if not _improves(candidates[lowest].bound, best):
+                break
+            distance = candidates[lowest].bound
+            if self.members[cluster] > 1 or self.members[candidates[lowest].cluster] > 1:
+                distance = self.distance(cluster, candidates[lowest].cluster)
+            if _improves(distance, best):
+                best = neighbour(distance, candidates[lowest].cluster)
+            count -= 1
+            candidates[lowest] = candidates[count]
+        return best
+
+    cdef Neighbour nearest_owned(self, intp cluster) noexcept nogil:
+        self.credit -= 1
+        return self.nearest(cluster, 0)
+
+    cdef double unlisted_bound(self, intp cluster) noexcept nogil:
+        cdef double radius = self.radius[cluster]
+        if is_reducible(self.linkage):
+            return radius
+        return pooled_distance(
+            self.linkage, radius * radius, self.groups.spread[cluster] + self.widest_spread, 0, 0
+        )
+
+    cdef intp list_candidates(self, intp cluster, Candidate* out, intp worker) noexcept nogil:
+        """The clusters on the members' lists, each with a lower bound on its distance.
+
+        The bound takes every unlisted pair of members to be on the radius. Between two single items
+        it is the distance.
+        """
+        cdef intp* candidate_of = self.candidate_of + worker * self.size
+        cdef Linkage linkage = self.linkage
+        cdef const double* share = self.groups.share
+        cdef intp member = cluster, count = 0, t, other
+        cdef double radius, term, lightnesses, own_part = 0, other_part = 0, least = INFINITY
+        cdef Neighbour pair
+        cdef Candidate* candidate
+        while member != NOBODY:
+            radius = self.close.radius[member]
+            least = min(least, radius)
+            own_part += share[member] * pair_term(linkage, radius, self.lightness[member])
+            other_part += share[member] * pair_term(linkage, radius, 1)
+            for t in range(self.close.starts[member], self.close.starts[member + 1]):
+                pair = self.close.lists[t]
+                other = self.groups.leader[pair.index]
+                if other == cluster:
+                    continue
+                if candidate_of[other] == NOBODY:
+                    candidate_of[other] = count
+                    out[count] = Candidate(other, 0, 0, pair.distance)
+                    count += 1
+                candidate = out + candidate_of[other]
+                term = pair.distance
+                if linkage != Linkage.COMPLETE:
+                    lightnesses = self.lightness[member] + self.lightness[pair.index]
+                    term = (
+                        pair_term(linkage, radius, lightnesses)
+                        - pair_term(linkage, pair.distance, lightnesses)
+                    )
+                candidate.pooled = pool(
+                    linkage, candidate.pooled, term, share[member] * share[pair.index]
+                )
+                candidate.listed += 1
+            member = self.next_member[member]
+        for t in range(count):
+            candidate, other = out + t, out[t].cluster
+            candidate_of[other] = NOBODY
+            if self.members[cluster] == 1 and self.members[other] == 1:
+                continue
+            if linkage == Linkage.COMPLETE:
+                candidate.bound = candidate.pooled
+                if candidate.listed < self.members[cluster] * self.members[other]:
+                    candidate.bound = max(candidate.pooled, least)
+            else:
+                term = own_part
+                if is_geometric(linkage):
+                    term += other_part * self.mean_lightness[other]
+                term = term * (1 - ROUNDING) - candidate.pooled
+                candidate.bound = self.from_pool(term, cluster, other)
+        return count
+
+    cdef double distance(self, intp first, intp second) noexcept nogil:
+        """Summed in one order whichever of the two asks, so that both see the same bits."""
+        cdef intp a = min(first, second), b = max(first, second), i = a, j
+        cdef const double* share = self.groups.share
+        cdef double pooled = 0, term
+        while i != NOBODY:
+            j = b
+            while j != NOBODY:
+                term = pair_term(
+                    self.linkage, entry(self.matrix, i, j), self.lightness[i] + self.lightness[j]
+                )
+                pooled = pool(self.linkage, pooled, term, share[i] * share[j])
+                j = self.next_member[j]
+            i = self.next_member[i]
+        return self.from_pool(pooled, a, b)
+
+    cdef inline double from_pool(self, double pooled, intp a, intp b) noexcept nogil:
+        return pooled_distance(
+            self.linkage, pooled, self.groups.spread[a] + self.groups.spread[b],
+            self.groups.size[a], self.groups.size[b],
+        )
+
+    cdef bint accepts(self, intp a, intp b) noexcept nogil:
+        cdef intp most = MOST_MEMBERS if is_reducible(self.linkage) else MOST_MEMBERS_IN_QUEUE
+        return self.members[a] + self.members[b] <= most and self.credit >= 0
+
+    cdef void merge(self, intp a, intp b, double height) noexcept nogil:
+        cdef Linkage linkage = self.linkage
+        cdef double* size = self.groups.size
+        cdef double* spread = self.groups.spread
+        cdef double share_a = share_of(linkage, size[a], size[b])
+        cdef double share_b = share_of(linkage, size[b], size[a])
+        if is_reducible(linkage):
+            # Ward's distance grows with the third cluster's size, so the smallest is the worst.
+            self.radius[b] = after_merge(
+                linkage, self.radius[a], self.radius[b], height, size[a], size[b],
+                self.smallest_size,
+            )
+        if is_geometric(linkage):
+            spread[b] = share_a * spread[a] + share_b * spread[b] + share_a * share_b * pair_term(
+                linkage, height, lightness(linkage, size[a]) + lightness(linkage, size[b])
+            )
+            self.widest_spread = max(self.widest_spread, spread[b])
+        self.mean_lightness[b] = share_a * self.mean_lightness[a] + share_b * self.mean_lightness[b]
+        size[b] += size[a]
+        self.members[b] += self.members[a]
+        self.move_members(a, b, share_a)
+        self.next_member[self.move_members(b, b, share_b)] = a
+        self.credit += 8
+
+    cdef intp move_members(self, intp member, intp leader, double share) noexcept nogil:
+        """Gives the last member."""
+        cdef double* shares = self.groups.share
+        while True:
+            self.groups.leader[member] = leader
+            shares[member] *= share
+            if self.next_member[member] == NOBODY:
+                return member
+            member = self.next_member[member]
+
+
+cdef inline bint _improves(double distance, Neighbour best) noexcept nogil:
+    return distance < best.distance or (distance == best.distance and best.index == UNKNOWN)

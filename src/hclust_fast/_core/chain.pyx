@@ -1,0 +1,50 @@
+"""The nearest-neighbour chain: O(n) queries for any reducible linkage."""
+
+from .basics cimport Neighbour, intp, is_nearer, neighbour, nobody
+from .dendrogram cimport Merges, record
+from .store cimport Store
+from .workspace cimport Workspace, allow_interrupt
+
+cdef enum:
+    FREE
+    CHAINED
+    MERGED
+
+
+def run(Store store, Merges merges):
+    """Follow nearest neighbours until two are each other's, merge those, and carry on."""
+    cdef Workspace memory = Workspace()
+    # Each link holds a cluster and its distance from the link before.
+    cdef Neighbour* chain = <Neighbour*> memory.reserve(store.size * sizeof(Neighbour))
+    cdef intp* state = memory.indices(store.size, FREE)
+    cdef intp length = 0, first_alive = 0, left = store.size, work = 0, a, b
+    cdef Neighbour tip, following
+    with nogil:
+        while left > 1:
+            allow_interrupt(&work, store.query_cost)
+            if length == 0:
+                while state[first_alive] == MERGED:
+                    first_alive += 1
+                chain[0] = neighbour(nobody().distance, first_alive)
+                state[first_alive], length = CHAINED, 1
+            tip = chain[length - 1]
+            following = store.nearest(tip.index, 0)
+            # The link before wins a tie, or equal distances could lead round in a circle.
+            if is_nearer(following, tip):
+                if state[following.index] == CHAINED:
+                    # Rounding has brought a merged cluster an ulp too near: drop the old links.
+                    while length:
+                        length -= 1
+                        state[chain[length].index] = FREE
+                    chain[0] = neighbour(nobody().distance, tip.index)
+                    state[tip.index], length = CHAINED, 1
+                chain[length] = following
+                state[following.index] = CHAINED
+                length += 1
+            else:
+                length -= 2
+                a, b = min(tip.index, chain[length].index), max(tip.index, chain[length].index)
+                store.merge(a, b, tip.distance)
+                record(merges, a, b, tip.distance)
+                state[a], state[b] = MERGED, FREE
+                left -= 1

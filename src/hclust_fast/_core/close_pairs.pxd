@@ -1,0 +1,12 @@
+from .basics cimport Neighbour, intp
+from .matrix cimport Matrix
+from .workspace cimport Workspace
+
+
+cdef class ClosePairs(Workspace):
+    cdef readonly Matrix matrix
+    cdef readonly bint overflowed  # there were too many pairs, so `lists` is not filled
+    cdef double* radius            # no item that is missing from an item's list is nearer
+    cdef Neighbour* lists          # item i's list runs from starts[i] to starts[i + 1]
+    cdef intp* starts
+    cdef Neighbour* nearest_after  # each item's nearest among those after it

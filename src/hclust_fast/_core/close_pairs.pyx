@@ -1,0 +1,172 @@
+"""One streaming pass that lists each item's close neighbours, and checks every entry.
+
+Any radius is correct, so radii are estimated from a sample and then stay fixed. The pass is thus a
+pure function of each block of rows, and costs the same however the rows are ordered.
+"""
+
+import numpy as np
+
+cimport numpy as cnp
+from libc.math cimport INFINITY
+from libc.stdint cimport int32_t, int64_t
+from libc.string cimport memcpy
+
+from .basics cimport Neighbour, intp, neighbour, scramble
+from .dispatch cimport row_loops
+from .matrix cimport Matrix, entry
+from .workspace cimport Workspace
+
+cnp.import_array()
+
+cpdef enum:
+    MOST_PAIRS_PER_ITEM = 160
+
+cdef enum:
+    SAMPLE_COLUMNS = 1024
+
+cdef struct Pair:
+    int32_t i, j
+    double distance
+
+
+cdef class ClosePairs(Workspace):
+    def __init__(self, Matrix matrix, intp wanted, bint one_radius, team):
+        """List about `wanted` neighbours for each item, or on average with `one_radius`."""
+        cdef intp n = matrix.size
+        self.matrix = matrix
+        self.radius = self.doubles(n, 0)
+        self.nearest_after = <Neighbour*> self.reserve(n * sizeof(Neighbour))
+        search = _Search(self, wanted, one_radius, team.workers)
+        if not one_radius:
+            team.split(search.sample_columns, n, SAMPLE_COLUMNS)
+        blocks = team.split_triangle(search.scan_rows, n)
+        self.overflowed = search.allowance < 0
+        if not (self.overflowed or matrix.is_suspect):
+            _fill_lists(self, blocks)
+
+
+cdef class _Search(Workspace):
+    cdef ClosePairs result
+    cdef Matrix matrix
+    cdef intp wanted
+    cdef bint one_radius
+    cdef readonly intp allowance
+    cdef double* column_radius  # what an item wants from the rows before its own
+    cdef double* spare_rows
+    cdef intp* spare_columns
+
+    def __init__(self, ClosePairs result, intp wanted, bint one_radius, intp workers):
+        cdef intp n = result.matrix.size
+        self.result, self.matrix = result, result.matrix
+        self.wanted, self.one_radius = wanted, one_radius
+        self.allowance = MOST_PAIRS_PER_ITEM * n
+        self.column_radius = self.doubles(n, self.common_radius() if one_radius else INFINITY)
+        self.spare_rows = <double*> self.reserve(workers * n * sizeof(double))
+        self.spare_columns = <intp*> self.reserve(workers * n * sizeof(intp))
+
+    cdef double common_radius(self) except? -1:
+        cdef intp n = self.matrix.size, draws_per_item = 8, t, i
+        cdef cnp.ndarray[double] sample = np.empty(draws_per_item * n)
+        with nogil:
+            for t in range(draws_per_item * n):
+                i = t // draws_per_item
+                sample[t] = entry(self.matrix, i, (i + 1 + scramble(t) % (n - 1)) % n)
+        rank = min(draws_per_item * self.wanted, len(sample) - 1)
+        return np.partition(sample, rank)[rank]
+
+    def sample_columns(self, intp start, intp stop, intp worker):
+        """Take each column's third smallest entry in one row from every `stride`."""
+        cdef int64_t smallest[2][SAMPLE_COLUMNS]
+        cdef int64_t* third = <int64_t*> self.column_radius
+        cdef double* spare = self.spare_rows + worker * self.matrix.size
+        cdef intp stride = max(self.wanted // 3, 1) * 2, block, i, first
+        with nogil:
+            memcpy(smallest[0], third + start, (stop - start) * sizeof(double))
+            memcpy(smallest[1], third + start, (stop - start) * sizeof(double))
+            for block in range(stop // stride + 1):
+                i = block * stride + scramble(block) % stride
+                first = max(i + 1, start)
+                if first < stop:
+                    row_loops.keep_three_smallest(
+                        self.matrix.row(i, first, stop, spare), &smallest[0][first - start],
+                        &smallest[1][first - start], third + first, stop - first,
+                    )
+
+    def scan_rows(self, intp start, intp stop, intp worker):
+        """The pairs of these rows that either end may want."""
+        cdef intp n = self.matrix.size, i, t, count, hits, total = 0, room = 0
+        cdef double* spare = self.spare_rows + worker * n
+        cdef intp* columns = self.spare_columns + worker * n
+        cdef Neighbour* nearest
+        cdef const double* row
+        cdef double radius
+        cdef Pair* pairs = NULL
+        found = np.empty(0, np.uint8)
+        with nogil:
+            for i in range(start, stop):
+                count, nearest = n - i - 1, self.result.nearest_after + i
+                row = self.matrix.row(i, i + 1, n, spare)
+                self.matrix.check_entries(row, count)
+                nearest[0] = row_loops.nearest_and_radius(row, count, self.wanted * 2 // 3, &radius)
+                nearest.index += i + 1 if count else 0
+                if self.one_radius or self.column_radius[i] < radius:
+                    radius = self.column_radius[i]
+                # Bounds subtract from the radius, so it has to be finite.
+                radius = self.result.radius[i] = min(radius, self.matrix.largest)
+                if total > self.allowance:
+                    continue
+                hits = row_loops.find_close(row, self.column_radius + i + 1, radius, count, columns)
+                if total + hits > room:
+                    room = 2 * (total + hits) + 4 * self.wanted * (stop - i)
+                    with gil:
+                        found.resize(room * sizeof(Pair), refcheck=False)
+                        pairs = <Pair*> cnp.PyArray_DATA(found)
+                for t in range(hits):
+                    pairs[total + t] = Pair(i, i + 1 + columns[t], row[columns[t]])
+                total += hits
+        self.allowance -= total
+        found.resize(total * sizeof(Pair) if self.allowance >= 0 else 0, refcheck=False)
+        return found
+
+
+cdef int _fill_lists(ClosePairs result, list blocks) except -1:
+    """Give each pair to the ends whose radius it is inside.
+
+    An item also gets one neighbour that lies exactly on its radius, which is what links duplicates.
+    """
+    cdef intp n = result.matrix.size, i, t, count
+    cdef const double* radius = result.radius
+    cdef intp* starts = result.indices(n + 1, 0)
+    cdef const Pair* pairs
+    cdef Pair pair
+    for i in range(n):
+        starts[i] = result.nearest_after[i].distance == radius[i]
+    for block in blocks:
+        pairs, count = <Pair*> cnp.PyArray_DATA(block), len(block) // sizeof(Pair)
+        with nogil:
+            for t in range(count):
+                starts[pairs[t].i] += pairs[t].distance < radius[pairs[t].i]
+                starts[pairs[t].j] += pairs[t].distance < radius[pairs[t].j]
+    for i in range(n):
+        starts[i + 1] += starts[i]
+    result.starts = starts
+    result.lists = <Neighbour*> result.reserve((starts[n] + 1) * sizeof(Neighbour))
+    for i in range(n):
+        if result.nearest_after[i].distance == radius[i]:
+            starts[i] -= 1
+            result.lists[starts[i]] = result.nearest_after[i]
+    for block in blocks:
+        pairs, count = <Pair*> cnp.PyArray_DATA(block), len(block) // sizeof(Pair)
+        with nogil:
+            for t in range(count):
+                pair = pairs[t]
+                _offer(result, pair.i, neighbour(pair.distance, pair.j), starts[n])
+                _offer(result, pair.j, neighbour(pair.distance, pair.i), starts[n])
+    return 0
+
+
+cdef inline void _offer(ClosePairs result, intp item, Neighbour other, intp bin) noexcept nogil:
+    """Prepend `other` to the item's list or, to spare a branch, drop it in the slot `bin`."""
+    cdef intp is_inside = other.distance < result.radius[item]
+    result.starts[item] -= is_inside
+    result.lists[bin + (-is_inside & (result.starts[item] - bin))] = other

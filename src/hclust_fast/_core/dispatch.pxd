@@ -1,0 +1,40 @@
+# The tables through which the rest of the core reaches the vector loops of one level.
+# Each function is described where it is defined, in row_loops.pyx or metric_loops.pyx.
+
+from libc.stdint cimport int64_t
+
+from .basics cimport Neighbour, intp
+from .linkages cimport Linkage
+from .metrics cimport Finish, Formula, Term
+
+cdef struct RowLoops:
+    Neighbour (*nearest)(const double*, const intp*, intp, intp) noexcept nogil
+    Neighbour (*lower_and_find)(double*, const double*, intp) noexcept nogil
+    void (*merge_rows)(
+        Linkage, const double*, double*, const double*, intp, double, double, double
+    ) noexcept nogil
+    bint (*is_within)(const double*, intp, double, double, bint) noexcept nogil
+    void (*widen)(const float*, double*, intp) noexcept nogil
+    void (*keep_three_smallest)(const double*, int64_t*, int64_t*, int64_t*, intp) noexcept nogil
+    Neighbour (*nearest_and_radius)(const double*, intp, intp, double*) noexcept nogil
+    intp (*find_close)(const double*, const double*, double, intp, intp*) noexcept nogil
+    void (*pool_row)(
+        Linkage, double*, const double*, const double*, double, double, intp
+    ) noexcept nogil
+    void (*finish_pools)(Linkage, double*, const double*, const double*, intp) noexcept nogil
+
+cdef struct MetricLoops:
+    intp panel_width
+    void (*sum_terms)(
+        Term, const Formula*, const double**, const double*, intp, double*
+    ) noexcept nogil
+    bint (*products_to_squares)(double*, double, const double*, intp) noexcept nogil
+    void (*finish)(
+        Finish, const Formula*, double*, const double*, double, const double*, intp
+    ) noexcept nogil
+    bint (*store)(const double*, intp, void*, bint) noexcept nogil
+    void (*subtract)(const double*, const double*, double*, intp) noexcept nogil
+    void (*magnitudes)(const double*, intp, double*, double*) noexcept nogil
+
+cdef RowLoops row_loops
+cdef MetricLoops metric_loops

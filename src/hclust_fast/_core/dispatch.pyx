@@ -1,0 +1,10 @@
+"""Holds the vector loops of the level in use."""
+
+from cpython.pycapsule cimport PyCapsule_GetPointer
+
+
+def use(row_table, metric_table):
+    """Switch to the tables of one level's two modules. No job may be running."""
+    global row_loops, metric_loops
+    row_loops = (<RowLoops*> PyCapsule_GetPointer(row_table, "RowLoops"))[0]
+    metric_loops = (<MetricLoops*> PyCapsule_GetPointer(metric_table, "MetricLoops"))[0]

@@ -1,0 +1,31 @@
+/* The few things that Cython cannot say. */
+#pragma once
+
+#if defined(__GNUC__)
+/* A constant argument of an inline function then selects its branch at compile time. */
+#undef CYTHON_INLINE
+#define CYTHON_INLINE inline __attribute__((always_inline))
+#define prefetch(address) __builtin_prefetch(address, 0, 2)
+#define count_ones(word) __builtin_popcountll(word)
+#define lowest_one(word) __builtin_ctzll(word)
+#else
+#include <intrin.h>
+#define prefetch(address) _mm_prefetch((const char *)(address), _MM_HINT_T1)
+#define count_ones(word) __popcnt64(word)
+#define lowest_one(word) _tzcnt_u64(word)
+#endif
+
+#if defined(__FMA__) || defined(__AVX2__) || defined(__aarch64__)
+#define multiply_add(a, b, c) fma(a, b, c)
+#else
+#define multiply_add(a, b, c) ((a) * (b) + (c))
+#endif
+
+/* Points per panel: four rows of sums over one panel fill most of the vector registers. */
+#if defined(__AVX512F__)
+#define PANEL_WIDTH 32
+#elif defined(__AVX2__)
+#define PANEL_WIDTH 12
+#else
+#define PANEL_WIDTH 8
+#endif

@@ -1,0 +1,1 @@
+"""Shows the `Linkage` enumeration of linkages.pxd to Python."""

@@ -1,0 +1,233 @@
+"""Vector loops for distances, compiled once per instruction-set level.
+
+A vector runs across points, not across features: a panel holds a few points feature by feature.
+Each pair's terms are thus added in feature order, and every level gives the same sums.
+"""
+
+from cpython.pycapsule cimport PyCapsule_New
+from libc.float cimport DBL_MAX, FLT_MAX
+from libc.math cimport fabs
+from libc.stdint cimport INT64_MAX, int64_t, uint64_t
+
+from hclust_fast._core.basics cimport count_ones, from_bits, intp, to_bits
+from hclust_fast._core.dispatch cimport MetricLoops
+from hclust_fast._core.metrics cimport STRIP, TILE_ROWS, Finish, Formula, Term, add_term, finished
+
+cdef extern from "intrinsics.h":
+    enum: PANEL_WIDTH
+
+cdef double CANCELS = 1. / 64  # a product that loses more than this share of its digits is redone
+
+
+cdef inline void _tile(
+    Term term, bint weighted, const Formula* formula, const double** rows, const double* panel,
+    double* out,
+) noexcept nogil:
+    """Four rows against one panel, with all sums in registers."""
+    cdef double first[PANEL_WIDTH]
+    cdef double second[PANEL_WIDTH]
+    cdef double third[PANEL_WIDTH]
+    cdef double fourth[PANEL_WIDTH]
+    cdef double weight, b, a0, a1, a2, a3
+    cdef intp k, lane
+    for lane in range(PANEL_WIDTH):
+        first[lane] = second[lane] = third[lane] = fourth[lane] = 0
+    for k in range(formula.features):
+        weight = formula.weights[k] if weighted else 1.0
+        a0, a1, a2, a3 = rows[0][k], rows[1][k], rows[2][k], rows[3][k]
+        for lane in range(PANEL_WIDTH):
+            b = panel[k * PANEL_WIDTH + lane]
+            first[lane] = add_term(term, first[lane], a0, b, weight, 0)
+            second[lane] = add_term(term, second[lane], a1, b, weight, 0)
+            third[lane] = add_term(term, third[lane], a2, b, weight, 0)
+            fourth[lane] = add_term(term, fourth[lane], a3, b, weight, 0)
+    for lane in range(PANEL_WIDTH):
+        out[lane] = first[lane]
+        out[STRIP + lane] = second[lane]
+        out[2 * STRIP + lane] = third[lane]
+        out[3 * STRIP + lane] = fourth[lane]
+
+
+cdef inline void _cheap_terms(
+    Term term, const Formula* formula, const double** rows, const double* panels, intp count,
+    double* out,
+) noexcept nogil:
+    cdef intp t, size = formula.features * PANEL_WIDTH
+    for t in range(count):
+        if formula.weights:
+            _tile(term, True, formula, rows, panels + t * size, out + t * PANEL_WIDTH)
+        else:
+            _tile(term, False, formula, rows, panels + t * size, out + t * PANEL_WIDTH)
+
+
+cdef inline void _costly_terms(
+    Term term, const Formula* formula, const double** rows, const double* panels, intp count,
+    double* out,
+) noexcept nogil:
+    """One row at a time, which leaves the registers to the term."""
+    cdef double sums[PANEL_WIDTH]
+    cdef double weight, a, p = formula.p
+    cdef const double* column
+    cdef intp row, t, k, lane
+    for row in range(TILE_ROWS):
+        for t in range(count):
+            for lane in range(PANEL_WIDTH):
+                sums[lane] = 0
+            for k in range(formula.features):
+                weight, a = formula.weights[k] if formula.weights else 1.0, rows[row][k]
+                column = panels + (t * formula.features + k) * PANEL_WIDTH
+                for lane in range(PANEL_WIDTH):
+                    sums[lane] = add_term(term, sums[lane], a, column[lane], weight, p)
+            for lane in range(PANEL_WIDTH):
+                out[row * STRIP + t * PANEL_WIDTH + lane] = sums[lane]
+
+
+cdef inline void _bits_in_both(
+    intp words, const double** rows, const double* panels, intp count, double* out
+) noexcept nogil:
+    cdef int64_t sums[PANEL_WIDTH]
+    cdef const uint64_t* column
+    cdef uint64_t a
+    cdef intp row, t, k, lane
+    for t in range(count):
+        for row in range(TILE_ROWS):
+            for lane in range(PANEL_WIDTH):
+                sums[lane] = 0
+            for k in range(words):
+                a = (<uint64_t*> rows[row])[k]
+                column = <uint64_t*> panels + (t * words + k) * PANEL_WIDTH
+                for lane in range(PANEL_WIDTH):
+                    sums[lane] += count_ones(a & column[lane])
+            for lane in range(PANEL_WIDTH):
+                out[row * STRIP + t * PANEL_WIDTH + lane] = sums[lane]
+
+
+cdef void sum_terms(
+    Term term, const Formula* formula, const double** rows, const double* panels, intp count,
+    double* out,
+) noexcept nogil:
+    """The sums for TILE_ROWS rows against `count` panels. Rows of `out` are STRIP apart."""
+    if term == Term.SQUARED_GAP:
+        _cheap_terms(Term.SQUARED_GAP, formula, rows, panels, count, out)
+    elif term == Term.GAP:
+        _cheap_terms(Term.GAP, formula, rows, panels, count, out)
+    elif term == Term.CUBED_GAP:
+        _cheap_terms(Term.CUBED_GAP, formula, rows, panels, count, out)
+    elif term == Term.LARGEST_GAP:
+        _cheap_terms(Term.LARGEST_GAP, formula, rows, panels, count, out)
+    elif term == Term.UNEQUAL:
+        _cheap_terms(Term.UNEQUAL, formula, rows, panels, count, out)
+    elif term == Term.SIZE_OF_SUM:
+        _cheap_terms(Term.SIZE_OF_SUM, formula, rows, panels, count, out)
+    elif term == Term.PRODUCT:
+        _cheap_terms(Term.PRODUCT, formula, rows, panels, count, out)
+    elif term == Term.RELATIVE_GAP:
+        _costly_terms(Term.RELATIVE_GAP, formula, rows, panels, count, out)
+    elif term == Term.POWER_OF_GAP:
+        _costly_terms(Term.POWER_OF_GAP, formula, rows, panels, count, out)
+    elif term == Term.LIBM_POWER_OF_GAP:
+        _costly_terms(Term.LIBM_POWER_OF_GAP, formula, rows, panels, count, out)
+    elif term == Term.DIVERGENCE:
+        _costly_terms(Term.DIVERGENCE, formula, rows, panels, count, out)
+    else:
+        _bits_in_both(formula.features, rows, panels, count, out)
+
+
+cdef bint products_to_squares(
+    double* sums, double norm, const double* norms, intp count
+) noexcept nogil:
+    """Turn dot products and squared lengths into squared distances. False if any cancels."""
+    cdef int64_t signs = 0
+    cdef intp i
+    for i in range(count):
+        sums[i] = (norm + norms[i]) - 2 * sums[i]
+        signs |= to_bits(sums[i] - CANCELS * (norm + norms[i]))
+    return signs >= 0
+
+
+cdef inline void _finish(
+    Finish kind, const Formula* formula, double* first, const double* second, double own,
+    const double* owns, intp count,
+) noexcept nogil:
+    cdef double p = formula.p, total = formula.total
+    cdef intp i
+    for i in range(count):
+        # Without a second sum, the count of features true in just one row follows from the rest.
+        first[i] = finished(
+            kind, first[i], second[i] if second else own + owns[i] - 2 * first[i], own, owns[i], p,
+            total,
+        )
+
+
+cdef void finish(
+    Finish kind, const Formula* formula, double* first, const double* second, double own,
+    const double* owns, intp count,
+) noexcept nogil:
+    """Turn one row's sums into distances, in `first`."""
+    if kind == Finish.MEAN:
+        _finish(Finish.MEAN, formula, first, second, own, owns, count)
+    elif kind == Finish.ROOT:
+        _finish(Finish.ROOT, formula, first, second, own, owns, count)
+    elif kind == Finish.PTH_ROOT:
+        _finish(Finish.PTH_ROOT, formula, first, second, own, owns, count)
+    elif kind == Finish.RATIO:
+        _finish(Finish.RATIO, formula, first, second, own, owns, count)
+    elif kind == Finish.COSINE:
+        _finish(Finish.COSINE, formula, first, second, own, owns, count)
+    elif kind == Finish.HAMMING:
+        _finish(Finish.HAMMING, formula, first, second, own, owns, count)
+    elif kind == Finish.DICE:
+        _finish(Finish.DICE, formula, first, second, own, owns, count)
+    elif kind == Finish.JACCARD:
+        _finish(Finish.JACCARD, formula, first, second, own, owns, count)
+    elif kind == Finish.ROGERS_TANIMOTO:
+        _finish(Finish.ROGERS_TANIMOTO, formula, first, second, own, owns, count)
+    elif kind == Finish.RUSSELL_RAO:
+        _finish(Finish.RUSSELL_RAO, formula, first, second, own, owns, count)
+    elif kind == Finish.SOKAL_SNEATH:
+        _finish(Finish.SOKAL_SNEATH, formula, first, second, own, owns, count)
+    elif kind == Finish.YULE:
+        _finish(Finish.YULE, formula, first, second, own, owns, count)
+
+
+cdef bint store(const double* values, intp count, void* out, bint as_float32) noexcept nogil:
+    """Copy distances out. False if any is not finite in the output's type."""
+    cdef int64_t largest = to_bits(FLT_MAX if as_float32 else DBL_MAX), signs = 0
+    cdef intp i
+    for i in range(count):
+        signs |= largest - to_bits(fabs(values[i]))
+        if as_float32:
+            (<float*> out)[i] = <float> values[i]
+        else:
+            (<double*> out)[i] = values[i]
+    return signs >= 0
+
+
+cdef void subtract(const double* row, const double* centre, double* out, intp count) noexcept nogil:
+    cdef intp i
+    for i in range(count):
+        out[i] = row[i] - centre[i]
+
+
+cdef void magnitudes(
+    const double* values, intp count, double* smallest, double* largest
+) noexcept nogil:
+    """The smallest absolute value above zero, and the largest, which is NaN if any value is."""
+    cdef int64_t bits, low = INT64_MAX, high = 0
+    cdef intp i
+    for i in range(count):
+        bits = to_bits(values[i]) & INT64_MAX
+        low = min((bits - 1) & INT64_MAX, low)
+        high = max(bits, high)
+    smallest[0], largest[0] = from_bits(low + 1) if high else 1.0, from_bits(high)
+
+
+cdef MetricLoops loops
+loops.panel_width = PANEL_WIDTH
+loops.sum_terms = sum_terms
+loops.products_to_squares = products_to_squares
+loops.finish = finish
+loops.store = store
+loops.subtract = subtract
+loops.magnitudes = magnitudes
+table = PyCapsule_New(&loops, "MetricLoops", NULL)

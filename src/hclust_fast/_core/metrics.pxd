@@ -1,0 +1,126 @@
+# Every distance formula: a term for each feature, added up in order, and then a finish.
+# hclust_fast/_metrics.py says which of them make up each named metric.
+
+from libc.math cimport fabs, pow, sqrt
+
+from .basics cimport intp, multiply_add
+from .elementary cimport logarithm, power
+
+cpdef enum Term:
+    NO_TERM
+    SQUARED_GAP
+    GAP
+    CUBED_GAP
+    POWER_OF_GAP
+    LIBM_POWER_OF_GAP  # slow, but rounds as SciPy does
+    LARGEST_GAP
+    RELATIVE_GAP
+    UNEQUAL
+    SIZE_OF_SUM
+    DIVERGENCE
+    PRODUCT
+    BITS_IN_BOTH
+
+cpdef enum Finish:
+    SUM
+    MEAN
+    ROOT
+    PTH_ROOT
+    RATIO
+    COSINE
+    HAMMING
+    DICE
+    JACCARD
+    ROGERS_TANIMOTO
+    RUSSELL_RAO
+    SOKAL_SNEATH
+    YULE
+
+cdef enum:
+    TILE_ROWS = 4
+    STRIP = 384  # columns of sums per row of a tile; a multiple of every panel width
+
+cdef struct Formula:
+    intp features
+    const double* weights  # or NULL
+    double p
+    double total           # what MEAN divides by, and the weight of all features
+
+
+cdef inline double _divergence(double a, double b) noexcept nogil:
+    """Half of a ln(a/m) + b ln(b/m), where m is their mean."""
+    cdef double mean = 0.5 * (a + b), inverse = 1 / max(mean, 1e-300)
+    cdef double t = 0.5 * (a - b) * inverse, z = t * t
+    # The logarithms cancel when a is near b, so use the sum of t^2k / (2k (2k - 1)) there.
+    cdef double series = mean * z * (1. / 2 + z * (1. / 12 + z * (1. / 30 + z * (1. / 56 + z * (
+        1. / 90 + z * (1. / 132 + z * (1. / 182 + z * (1. / 240))))))))
+    cdef double direct = 0.5 * (a * logarithm(a * inverse) + b * logarithm(b * inverse))
+    return series if z < 1. / 64 else direct
+
+
+cdef inline double add_term(
+    Term term, double total, double a, double b, double weight, double p
+) noexcept nogil:
+    cdef double gap = fabs(a - b)
+    if term == SQUARED_GAP:
+        return total + weight * ((a - b) * (a - b))
+    if term == GAP:
+        return total + weight * gap
+    if term == CUBED_GAP:
+        return total + weight * (gap * gap * gap)
+    if term == POWER_OF_GAP:
+        return total + weight * power(gap, p)
+    if term == LIBM_POWER_OF_GAP:
+        return total + weight * pow(gap, p)
+    if term == LARGEST_GAP:
+        return max(total, gap)
+    if term == RELATIVE_GAP:
+        return total + weight * gap / (fabs(a) + fabs(b) if a != b else 1.0)
+    if term == UNEQUAL:
+        return total + (weight if a != b else 0.0)
+    if term == SIZE_OF_SUM:
+        return total + weight * fabs(a + b)
+    if term == DIVERGENCE:
+        return total + _divergence(a, b)
+    return multiply_add(weight * a, b, total)
+
+
+cdef inline double _share(double part, double whole) noexcept nogil:
+    return part / (whole if part > 0 else 1.0)
+
+
+cdef inline double finished(
+    Finish finish, double first, double second, double own_a, double own_b, double p, double total
+) noexcept nogil:
+    """The distance from a pair's sums and from a number that each row brings.
+
+    For booleans, `first` and `second` weigh the features that are true in both rows and in just
+    one, and each row brings the weight of its true features. For COSINE it brings its length.
+    """
+    cdef double discordant
+    if finish == SUM:
+        return first
+    if finish == MEAN:
+        return first / total
+    if finish == ROOT:
+        return sqrt(first)
+    if finish == PTH_ROOT:
+        return pow(first, 1 / p)
+    if finish == RATIO:
+        return first / second
+    if finish == COSINE:
+        return 1 - max(first / (own_a * own_b), -1.0)
+    if finish == HAMMING:
+        return second / total
+    if finish == DICE:
+        return _share(second, 2 * first + second)
+    if finish == JACCARD:
+        return _share(second, first + second)
+    if finish == ROGERS_TANIMOTO:
+        return 2 * second / (total + second)
+    if finish == RUSSELL_RAO:
+        return (total - first) / total
+    if finish == SOKAL_SNEATH:
+        return _share(2 * second, first + 2 * second)
+    discordant = (own_a - first) * (own_b - first)
+    return _share(2 * discordant, first * max(total - first - second, 0.0) + discordant)

@@ -1,0 +1,1 @@
+"""Shows the `Term` and `Finish` enumerations of metrics.pxd to Python."""

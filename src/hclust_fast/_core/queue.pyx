@@ -1,0 +1,52 @@
+"""The priority-queue path: always merge the closest pair of all. Right for every linkage."""
+
+from .basics cimport UNKNOWN, Neighbour, intp, neighbour, nobody
+from .dendrogram cimport Merges, record
+from .store cimport Store
+from .tournament cimport leaf_count, play_all, replace
+from .workspace cimport Workspace, allow_interrupt
+
+
+def run(Store store, Merges merges):
+    """Merge until one cluster is left or the store cannot tell which pair is the closest.
+
+    A cluster's key is its distance to the nearest cluster whose pair it owns. A merge takes such
+    pairs away and never adds one, so keys stay lower bounds and are refreshed only at the top.
+    """
+    cdef intp n = store.size, leaves = leaf_count(n), step = 0, work = 0, top, other, a, b
+    cdef Workspace memory = Workspace()
+    cdef Neighbour* queue = <Neighbour*> memory.reserve(2 * leaves * sizeof(Neighbour))
+    cdef Neighbour* nearest = <Neighbour*> memory.reserve(n * sizeof(Neighbour))
+    cdef intp* asked = memory.indices(n, 0)    # the step at which `nearest` was found
+    cdef intp* changed = memory.indices(n, 0)  # the step of the cluster's last merge
+    cdef double height
+    with nogil:
+        for a in range(n):
+            allow_interrupt(&work, store.query_cost)
+            nearest[a] = store.nearest_owned(a)
+            queue[leaves + a] = neighbour(nearest[a].distance, a)
+        for a in range(n, leaves):
+            queue[leaves + a] = nobody()
+        play_all(queue, leaves)
+        while step < n - 1:
+            allow_interrupt(&work, store.query_cost)
+            top, height = queue[1].index, queue[1].distance
+            other = nearest[top].index
+            if other == UNKNOWN:
+                break
+            if changed[other] <= asked[top]:
+                a, b = min(top, other), max(top, other)
+                if not store.accepts(a, b):
+                    break
+                if store.foresight and step % store.foresight == 0:
+                    with gil:
+                        store.anticipate(nearest)
+                store.merge(a, b, height)
+                record(merges, a, b, height)
+                step += 1
+                changed[a] = changed[b] = step
+                nearest[a] = nobody()
+                replace(queue, leaves, a, nobody())
+                top = b
+            nearest[top], asked[top] = store.nearest_owned(top), step
+            replace(queue, leaves, top, neighbour(nearest[top].distance, top))

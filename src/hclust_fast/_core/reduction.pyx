@@ -1,0 +1,229 @@
+"""One streaming pass that turns the matrix of items into the matrix of groups of items."""
+
+import numpy as np
+
+cimport numpy as cnp
+
+from .basics cimport intp, prefetch
+from .dispatch cimport row_loops
+from .linkages cimport Linkage, empty_pool, lightness, pool
+from .matrix cimport Matrix, count_below
+from .workspace cimport Workspace
+
+cnp.import_array()
+
+cpdef enum:
+    WAVE = 96  # pieces pooled between writes
+
+cdef enum:
+    PIECE = 64  # most members pooled by one task, so that a huge group still spreads over threads
+    SPARSE = 24  # reading one column in this many is quicker than reading whole rows
+    TILE = 16
+
+
+cdef class Groups(Workspace):
+    """A partition of a matrix's items, which starts with each item alone."""
+
+    def __init__(self, cnp.ndarray[double] sizes):
+        cdef intp i
+        self.items = len(sizes)
+        self.leader = self.sequence(self.items)
+        self.share = self.doubles(self.items, 1)
+        self.spread = self.doubles(self.items, 0)
+        self.size = self.doubles(self.items, 0)
+        for i in range(self.items):
+            self.size[i] = sizes[i]
+
+
+cdef class Reduction(Workspace):
+    """Groups are numbered by their first members, and handled in that order.
+
+    Row g of the result then ends before any row that is still to be read, so the result may
+    overwrite the matrix. A group's rows hold only its pairs with later items. Its pairs with
+    earlier items turn up when their groups are handled, and are added down a column.
+    """
+
+    cdef readonly object leaders, sizes
+    cdef Matrix matrix, result
+    cdef Linkage linkage
+    cdef intp count, pieces, first_piece, wave_size, giant, outsider_count
+    cdef const double* share
+    cdef double* lightness
+    cdef double* spread
+    cdef intp* group_of
+    cdef intp* members       # grouped, and ascending within a group
+    cdef intp* piece_start
+    cdef intp* outsiders     # the items outside the giant group, if there is one
+    cdef double* spare_rows
+    cdef double* wave        # one row of pooled terms for each piece of the current wave
+
+    def __init__(self, Matrix matrix, Groups groups, Linkage linkage, cnp.ndarray[double] sizes):
+        cdef intp n = matrix.size, i, group, leader
+        cdef intp* number = self.indices(n, -1)
+        cdef cnp.ndarray[intp] leaders = np.empty(n, np.intp)
+        cdef cnp.ndarray[double] group_sizes = np.empty(n)
+        self.buffers.append(groups)
+        self.matrix, self.linkage, self.share = matrix, linkage, groups.share
+        self.lightness, self.spread = self.doubles(n, 0), self.doubles(n, 0)
+        self.group_of = self.indices(n, 0)
+        for i in range(n):
+            leader = groups.leader[i]
+            if number[leader] < 0:
+                group = number[leader] = self.count
+                leaders[group], group_sizes[group] = leader, groups.size[leader]
+                self.spread[group] = groups.spread[leader]
+                self.count += 1
+            self.group_of[i] = number[leader]
+            self.lightness[i] = lightness(linkage, sizes[i])
+        self.leaders, self.sizes = leaders[:self.count], group_sizes[:self.count]
+        self.cut_into_pieces()
+
+    cdef int cut_into_pieces(self) except -1:
+        cdef intp n = self.matrix.size, i, group, start = 0, members
+        cdef intp* cursor = self.indices(self.count, 0)
+        self.members, self.outsiders = self.indices(n, 0), self.indices(n, 0)
+        self.piece_start = self.indices(n + 1, n)
+        self.giant = -1
+        for i in range(n):
+            cursor[self.group_of[i]] += 1
+        for group in range(self.count):
+            members, cursor[group] = cursor[group], start
+            if self.linkage == Linkage.SINGLE and (n - members) * SPARSE < n:
+                self.giant = group
+            for i in range((members + PIECE - 1) // PIECE):
+                self.piece_start[self.pieces] = start + i * PIECE
+                self.pieces += 1
+            start += members
+        for i in range(n):
+            group = self.group_of[i]
+            self.members[cursor[group]] = i
+            cursor[group] += 1
+            self.outsiders[self.outsider_count] = i
+            self.outsider_count += group != self.giant
+        return 0
+
+    def write(self, Matrix result, team):
+        """Fill a condensed float64 matrix with the distances between the groups."""
+        self.result = result
+        self.spare_rows = self.doubles(2 * team.workers * self.matrix.size, 0)
+        # When the groups are few, one wave holds them all.
+        cdef intp longest = min(max(<intp> WAVE, 16 * self.matrix.size // self.count), self.pieces)
+        self.wave = <double*> self.reserve(longest * self.count * sizeof(double))
+        for self.first_piece in range(0, self.pieces, longest):
+            self.wave_size = min(longest, self.pieces - self.first_piece)
+            team.split(self.pool_pieces, self.wave_size, max(self.wave_size // 32, 4))
+            rows = self.group_of_piece(self.wave_size - 1) + 1
+            team.split(self.write_rows, rows, 1024)
+        team.split_triangle(self.finish_rows, self.count)
+
+    cdef inline intp group_of_piece(self, intp piece) noexcept nogil:
+        return self.group_of[self.members[self.piece_start[self.first_piece + piece]]]
+
+    def pool_pieces(self, intp start, intp stop, intp worker):
+        cdef double* spare = self.spare_rows + 2 * worker * self.matrix.size
+        cdef double* pooled
+        cdef const intp* bounds
+        cdef intp piece, group
+        with nogil:
+            for piece in range(start, stop):
+                pooled = self.wave + piece * self.count
+                bounds = self.piece_start + self.first_piece + piece
+                for group in range(self.count):
+                    pooled[group] = empty_pool(self.linkage)
+                if self.group_of_piece(piece) == self.giant:
+                    self.pool_outsiders(bounds[0], bounds[1], pooled, spare)
+                else:
+                    self.pool_members(bounds[0], bounds[1], pooled, spare)
+
+    cdef void pool_members(self, intp start, intp stop, double* out, double* spare) noexcept nogil:
+        """Pool the members' rows in vectors first, so that only one row is folded by group."""
+        cdef intp n = self.matrix.size, first = self.members[start] + 1, t, i
+        cdef double* by_item = spare + n
+        cdef double empty = empty_pool(self.linkage)
+        for i in range(first, n):
+            by_item[i] = empty
+        for t in range(start, stop):
+            i = self.members[t]
+            row_loops.pool_row(
+                self.linkage, by_item + i + 1, self.matrix.row(i, i + 1, n, spare),
+                self.lightness + i + 1, self.lightness[i], self.share[i], n - i - 1,
+            )
+        if self.linkage == Linkage.SINGLE:
+            _fold(Linkage.SINGLE, by_item, self.group_of, self.share, first, n, out)
+        elif self.linkage == Linkage.COMPLETE:
+            _fold(Linkage.COMPLETE, by_item, self.group_of, self.share, first, n, out)
+        else:
+            _fold(Linkage.AVERAGE, by_item, self.group_of, self.share, first, n, out)
+
+    cdef void pool_outsiders(
+        self, intp start, intp stop, double* out, double* spare
+    ) noexcept nogil:
+        cdef intp t, k, i, first, group
+        for t in range(start, stop):
+            i = self.members[t]
+            first = count_below(self.outsiders, self.outsider_count, i)
+            self.matrix.gather(
+                i, self.outsiders + first, NULL, self.outsider_count - first, False, spare
+            )
+            for k in range(first, self.outsider_count):
+                group = self.group_of[self.outsiders[k]]
+                out[group] = min(out[group], spare[k - first])
+
+    def write_rows(self, intp start, intp stop, intp worker):
+        with nogil:
+            if self.linkage == Linkage.SINGLE:
+                _write_rows(Linkage.SINGLE, self, start, stop)
+            elif self.linkage == Linkage.COMPLETE:
+                _write_rows(Linkage.COMPLETE, self, start, stop)
+            else:
+                _write_rows(Linkage.AVERAGE, self, start, stop)
+
+    def finish_rows(self, intp start, intp stop, intp worker):
+        cdef const double* sizes = <double*> cnp.PyArray_DATA(self.sizes)
+        cdef intp g
+        with nogil:
+            for g in range(start, stop):
+                row_loops.finish_pools(
+                    self.linkage, <double*> self.result.data + self.result.offsets[g] + g + 1,
+                    sizes + g, self.spread + g, self.count - g - 1,
+                )
+
+
+cdef inline void _fold(
+    Linkage linkage, const double* by_item, const intp* group_of, const double* share,
+    intp start, intp stop, double* by_group,
+) noexcept nogil:
+    cdef intp i
+    for i in range(start, stop):
+        by_group[group_of[i]] = pool(linkage, by_group[group_of[i]], by_item[i], share[i])
+
+
+cdef inline void _write_rows(
+    Linkage linkage, Reduction self, intp start, intp stop
+) noexcept nogil:
+    """Add the current wave to some rows of the result: first along them, then down the columns."""
+    cdef intp count = self.count, piece, group, other, tile
+    cdef double* data = <double*> self.result.data
+    cdef const intp* offsets = self.result.offsets
+    cdef const double* pooled
+    cdef double* row
+    cdef bint is_first
+    for piece in range(self.wave_size):
+        group, pooled = self.group_of_piece(piece), self.wave + piece * count
+        if start <= group < stop:
+            row = data + offsets[group]
+            is_first = self.first_piece + piece == 0 or self.group_of_piece(piece - 1) != group
+            for other in range(group + 1, count):
+                row[other] = (
+                    pooled[other] if is_first else pool(linkage, row[other], pooled[other], 1)
+                )
+    cdef intp first = self.group_of_piece(0), last = self.group_of_piece(self.wave_size - 1)
+    for tile in range(start // TILE, (stop + TILE - 1) // TILE):
+        for other in range((tile + 1) * TILE, min((tile + 2) * TILE, stop)):
+            for group in range((last - first) // 8 + 2):
+                prefetch(data + offsets[other] + first + 8 * group)
+        for piece in range(self.wave_size):
+            group, pooled = self.group_of_piece(piece), self.wave + piece * count
+            for other in range(max(tile * TILE, start), min((tile + 1) * TILE, stop, group)):
+                row = data + offsets[other]
+                row[group] = pool(linkage, row[group], pooled[other], 1)

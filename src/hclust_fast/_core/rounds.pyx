@@ -1,0 +1,123 @@
+"""Rounds: merge every pair of mutual nearest neighbours at once. For reducible linkages."""
+
+from .basics cimport NOBODY, Neighbour, intp
+from .dendrogram cimport Merges, record
+from .store cimport Store
+from .workspace cimport Workspace, allow_interrupt
+
+cdef enum:
+    SETTLED
+    STALE
+    MERGED
+
+cdef enum:
+    TASK_COST = 1 << 16
+    # Well-behaved data needs three to five queries a merge. Hubs need n.
+    FREE_QUERIES = 3
+    QUERIES_PER_MERGE = 16
+
+
+cdef class Rounds(Workspace):
+    """A cluster is asked again only when it or its neighbour merges, so small rounds are cheap."""
+
+    cdef Store store
+    cdef Merges merges
+    cdef Neighbour* nearest
+    cdef intp* state
+    cdef intp* asking       # the clusters of this round
+    cdef intp* stale        # those of the next
+    cdef intp stale_count
+    cdef intp* follower     # the clusters that a cluster is nearest to, as a doubly linked list
+    cdef intp* next_follower
+    cdef intp* previous_follower
+    cdef intp credit
+
+    def __init__(self, Store store, Merges merges):
+        cdef intp n = store.size
+        self.store, self.merges = store, merges
+        self.nearest = <Neighbour*> self.reserve(n * sizeof(Neighbour))
+        self.state = self.indices(n, STALE)
+        self.asking = self.sequence(n)
+        self.stale = self.indices(n, 0)
+        self.follower = self.indices(n, NOBODY)
+        self.next_follower = self.indices(n, NOBODY)
+        self.previous_follower = self.indices(n, NOBODY)
+        self.credit = FREE_QUERIES * n
+
+    def run(self, team):
+        """Merge until the store knows of no mutual pair, or the queries stop paying."""
+        cdef intp count = self.store.size, work = 0
+        cdef intp task_size = TASK_COST // self.store.query_cost + 1
+        with nogil:
+            while 0 < count <= self.credit:
+                self.credit -= count
+                if count > 2 * task_size:
+                    with gil:
+                        team.split(self.ask_some, count, max(task_size, min(count // 64, 8192)))
+                else:
+                    allow_interrupt(&work, count * self.store.query_cost)
+                    self.ask(0, count, 0)
+                count = self.merge_mutual_pairs(count)
+
+    def ask_some(self, intp start, intp stop, intp worker):
+        with nogil:
+            self.ask(start, stop, worker)
+
+    cdef void ask(self, intp start, intp stop, intp worker) noexcept nogil:
+        cdef intp t
+        for t in range(start, stop):
+            self.nearest[self.asking[t]] = self.store.nearest(self.asking[t], worker)
+
+    cdef intp merge_mutual_pairs(self, intp count) noexcept nogil:
+        """Finish a round of `count` clusters, and give the size of the next."""
+        cdef intp t, cluster, other, a, b
+        cdef double height
+        for t in range(count):
+            self.settle(self.asking[t])
+        self.stale_count = 0
+        for t in range(count):
+            cluster = self.asking[t]
+            other, height = self.nearest[cluster].index, self.nearest[cluster].distance
+            if other < 0 or self.state[cluster] != SETTLED:
+                continue
+            # Under a tie `other` may name a third cluster. It is enough that none is nearer.
+            if self.state[other] != SETTLED or self.nearest[other].distance < height:
+                continue
+            a, b = min(cluster, other), max(cluster, other)
+            if self.store.accepts(a, b):
+                self.store.merge(a, b, height)
+                record(self.merges, a, b, height)
+                self.credit += QUERIES_PER_MERGE
+                self.unsettle(a, MERGED)
+                self.unsettle(b, STALE)
+                while self.follower[a] != NOBODY:
+                    self.unsettle(self.follower[a], STALE)
+                while self.follower[b] != NOBODY:
+                    self.unsettle(self.follower[b], STALE)
+        self.asking, self.stale = self.stale, self.asking
+        return self.stale_count
+
+    cdef inline void settle(self, intp cluster) noexcept nogil:
+        cdef intp other = self.nearest[cluster].index, second
+        self.state[cluster] = SETTLED
+        if other >= 0:
+            second = self.follower[other]
+            self.follower[other] = cluster
+            self.previous_follower[cluster], self.next_follower[cluster] = NOBODY, second
+            if second != NOBODY:
+                self.previous_follower[second] = cluster
+
+    cdef inline void unsettle(self, intp cluster, intp state) noexcept nogil:
+        cdef intp other = self.nearest[cluster].index
+        cdef intp before = self.previous_follower[cluster], after = self.next_follower[cluster]
+        self.state[cluster] = state
+        if state == STALE:
+            self.stale[self.stale_count] = cluster
+            self.stale_count += 1
+        if other >= 0:
+            if before == NOBODY:
+                self.follower[other] = after
+            else:
+                self.next_follower[before] = after
+            if after != NOBODY:
+                self.previous_follower[after] = before

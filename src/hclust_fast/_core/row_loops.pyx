@@ -1,0 +1,254 @@
+"""Vector loops over one row of distances, compiled once per instruction-set level.
+
+A running minimum is kept in independent lanes, because one chain of comparisons would wait on
+itself. A row's last block overlaps the one before it, which spares a scalar tail.
+"""
+
+from cpython.pycapsule cimport PyCapsule_New
+from libc.math cimport INFINITY
+from libc.stdint cimport INT64_MAX, int64_t, uint64_t
+
+from hclust_fast._core.basics cimport (
+    NOBODY, Neighbour, from_bits, intp, lowest_one, neighbour, nobody, prefetch, to_bits,
+)
+from hclust_fast._core.dispatch cimport RowLoops
+from hclust_fast._core.linkages cimport (
+    Linkage, after_merge, is_geometric, pair_term, pool, pooled_distance,
+)
+
+cdef enum:
+    LANES = 32
+    WORD = 64
+
+
+cdef inline int64_t _entry(
+    bint lowering, double* row, const double* other, const intp* born, intp latest, intp i
+) noexcept nogil:
+    cdef int64_t bits = to_bits(row[i])
+    if lowering:
+        return min(bits, to_bits(other[i]))
+    return bits if born[i] <= latest else INT64_MAX
+
+
+cdef inline Neighbour _first_minimum(
+    bint lowering, double* row, const double* other, const intp* born, intp latest, intp count
+) noexcept nogil:
+    cdef int64_t lowest[LANES]
+    cdef int64_t block_of[LANES]
+    cdef int64_t bits, best = INT64_MAX, where = INT64_MAX
+    cdef intp i, lane, start, block
+    if count < LANES:
+        for i in range(count):
+            bits = _entry(lowering, row, other, born, latest, i)
+            where = i if bits < best else where
+            best = min(bits, best)
+    else:
+        for lane in range(LANES):
+            lowest[lane] = _entry(lowering, row, other, born, latest, lane)
+            block_of[lane] = 0
+        for block in range(1, (count + LANES - 1) // LANES):
+            start = min(block * LANES, count - LANES)
+            for lane in range(LANES):
+                bits = _entry(lowering, row, other, born, latest, start + lane)
+                block_of[lane] = start if bits < lowest[lane] else block_of[lane]
+                lowest[lane] = min(bits, lowest[lane])
+        for lane in range(LANES):
+            best = min(lowest[lane], best)
+        for lane in range(LANES):
+            where = min((block_of[lane] + lane) | (-<int64_t> (lowest[lane] != best) & INT64_MAX),
+                        where)
+    return neighbour(from_bits(best), NOBODY if best == INT64_MAX else where)
+
+
+cdef Neighbour nearest(const double* row, const intp* born, intp latest, intp count) noexcept nogil:
+    """The first smallest entry among those with `born` at most `latest`."""
+    return _first_minimum(False, <double*> row, NULL, born, latest, count)
+
+
+cdef Neighbour lower_and_find(double* row, const double* other, intp count) noexcept nogil:
+    """Lower `row` to `other` wherever that is smaller, and give its first smallest entry."""
+    cdef Neighbour result = _first_minimum(True, row, other, NULL, 0, count)
+    cdef intp i
+    for i in range(count):
+        row[i] = min(row[i], other[i])
+    return result
+
+
+cdef inline void _merge_rows(
+    Linkage linkage, const double* a, double* b, const double* sizes, intp count,
+    double between, double size_a, double size_b,
+) noexcept nogil:
+    cdef intp i
+    for i in range(count):
+        b[i] = after_merge(linkage, a[i], b[i], between, size_a, size_b, sizes[i])
+
+
+cdef void merge_rows(
+    Linkage linkage, const double* a, double* b, const double* sizes, intp count,
+    double between, double size_a, double size_b,
+) noexcept nogil:
+    """Turn row `b` into the row of the union of two clusters."""
+    if linkage == Linkage.SINGLE:
+        _merge_rows(Linkage.SINGLE, a, b, sizes, count, between, size_a, size_b)
+    elif linkage == Linkage.COMPLETE:
+        _merge_rows(Linkage.COMPLETE, a, b, sizes, count, between, size_a, size_b)
+    elif linkage == Linkage.AVERAGE:
+        _merge_rows(Linkage.AVERAGE, a, b, sizes, count, between, size_a, size_b)
+    elif linkage == Linkage.WEIGHTED:
+        _merge_rows(Linkage.WEIGHTED, a, b, sizes, count, between, size_a, size_b)
+    elif linkage == Linkage.WARD:
+        _merge_rows(Linkage.WARD, a, b, sizes, count, between, size_a, size_b)
+    elif linkage == Linkage.CENTROID:
+        _merge_rows(Linkage.CENTROID, a, b, sizes, count, between, size_a, size_b)
+    else:
+        _merge_rows(Linkage.MEDIAN, a, b, sizes, count, between, size_a, size_b)
+
+
+cdef bint is_within(
+    const double* row, intp count, double smallest, double largest, bint allow_infinity
+) noexcept nogil:
+    """Whether every entry is +0, from `smallest` to `largest`, or an allowed infinity."""
+    cdef uint64_t low = to_bits(smallest), high = to_bits(largest), bits, signs = 0
+    cdef intp i
+    # Only the sign bits count: subtractions are cheaper than 64-bit comparisons.
+    for i in range(count):
+        bits = to_bits(row[i])
+        signs |= bits | (high - bits) | ((bits - low) & -bits)
+    if signs >> 63 and allow_infinity:
+        signs = 0
+        for i in range(count):
+            bits = to_bits(0.0 if row[i] == INFINITY else row[i])
+            signs |= bits | (high - bits) | ((bits - low) & -bits)
+    return not signs >> 63
+
+
+cdef void widen(const float* source, double* target, intp count) noexcept nogil:
+    cdef intp i
+    for i in range(count):
+        target[i] = source[i]
+
+
+cdef void keep_three_smallest(
+    const double* row, int64_t* first, int64_t* second, int64_t* third, intp count
+) noexcept nogil:
+    """Fold a row into the bits of each column's three smallest entries."""
+    cdef int64_t bits, one, two
+    cdef intp i
+    for i in range(count):
+        bits, one, two = to_bits(row[i]), first[i], second[i]
+        first[i] = min(one, bits)
+        second[i] = min(two, max(one, bits))
+        third[i] = min(third[i], max(two, bits))
+
+
+cdef Neighbour nearest_and_radius(
+    const double* row, intp count, intp rank, double* radius
+) noexcept nogil:
+    """A smallest entry, and in `radius` a value that about `rank` entries lie below."""
+    cdef int64_t lowest[LANES]
+    cdef int64_t below[LANES]
+    cdef int64_t bits, bound = 0
+    cdef intp i, lane, block, winner = 0
+    if count == 0:
+        radius[0] = INFINITY
+        return nobody()
+    for lane in range(LANES):
+        lowest[lane] = INT64_MAX
+        below[lane] = 0
+    for block in range(count // LANES):
+        for lane in range(LANES):
+            lowest[lane] = min(to_bits(row[block * LANES + lane]), lowest[lane])
+    for lane in range(count % LANES):
+        lowest[lane] = min(to_bits(row[count - count % LANES + lane]), lowest[lane])
+    for i in range(LANES):
+        bits = lowest[i]
+        winner = i if bits < lowest[winner] else winner
+        for lane in range(LANES):
+            below[lane] += bits < lowest[lane]
+    for lane in range(LANES):
+        bound = max(lowest[lane] if below[lane] <= rank else 0, bound)
+    radius[0] = from_bits(min(bound, to_bits(INFINITY)))
+    i = winner
+    while i + LANES < count and to_bits(row[i]) != lowest[winner]:
+        i += LANES
+    return neighbour(row[i], i)
+
+
+cdef intp find_close(
+    const double* row, const double* radii, double radius, intp count, intp* found
+) noexcept nogil:
+    """List the entries that lie below `radius` or below their own entry of `radii`."""
+    cdef intp i, lane, start, block, total = 0
+    cdef uint64_t hits
+    for block in range(count // WORD):
+        start = block * WORD
+        # This row is in cache by now, so start on the one that follows it in memory.
+        for lane in range(WORD // 8):
+            prefetch(row + count + start + 8 * lane)
+        hits = 0
+        for lane in range(WORD):
+            hits |= <uint64_t> (row[start + lane] < max(radii[start + lane], radius)) << lane
+        while hits:
+            found[total] = start + lowest_one(hits)
+            total += 1
+            hits &= hits - 1
+    for i in range(count - count % WORD, count):
+        found[total] = i
+        total += row[i] < max(radii[i], radius)
+    return total
+
+
+cdef inline void _pool_row(
+    Linkage linkage, double* pooled, const double* row, const double* lightnesses,
+    double lightness, double share, intp count,
+) noexcept nogil:
+    cdef intp i
+    for i in range(count):
+        pooled[i] = pool(
+            linkage, pooled[i], pair_term(linkage, row[i], lightness + lightnesses[i]), share
+        )
+
+
+cdef void pool_row(
+    Linkage linkage, double* pooled, const double* row, const double* lightnesses,
+    double lightness, double share, intp count,
+) noexcept nogil:
+    """Pool one member's terms into its group's, column by column."""
+    if linkage == Linkage.SINGLE:
+        _pool_row(Linkage.SINGLE, pooled, row, lightnesses, lightness, share, count)
+    elif linkage == Linkage.COMPLETE:
+        _pool_row(Linkage.COMPLETE, pooled, row, lightnesses, lightness, share, count)
+    elif is_geometric(linkage):
+        _pool_row(Linkage.WARD, pooled, row, lightnesses, lightness, share, count)
+    else:
+        _pool_row(Linkage.AVERAGE, pooled, row, lightnesses, lightness, share, count)
+
+
+cdef void finish_pools(
+    Linkage linkage, double* row, const double* sizes, const double* spreads, intp count
+) noexcept nogil:
+    """Turn the pooled terms from group 0 to groups 1, 2, ... into distances."""
+    cdef double size = sizes[0], spread = spreads[0]
+    cdef intp i
+    if linkage == Linkage.WARD:
+        for i in range(count):
+            row[i] = pooled_distance(
+                Linkage.WARD, row[i], spread + spreads[i + 1], size, sizes[i + 1]
+            )
+    elif is_geometric(linkage):
+        for i in range(count):
+            row[i] = pooled_distance(Linkage.CENTROID, row[i], spread + spreads[i + 1], 0, 0)
+
+
+cdef RowLoops loops
+loops.nearest = nearest
+loops.lower_and_find = lower_and_find
+loops.merge_rows = merge_rows
+loops.is_within = is_within
+loops.widen = widen
+loops.keep_three_smallest = keep_three_smallest
+loops.nearest_and_radius = nearest_and_radius
+loops.find_close = find_close
+loops.pool_row = pool_row
+loops.finish_pools = finish_pools
+table = PyCapsule_New(&loops, "RowLoops", NULL)

@@ -1,0 +1,53 @@
+"""Buffers that live exactly as long as the object that uses them."""
+
+cimport numpy as cnp
+from cpython.bytes cimport PyBytes_AS_STRING, PyBytes_FromStringAndSize
+
+from .basics cimport intp
+
+cnp.import_array()
+
+cdef enum:
+    CACHE_LINE = 64
+    LARGE = 1 << 20
+
+
+cdef class Workspace:
+    def __cinit__(self):
+        self.buffers = []
+
+    cdef void* reserve(self, intp size) except NULL:
+        """`size` bytes, not cleared, that start on a cache line."""
+        cdef cnp.npy_intp padded = size + CACHE_LINE
+        cdef char* start
+        if size < LARGE:
+            owner = PyBytes_FromStringAndSize(NULL, padded)
+            start = PyBytes_AS_STRING(owner)
+        else:
+            # NumPy takes longer to allocate, but asks for huge pages.
+            owner = cnp.PyArray_EMPTY(1, &padded, cnp.NPY_UINT8, 0)
+            start = cnp.PyArray_BYTES(owner)
+        self.buffers.append(owner)
+        return start + (-<size_t> start) % CACHE_LINE
+
+    cdef double* doubles(self, intp count, double value) except NULL:
+        cdef double* result = <double*> self.reserve(count * sizeof(double))
+        cdef intp i
+        for i in range(count):
+            result[i] = value
+        return result
+
+    cdef intp* indices(self, intp count, intp value) except NULL:
+        cdef intp* result = <intp*> self.reserve(count * sizeof(intp))
+        cdef intp i
+        for i in range(count):
+            result[i] = value
+        return result
+
+    cdef intp* sequence(self, intp count) except NULL:
+        """0, 1, 2 and so on."""
+        cdef intp* result = <intp*> self.reserve(count * sizeof(intp))
+        cdef intp i
+        for i in range(count):
+            result[i] = i
+        return result
