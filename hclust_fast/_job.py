@@ -9,12 +9,11 @@ from numpy.typing import ArrayLike
 
 from . import _resources, _tuning
 from ._arrays import Array, as_array, as_real_array
+from ._core.matrix import can_wrap
 from ._distance_checks import looks_like_distances
 from ._methods import Method, find_method
 from ._metrics import Metric, find_metric
 from ._pdist import MetricFunction, read_observations
-
-_NATIVE = (np.dtype(np.float64), np.dtype(np.float32))
 
 
 class Job:
@@ -60,11 +59,10 @@ class Job:
         if metric_args:
             raise TypeError(f"unexpected argument {next(iter(metric_args))!r}: y holds distances")
         self.size = _observations_in(data)
-        flags = data.flags
-        self.needs_copy = not (data.dtype in _NATIVE and flags.c_contiguous and flags.aligned)
+        self.needs_copy = not can_wrap(data)
         self.may_overwrite = self.needs_copy or (
             not preserve_input
-            and flags.writeable
+            and data.flags.writeable
             # Rows written back as float32 would not tie as SciPy's do.
             and (data.itemsize == 8 or self.size > _tuning.SCIPY_TIES_UP_TO)
         )

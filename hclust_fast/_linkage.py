@@ -1,5 +1,6 @@
 """`linkage` and `plan`: read the job, choose the route, run it, label the merges."""
 
+from dataclasses import replace
 from typing import Any, Literal
 
 import numpy as np
@@ -161,7 +162,7 @@ def _cleaned(matrix: Matrix, exponent: int, job: Job, route: Route) -> tuple[Mat
             )
         out = np.empty(pairs, matrix.array.dtype)
         cache = max(_tuning.CACHE_FLOOR, min(needed // 25, limit - needed))
-        route = route._replace(spare=cache)
+        route = replace(route, spare=cache)
     _distance_checks.clean(matrix, exponent, out)
     matrix = Matrix(out, matrix.size, True)
     _expect_safe_range(matrix, job)

@@ -12,6 +12,7 @@ from ._core.matrix import Matrix
 from ._core.reduction import Groups, Reduction
 from ._core.rounds import Rounds
 from ._core.rows import RowStore, least_cache
+from ._core.square import SquareStore
 from ._methods import Method
 from ._plan import Route
 from ._team import Team
@@ -45,7 +46,7 @@ def merge_all(matrix: Matrix, method: Method, route: Route, team: Team) -> Merge
             reduction.write(matrix, team)
             merges.renumber(reduction.leaders)
             del reduction, groups
-    else:
+    elif route.loop != "spanning":  # which checks as it reads
         if matrix.size > _tuning.SCIPY_TIES_UP_TO:
             team.split_triangle(matrix.check, matrix.size)
         else:
@@ -55,16 +56,17 @@ def merge_all(matrix: Matrix, method: Method, route: Route, team: Team) -> Merge
 
     if route.loop == "spanning":
         spanning.prim(matrix, merges)
+        return None if matrix.is_suspect else merges
+    run = chain.run if route.loop == "chain" else queue.run
+    if matrix.size <= _tuning.SQUARE_UP_TO:
+        run(SquareStore(matrix, method.formula, sizes), merges)
         return merges
     store = RowStore(matrix, method.formula, sizes, spare, _tuning.BLOCK)
-    if route.loop == "chain":
-        chain.run(store, merges)
-        return merges
     if close is not None:
         store.start_from(close)
-    if team.workers > 1 and matrix.size >= _tuning.GATHER_AHEAD_FROM:
+    if route.loop == "queue" and team.workers > 1 and matrix.size >= _tuning.GATHER_AHEAD_FROM:
         store.gather_ahead(team)
-    queue.run(store, merges)
+    run(store, merges)
     return merges
 
 

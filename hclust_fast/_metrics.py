@@ -212,19 +212,19 @@ def _directions(data: Observations, X: Floats, w: Floats | None, problem: str) -
     return _squared_gaps(data, X / lengths[:, None], None, Finish.MEAN, total=2.0)
 
 
-def _clear_of_overflow(data: Observations, X: Floats) -> Floats:
+def _clear_of_limits(data: Observations, X: Floats) -> Floats:
     """For ratios, which a common factor does not change."""
-    return np.ldexp(X, -64) if data.is_extreme and largest_exponent(X, 0).max() > 960 else X
+    return np.ldexp(X, 960 - largest_exponent(X, 0).max()) if data.is_extreme else X
 
 
 def _canberra(data: Observations, w: ArrayLike | None = None) -> Recipe:
     X, weights = data.weighted(w)
-    return Recipe(_clear_of_overflow(data, X), Term.RELATIVE_GAP, weights=weights)
+    return Recipe(_clear_of_limits(data, X), Term.RELATIVE_GAP, weights=weights)
 
 
 def _braycurtis(data: Observations, w: ArrayLike | None = None) -> Recipe:
     X, weights = data.weighted(w)
-    return Recipe(_clear_of_overflow(data, X), Term.GAP, Finish.RATIO, weights, Term.SIZE_OF_SUM)
+    return Recipe(_clear_of_limits(data, X), Term.GAP, Finish.RATIO, weights, Term.SIZE_OF_SUM)
 
 
 def _jensenshannon(data: Observations) -> Recipe:

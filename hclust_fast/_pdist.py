@@ -139,7 +139,7 @@ def _run(recipe: Recipe, out: Matrix, workers: int | None) -> tuple[int, int] | 
     # Tall blocks repay the transposing of their columns; wide ones write whole pages.
     height = min(count // 8, 16 * features + 256, 1024, math.isqrt(_LONGEST_TASK // cost))
     height = max(height // 4 * 4, 4)
-    width = max(_LONGEST_TASK // cost // height // 96, 1) * 96
+    width = max(_LONGEST_TASK // cost // height // 64, 1) * 64
     corners = [
         (row, column) for row in range(0, count, height) for column in range(row + 1, count, width)
     ]

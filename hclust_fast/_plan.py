@@ -1,6 +1,7 @@
 """Chooses the route and shares out the memory, from the shape of a job alone."""
 
 import math
+from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -33,7 +34,8 @@ class Plan(NamedTuple):
     """The instruction-set level of the vector loops."""
 
 
-class Route(NamedTuple):
+@dataclass(slots=True)
+class Route:
     loop: Loop
     shrinks: bool  # first merges on lists of close pairs, and rewrites the matrix smaller
     workers: int

@@ -3,7 +3,8 @@
 # Up to this many observations, ties fall as in SciPy. This one is a promise, not a measurement.
 SCIPY_TIES_UP_TO = 2000
 
-SHRINK_FROM = 700  # smaller matrices are not worth a pass for close pairs
+SQUARE_UP_TO = 512  # a square copy this small stays in cache
+SHRINK_FROM = 2001  # smaller matrices are not worth a pass for close pairs
 SHRINK_TO = 0.8  # nor is a rewrite that would keep more than this share of the clusters
 NEIGHBOURS = 24  # listed per item
 NEIGHBOURS_FOR_SINGLE = 12

@@ -11,6 +11,8 @@ add_project_arguments(
   cc.get_supported_arguments(
     '-ffp-contract=off', '-fno-math-errno', '-fno-trapping-math', '-fno-strict-aliasing',
   ),
+  # GCC would unroll the loops over lanes before it has vectorised them, or jam them together.
+  cc.get_id() == 'gcc' ? ['--param=max-completely-peel-times=6', '-fno-loop-unroll-and-jam'] : [],
   '-DNPY_NO_DEPRECATED_API=NPY_2_0_API_VERSION',
   '-DNPY_TARGET_VERSION=NPY_2_0_API_VERSION',
   language: 'c',
@@ -37,7 +39,7 @@ modules = []
 foreach name : [
   'candidates', 'chain', 'close_pairs', 'dendrogram', 'dispatch', 'distances', 'linkages', 'matrix',
   'metrics',
-  'queue', 'reduction', 'rounds', 'rows', 'spanning', 'store', 'workspace',
+  'queue', 'reduction', 'rounds', 'rows', 'spanning', 'square', 'store', 'workspace',
 ]
   modules += [[name, name, []]]
   py.install_sources(core / name + '.pyi', subdir: core)

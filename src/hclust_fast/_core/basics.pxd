@@ -1,7 +1,7 @@
 # Types and helpers that every module shares.
 
 from libc.stdint cimport INT64_MAX, int64_t, uint64_t
-from libc.string cimport memcpy
+from libc.string cimport memcpy, memmove
 
 ctypedef Py_ssize_t intp
 
@@ -51,6 +51,17 @@ cdef inline bint is_nearer(Neighbour first, Neighbour second) noexcept nogil:
 
 cdef inline intp round_up(intp count, intp multiple) noexcept nogil:
     return (count + multiple - 1) // multiple * multiple
+
+
+cdef inline intp row_stride(intp columns) noexcept nogil:
+    """An odd number of cache lines, so that a column does not fall in one cache set."""
+    return round_up(columns, 8) | 8
+
+
+cdef inline void remove_at(void* items, intp item_size, intp count, intp index) noexcept nogil:
+    cdef char* gap = <char*> items + index * item_size
+    if index + 1 < count:
+        memmove(gap, gap + item_size, (count - index - 1) * item_size)
 
 
 cdef inline intp find_root(intp* parent, intp node) noexcept nogil:

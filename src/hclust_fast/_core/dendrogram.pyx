@@ -2,36 +2,62 @@
 
 cimport numpy as cnp
 from libc.math cimport floor
+from libc.stdint cimport INT64_MAX, int64_t
+from libc.string cimport memcpy, memset
 
-from .basics cimport Neighbour, find_root, intp, is_nearer, neighbour
+from .basics cimport Neighbour, find_root, intp, is_nearer, neighbour, to_bits
 from .workspace cimport Workspace
 
 cnp.import_array()
 
 
-cdef Neighbour* _stable_sort(Neighbour* items, Neighbour* spare, intp count) noexcept nogil:
-    """Merge sort without data-dependent branches. Gives whichever buffer holds the result."""
-    cdef intp run = 1, left, right, middle, stop, out
-    cdef bint takes_right
-    while run < count:
-        out = 0
-        while out < count:
-            left, middle, stop = out, min(out + run, count), min(out + 2 * run, count)
-            right = middle
-            while left < middle and right < stop:
-                takes_right = is_nearer(items[right], items[left])
-                spare[out] = items[right if takes_right else left]
-                right += takes_right
-                left += 1 - takes_right
-                out += 1
-            left = left if left < middle else right
-            while out < stop:
-                spare[out] = items[left]
-                left += 1
-                out += 1
-        items, spare = spare, items
-        run *= 2
-    return items
+cdef enum:
+    MOST_BUCKETS = 1024
+    FEW = 16
+
+
+cdef void _sort_roughly(Neighbour* items, Neighbour* spare, intp count) noexcept nogil:
+    """Deal the items into buckets by their bits until each is among FEW of its place. Stable.
+
+    Each level takes four bits or more off the keys' range, which bounds the recursion.
+    """
+    cdef intp ends[MOST_BUCKETS + 1]
+    cdef int64_t low = INT64_MAX, high = 0
+    cdef intp i, bucket, buckets, shift = 0, start = 0
+    for i in range(count):
+        low, high = min(low, to_bits(items[i].distance)), max(high, to_bits(items[i].distance))
+    if low == high:
+        return
+    while (high - low) >> shift >= min(2 * count, <intp> MOST_BUCKETS):
+        shift += 1
+    buckets = ((high - low) >> shift) + 1
+    memset(ends, 0, (buckets + 1) * sizeof(intp))
+    memcpy(spare, items, count * sizeof(Neighbour))
+    for i in range(count):
+        ends[((to_bits(spare[i].distance) - low) >> shift) + 1] += 1
+    for bucket in range(buckets):
+        ends[bucket + 1] += ends[bucket]
+    for i in range(count):
+        bucket = (to_bits(spare[i].distance) - low) >> shift
+        items[ends[bucket]] = spare[i]
+        ends[bucket] += 1
+    for bucket in range(buckets):
+        if ends[bucket] - start > FEW:
+            _sort_roughly(items + start, spare, ends[bucket] - start)
+        start = ends[bucket]
+
+
+cdef void _stable_sort(Neighbour* items, Neighbour* spare, intp count) noexcept nogil:
+    cdef Neighbour item
+    cdef intp i, place
+    if count > FEW:
+        _sort_roughly(items, spare, count)
+    for i in range(1, count):
+        item, place = items[i], i
+        while place and is_nearer(item, items[place - 1]):
+            items[place] = items[place - 1]
+            place -= 1
+        items[place] = item
 
 
 cdef class Merges(Workspace):
@@ -67,7 +93,7 @@ cdef class Merges(Workspace):
             for step in range(n - 1):
                 order[step] = neighbour(self.merges[step].height, step)
             if by_height:
-                order = _stable_sort(order, order + n, n - 1)
+                _stable_sort(order, order + n, n - 1)
             for step in range(n - 1):
                 merge = self.merges + order[step].index
                 first, second = find_root(parent, merge.a), find_root(parent, merge.b)

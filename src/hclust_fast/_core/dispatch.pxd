@@ -9,12 +9,12 @@ from .metrics cimport Finish, Formula, Term
 
 cdef struct RowLoops:
     Neighbour (*nearest)(const double*, const intp*, intp, intp) noexcept nogil
-    Neighbour (*lower_and_find)(double*, const double*, intp) noexcept nogil
     void (*merge_rows)(
         Linkage, const double*, double*, const double*, intp, double, double, double
     ) noexcept nogil
     bint (*is_within)(const double*, intp, double, double, bint) noexcept nogil
     void (*widen)(const float*, double*, intp) noexcept nogil
+    void (*copy_row)(const double*, double*, intp, bint) noexcept nogil
     void (*keep_three_smallest)(const double*, int64_t*, int64_t*, int64_t*, intp) noexcept nogil
     Neighbour (*nearest_and_radius)(const double*, intp, intp, double*) noexcept nogil
     intp (*find_close)(const double*, const double*, double, intp, intp*) noexcept nogil

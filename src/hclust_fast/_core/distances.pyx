@@ -14,7 +14,7 @@ cnp.import_array()
 
 cdef enum:
     CHUNK_ENTRIES = 48 << 10  # a chunk of panels stays in the level-2 cache while rows stream by
-    CHUNK_MULTIPLE = 96       # of every panel width, so that the tiles are the same on all levels
+    CHUNK_MULTIPLE = 32       # of every panel width, so that the tiles are the same on all levels
 
 cdef struct Tiles:  # one task's buffers
     double* panels
@@ -78,9 +78,7 @@ cdef class Distances(Workspace):
     def fill(self, Matrix out, intp row_start, intp row_stop, intp start, intp stop):
         """Write a block's entries right of the diagonal. Gives a non-finite pair, or None."""
         cdef intp d = max(self.formula.features, 1), i
-        cdef intp chunk = round_up(
-            max(CHUNK_ENTRIES // d, 1), CHUNK_MULTIPLE if d <= 1024 else metric_loops.panel_width
-        )
+        cdef intp chunk = round_up(max(CHUNK_ENTRIES // d, 1), CHUNK_MULTIPLE)
         start = max(start, row_start + 1)
         chunk = min(chunk, round_up(max(stop - start, 1), metric_loops.panel_width))
         cdef Workspace memory = Workspace()

@@ -5,12 +5,12 @@
 /* A constant argument of an inline function then selects its branch at compile time. */
 #undef CYTHON_INLINE
 #define CYTHON_INLINE inline __attribute__((always_inline))
-#define prefetch(address) __builtin_prefetch(address, 0, 2)
+#define prefetch(address) __builtin_prefetch(address)
 #define count_ones(word) __builtin_popcountll(word)
 #define lowest_one(word) __builtin_ctzll(word)
 #else
 #include <intrin.h>
-#define prefetch(address) _mm_prefetch((const char *)(address), _MM_HINT_T1)
+#define prefetch(address) _mm_prefetch((const char *)(address), _MM_HINT_T0)
 #define count_ones(word) __popcnt64(word)
 #define lowest_one(word) _tzcnt_u64(word)
 #endif
@@ -24,8 +24,6 @@
 /* Points per panel: four rows of sums over one panel fill most of the vector registers. */
 #if defined(__AVX512F__)
 #define PANEL_WIDTH 32
-#elif defined(__AVX2__)
-#define PANEL_WIDTH 12
 #else
 #define PANEL_WIDTH 8
 #endif

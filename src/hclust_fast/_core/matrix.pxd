@@ -1,5 +1,11 @@
+from libc.stdint cimport int32_t
+
 from .basics cimport intp
 from .workspace cimport Workspace
+
+cdef struct Place:
+    int32_t item
+    int32_t column  # where the item's entry goes in a gathered row
 
 
 cdef class Matrix(Workspace):
@@ -12,13 +18,16 @@ cdef class Matrix(Workspace):
     cdef intp* offsets  # entry (i, j) with i < j is data[offsets[i] + j]
 
     cdef const double* row(self, intp i, intp start, intp stop, double* spare) noexcept nogil
-    cdef void gather(
-        self, intp i, const intp* others, const intp* places, intp count, bint squared, double* out
+    cdef void gather_column(
+        self, intp j, const Place* places, intp count, bint squared, double* out
+    ) noexcept nogil
+    cdef void gather_row(
+        self, intp i, const Place* places, intp count, bint squared, double* out
     ) noexcept nogil
     cdef void scatter(
-        self, intp i, const intp* others, const intp* places, intp count, bint squared,
-        const double* values,
+        self, intp i, const Place* places, intp count, bint squared, const double* values
     ) noexcept nogil
+    cdef void mirror(self, bint squared, double* out, intp stride) noexcept nogil
     cdef void check_entries(self, const double* values, intp count) noexcept nogil
 
 
@@ -32,11 +41,24 @@ cdef inline double entry(Matrix matrix, intp i, intp j) noexcept nogil:
     return (<double*> matrix.data)[position(matrix, i, j)]
 
 
-cdef inline intp count_below(const intp* ascending, intp count, intp value) noexcept nogil:
+cdef inline intp lookahead(intp size) noexcept nogil:
+    """Cache misses to keep in flight down a column: more from memory than from a shared cache."""
+    return 96 if size > 2048 else 32 if size > 256 else size
+
+
+cdef inline Place* every_place(Workspace memory, intp count) except NULL:
+    cdef Place* places = <Place*> memory.reserve(count * sizeof(Place))
+    cdef intp i
+    for i in range(count):
+        places[i] = Place(i, i)
+    return places
+
+
+cdef inline intp places_before(const Place* ascending, intp count, intp item) noexcept nogil:
     """Binary search, without a branch to mispredict."""
     cdef intp low = 0, half
     while count > 1:
-        half = count // 2
-        low += half if ascending[low + half - 1] < value else 0
+        half = count >> 1
+        low += half & -<intp> (ascending[low + half - 1].item < item)
         count -= half
-    return low + (count == 1 and ascending[low] < value)
+    return low + (count == 1 and ascending[low].item < item)

@@ -5,61 +5,50 @@ from cython cimport floating
 from libc.float cimport DBL_MAX
 from libc.math cimport INFINITY, fabs, sqrt
 
-from .basics cimport intp, prefetch
+from .basics cimport intp, nobody, prefetch
 from .dispatch cimport row_loops
 from .workspace cimport Workspace
 
 cnp.import_array()
 
 cdef enum:
-    AHEAD = 96       # cache misses to keep in flight down a column
-    CACHED = 1 << 10  # up to this many rows, a matrix is near enough to need no prefetch
     TILE = 64
 
 
-cdef inline void _gather(
-    const floating* data, const intp* offsets, intp i, const intp* others, const intp* places,
-    intp count, bint squared, bint is_far, double* out,
+cdef inline void _gather_column(
+    const floating* column, Matrix matrix, const Place* places, intp count, bint squared,
+    double* out,
 ) noexcept nogil:
-    cdef intp t, above = count_below(others, count, i)
-    cdef intp prefetched = max(above - AHEAD, 0) if is_far else 0
-    cdef const floating* column = data + i
-    cdef const floating* row = data + offsets[i]
+    cdef const intp* offsets = matrix.offsets
+    cdef intp t, ahead = lookahead(matrix.size)
     cdef double value
-    for t in range(prefetched):
-        prefetch(column + offsets[others[t + AHEAD]])
-        value = column[offsets[others[t]]]
-        out[places[t] if places else t] = value * value if squared else value
-    for t in range(prefetched, above):
-        value = column[offsets[others[t]]]
-        out[places[t] if places else t] = value * value if squared else value
-    for t in range(above + (above < count and others[above] == i), count):
-        value = row[others[t]]
-        out[places[t] if places else t] = value * value if squared else value
+    for t in range(count):
+        if t < count - ahead:
+            prefetch(column + offsets[places[t + ahead].item])
+        value = column[offsets[places[t].item]]
+        out[places[t].column] = value * value if squared else value
 
 
-cdef inline void _gather_each_way(
-    const floating* data, const intp* offsets, intp i, const intp* others, const intp* places,
-    intp count, bint squared, bint is_far, double* out,
-) noexcept nogil:
-    if places == NULL:
-        _gather(data, offsets, i, others, NULL, count, False, is_far, out)
-    elif squared:
-        _gather(data, offsets, i, others, places, count, True, is_far, out)
-    else:
-        _gather(data, offsets, i, others, places, count, False, is_far, out)
-
-
-cdef inline void _scatter(
-    floating* data, Matrix matrix, intp i, const intp* others, const intp* places, intp count,
-    bint squared, const double* values,
+cdef inline void _gather_row(
+    const floating* row, const Place* places, intp count, bint squared, double* out
 ) noexcept nogil:
     cdef intp t
     cdef double value
     for t in range(count):
-        prefetch(data + position(matrix, i, others[min(t + AHEAD, count - 1)]))
-        value = values[places[t]]
-        data[position(matrix, i, others[t])] = <floating> (sqrt(value) if squared else value)
+        value = row[places[t].item]
+        out[places[t].column] = value * value if squared else value
+
+
+cdef inline void _scatter(
+    floating* data, Matrix matrix, intp i, const Place* places, intp count, bint squared,
+    const double* values,
+) noexcept nogil:
+    cdef intp t, ahead = lookahead(matrix.size)
+    cdef double value
+    for t in range(count):
+        prefetch(data + position(matrix, i, places[min(t + ahead, count - 1)].item))
+        value = values[places[t].column]
+        data[position(matrix, i, places[t].item)] = <floating> (sqrt(value) if squared else value)
 
 
 cdef inline double _asymmetry(
@@ -80,16 +69,21 @@ cdef inline double _asymmetry(
     return worst
 
 
+cpdef bint can_wrap(cnp.ndarray array):
+    """Whether an array is native float64 or float32, aligned and C-contiguous."""
+    cdef int kind = cnp.PyArray_TYPE(array)
+    return (kind == cnp.NPY_FLOAT64 or kind == cnp.NPY_FLOAT32) and cnp.PyArray_ISCARRAY_RO(array)
+
+
 cdef class Matrix(Workspace):
-    """Wraps an aligned, C-contiguous array. Only a scratch matrix is ever written to."""
+    """Wraps an array without a copy. Only a scratch matrix is ever written to."""
 
     def __init__(self, cnp.ndarray array not None, intp size, bint is_scratch):
         cdef intp i
         cdef bint is_square = cnp.PyArray_NDIM(array) == 2
         self.is_float32 = cnp.PyArray_TYPE(array) == cnp.NPY_FLOAT32
         if not (
-            (self.is_float32 or cnp.PyArray_TYPE(array) == cnp.NPY_FLOAT64)
-            and (cnp.PyArray_ISCARRAY(array) if is_scratch else cnp.PyArray_ISCARRAY_RO(array))
+            can_wrap(array) and (cnp.PyArray_ISWRITEABLE(array) or not is_scratch)
             and cnp.PyArray_SIZE(array) == (size * size if is_square else size * (size - 1) // 2)
         ):
             raise ValueError("the array does not hold a matrix of this size in native layout")
@@ -146,29 +140,43 @@ cdef class Matrix(Workspace):
         row_loops.widen(<float*> self.data + self.offsets[i] + start, spare, stop - start)
         return spare
 
-    cdef void gather(
-        self, intp i, const intp* others, const intp* places, intp count, bint squared, double* out
+    cdef void gather_column(
+        self, intp j, const Place* places, intp count, bint squared, double* out
     ) noexcept nogil:
-        """Set `out[places[t]]` to the distance from `i` to `others[t]`, which ascend.
-
-        `i` itself is skipped. Without `places`, `out[t]` is set, and never squared.
-        """
-        cdef bint is_far = self.size > CACHED
+        """Copy the distances from `j` to some items before it."""
         if self.is_float32:
-            _gather_each_way(
-                <float*> self.data, self.offsets, i, others, places, count, squared, is_far, out
-            )
+            _gather_column(<float*> self.data + j, self, places, count, squared, out)
         else:
-            _gather_each_way(
-                <double*> self.data, self.offsets, i, others, places, count, squared, is_far, out
-            )
+            _gather_column(<double*> self.data + j, self, places, count, squared, out)
+
+    cdef void gather_row(
+        self, intp i, const Place* places, intp count, bint squared, double* out
+    ) noexcept nogil:
+        """Copy the distances from `i` to some items after it."""
+        if self.is_float32:
+            _gather_row(<float*> self.data + self.offsets[i], places, count, squared, out)
+        else:
+            _gather_row(<double*> self.data + self.offsets[i], places, count, squared, out)
 
     cdef void scatter(
-        self, intp i, const intp* others, const intp* places, intp count, bint squared,
-        const double* values,
+        self, intp i, const Place* places, intp count, bint squared, const double* values
     ) noexcept nogil:
-        """The reverse of `gather`. `i` must not be among `others`."""
+        """The reverse of both gathers."""
         if self.is_float32:
-            _scatter(<float*> self.data, self, i, others, places, count, squared, values)
+            _scatter(<float*> self.data, self, i, places, count, squared, values)
         else:
-            _scatter(<double*> self.data, self, i, others, places, count, squared, values)
+            _scatter(<double*> self.data, self, i, places, count, squared, values)
+
+    cdef void mirror(self, bint squared, double* out, intp stride) noexcept nogil:
+        """Copy both triangles to a square whose diagonal and padding are never nearest."""
+        cdef intp n = self.size, i, j
+        cdef const double* row
+        cdef double value
+        for i in range(n):
+            row = self.row(i, i + 1, n, out + i * stride + i + 1) - (i + 1)
+            for j in range(i + 1, n):
+                value = row[j]
+                out[i * stride + j] = out[j * stride + i] = value * value if squared else value
+            out[i * stride + i] = nobody().distance
+            for j in range(n, stride):
+                out[i * stride + j] = nobody().distance

@@ -1,10 +1,11 @@
 # Every distance formula: a term for each feature, added up in order, and then a finish.
 # hclust_fast/_metrics.py says which of them make up each named metric.
 
+from libc.float cimport DBL_MIN
 from libc.math cimport fabs, pow, sqrt
 
 from .basics cimport intp, multiply_add
-from .elementary cimport logarithm, power
+from .elementary cimport cubic, logarithm, power
 
 cpdef enum Term:
     NO_TERM
@@ -52,8 +53,10 @@ cdef inline double _divergence(double a, double b) noexcept nogil:
     cdef double mean = 0.5 * (a + b), inverse = 1 / max(mean, 1e-300)
     cdef double t = 0.5 * (a - b) * inverse, z = t * t
     # The logarithms cancel when a is near b, so use the sum of t^2k / (2k (2k - 1)) there.
-    cdef double series = mean * z * (1. / 2 + z * (1. / 12 + z * (1. / 30 + z * (1. / 56 + z * (
-        1. / 90 + z * (1. / 132 + z * (1. / 182 + z * (1. / 240))))))))
+    cdef double series = mean * z * (
+        cubic(z, 1. / 2, 1. / 12, 1. / 30, 1. / 56)
+        + (z * z) * (z * z) * cubic(z, 1. / 90, 1. / 132, 1. / 182, 1. / 240)
+    )
     cdef double direct = 0.5 * (a * logarithm(a * inverse) + b * logarithm(b * inverse))
     return series if z < 1. / 64 else direct
 
@@ -75,7 +78,7 @@ cdef inline double add_term(
     if term == LARGEST_GAP:
         return max(total, gap)
     if term == RELATIVE_GAP:
-        return total + weight * gap / (fabs(a) + fabs(b) if a != b else 1.0)
+        return total + weight * gap / max(fabs(a) + fabs(b), DBL_MIN)
     if term == UNEQUAL:
         return total + (weight if a != b else 0.0)
     if term == SIZE_OF_SUM:

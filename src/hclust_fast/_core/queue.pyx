@@ -1,5 +1,7 @@
 """The priority-queue path: always merge the closest pair of all. Right for every linkage."""
 
+from libc.math cimport sqrt
+
 from .basics cimport UNKNOWN, Neighbour, intp, neighbour, nobody
 from .dendrogram cimport Merges, record
 from .store cimport Store
@@ -42,7 +44,7 @@ def run(Store store, Merges merges):
                     with gil:
                         store.anticipate(nearest)
                 store.merge(a, b, height)
-                record(merges, a, b, height)
+                record(merges, a, b, sqrt(height) if store.squared else height)
                 step += 1
                 changed[a] = changed[b] = step
                 nearest[a] = nobody()

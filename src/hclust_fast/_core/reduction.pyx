@@ -7,7 +7,7 @@ cimport numpy as cnp
 from .basics cimport intp, prefetch
 from .dispatch cimport row_loops
 from .linkages cimport Linkage, empty_pool, lightness, pool
-from .matrix cimport Matrix, count_below
+from .matrix cimport Matrix, Place, every_place, places_before
 from .workspace cimport Workspace
 
 cnp.import_array()
@@ -53,7 +53,7 @@ cdef class Reduction(Workspace):
     cdef intp* group_of
     cdef intp* members       # grouped, and ascending within a group
     cdef intp* piece_start
-    cdef intp* outsiders     # the items outside the giant group, if there is one
+    cdef Place* outsiders    # the items outside the giant group, if there is one
     cdef double* spare_rows
     cdef double* wave        # one row of pooled terms for each piece of the current wave
 
@@ -81,7 +81,7 @@ cdef class Reduction(Workspace):
     cdef int cut_into_pieces(self) except -1:
         cdef intp n = self.matrix.size, i, group, start = 0, members
         cdef intp* cursor = self.indices(self.count, 0)
-        self.members, self.outsiders = self.indices(n, 0), self.indices(n, 0)
+        self.members, self.outsiders = self.indices(n, 0), every_place(self, n)
         self.piece_start = self.indices(n + 1, n)
         self.giant = -1
         for i in range(n):
@@ -98,7 +98,7 @@ cdef class Reduction(Workspace):
             group = self.group_of[i]
             self.members[cursor[group]] = i
             cursor[group] += 1
-            self.outsiders[self.outsider_count] = i
+            self.outsiders[self.outsider_count] = Place(i, self.outsider_count)
             self.outsider_count += group != self.giant
         return 0
 
@@ -161,13 +161,13 @@ cdef class Reduction(Workspace):
         cdef intp t, k, i, first, group
         for t in range(start, stop):
             i = self.members[t]
-            first = count_below(self.outsiders, self.outsider_count, i)
-            self.matrix.gather(
-                i, self.outsiders + first, NULL, self.outsider_count - first, False, spare
+            first = places_before(self.outsiders, self.outsider_count, i)
+            self.matrix.gather_row(
+                i, self.outsiders + first, self.outsider_count - first, False, spare
             )
             for k in range(first, self.outsider_count):
-                group = self.group_of[self.outsiders[k]]
-                out[group] = min(out[group], spare[k - first])
+                group = self.group_of[self.outsiders[k].item]
+                out[group] = min(out[group], spare[k])
 
     def write_rows(self, intp start, intp stop, intp worker):
         with nogil:

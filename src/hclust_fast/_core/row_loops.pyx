@@ -6,10 +6,10 @@ itself. A row's last block overlaps the one before it, which spares a scalar tai
 
 from cpython.pycapsule cimport PyCapsule_New
 from libc.math cimport INFINITY
-from libc.stdint cimport INT64_MAX, int64_t, uint64_t
+from libc.stdint cimport INT64_MAX, INT64_MIN, int64_t, uint64_t
 
 from hclust_fast._core.basics cimport (
-    NOBODY, Neighbour, from_bits, intp, lowest_one, neighbour, nobody, prefetch, to_bits,
+    Neighbour, from_bits, intp, lowest_one, neighbour, nobody, prefetch, to_bits,
 )
 from hclust_fast._core.dispatch cimport RowLoops
 from hclust_fast._core.linkages cimport (
@@ -18,60 +18,63 @@ from hclust_fast._core.linkages cimport (
 
 cdef enum:
     LANES = 32
+    SHORT = 128
     WORD = 64
 
 
-cdef inline int64_t _entry(
-    bint lowering, double* row, const double* other, const intp* born, intp latest, intp i
-) noexcept nogil:
-    cdef int64_t bits = to_bits(row[i])
-    if lowering:
-        return min(bits, to_bits(other[i]))
-    return bits if born[i] <= latest else INT64_MAX
+cdef inline int64_t _key(const double* row, const intp* born, intp latest, intp i) noexcept nogil:
+    """Entries that count become negative and keep their order; the rest are -1 or more."""
+    return (to_bits(row[i]) & INT64_MAX) | ((born[i] - latest - 1) & INT64_MIN)
 
 
-cdef inline Neighbour _first_minimum(
-    bint lowering, double* row, const double* other, const intp* born, intp latest, intp count
+cdef inline intp _nearest_in_short(
+    const double* row, const intp* born, intp latest, intp count
 ) noexcept nogil:
-    cdef int64_t lowest[LANES]
-    cdef int64_t block_of[LANES]
-    cdef int64_t bits, best = INT64_MAX, where = INT64_MAX
-    cdef intp i, lane, start, block
-    if count < LANES:
-        for i in range(count):
-            bits = _entry(lowering, row, other, born, latest, i)
-            where = i if bits < best else where
-            best = min(bits, best)
-    else:
-        for lane in range(LANES):
-            lowest[lane] = _entry(lowering, row, other, born, latest, lane)
-            block_of[lane] = 0
-        for block in range(1, (count + LANES - 1) // LANES):
-            start = min(block * LANES, count - LANES)
-            for lane in range(LANES):
-                bits = _entry(lowering, row, other, born, latest, start + lane)
-                block_of[lane] = start if bits < lowest[lane] else block_of[lane]
-                lowest[lane] = min(bits, lowest[lane])
-        for lane in range(LANES):
-            best = min(lowest[lane], best)
-        for lane in range(LANES):
-            where = min((block_of[lane] + lane) | (-<int64_t> (lowest[lane] != best) & INT64_MAX),
-                        where)
-    return neighbour(from_bits(best), NOBODY if best == INT64_MAX else where)
+    """With the index in the key's last bits, one minimum finds both, in half the time of two.
+
+    Gives -1 if those bits would have mattered. That check runs beside the caller's next steps.
+    """
+    cdef int64_t best = -1, signs = 0
+    cdef intp i, where
+    for i in range(count):
+        best = min(_key(row, born, latest, i) & -SHORT | i, best)
+    where = best & (SHORT - 1)
+    if best >= -SHORT:
+        return -1
+    best = _key(row, born, latest, where)
+    for i in range(count):
+        signs |= _key(row, born, latest, i) & (<uint64_t> _key(row, born, latest, i) - best)
+    return where if signs >= 0 else -1
 
 
 cdef Neighbour nearest(const double* row, const intp* born, intp latest, intp count) noexcept nogil:
     """The first smallest entry among those with `born` at most `latest`."""
-    return _first_minimum(False, <double*> row, NULL, born, latest, count)
-
-
-cdef Neighbour lower_and_find(double* row, const double* other, intp count) noexcept nogil:
-    """Lower `row` to `other` wherever that is smaller, and give its first smallest entry."""
-    cdef Neighbour result = _first_minimum(True, row, other, NULL, 0, count)
-    cdef intp i
-    for i in range(count):
-        row[i] = min(row[i], other[i])
-    return result
+    cdef int64_t lowest[LANES]
+    cdef int64_t block_of[LANES]
+    cdef int64_t key, best = -1, where = INT64_MAX
+    cdef intp i, lane, start, block
+    if count <= SHORT:
+        i = _nearest_in_short(row, born, latest, count)
+        if i >= 0:
+            return neighbour(row[i], i)
+    if count < LANES:
+        for i in range(count):
+            key = _key(row, born, latest, i)
+            where, best = i if key < best else where, min(key, best)
+        return nobody() if best == -1 else neighbour(row[where], where)
+    for lane in range(LANES):
+        lowest[lane], block_of[lane] = -1, 0
+    for block in range((count + LANES - 1) // LANES):
+        start = min(block * LANES, count - LANES)
+        for lane in range(LANES):
+            key = _key(row, born, latest, start + lane)
+            block_of[lane] = start if key < lowest[lane] else block_of[lane]
+            lowest[lane] = min(key, lowest[lane])
+    for lane in range(LANES):
+        best = min(lowest[lane], best)
+    for lane in range(LANES):
+        where = min((block_of[lane] + lane) | ((best - lowest[lane]) >> 63 & INT64_MAX), where)
+    return nobody() if best == -1 else neighbour(from_bits(best & INT64_MAX), where)
 
 
 cdef inline void _merge_rows(
@@ -126,6 +129,12 @@ cdef void widen(const float* source, double* target, intp count) noexcept nogil:
     cdef intp i
     for i in range(count):
         target[i] = source[i]
+
+
+cdef void copy_row(const double* source, double* target, intp count, bint squared) noexcept nogil:
+    cdef intp i
+    for i in range(count):
+        target[i] = source[i] * source[i] if squared else source[i]
 
 
 cdef void keep_three_smallest(
@@ -242,10 +251,10 @@ cdef void finish_pools(
 
 cdef RowLoops loops
 loops.nearest = nearest
-loops.lower_and_find = lower_and_find
 loops.merge_rows = merge_rows
 loops.is_within = is_within
 loops.widen = widen
+loops.copy_row = copy_row
 loops.keep_three_smallest = keep_three_smallest
 loops.nearest_and_radius = nearest_and_radius
 loops.find_close = find_close

@@ -9,17 +9,16 @@ oldest merged row back; a matrix that must not change is given a cache that cann
 import numpy as np
 
 cimport numpy as cnp
-from libc.math cimport INFINITY, sqrt
-from libc.stdint cimport INT64_MAX
+from libc.math cimport INFINITY
 from libc.stdlib cimport free, malloc
 from libc.string cimport memmove, memset
 
-from .basics cimport NOBODY, Neighbour, intp, nobody, prefetch, round_up
+from .basics cimport NOBODY, Neighbour, intp, nobody, prefetch, remove_at, round_up, row_stride
 from .close_pairs cimport ClosePairs
 from .dispatch cimport row_loops
 from .linkages cimport Linkage, is_reducible
-from .matrix cimport Matrix, count_below, entry
-from .store cimport Store
+from .matrix cimport Matrix, Place, entry, every_place, places_before
+from .store cimport DEAD, Store
 from .tournament cimport leaf_count, play_all, replace
 
 cnp.import_array()
@@ -27,8 +26,6 @@ cnp.import_array()
 cdef enum:
     MOST_SPARE_ROWS = 192
     AHEAD = 48
-
-cdef intp DEAD = INT64_MAX
 
 cdef struct Cluster:
     intp column
@@ -42,20 +39,14 @@ cdef struct Merged:  # a copy of what patching needs, side by side
     double* row
 
 
-cdef inline intp _stride(intp columns) noexcept nogil:
-    """An odd number of cache lines, so that a column does not fall in one cache set."""
-    return round_up(columns, 8) | 8
-
-
 def least_cache(intp size, bint is_scratch):
     """Bytes. With c merged clusters there are at most size - c columns, and c rows to keep."""
-    return 8 * (8 * _stride(size) if is_scratch else (size + MOST_SPARE_ROWS + 20) ** 2 // 4)
+    return 8 * (8 * row_stride(size) if is_scratch else (size + MOST_SPARE_ROWS + 20) ** 2 // 4)
 
 
 cdef class RowStore(Store):
     cdef Matrix matrix
     cdef Linkage linkage
-    cdef bint squared
     cdef Cluster* clusters
     cdef intp* born             # by cluster: 0, the number of the merge that made it, or DEAD
     cdef intp merges
@@ -65,9 +56,8 @@ cdef class RowStore(Store):
     cdef intp* born_at
     cdef double* size_at
 
-    # Live clusters whose distances to each other are in the matrix, ascending, and their columns.
-    cdef intp* residents
-    cdef intp* resident_columns
+    # Live clusters whose distances to each other are in the matrix, ascending.
+    cdef Place* residents
     cdef intp resident_count
     cdef Merged* merged         # the other live clusters, oldest first
     cdef intp merged_count
@@ -93,7 +83,7 @@ cdef class RowStore(Store):
         self.size = self.query_cost = self.width = self.resident_count = n
         self.matrix, self.linkage, self.squared = matrix, linkage, not is_reducible(linkage)
         self.block, self.patience = block, block // 64 + 1
-        self.stride = _stride(n)
+        self.stride = row_stride(n)
         self.clusters = <Cluster*> self.reserve(n * sizeof(Cluster))
         for i in range(n):
             self.clusters[i] = Cluster(i, NULL, 0, 0, NULL)
@@ -102,7 +92,7 @@ cdef class RowStore(Store):
         self.cluster_at, self.size_at = self.sequence(n), self.doubles(self.stride, 1)
         if sizes is not None:
             memmove(self.size_at, cnp.PyArray_DATA(sizes), n * sizeof(double))
-        self.residents, self.resident_columns = self.sequence(n), self.sequence(n)
+        self.residents = every_place(self, n)
         self.merged = <Merged*> self.reserve(n * sizeof(Merged))
         self.spares = <intp*> self.reserve(MOST_SPARE_ROWS * sizeof(intp))
         self.free_rows = <double**> self.reserve(n * sizeof(double*))
@@ -132,9 +122,7 @@ cdef class RowStore(Store):
 
     cdef Neighbour nearest(self, intp cluster, intp worker) noexcept nogil:
         cdef const double* row = self.current_row(cluster)
-        return self.to_height(self.to_cluster(
-            row_loops.nearest(row, self.born_at, self.merges, self.width), 0
-        ))
+        return self.to_cluster(row_loops.nearest(row, self.born_at, self.merges, self.width), 0)
 
     cdef Neighbour nearest_owned(self, intp cluster) noexcept nogil:
         """Owned entries only ever vanish, so a row that is asked often can keep its blocks' minima.
@@ -146,7 +134,7 @@ cdef class RowStore(Store):
         cdef intp start = cluster + 1 if is_original else 0
         cdef intp stop = self.size if is_original else self.width
         if self.merges == 0 and self.close is not None:
-            return self.close.nearest_after[cluster]
+            return self.from_matrix(self.close.nearest_after[cluster])
         state.scans += 1
         if state.scans <= self.patience or stop - start <= self.block:
             return self.scan(cluster, start, stop)
@@ -173,37 +161,36 @@ cdef class RowStore(Store):
         """Part of what a cluster owns: of its matrix row if it is original, else of the columns."""
         cdef const double* row = self.clusters[cluster].row
         cdef Neighbour found
-        cdef intp first
         if start >= stop:
             return nobody()
         if self.born[cluster] == 0:
             row = self.matrix.row(cluster, start, stop, self.scratch_row)
             found = row_loops.nearest(row, self.born + start, 0, stop - start)
             found.index += start if found.index != NOBODY else 0
-            return found
+            return self.from_matrix(found)
         if row == NULL:
-            row, first = self.scratch_row, self.residents_before(start)
-            self.matrix.gather(
-                cluster, self.residents + first, self.resident_columns + first,
-                self.residents_before(stop) - first, self.squared, self.scratch_row,
+            row = self.scratch_row
+            self.gather_between(
+                cluster, self.residents_before(self.cluster_at[start]),
+                self.residents_before(self.cluster_at[stop - 1] + 1), self.scratch_row,
             )
         found = row_loops.nearest(
             row + start, self.born_at + start, self.born[cluster] - 1, stop - start
         )
-        return self.to_height(self.to_cluster(found, start))
+        return self.to_cluster(found, start)
 
     cdef inline Neighbour to_cluster(self, Neighbour found, intp start) noexcept nogil:
         if found.index != NOBODY:
             found.index = self.cluster_at[start + found.index]
         return found
 
-    cdef inline Neighbour to_height(self, Neighbour found) noexcept nogil:
+    cdef inline Neighbour from_matrix(self, Neighbour found) noexcept nogil:
         if self.squared and found.index != NOBODY:
-            found.distance = sqrt(found.distance)
+            found.distance *= found.distance
         return found
 
-    cdef inline intp residents_before(self, intp column) noexcept nogil:
-        return count_below(self.resident_columns, self.resident_count, column)
+    cdef inline intp residents_before(self, intp cluster) noexcept nogil:
+        return places_before(self.residents, self.resident_count, cluster)
 
     # Merging
 
@@ -213,7 +200,7 @@ cdef class RowStore(Store):
         cdef intp at_a = self.clusters[a].column, at_b = self.clusters[b].column
         row_loops.merge_rows(
             self.linkage, row_a, row_b, self.size_at, round_up(self.width, 8),
-            height * height if self.squared else height, self.size_at[at_a], self.size_at[at_b],
+            height, self.size_at[at_a], self.size_at[at_b],
         )
         row_b[at_b] = nobody().distance
         self.retire(a)
@@ -228,28 +215,33 @@ cdef class RowStore(Store):
         cdef bint is_full = (self.merged_count + self.most_spares) * self.stride > self.cache_size
         if is_full and self.matrix.is_scratch and self.merged_count > 1:
             self.write_back_oldest()
-        if is_full and not self.matrix.is_scratch or (
-            self.width > self.block // 4 and 3 * (self.size - self.merges) < 2 * self.width
-        ):
+        if (is_full and not self.matrix.is_scratch) or self.has_many_dead_columns():
             self.drop_dead_columns()
+
+    cdef inline bint has_many_dead_columns(self) noexcept nogil:
+        """Whether skipping them in the merges to come outweighs repacking every cached row."""
+        cdef intp dead = self.width - (self.size - self.merges)
+        return 3 * dead > self.width > self.block // 4 and (
+            self.linkage == Linkage.WARD or self.matrix.is_scratch or dead > 2 * self.merged_count
+        )
 
     cdef void retire(self, intp cluster) noexcept nogil:
         """Take a cluster that has a row off every list."""
         cdef Cluster* state = self.clusters + cluster
-        cdef intp t = self.residents_before(state.column)
+        cdef intp t
         if state.tree != NULL:
             free(state.tree)
         state.tree, state.scans = NULL, 0
         if self.is_resident(cluster):
-            _remove(self.residents, sizeof(intp), self.resident_count, t)
-            _remove(self.resident_columns, sizeof(intp), self.resident_count, t)
+            t = self.residents_before(cluster)
+            remove_at(self.residents, sizeof(Place), self.resident_count, t)
             self.resident_count -= 1
             self.unlist_spare(cluster)
         else:
             t = self.merged_count - 1
             while self.merged[t].column != state.column:
                 t -= 1
-            _remove(self.merged, sizeof(Merged), self.merged_count, t)
+            remove_at(self.merged, sizeof(Merged), self.merged_count, t)
             self.merged_count -= 1
 
     cdef inline bint is_resident(self, intp cluster) noexcept nogil:
@@ -260,18 +252,17 @@ cdef class RowStore(Store):
         cdef intp column = self.merged[0].column, cluster = self.cluster_at[column], t
         cdef double value
         self.matrix.scatter(
-            cluster, self.residents, self.resident_columns, self.resident_count, self.squared,
-            self.merged[0].row,
+            cluster, self.residents, self.resident_count, self.squared, self.merged[0].row
         )
         for t in range(self.spare_count):
             # Read back, so that the rounding is the same whether or not a row was gathered ahead.
             value = entry(self.matrix, cluster, self.spares[t])
             self.clusters[self.spares[t]].row[column] = value * value if self.squared else value
-        t = self.residents_before(column)
-        _insert(self.residents, self.resident_count, t, cluster)
-        _insert(self.resident_columns, self.resident_count, t, column)
+        t = self.residents_before(cluster)
+        memmove(self.residents + t + 1, self.residents + t, (self.resident_count - t) * sizeof(Place))
+        self.residents[t] = Place(cluster, column)
         self.resident_count += 1
-        _remove(self.merged, sizeof(Merged), self.merged_count, 0)
+        remove_at(self.merged, sizeof(Merged), self.merged_count, 0)
         self.merged_count -= 1
         self.release_row(cluster)
 
@@ -299,7 +290,7 @@ cdef class RowStore(Store):
                 state.tree = NULL
         for t in range(self.merged_count):
             self.merged[t].column = owner[(self.merged[t].row - self.cache) // self.stride]
-        self.width, self.query_cost, self.stride = width, width, _stride(width)
+        self.width, self.query_cost, self.stride = width, width, row_stride(width)
         for t in range(self.rows_used):
             if owner[t] != NOBODY:
                 state, row = self.clusters + owner[t], self.cache + rows * self.stride
@@ -312,7 +303,7 @@ cdef class RowStore(Store):
             state = self.clusters + self.merged[t].column
             self.merged[t].column, self.merged[t].row = state.column, state.row
         for t in range(self.resident_count):
-            self.resident_columns[t] = self.clusters[self.residents[t]].column
+            self.residents[t].column = self.clusters[self.residents[t].item].column
 
     # The cache
 
@@ -350,7 +341,7 @@ cdef class RowStore(Store):
         cdef intp t = self.spare_count - 1
         while self.spares[t] != cluster:
             t -= 1
-        _remove(self.spares, sizeof(intp), self.spare_count, t)
+        remove_at(self.spares, sizeof(intp), self.spare_count, t)
         self.spare_count -= 1
 
     cdef inline void keep_longest(self, intp cluster) noexcept nogil:
@@ -360,12 +351,25 @@ cdef class RowStore(Store):
 
     cdef inline void gather(self, intp cluster) noexcept nogil:
         cdef Cluster* state = self.clusters + cluster
-        self.matrix.gather(
-            cluster, self.residents, self.resident_columns, self.resident_count, self.squared,
-            state.row,
-        )
+        self.gather_between(cluster, 0, self.resident_count, state.row)
         state.row[state.column] = nobody().distance
         state.patched = 0
+
+    cdef void gather_between(self, intp cluster, intp first, intp last, double* row) noexcept nogil:
+        """The entries of a resident's row for the residents from `first` to before `last`."""
+        cdef intp own = self.residents_before(cluster), after = max(own + 1, first), start, stop
+        self.matrix.gather_column(
+            cluster, self.residents + first, min(own, last) - first, self.squared, row
+        )
+        if self.width < self.size or after >= last:
+            self.matrix.gather_row(cluster, self.residents + after, last - after, self.squared, row)
+        else:
+            # No column has moved yet. Entries of merged clusters are patched afterwards.
+            start, stop = self.residents[after].item, self.residents[last - 1].item + 1
+            row_loops.copy_row(
+                self.matrix.row(cluster, start, stop, row + start), row + start, stop - start,
+                self.squared,
+            )
 
     cdef inline void patch(self, intp cluster) noexcept nogil:
         """Copy in the distances to the clusters that were made since the row was last used."""
@@ -392,7 +396,7 @@ cdef class RowStore(Store):
         self.rate_residents(nearest, <double*> cnp.PyArray_DATA(urgency))
         cdef cnp.ndarray[intp] chosen = np.argpartition(urgency, self.most_spares - 2)
         for t in range(self.most_spares - 2):
-            cluster = self.residents[chosen[t]]
+            cluster = self.residents[chosen[t]].item
             if self.clusters[cluster].row != NULL:
                 self.keep_longest(cluster)
             else:
@@ -415,7 +419,6 @@ cdef class RowStore(Store):
             other = nearest[self.cluster_at[column]].index
             if other >= 0 and self.born[other] <= self.born_at[column] != DEAD:
                 height = nearest[self.cluster_at[column]].distance
-                height = height * height if self.squared else height
                 other = self.clusters[other].column
                 lowest[column] = min(lowest[column], height)
                 lowest[other] = min(lowest[other], height)
@@ -426,7 +429,7 @@ cdef class RowStore(Store):
                 for column in range(self.width):
                     lowest[column] = min(lowest[column], row[column])
         for t in range(self.resident_count):
-            urgency[t] = lowest[self.resident_columns[t]]
+            urgency[t] = lowest[self.residents[t].column]
 
     def gather_some(self, intp start, intp stop, intp worker):
         cdef intp t
@@ -434,14 +437,3 @@ cdef class RowStore(Store):
             for t in range(start, stop):
                 self.gather(self.loading[t])
                 self.patch(self.loading[t])
-
-
-cdef inline void _remove(void* items, intp item_size, intp count, intp index) noexcept nogil:
-    cdef char* gap = <char*> items + index * item_size
-    if index + 1 < count:
-        memmove(gap, gap + item_size, (count - index - 1) * item_size)
-
-
-cdef inline void _insert(intp* items, intp count, intp index, intp value) noexcept nogil:
-    memmove(items + index + 1, items + index, (count - index) * sizeof(intp))
-    items[index] = value

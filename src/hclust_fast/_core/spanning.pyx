@@ -1,43 +1,79 @@
 """Single linkage as a minimum spanning tree."""
 
 cimport numpy as cnp
+from cython cimport floating
 from libc.math cimport INFINITY
-from libc.string cimport memmove
+from libc.stdint cimport INT64_MAX, int64_t, uint64_t
 
-from .basics cimport NOBODY, Neighbour, find_root, intp, is_nearer, nobody
+from .basics cimport (
+    NOBODY, Neighbour, find_root, from_bits, intp, is_nearer, nobody, prefetch, to_bits,
+)
 from .close_pairs cimport ClosePairs
 from .dendrogram cimport Merges, record
-from .dispatch cimport row_loops
-from .matrix cimport Matrix
+from .matrix cimport Matrix, lookahead
 from .reduction cimport Groups
 from .workspace cimport Workspace, allow_interrupt
 
 cnp.import_array()
 
+cdef struct Outsider:
+    intp item
+    intp offset     # of its row in the matrix
+    int64_t bits    # of its distance to the tree
+
 
 def prim(Matrix matrix, Merges merges):
-    """Grow one tree from item 0. Ties fall as in SciPy.
+    """Grow one tree from item 0, checking each entry as it is read. Ties fall as in SciPy.
 
     An item is recorded beside the one that joined just before it, not beside its true neighbour.
     No step in between was higher, so once the merges are sorted both are in the same cluster.
     """
     cdef Workspace memory = Workspace()
-    cdef intp left = matrix.size - 1, newest = 0, work = 0, after
-    cdef intp* outside = memory.sequence(matrix.size) + 1
-    cdef double* to_tree = memory.doubles(left, INFINITY)
-    cdef double* to_newest = memory.doubles(left, INFINITY)
-    cdef Neighbour nearest
+    cdef intp left = matrix.size, place = 0, newest, work = 0, t
+    cdef Outsider* outside = <Outsider*> memory.reserve(left * sizeof(Outsider))
+    for t in range(left):
+        outside[t] = Outsider(t, matrix.offsets[t], to_bits(INFINITY))
     with nogil:
-        while left:
+        while left > 1 and not matrix.is_suspect:
             allow_interrupt(&work, left)
-            matrix.gather(newest, outside, NULL, left, False, to_newest)
-            nearest = row_loops.lower_and_find(to_tree, to_newest, left)
-            record(merges, newest, outside[nearest.index], nearest.distance)
-            newest = outside[nearest.index]
+            newest = outside[place].item
+            if matrix.is_float32:
+                place = _join(<float*> matrix.data, matrix, outside, left, place)
+            else:
+                place = _join(<double*> matrix.data, matrix, outside, left, place)
+            record(merges, newest, outside[place].item, from_bits(outside[place].bits))
             left -= 1
-            after = left - nearest.index
-            memmove(outside + nearest.index, outside + nearest.index + 1, after * sizeof(intp))
-            memmove(to_tree + nearest.index, to_tree + nearest.index + 1, after * sizeof(double))
+
+
+cdef inline intp _join(
+    const floating* data, Matrix matrix, Outsider* outside, intp count, intp place
+) noexcept nogil:
+    """Move one outsider into the tree, close the gap, and give the place of the nearest one left.
+
+    It is all one scalar sweep, because the time goes in waiting for the column.
+    """
+    cdef const floating* column = data + outside[place].item
+    cdef const floating* row = data + outside[place].offset
+    cdef intp t, nearest = 0, ahead = lookahead(matrix.size)
+    cdef int64_t bits, lowest = INT64_MAX
+    cdef uint64_t highest = 0
+    for t in range(place):
+        if t < place - ahead:
+            prefetch(column + outside[t + ahead].offset)
+        bits = to_bits(column[outside[t].offset])
+        highest = max(highest, <uint64_t> bits)
+        bits = outside[t].bits = min(bits, outside[t].bits)
+        if bits < lowest:
+            nearest, lowest = t, bits
+    for t in range(place, count - 1):
+        bits = to_bits(row[outside[t + 1].item])
+        highest = max(highest, <uint64_t> bits)
+        bits = min(bits, outside[t + 1].bits)
+        outside[t] = Outsider(outside[t + 1].item, outside[t + 1].offset, bits)
+        if bits < lowest:
+            nearest, lowest = t, bits
+    matrix.is_suspect = highest > <uint64_t> to_bits(INFINITY)
+    return nearest
 
 
 def contract(ClosePairs close, cnp.ndarray[double] sizes, Merges merges):

@@ -1,10 +1,14 @@
 from .basics cimport Neighbour, intp
 from .workspace cimport Workspace
 
+cdef extern from "Python.h":
+    const intp DEAD "PY_SSIZE_T_MAX"  # as a time of birth, later than any merge
+
 
 cdef class Store(Workspace):
     cdef readonly intp size  # clusters at the start, numbered from 0
     cdef intp query_cost     # rough steps per query, to pace interrupts and threads
+    cdef bint squared        # the distances that it gives and takes are squared heights
     cdef intp foresight      # merges between calls of `anticipate`; 0 for never
 
     cdef Neighbour nearest(self, intp cluster, intp worker) noexcept nogil

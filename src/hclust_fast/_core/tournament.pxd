@@ -1,7 +1,9 @@
 # A priority queue over a fixed set of slots: a binary tree in which each node holds the nearer of
 # its children. Node 1 is the root and slot s is node `leaves + s`. Ties go to the lower slot.
 
-from .basics cimport Neighbour, intp, is_nearer
+from libc.stdint cimport int64_t
+
+from .basics cimport Neighbour, from_bits, intp, is_nearer, neighbour, to_bits
 
 
 cdef inline intp leaf_count(intp slots) noexcept nogil:
@@ -11,20 +13,24 @@ cdef inline intp leaf_count(intp slots) noexcept nogil:
     return leaves
 
 
-cdef inline void _play(Neighbour* nodes, intp node) noexcept nogil:
-    nodes[node] = nodes[2 * node + is_nearer(nodes[2 * node + 1], nodes[2 * node])]
-
-
 cdef inline void play_all(Neighbour* nodes, intp leaves) noexcept nogil:
     """Fill in the tree above its leaves."""
     cdef intp node
     for node in range(leaves - 1, 0, -1):
-        _play(nodes, node)
+        nodes[node] = nodes[2 * node + is_nearer(nodes[2 * node + 1], nodes[2 * node])]
 
 
 cdef inline void replace(Neighbour* nodes, intp leaves, intp slot, Neighbour value) noexcept nogil:
-    cdef intp node = leaves + slot
+    """The winner so far stays in registers, and is chosen without a branch."""
+    cdef intp node = leaves + slot, index = value.index, loses
+    cdef int64_t key = to_bits(value.distance), rival
     nodes[node] = value
     while node > 1:
+        rival = to_bits(nodes[node ^ 1].distance)
+        loses = -<intp> (rival - (node & 1) < key)
+        index ^= (index ^ nodes[node ^ 1].index) & loses
+        key = min(key, rival)
         node >>= 1
-        _play(nodes, node)
+        if nodes[node].index == index and to_bits(nodes[node].distance) == key:
+            break
+        nodes[node] = neighbour(from_bits(key), index)

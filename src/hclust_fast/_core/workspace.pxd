@@ -5,6 +5,8 @@ from .basics cimport intp
 
 cdef class Workspace:
     cdef list buffers
+    cdef char* slab
+    cdef intp slab_left
     cdef void* reserve(self, intp size) except NULL
     cdef double* doubles(self, intp count, double value) except NULL
     cdef intp* indices(self, intp count, intp value) except NULL

@@ -3,12 +3,13 @@
 cimport numpy as cnp
 from cpython.bytes cimport PyBytes_AS_STRING, PyBytes_FromStringAndSize
 
-from .basics cimport intp
+from .basics cimport intp, round_up
 
 cnp.import_array()
 
 cdef enum:
     CACHE_LINE = 64
+    SLAB = 12 << 10  # small buffers share one allocation, which a call on 100 points notices
     LARGE = 1 << 20
 
 
@@ -18,17 +19,22 @@ cdef class Workspace:
 
     cdef void* reserve(self, intp size) except NULL:
         """`size` bytes, not cleared, that start on a cache line."""
-        cdef cnp.npy_intp padded = size + CACHE_LINE
+        size = round_up(size + 1, CACHE_LINE)
+        cdef cnp.npy_intp padded = max(size, <intp> SLAB) + CACHE_LINE
         cdef char* start
-        if size < LARGE:
-            owner = PyBytes_FromStringAndSize(NULL, padded)
-            start = PyBytes_AS_STRING(owner)
-        else:
-            # NumPy takes longer to allocate, but asks for huge pages.
-            owner = cnp.PyArray_EMPTY(1, &padded, cnp.NPY_UINT8, 0)
-            start = cnp.PyArray_BYTES(owner)
-        self.buffers.append(owner)
-        return start + (-<size_t> start) % CACHE_LINE
+        if size > self.slab_left:
+            if size < LARGE:
+                owner = PyBytes_FromStringAndSize(NULL, padded)
+                start = PyBytes_AS_STRING(owner)
+            else:
+                # NumPy takes longer to allocate, but asks for huge pages.
+                owner = cnp.PyArray_EMPTY(1, &padded, cnp.NPY_UINT8, 0)
+                start = cnp.PyArray_BYTES(owner)
+            self.buffers.append(owner)
+            self.slab, self.slab_left = start + (-<size_t> start) % CACHE_LINE, padded - CACHE_LINE
+        self.slab += size
+        self.slab_left -= size
+        return self.slab - size
 
     cdef double* doubles(self, intp count, double value) except NULL:
         cdef double* result = <double*> self.reserve(count * sizeof(double))

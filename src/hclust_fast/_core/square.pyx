@@ -1,0 +1,84 @@
+"""The plain store: a square copy of the matrix, for as long as that fits a core's cache.
+
+A merge writes one row and no column, so the entry for a pair is in the younger cluster's row.
+"""
+
+cimport numpy as cnp
+
+from .basics cimport Neighbour, intp, nobody, round_up, row_stride
+from .dispatch cimport row_loops
+from .linkages cimport Linkage, is_reducible
+from .matrix cimport Matrix
+from .store cimport DEAD, Store
+
+cnp.import_array()
+
+
+cdef class SquareStore(Store):
+    cdef Linkage linkage
+    cdef double* square
+    cdef double* sizes
+    cdef intp stride, width
+    cdef intp* born   # 0, the number of the merge that made the cluster, or DEAD
+    cdef intp* patched  # the row knows the merges up to this one
+    cdef intp* merged  # the live clusters that are not original, oldest first
+    cdef intp merged_count, merges
+
+    def __init__(self, Matrix matrix, Linkage linkage, cnp.ndarray sizes):
+        """`sizes` may be None for all ones."""
+        cdef intp n = matrix.size, i
+        self.size = self.query_cost = n
+        self.linkage, self.squared = linkage, not is_reducible(linkage)
+        self.stride, self.width = row_stride(n), round_up(n, 8)
+        self.square = <double*> self.reserve(n * self.stride * sizeof(double))
+        self.sizes, self.born = self.doubles(self.width, 1), self.indices(self.width, DEAD)
+        self.merged, self.patched = self.indices(n, 0), self.indices(n, 0)
+        for i in range(n):
+            self.born[i] = 0
+            if sizes is not None:
+                self.sizes[i] = (<double*> cnp.PyArray_DATA(sizes))[i]
+        matrix.mirror(self.squared, self.square, self.stride)
+
+    cdef Neighbour nearest(self, intp cluster, intp worker) noexcept nogil:
+        return row_loops.nearest(self.current_row(cluster), self.born, self.size, self.width)
+
+    cdef Neighbour nearest_owned(self, intp cluster) noexcept nogil:
+        cdef intp start = 0 if self.born[cluster] else cluster // 8 * 8
+        cdef const double* row = self.square + cluster * self.stride + start
+        cdef Neighbour found = row_loops.nearest(
+            row, self.born + start, self.born[cluster], self.width - start
+        )
+        found.index += start if found.index >= 0 else 0
+        return found
+
+    cdef inline double* current_row(self, intp cluster) noexcept nogil:
+        cdef double* row = self.square + cluster * self.stride
+        cdef const double* column = self.square + cluster
+        cdef const intp* merged = self.merged
+        cdef const intp* born = self.born
+        cdef intp t = self.merged_count, stride = self.stride, patched = self.patched[cluster]
+        while t and born[merged[t - 1]] > patched:
+            t -= 1
+            row[merged[t]] = column[merged[t] * stride]
+        self.patched[cluster] = self.merges
+        return row
+
+    cdef void merge(self, intp a, intp b, double height) noexcept nogil:
+        cdef double* row = self.current_row(b)
+        cdef intp* merged = self.merged
+        cdef intp t, kept = 0
+        row_loops.merge_rows(
+            self.linkage, self.current_row(a), row, self.sizes, self.width, height, self.sizes[a],
+            self.sizes[b],
+        )
+        row[b] = nobody().distance
+        self.sizes[b] += self.sizes[a]
+        if self.born[a] or self.born[b]:
+            for t in range(self.merged_count):
+                merged[kept] = merged[t]
+                kept += (merged[t] != a) & (merged[t] != b)
+            self.merged_count = kept
+        self.merges += 1
+        self.born[a], self.born[b], self.patched[b] = DEAD, self.merges, self.merges
+        merged[self.merged_count] = b
+        self.merged_count += 1
