@@ -7,6 +7,7 @@ from ._arrays import Array, Floats
 from ._core import chain, queue, spanning
 from ._core.candidates import CandidateStore
 from ._core.close_pairs import ClosePairs
+from ._core.crew import Crew
 from ._core.dendrogram import Merges
 from ._core.matrix import Matrix
 from ._core.reduction import Groups, Reduction
@@ -61,12 +62,10 @@ def merge_all(matrix: Matrix, method: Method, route: Route, team: Team) -> Merge
     if matrix.size <= _tuning.SQUARE_UP_TO:
         run(SquareStore(matrix, method.formula, sizes), merges)
         return merges
-    store = RowStore(matrix, method.formula, sizes, spare, _tuning.BLOCK)
-    if close is not None:
-        store.start_from(close)
-    if route.loop == "queue" and team.workers > 1 and matrix.size >= _tuning.GATHER_AHEAD_FROM:
-        store.gather_ahead(team)
-    run(store, merges)
+    crew = Crew(min(team.workers, _tuning.LARGEST_CREW) if matrix.size >= _tuning.CREW_FROM else 1)
+    store = RowStore(matrix, method.formula, sizes, spare, _tuning.BLOCK_BITS, crew, close)
+    with team.serving(crew):
+        run(store, merges)
     return merges
 
 

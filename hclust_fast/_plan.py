@@ -104,7 +104,7 @@ def _spare_range(job: Job, loop: Loop, size: int) -> tuple[int, int]:
 def _fixed_memory(job: Job, size: int, shrinks: bool, workers: int) -> int:
     total = size * (_BYTES_PER_ITEM + workers * _BYTES_PER_ITEM_AND_WORKER) + (64 << 10)
     if not job.method.is_reducible or job.algorithm == "queue":
-        total += size * size * 32 // _tuning.BLOCK  # every row's tree of minima
+        total += size * size * 64 >> _tuning.BLOCK_BITS  # every row's tree of minima
     if shrinks:
         total += size * min(MOST_PAIRS_PER_ITEM, size) * _BYTES_PER_PAIR
     if job.metric is not None or job.needs_copy:

@@ -1,9 +1,12 @@
 """Maps tasks over threads that last for one call."""
 
 from collections import deque
-from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor, wait
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+from contextlib import contextmanager
 from typing import Self, TypeVar
+
+from ._core.crew import Crew
 
 Result = TypeVar("Result")
 RangeTask = Callable[[int, int, int], Result]
@@ -29,13 +32,26 @@ class Team:
         if self._pool is not None:
             self._pool.shutdown()
 
+    def _start(self, function: Callable[[int], None], worker: int) -> Future[None]:
+        if self._pool is None:
+            self._pool = ThreadPoolExecutor(self.workers - 1, thread_name_prefix="hclust_fast")
+        return self._pool.submit(function, worker)
+
+    @contextmanager
+    def serving(self, crew: Crew) -> Iterator[None]:
+        """Lend helpers to a crew, whose leader is the caller."""
+        try:
+            for member in range(1, crew.size):
+                self._start(crew.serve, member)
+            yield
+        finally:
+            crew.dismiss()
+
     def map(self, task: Callable[[int, int], Result], count: int) -> list[Result]:
         """The results of `task(index, worker)` for each index below `count`."""
         helpers = min(self.workers, count) - 1
         if helpers < 1:
             return [task(index, 0) for index in range(count)]
-        if self._pool is None:
-            self._pool = ThreadPoolExecutor(self.workers - 1, thread_name_prefix="hclust_fast")
         waiting = deque(range(count))
         results: dict[int, Result] = {}
 
@@ -52,7 +68,7 @@ class Team:
 
         running = []
         try:
-            running += [self._pool.submit(drain, worker + 1) for worker in range(helpers)]
+            running += [self._start(drain, worker + 1) for worker in range(helpers)]
             drain(0)
         finally:
             waiting.clear()

@@ -11,8 +11,9 @@ NEIGHBOURS_FOR_SINGLE = 12
 NEIGHBOURS_FOR_QUEUE = 20
 
 THREADS_FROM = 700  # observations
-GATHER_AHEAD_FROM = 3000
-BLOCK = 512  # entries per leaf of a row's tree of minima
+CREW_FROM = 1500
+LARGEST_CREW = 6
+BLOCK_BITS = 10  # cached rows are swept in blocks of 2**this columns; at least 3
 CACHE_ROWS = 768  # most rows cached beside a matrix that may be overwritten
 CACHE_FLOOR = 4 << 20  # bytes
 

@@ -37,7 +37,7 @@ endif
 # Each entry is a module's name, its source and its extra compiler flags.
 modules = []
 foreach name : [
-  'candidates', 'chain', 'close_pairs', 'dendrogram', 'dispatch', 'distances', 'linkages', 'matrix',
+  'candidates', 'chain', 'close_pairs', 'crew', 'dendrogram', 'dispatch', 'distances', 'linkages', 'matrix',
   'metrics',
   'queue', 'reduction', 'rounds', 'rows', 'spanning', 'square', 'store', 'workspace',
 ]

@@ -5,7 +5,7 @@ from cython cimport floating
 from libc.float cimport DBL_MAX
 from libc.math cimport INFINITY, fabs, sqrt
 
-from .basics cimport intp, nobody, prefetch
+from .basics cimport intp, nobody, prefetch, round_up
 from .dispatch cimport row_loops
 from .workspace cimport Workspace
 
@@ -22,6 +22,8 @@ cdef inline void _gather_column(
     cdef const intp* offsets = matrix.offsets
     cdef intp t, ahead = lookahead(matrix.size)
     cdef double value
+    for t in range(min(ahead, count)):
+        prefetch(column + offsets[places[t].item])
     for t in range(count):
         if t < count - ahead:
             prefetch(column + offsets[places[t + ahead].item])
@@ -169,14 +171,23 @@ cdef class Matrix(Workspace):
 
     cdef void mirror(self, bint squared, double* out, intp stride) noexcept nogil:
         """Copy both triangles to a square whose diagonal and padding are never nearest."""
-        cdef intp n = self.size, i, j
+        cdef intp n = self.size, i, j, band, lane
         cdef const double* row
-        cdef double value
-        for i in range(n):
-            row = self.row(i, i + 1, n, out + i * stride + i + 1) - (i + 1)
-            for j in range(i + 1, n):
-                value = row[j]
-                out[i * stride + j] = out[j * stride + i] = value * value if squared else value
-            out[i * stride + i] = nobody().distance
-            for j in range(n, stride):
-                out[i * stride + j] = nobody().distance
+        cdef double* target
+        for band in range(0, n, 8):
+            for i in range(band, min(band + 8, n)):
+                target = out + i * stride
+                row = self.row(i, i + 1, n, target + i + 1)
+                row_loops.copy_row(row, target + i + 1, n - i - 1, squared)
+                for j in range(band, i):
+                    target[j] = out[j * stride + i]
+                target[i] = nobody().distance
+                for j in range(n, round_up(n, 8)):
+                    target[j] = nobody().distance
+            # Eight rows at a time fill whole cache lines of the other triangle.
+            row = out + band * stride
+            for j in range(band + 8, n):
+                target = out + j * stride + band
+                prefetch(target + 16 * stride)
+                for lane in range(8):
+                    target[lane] = row[lane * stride + j]

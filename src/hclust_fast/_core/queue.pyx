@@ -40,9 +40,6 @@ def run(Store store, Merges merges):
                 a, b = min(top, other), max(top, other)
                 if not store.accepts(a, b):
                     break
-                if store.foresight and step % store.foresight == 0:
-                    with gil:
-                        store.anticipate(nearest)
                 store.merge(a, b, height)
                 record(merges, a, b, sqrt(height) if store.squared else height)
                 step += 1

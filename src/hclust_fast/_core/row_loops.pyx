@@ -21,6 +21,9 @@ cdef enum:
     SHORT = 128
     WORD = 64
 
+cdef uint64_t[WORD] BIT
+BIT[:] = [2 ** lane for lane in list(range(WORD))]
+
 
 cdef inline int64_t _key(const double* row, const intp* born, intp latest, intp i) noexcept nogil:
     """Entries that count become negative and keep their order; the rest are -1 or more."""
@@ -190,13 +193,12 @@ cdef intp find_close(
     cdef intp i, lane, start, block, total = 0
     cdef uint64_t hits
     for block in range(count // WORD):
-        start = block * WORD
+        start, hits = block * WORD, 0
         # This row is in cache by now, so start on the one that follows it in memory.
         for lane in range(WORD // 8):
             prefetch(row + count + start + 8 * lane)
-        hits = 0
         for lane in range(WORD):
-            hits |= <uint64_t> (row[start + lane] < max(radii[start + lane], radius)) << lane
+            hits |= BIT[lane] & -<uint64_t> (row[start + lane] < max(radii[start + lane], radius))
         while hits:
             found[total] = start + lowest_one(hits)
             total += 1

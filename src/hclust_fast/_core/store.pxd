@@ -9,10 +9,8 @@ cdef class Store(Workspace):
     cdef readonly intp size  # clusters at the start, numbered from 0
     cdef intp query_cost     # rough steps per query, to pace interrupts and threads
     cdef bint squared        # the distances that it gives and takes are squared heights
-    cdef intp foresight      # merges between calls of `anticipate`; 0 for never
 
     cdef Neighbour nearest(self, intp cluster, intp worker) noexcept nogil
     cdef Neighbour nearest_owned(self, intp cluster) noexcept nogil
     cdef bint accepts(self, intp a, intp b) noexcept nogil
     cdef void merge(self, intp a, intp b, double height) noexcept nogil
-    cdef int anticipate(self, const Neighbour* nearest) except -1

@@ -25,7 +25,3 @@ cdef class Store(Workspace):
 
     cdef void merge(self, intp a, intp b, double height) noexcept nogil:
         """Merge `a` into `b`, where a < b."""
-
-    cdef int anticipate(self, const Neighbour* nearest) except -1:
-        """Prepare for the merges that each cluster's last known neighbour suggests."""
-        return 0
