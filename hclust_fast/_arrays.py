@@ -38,7 +38,8 @@ def as_array(data: ArrayLike, name: str) -> Array:
         if isinstance(data, list | tuple) and any(map(np.ma.is_masked, data)):
             data = np.ma.stack(data)
         if np.ma.is_masked(data):
-            return np.where(np.ma.getmaskarray(data), np.nan, np.ma.getdata(data))
+            masked = np.ma.asarray(data)
+            return np.where(masked.mask, np.nan, masked.data)
     try:
         return np.asarray(data)
     except ValueError as error:

@@ -64,6 +64,7 @@ def cut(
         raise TypeError("cut takes exactly one of k and height")
     Z = read_linkage_matrix(Z)
     size = len(Z) + 1
+    levels: Array
     if k is not None:
         levels, limits = np.arange(size - 1), size - 1 - _read_counts(k, size)
     else:

@@ -1,4 +1,4 @@
-"""Reads the arguments of `linkage` and `plan` into one description, without a pass over the data."""
+"""Reads the arguments of `linkage` and `plan` into one description of the job."""
 
 import math
 from collections.abc import Mapping

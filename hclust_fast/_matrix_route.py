@@ -25,7 +25,7 @@ def merge_all(matrix: Matrix, method: Method, route: Route, team: Team) -> Merge
     sizes, close, spare = None, None, route.spare
     if route.shrinks:
         sizes = np.ones(matrix.size)
-        while matrix.size >= _tuning.SHRINK_FROM:
+        while matrix.size >= _tuning.SHRINK_FROM[route.loop]:
             close = _find_close_pairs(matrix, route, team)
             if matrix.is_suspect:
                 return None
@@ -36,7 +36,9 @@ def merge_all(matrix: Matrix, method: Method, route: Route, team: Team) -> Merge
             left = merges.observations - merges.count
             if left == 1:
                 return merges
-            room = _room_for(left, matrix, spare) if left <= _tuning.SHRINK_TO * matrix.size else None
+            room = (
+                _room_for(left, matrix, spare) if left <= _tuning.SHRINK_TO * matrix.size else None
+            )
             if room is None:
                 merges.count = merges_before
                 break

@@ -229,7 +229,7 @@ def _braycurtis(data: Observations, w: ArrayLike | None = None) -> Recipe:
 
 def _jensenshannon(data: Observations) -> Recipe:
     X = data.floats()
-    data.refuse_rows((X < 0).any(axis=1), "has a negative value, so jensenshannon is undefined")
+    data.refuse_rows(X.min(axis=1) < 0, "has a negative value, so jensenshannon is undefined")
     X = power_of_two_scale(X, axis=1) if data.is_extreme else X
     totals = X.sum(axis=1)
     data.refuse_rows(totals == 0, "is all zeros, so jensenshannon is undefined")

@@ -148,7 +148,9 @@ def _run(recipe: Recipe, out: Matrix, workers: int | None) -> tuple[int, int] | 
 
     def fill_block(index: int, worker: int) -> tuple[int, int] | None:
         row, column = corners[index]
-        return distances.fill(out, row, min(row + height, count), column, min(column + width, count))
+        return distances.fill(
+            out, row, min(row + height, count), column, min(column + width, count)
+        )
 
     workers = workers or _resources.default_workers()
     with Team(workers) if workers > 1 else ALONE as team:

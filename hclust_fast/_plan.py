@@ -49,7 +49,7 @@ def choose_route(job: Job) -> Route:
         loop = "queue"
     elif method is SINGLE and job.algorithm == "auto":
         loop = "spanning"
-    shrinks = size >= _tuning.SHRINK_FROM and (
+    shrinks = size >= _tuning.SHRINK_FROM[loop] and (
         not method.is_reducible or (job.algorithm == "auto" and size > _tuning.SCIPY_TIES_UP_TO)
     )
     workers = 1

@@ -9,6 +9,8 @@ import re
 import sys
 from pathlib import Path
 
+import numpy as np
+
 MOST_WORKERS = 1024
 _SHARE_OF_MACHINE = 0.8
 _ALWAYS_FITS = 64 << 20  # jobs below this do not look up the machine's limits
@@ -42,7 +44,7 @@ def parse_size(size: int | float | str) -> int:
             raise ValueError(f"max_memory must be bytes or text such as '4GB', not {size!r}")
         number, prefix, binary = match.groups()
         size = float(number) * (1024 if binary else 1000) ** " kmgt".index(prefix or " ")
-    if isinstance(size, bool) or not isinstance(size, numbers.Real):
+    if isinstance(size, bool) or not isinstance(size, int | float | np.integer | np.floating):
         raise TypeError(f"max_memory must be bytes or text such as '4GB', not {size!r}")
     if not size > 0:
         raise ValueError(f"max_memory must be above 0, not {size}")

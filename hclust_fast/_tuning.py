@@ -1,10 +1,11 @@
-"""Measured crossovers. None affects which trees are valid; tests lower them to reach every route."""
+"""Measured crossovers. Tests lower them to reach every route with small inputs."""
 
 # Up to this many observations, ties fall as in SciPy. This one is a promise, not a measurement.
 SCIPY_TIES_UP_TO = 2000
 
 SQUARE_UP_TO = 512  # a square copy this small stays in cache
-SHRINK_FROM = 2001  # smaller matrices are not worth a pass for close pairs
+# Smaller matrices are not worth a pass for close pairs.
+SHRINK_FROM = {"chain": 3500, "queue": 2000, "spanning": 1200}
 SHRINK_TO = 0.8  # nor is a rewrite that would keep more than this share of the clusters
 NEIGHBOURS = 24  # listed per item
 NEIGHBOURS_FOR_SINGLE = 12

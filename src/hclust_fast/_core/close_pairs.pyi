@@ -1,0 +1,9 @@
+from .._team import Team
+from .matrix import Matrix
+
+MOST_PAIRS_PER_ITEM: int
+
+class ClosePairs:
+    def __init__(self, matrix: Matrix, wanted: int, one_radius: bool, team: Team) -> None: ...
+    @property
+    def overflowed(self) -> bool: ...

@@ -24,6 +24,8 @@ cpdef enum:
 cdef enum:
     SAMPLE_COLUMNS = 1024
 
+cdef double LARGEST_RADIUS = 1e144  # bounds subtract from its square, which has to be finite
+
 cdef struct Pair:
     int32_t i, j
     double distance
@@ -111,8 +113,7 @@ cdef class _Search(Workspace):
                 nearest.index += i + 1 if count else 0
                 if self.one_radius or self.column_radius[i] < radius:
                     radius = self.column_radius[i]
-                # Bounds subtract from the radius, so it has to be finite.
-                radius = self.result.radius[i] = min(radius, self.matrix.largest)
+                radius = self.result.radius[i] = min(radius, LARGEST_RADIUS)
                 if total > self.allowance:
                     continue
                 hits = row_loops.find_close(row, self.column_radius + i + 1, radius, count, columns)

@@ -13,7 +13,7 @@ from .workspace cimport Workspace
 cnp.import_array()
 
 cdef enum:
-    CHUNK_ENTRIES = 48 << 10  # a chunk of panels stays in the level-2 cache while rows stream by
+    CHUNK_ENTRIES = 64 << 10  # a chunk of panels stays in the level-2 cache while rows stream by
     CHUNK_MULTIPLE = 32       # of every panel width, so that the tiles are the same on all levels
 
 cdef struct Tiles:  # one task's buffers
@@ -89,7 +89,7 @@ cdef class Distances(Workspace):
         tiles.gaps = tiles.second + TILE_ROWS * STRIP
         tiles.product_credit, tiles.fault = 0, -1
         if self.centre:
-            tiles.centred_panels = <double*> memory.reserve((chunk + TILE_ROWS) * d * sizeof(double))
+            tiles.centred_panels = <double*> memory.reserve(8 * (chunk + TILE_ROWS) * d)
             tiles.centred_rows, tiles.product_credit = tiles.centred_panels + chunk * d, 32
         with nogil:
             tiles.stop = start

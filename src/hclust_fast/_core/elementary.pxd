@@ -6,7 +6,7 @@ from .basics cimport from_bits, to_bits
 
 
 cdef inline double cubic(double x, double a, double b, double c, double d) noexcept nogil:
-    """Polynomials are put together from these, as Horner's one long chain would leave units idle."""
+    """Polynomials are put together from these, as Horner's long chain would leave units idle."""
     return (a + b * x) + (x * x) * (c + d * x)
 
 

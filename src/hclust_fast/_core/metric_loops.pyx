@@ -32,7 +32,7 @@ cdef inline void _tile(
     cdef intp k, lane
     for lane in range(PANEL_WIDTH):
         first[lane] = second[lane] = third[lane] = fourth[lane] = 0
-    for k in range(formula.features):
+    for k in range(max(formula.features, 1)):  # or the sums would pass through memory
         weight = formula.weights[k] if weighted else 1.0
         a0, a1, a2, a3 = rows[0][k], rows[1][k], rows[2][k], rows[3][k]
         for lane in range(PANEL_WIDTH):

@@ -1,0 +1,7 @@
+from .._team import Team
+from .dendrogram import Merges
+from .store import Store
+
+class Rounds:
+    def __init__(self, store: Store, merges: Merges) -> None: ...
+    def run(self, team: Team) -> None: ...

@@ -1,0 +1,19 @@
+from .._arrays import Floats
+from .close_pairs import ClosePairs
+from .crew import Crew
+from .matrix import Matrix
+from .store import Store
+
+def least_cache(size: int, is_scratch: bool) -> int: ...
+
+class RowStore(Store):
+    def __init__(
+        self,
+        matrix: Matrix,
+        linkage: int,
+        sizes: Floats | None,
+        cache_bytes: int,
+        block_bits: int,
+        crew: Crew,
+        close: ClosePairs | None,
+    ) -> None: ...

@@ -174,7 +174,8 @@ cdef class RowStore(Store):
         return best
 
     cdef inline void sweep_block(self, intp block) noexcept nogil:
-        cdef intp start = block * self.block_width, count = min(self.block_width, self.width - start)
+        cdef intp start = block * self.block_width
+        cdef intp count = min(self.block_width, self.width - start)
         cdef const Cluster* subject = self.clusters + self.subject
         cdef const Cluster* partner
         self.refresh(self.subject, block)

@@ -1,0 +1,6 @@
+from .._arrays import Floats
+from .matrix import Matrix
+from .store import Store
+
+class SquareStore(Store):
+    def __init__(self, matrix: Matrix, linkage: int, sizes: Floats | None) -> None: ...

@@ -1,0 +1,3 @@
+class Store:
+    @property
+    def size(self) -> int: ...

@@ -1,0 +1,1 @@
+"""The asv suite, and the data and peers that it shares with table.py."""

@@ -1,0 +1,63 @@
+import pytest
+
+from hclust_fast import _levels, _tuning
+
+_ROW_CACHE = {
+    "SQUARE_UP_TO": 0,
+    "THREADS_FROM": 0,
+    "CREW_FROM": 0,
+    "BLOCK_BITS": 3,
+    "CACHE_FLOOR": 0,
+}
+_CLOSE_PAIRS = {
+    "SCIPY_TIES_UP_TO": 0,
+    "THREADS_FROM": 0,
+    "SHRINK_FROM": {"chain": 2, "queue": 2, "spanning": 2},
+    "SHRINK_TO": 0.95,
+}
+_SHORT_LISTS = {"NEIGHBOURS": 3, "NEIGHBOURS_FOR_SINGLE": 1, "NEIGHBOURS_FOR_QUEUE": 3}
+
+# Crossovers that bring the routes for large inputs down to small ones.
+ROUTES = {
+    "default": {},
+    "row cache": _ROW_CACHE,
+    "close pairs": _CLOSE_PAIRS,
+    "short lists": {**_ROW_CACHE, **_CLOSE_PAIRS, **_SHORT_LISTS},
+}
+
+
+@pytest.fixture
+def tune(monkeypatch):
+    def apply(name):
+        for setting, value in ROUTES[name].items():
+            monkeypatch.setattr(_tuning, setting, value)
+        return name
+
+    return apply
+
+
+@pytest.fixture(params=ROUTES)
+def route(request, tune):
+    return tune(request.param)
+
+
+@pytest.fixture
+def each_level():
+    """A function that steps through every instruction-set level that this machine runs."""
+
+    def levels():
+        for level in _levels.available():
+            _levels.use(level)
+            yield level
+
+    before = _levels.current
+    yield levels
+    _levels.use(before)
+
+
+@pytest.fixture(params=_levels.available())
+def level(request):
+    before = _levels.current
+    _levels.use(request.param)
+    yield request.param
+    _levels.use(before)

@@ -1,0 +1,163 @@
+"""Seeded properties of every route."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy.cluster import hierarchy
+from scipy.spatial.distance import pdist, squareform
+from shapes import DISTANCES, POINTS
+from verifier import METHODS, REDUCIBLE, naive_linkage, verify
+
+import hclust_fast as hc
+
+
+def algorithms(method):
+    return ("auto", "chain", "queue") if method in REDUCIBLE else ("auto", "queue")
+
+
+@pytest.fixture(scope="module")
+def scipy_rounds_plainly():
+    """SciPy's ties are only promised where its build does not fuse multiplies and adds."""
+    x, y = 0.1 + np.random.default_rng(0).random((2, 64))
+    heights = [
+        hierarchy.linkage([0, 0.01, b, 0.01, b, a], "average")[2, 2]
+        for a, b in zip(x, y, strict=True)
+    ]
+    wards = [hierarchy.linkage([0.09, a, b], "ward")[1, 2] for a, b in zip(x, y, strict=True)]
+    t = 1 / 3
+    plain = np.sqrt(2 * t * x * x + 2 * t * y * y - t * 0.09 * 0.09)
+    if (heights != (x + 2 * y) / 3).any() or (wards != plain).any():
+        pytest.skip("this SciPy was built with fused multiply-add")
+
+
+@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("shape", DISTANCES)
+def test_every_merge_joins_a_closest_pair(route, method, shape):
+    rng = np.random.default_rng(1)
+    for n in (2, 3, rng.integers(4, 30), rng.integers(60, 140)):
+        y = DISTANCES[shape](rng, n)
+        for algorithm in algorithms(method):
+            verify(hc.linkage(y, method, algorithm=algorithm), y, method)
+            Z = hc.linkage(y.copy(), method, algorithm=algorithm, preserve_input=False)
+            verify(Z, y, method)
+
+
+@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("shape", ["normal", "lattice", "duplicates", "hubs", "three values"])
+def test_result_is_the_same_for_any_level_and_workers(route, each_level, method, shape):
+    y = DISTANCES[shape](np.random.default_rng(2), 700)
+    for preserve in (True, False):
+        results = [
+            hc.linkage(y.copy(), method, workers=workers, preserve_input=preserve)
+            for _, workers in zip(each_level(), (3, 1, 2, 5), strict=False)
+        ]
+        results.append(hc.linkage(y.copy(), method, workers=1, preserve_input=preserve))
+        for Z in results[1:]:
+            assert_array_equal(Z, results[0])
+    verify(results[0], y, method)
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_equals_the_naive_oracle(route, method):
+    X = np.random.default_rng(3).normal(size=(24, 3))
+    assert_allclose(hc.linkage(X, method), naive_linkage(X, method), rtol=1e-9)
+
+
+@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("shape", ["plane", "blobs", "hubs"])
+def test_equals_scipy_without_ties_at_full_size(method, shape):
+    X = POINTS[shape](np.random.default_rng(4), 3600)
+    y = pdist(X)
+    expected = hierarchy.linkage(y, method)
+    assert "close pairs" in hc.plan(y, method).route
+    assert_allclose(hc.linkage(y, method), expected, rtol=1e-11)
+    assert_allclose(hc.linkage(X, method), expected, rtol=1e-11)
+
+
+@pytest.mark.usefixtures("scipy_rounds_plainly")
+class TestTiesFallAsInSciPy:
+    @pytest.mark.parametrize("method", REDUCIBLE)
+    @pytest.mark.parametrize("shape", ["lattice", "tenths", "duplicates", "three values"])
+    @pytest.mark.parametrize("n", [7, 150, 2000])
+    def test_from_distances(self, method, shape, n):
+        y = DISTANCES[shape](np.random.default_rng(5), n)
+        expected = hierarchy.linkage(y, method)
+        assert_array_equal(hc.linkage(y, method), expected)
+        assert_array_equal(hc.linkage(y, method, preserve_input=False), expected)
+
+    @pytest.mark.parametrize("method", REDUCIBLE)
+    def test_from_float32_distances(self, method):
+        y = DISTANCES["tenths"](np.random.default_rng(5), 1500).astype(np.float32)
+        expected = hierarchy.linkage(y, method)
+        assert_array_equal(hc.linkage(y, method, preserve_input=False), expected)
+
+    @pytest.mark.parametrize(
+        ("metric", "arguments"),
+        [
+            *((name, {}) for name in ("euclidean", "sqeuclidean", "cityblock", "chebyshev")),
+            *((name, {}) for name in ("hamming", "jaccard", "cosine", "canberra", "braycurtis")),
+            ("minkowski", {"p": 3}),
+            ("minkowski", {"p": 1.5}),
+        ],
+    )
+    def test_from_whole_numbers(self, metric, arguments):
+        X = np.random.default_rng(6).integers(3, size=(400, 60))
+        expected = hierarchy.linkage(pdist(X * 1.0, metric, **arguments), "average")
+        assert_array_equal(hc.linkage(X, "average", metric, **arguments), expected)
+
+    @pytest.mark.parametrize("method", REDUCIBLE[1:])
+    def test_the_chain_at_any_size(self, route, method):
+        X = POINTS["lattice"](np.random.default_rng(7), 2300 if route == "default" else 300)
+        expected = hierarchy.linkage(X, method)
+        for y in (X, pdist(X)):
+            assert_array_equal(hc.linkage(y, method, algorithm="chain"), expected)
+
+
+@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("shape", ["plane", "normal", "tenths", "hubs"])
+def test_float32_and_square_distances(route, method, shape):
+    y = DISTANCES[shape](np.random.default_rng(8), 150)
+    for dtype, overwritten_rtol in ((np.float64, 1e-10), (np.float32, 1e-5)):
+        exact = y.astype(dtype)
+        unaligned = np.concatenate([exact[:1], exact])[1:]
+        for given in (exact.copy(), unaligned, squareform(exact)):
+            verify(hc.linkage(given, method, "precomputed"), exact, method)
+            Z = hc.linkage(given, method, "precomputed", preserve_input=False)
+            verify(Z, exact, method, rtol=overwritten_rtol)
+
+
+@pytest.mark.parametrize("method", REDUCIBLE[:4])
+@pytest.mark.parametrize("share", [0.01, 0.5, 0.98, 1])
+def test_infinite_distances_join_last(route, method, share):
+    rng = np.random.default_rng(9)
+    y = DISTANCES["plane"](rng, 90)
+    y[rng.random(len(y)) < share] = np.inf
+    for algorithm in algorithms(method):
+        verify(hc.linkage(y, method, algorithm=algorithm), y, method)
+
+
+@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("exponent", [-1000, -600, 600, 1000])
+def test_magnitude_does_not_matter(route, method, exponent):
+    X = POINTS["plane"](np.random.default_rng(10), 80)
+    expected = hc.linkage(X, method) * [1, 1, 2.0**exponent, 1]
+    for y in (np.ldexp(X, exponent), np.ldexp(pdist(X), exponent)):
+        assert_allclose(hc.linkage(y, method), expected, rtol=1e-12)
+
+
+@pytest.mark.parametrize("method", ["centroid", "median", "single"])
+def test_the_queue_when_every_row_keeps_losing_its_neighbour(route, method):
+    # Each row's nearest is the next one to be merged away, which is cubic for a plain lazy heap.
+    n = 200
+    first, second = np.triu_indices(n, 1)
+    y = 2 + (n - second) * 1e-3 - first * 1e-7 * (second < n - 1)
+    verify(hc.linkage(y, method, algorithm="queue"), y, method)
+
+
+@pytest.mark.parametrize("method", ["single", "average", "centroid"])
+def test_too_many_close_pairs(tune, monkeypatch, method):
+    tune("close pairs")
+    for name in ("NEIGHBOURS", "NEIGHBOURS_FOR_SINGLE", "NEIGHBOURS_FOR_QUEUE"):
+        monkeypatch.setattr(hc._tuning, name, 900)
+    y = DISTANCES["plane"](np.random.default_rng(11), 900)
+    assert_allclose(hc.linkage(y, method), hierarchy.linkage(y, method), rtol=1e-11)

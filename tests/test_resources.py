@@ -1,0 +1,123 @@
+"""Memory bounds, plans and thread counts."""
+
+import re
+import tracemalloc
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from shapes import POINTS
+
+import hclust_fast as hc
+from hclust_fast import _resources
+
+
+def peak(function):
+    tracemalloc.start()
+    try:
+        function()
+        return tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+
+
+@pytest.mark.parametrize("method", ["single", "average", "centroid"])
+@pytest.mark.parametrize("shape", ["plane", "hubs"])
+@pytest.mark.parametrize("dtype", [np.float64, np.float32])
+def test_memory_beyond_condensed_input(method, shape, dtype):
+    n = 5000
+    y = hc.pdist(POINTS[shape](np.random.default_rng(0), n), dtype=dtype)
+    for preserve, share in ((True, 1), (False, 0.1)):
+        planned = hc.plan(y, method, preserve_input=preserve).memory
+        used = peak(lambda preserve=preserve: hc.linkage(y, method, preserve_input=preserve))
+        assert used <= min(planned, share * y.nbytes + 3000 * n)
+
+
+@pytest.mark.parametrize("n", [2, 100, 512, 690, 1500, 4000])
+@pytest.mark.parametrize(("method", "metric"), [("ward", None), ("average", "correlation")])
+def test_observations_take_at_most_one_matrix(n, method, metric):
+    X = np.random.default_rng(1).normal(size=(n, 60)).astype(np.float32)
+    used = peak(lambda: hc.linkage(X, method, metric))
+    assert used <= hc.plan(X, method, metric).memory
+    assert used <= 4 * n * n + 3000 * n + (5 << 20)
+
+
+@pytest.mark.parametrize("method", ["average", "centroid"])
+def test_the_budget_that_an_error_names_is_enough(method):
+    # Tight pairs keep as many merged rows alive at once as there can be.
+    X = np.repeat(POINTS["plane"](np.random.default_rng(2), 900), 2, axis=0)
+    y = hc.pdist(X + np.random.default_rng(3).normal(scale=1e-6, size=X.shape))
+    with pytest.raises(MemoryError, match=r"max_memory is 1 MB.*preserve_input=False") as error:
+        hc.linkage(y, method, algorithm="queue", max_memory="1MB")
+    needed = re.search(r"needs (.*?B)", str(error.value))[1]
+    results = []
+    used = peak(lambda: results.append(hc.linkage(y, method, algorithm="queue", max_memory=needed)))
+    assert used <= _resources.parse_size(needed)
+    assert_allclose(results[0], hc.linkage(y, method), rtol=1e-12)
+
+
+def test_a_job_that_cannot_fit_is_refused_at_once():
+    X = np.broadcast_to(np.arange(3.0), (50_000_000, 3))
+    for call in (hc.linkage, hc.plan):
+        with pytest.raises(MemoryError, match=r"50,000,000 observations needs .* That fits [\d,]+"):
+            call(X, "average", "canberra")
+    with pytest.raises(MemoryError, match=r"numpy\.memmap"):
+        hc.pdist(X)
+
+
+def test_plan_describes_the_route():
+    y = np.broadcast_to(1.0, 5000 * 4999 // 2)
+    assert hc.plan(y, "ward").route.startswith("rounds")
+    assert hc.plan(y, "ward", algorithm="chain").route == "nearest-neighbour chain on the matrix"
+    assert hc.plan(y, "ward", algorithm="queue").route == "priority queue on the matrix"
+    assert "spanning tree" in hc.plan(y, "single").route
+    assert hc.plan(y, "ward", workers=3)[1::2] == (5000, 3)
+
+
+@pytest.mark.parametrize(
+    ("size", "expected"),
+    [(1000, 1000), (2e9, 2 * 10**9), ("4GB", 4 * 10**9), ("1.5 GiB", 3 << 29), ("60m", 6 * 10**7)],
+)
+def test_sizes(size, expected):
+    assert _resources.parse_size(size) == expected
+
+
+@pytest.mark.parametrize(
+    ("setting", "expected"), [("3", 3), ("2,1", 2), ("99", 8), ("", 8), ("0", 8), ("many", 8)]
+)
+def test_default_workers(monkeypatch, setting, expected):
+    monkeypatch.setattr(_resources, "usable_cores", lambda: 8)
+    monkeypatch.setenv("OMP_NUM_THREADS", setting)
+    assert hc.plan(np.zeros((5000, 2)), "ward").workers == expected
+
+
+@pytest.mark.parametrize(
+    ("membership", "files"),
+    [
+        (
+            "0::/jobs/one",
+            {
+                "jobs/memory.max": "1000000",
+                "jobs/one/memory.max": "max",
+                "jobs/cpu.max": "max 100000",
+                "jobs/one/cpu.max": "50000 100000",
+            },
+        ),
+        (
+            "4:memory:/docker/x\n3:cpu,cpuacct:/docker/x",
+            {
+                "memory/memory.limit_in_bytes": "1000000",
+                "cpu/cpu.cfs_quota_us": "50000",
+                "cpu/cpu.cfs_period_us": "100000",
+            },
+        ),
+    ],
+)
+def test_container_limits(monkeypatch, tmp_path, membership, files):
+    for name, text in {**files, "own": membership}.items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(text + "\n")
+    monkeypatch.setattr(_resources, "_CGROUPS", tmp_path)
+    monkeypatch.setattr(_resources, "_OWN_CGROUP", tmp_path / "own")
+    assert _resources.machine_memory.__wrapped__() == 1_000_000
+    assert _resources._container_cores.__wrapped__() == 0.5

@@ -1,0 +1,97 @@
+"""Two independent judges of a linkage matrix. Neither shares code with the package."""
+
+import itertools
+
+import numpy as np
+from scipy.spatial.distance import squareform
+
+REDUCIBLE = ("single", "complete", "average", "weighted", "ward")
+METHODS = (*REDUCIBLE, "centroid", "median")
+SQUARED = ("ward", "centroid", "median")
+
+
+def verify(Z, distances, method, weights=None, rtol=1e-10):
+    """Replay the merges and assert that each joined a closest pair. Any order of ties passes.
+
+    Each merge is judged relative to its own height, so small ones do not hide behind large ones.
+    """
+    D = squareform(np.asarray(distances, np.float64)).astype(np.longdouble)
+    n = len(D)
+    assert Z.shape == (n - 1, 4)
+    assert Z.dtype == np.float64
+    assert (Z[:, 0] < Z[:, 1]).all(), "the smaller child comes first"
+    if method in REDUCIBLE:
+        assert (Z[1:, 2] >= Z[:-1, 2]).all(), "heights fall"
+    size = np.ones(n, np.longdouble) if weights is None else np.array(weights, np.longdouble)
+    unit = max(D[np.isfinite(D)].max(), np.finfo(float).tiny)
+    D = (D / unit) ** (2 if method in SQUARED else 1)
+    if method == "ward":
+        D *= 2 * np.outer(size, size) / np.add.outer(size, size)
+    np.fill_diagonal(D, np.inf)
+    lowest = D.min(axis=1)
+    slot_of, count = dict(enumerate(range(n))), np.ones(n)
+    is_alive = np.ones(n, bool)
+
+    def height(value):
+        return (np.sqrt(value) if method in SQUARED else value) * unit
+
+    for step, (left, right, claimed, members) in enumerate(Z):
+        assert {left, right} <= slot_of.keys(), f"merge {step} uses a cluster that does not exist"
+        a, b = slot_of.pop(left), slot_of.pop(right)
+        true, best = height(D[a, b]), height(lowest.min())
+        assert true <= best * (1 + rtol), f"merge {step} is at {true}, but a pair is at {best}"
+        assert true * (1 - rtol) <= claimed <= true * (1 + rtol), (
+            f"merge {step} claims {claimed}, but is at {true}"
+        )
+        assert members == count[a] + count[b], f"merge {step} has the wrong count"
+        is_alive[[a, b]] = False
+        rest = np.flatnonzero(is_alive)
+        stale = rest[lowest[rest] == np.minimum(D[a, rest], D[b, rest])]
+        row = _lance_williams(method, D[a, rest], D[b, rest], D[a, b], size[a], size[b], size[rest])
+        D[a] = D[:, a] = D[b] = lowest[a] = np.inf
+        D[b, rest] = D[rest, b] = row
+        stale = stale[D[b, stale] > lowest[stale]]
+        lowest[stale] = D[stale].min(axis=1)
+        lowest[rest], lowest[b] = np.minimum(lowest[rest], row), row.min(initial=np.inf)
+        size[b] += size[a]
+        slot_of[n + step], count[b], is_alive[b] = b, members, True
+
+
+def _lance_williams(method, to_a, to_b, between, a, b, others):
+    if method in ("single", "complete"):
+        return (np.minimum if method == "single" else np.maximum)(to_a, to_b)
+    if method == "ward":
+        return ((a + others) * to_a + (b + others) * to_b - others * between) / (a + b + others)
+    a, b = (0.5, 0.5) if method in ("weighted", "median") else (a / (a + b), b / (a + b))
+    return a * to_a + b * to_b - (a * b * between if method in SQUARED else 0)
+
+
+def naive_linkage(X, method):
+    """Cubic, and straight from each linkage's definition on Euclidean points."""
+    D = np.linalg.norm(X[:, None] - X, axis=2)
+    shares = dict(enumerate(np.eye(len(X))))  # each cluster's weights on the points
+
+    def distance(pair):
+        p, q = shares[pair[0]], shares[pair[1]]
+        if method in ("single", "complete"):
+            block = D[np.ix_(p > 0, q > 0)]
+            return block.min() if method == "single" else block.max()
+        if method in ("average", "weighted"):
+            return p @ D @ q
+        if method == "ward":
+            return np.sqrt(2 * (scatter(p + q) - scatter(p) - scatter(q)))
+        return np.linalg.norm((p - q) @ X)
+
+    def scatter(p):
+        return ((X[p > 0] - X[p > 0].mean(axis=0)) ** 2).sum()
+
+    rows = []
+    for step in range(len(X) - 1):
+        pair = min(itertools.combinations(shares, 2), key=distance)
+        height = distance(pair)
+        p, q = shares.pop(pair[0]), shares.pop(pair[1])
+        members = p + q > 0
+        halves = method in ("weighted", "median")
+        shares[len(X) + step] = (p + q) / 2 if halves else members / members.sum()
+        rows.append([*pair, height, members.sum()])
+    return np.reshape(rows, (-1, 4))
