@@ -38,7 +38,7 @@ def as_array(data: ArrayLike, name: str) -> Array:
         if isinstance(data, list | tuple) and any(map(np.ma.is_masked, data)):
             data = np.ma.stack(data)
         if np.ma.is_masked(data):
-            masked = np.ma.asarray(data)
+            masked: np.ma.MaskedArray[Any, Any] = np.ma.asarray(data)
             return np.where(masked.mask, np.nan, masked.data)
     try:
         return np.asarray(data)
