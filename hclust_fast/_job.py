@@ -8,12 +8,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from . import _resources, _tuning
-from ._arrays import Array, as_array, as_real_array
+from ._arrays import Array, Floats, as_array, as_float64, as_real_array, finite_range
 from ._core.matrix import can_wrap
 from ._distance_checks import looks_like_distances
-from ._methods import Method, find_method
+from ._methods import WARD, Method, find_method
 from ._metrics import Metric, find_metric
 from ._pdist import MetricFunction, read_observations
+
+_WIDEST_WEIGHTS = 1e30
 
 
 class Job:
@@ -27,6 +29,9 @@ class Job:
         "metric_args",
         "needs_copy",
         "size",
+        "sizes",
+        "weight_exponent",
+        "weights",
         "workers",
     )
 
@@ -35,6 +40,7 @@ class Job:
         y: ArrayLike,
         method: str,
         metric: str | MetricFunction | None,
+        weights: ArrayLike | None,
         algorithm: str,
         preserve_input: bool,
         workers: int | None,
@@ -53,19 +59,44 @@ class Job:
 
         self.data = data = as_array(y, "y") if callable(metric) else as_real_array(y, "y")
         is_precomputed = isinstance(metric, str) and metric.lower() == "precomputed"
-        if not (is_precomputed or (metric is None and data.ndim == 1)):
+        if is_precomputed or (metric is None and data.ndim == 1):
+            if metric_args:
+                argument = next(iter(metric_args))
+                raise TypeError(f"unexpected argument {argument!r}: y holds distances")
+            self.size, self.needs_copy = _observations_in(data), not can_wrap(data)
+            self.may_overwrite = self.needs_copy or (
+                not preserve_input
+                and data.flags.writeable
+                # Rows written back as float32 would not tie as SciPy's do.
+                and (data.itemsize == 8 or self.size > _tuning.SCIPY_TIES_UP_TO)
+            )
+        else:
             self._read_observations(data, metric)
-            return
-        if metric_args:
-            raise TypeError(f"unexpected argument {next(iter(metric_args))!r}: y holds distances")
-        self.size = _observations_in(data)
-        self.needs_copy = not can_wrap(data)
-        self.may_overwrite = self.needs_copy or (
-            not preserve_input
-            and data.flags.writeable
-            # Rows written back as float32 would not tie as SciPy's do.
-            and (data.itemsize == 8 or self.size > _tuning.SCIPY_TIES_UP_TO)
-        )
+
+        self.weights: Floats | None = None
+        self.sizes: Floats | None = None  # the weights over 2**weight_exponent, at most 1
+        self.weight_exponent = 0
+        if weights is not None:
+            self._read_weights(weights)
+
+    def _read_weights(self, weights: ArrayLike) -> None:
+        array = as_real_array(weights, "weights")
+        if array.shape != (self.size,):
+            raise ValueError(f"weights must have shape ({self.size},), not {array.shape}")
+        self.weights = array = as_float64(array)
+        smallest, largest = finite_range(array, "weights")
+        if not (array > 0).all():
+            row = (array <= 0).argmax()
+            raise ValueError(f"weights must be above 0, but that of row {row} is {array[row]}")
+        if largest > _WIDEST_WEIGHTS * smallest:
+            raise ValueError(
+                f"weights run from {smallest:.3g} to {largest:.3g}, "
+                f"but may span a factor of {_WIDEST_WEIGHTS:g} at most"
+            )
+        self.weight_exponent = (math.frexp(largest)[1] + 1) // 2 * 2  # even, for Ward's root
+        self.sizes = np.ldexp(array, -self.weight_exponent)
+        if self.method is WARD and not self.may_overwrite:  # weights change its first distances
+            self.needs_copy = self.may_overwrite = True
 
     def _read_observations(self, data: Array, metric: str | MetricFunction | None) -> None:
         if callable(metric):

@@ -38,9 +38,8 @@ def use(level: str) -> None:
         raise ValueError(
             f"HCLUST_FAST_LEVEL is {level!r}, but this machine runs {', '.join(available())}"
         )
-    rows = importlib.import_module(f"hclust_fast._core.row_loops_{level}")
-    metrics = importlib.import_module(f"hclust_fast._core.metric_loops_{level}")
-    dispatch.use(rows.table, metrics.table)
+    names = (f"hclust_fast._core.{kind}_loops_{level}" for kind in ("row", "metric", "tree"))
+    dispatch.use(*(importlib.import_module(name).table for name in names))
     current = level
 
 

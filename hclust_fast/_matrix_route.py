@@ -1,10 +1,13 @@
 """Runs a route on a distance matrix."""
 
+import functools
+import math
+
 import numpy as np
 
-from . import _tuning
+from . import _distance_checks, _tuning
 from ._arrays import Array, Floats
-from ._core import chain, queue, spanning
+from ._core import boruvka, chain, prim, queue
 from ._core.candidates import CandidateStore
 from ._core.close_pairs import ClosePairs
 from ._core.crew import Crew
@@ -14,31 +17,86 @@ from ._core.reduction import Groups, Reduction
 from ._core.rounds import Rounds
 from ._core.rows import RowStore, least_cache
 from ._core.square import SquareStore
-from ._methods import Method
+from ._job import Job
+from ._matrix_input import cleaned
+from ._methods import WARD, Method
 from ._plan import Route
 from ._team import Team
 
 
-def merge_all(matrix: Matrix, method: Method, route: Route, team: Team) -> Merges | None:
-    """All merges; or None, before anything is written, if the first pass finds a suspect entry."""
-    merges = Merges(matrix.size)
-    sizes, close, spare = None, None, route.spare
-    if route.shrinks:
-        sizes = np.ones(matrix.size)
+def link_matrix(
+    matrix: Matrix, job: Job, route: Route, sizes: Floats | None, merges: Merges, team: Team
+) -> Floats:
+    """The linkage matrix. Unusual distances are named, or cleaned up for a second attempt."""
+    method, merges_before, exponent = job.method, merges.count, 0
+    if team.progress:
+        team.stage(0.99)
+    if not _attempt(matrix, method, route, sizes, merges, team):
+        noise = _distance_checks.noise_level(job.data if job.metric is None else matrix.array)
+        exponent = _distance_checks.diagnose(matrix, method, noise)
+        matrix, route = cleaned(matrix, exponent, job, route)
+        merges.count = merges_before
+        is_clean = _attempt(matrix, method, route, sizes, merges, team)
+        assert is_clean
+    # Where SciPy's ties are promised, its order of merges is kept to the last ulp.
+    if (sizes is not None or route.shrinks) and method.is_reducible and route.loop != "spanning":
+        merges.lift_parents()
+    Z = merges.to_linkage_matrix(method.is_reducible)
+    return rescale_heights(Z, job, -exponent) if exponent or sizes is not None else Z
+
+
+def rescale_heights(Z: Floats, job: Job, exponent: int) -> Floats:
+    """Undo the powers of two by which the distances and the weights were scaled."""
+    exponent += job.weight_exponent // 2 if job.method is WARD else 0
+    if exponent:
+        is_finite = np.isfinite(Z[:, 2])
+        with np.errstate(over="ignore"):
+            Z[:, 2] = np.ldexp(Z[:, 2], exponent)
+        if np.isinf(Z[is_finite, 2]).any():
+            raise ValueError(f"the {job.method.name} heights overflow float64; rescale the data")
+    return Z
+
+
+def _attempt(
+    matrix: Matrix, method: Method, route: Route, sizes: Floats | None, merges: Merges, team: Team
+) -> bool:
+    low, high = _distance_checks.safe_range(method, matrix.array.itemsize == 4)
+    matrix.expect(low, high, not method.is_geometric)
+    if method is WARD and sizes is not None:
+        if not _is_clean(matrix, team):
+            return False
+        team.split_triangle(functools.partial(matrix.weigh_for_ward, sizes), matrix.size)
+        matrix.expect(0, math.inf, True)
+    return merge_all(matrix, method, route, sizes, merges, team)
+
+
+def _is_clean(matrix: Matrix, team: Team) -> bool:
+    if matrix.size > _tuning.SCIPY_TIES_UP_TO:
+        team.split_triangle(matrix.check, matrix.size)
+    else:
+        matrix.check(0, matrix.size, 0)
+    return not matrix.is_suspect
+
+
+def merge_all(
+    matrix: Matrix, method: Method, route: Route, sizes: Floats | None, merges: Merges, team: Team
+) -> bool:
+    """False, before anything is written to the matrix, if the first pass finds a suspect entry."""
+    close, spare = None, route.spare
+    if route.shrinks and matrix.size >= _tuning.SHRINK_FROM[route.loop]:
+        sizes = np.ones(matrix.size) if sizes is None else sizes
         while matrix.size >= _tuning.SHRINK_FROM[route.loop]:
             close = _find_close_pairs(matrix, route, team)
             if matrix.is_suspect:
-                return None
+                return False
             if close.overflowed:
                 break
             merges_before = merges.count
             groups = _merge_close_pairs(close, method, route, sizes, merges, team)
             left = merges.observations - merges.count
             if left == 1:
-                return merges
-            room = (
-                _room_for(left, matrix, spare) if left <= _tuning.SHRINK_TO * matrix.size else None
-            )
+                return True
+            room = _room_for(left, matrix, spare)
             if room is None:
                 merges.count = merges_before
                 break
@@ -49,26 +107,21 @@ def merge_all(matrix: Matrix, method: Method, route: Route, team: Team) -> Merge
             reduction.write(matrix, team)
             merges.renumber(reduction.leaders)
             del reduction, groups
-    elif route.loop != "spanning":  # which checks as it reads
-        if matrix.size > _tuning.SCIPY_TIES_UP_TO:
-            team.split_triangle(matrix.check, matrix.size)
-        else:
-            matrix.check(0, matrix.size, 0)
-        if matrix.is_suspect:
-            return None
+    elif route.loop != "spanning" and not _is_clean(matrix, team):  # Prim checks as it reads
+        return False
 
     if route.loop == "spanning":
-        spanning.prim(matrix, merges)
-        return None if matrix.is_suspect else merges
+        prim.run(matrix, merges)
+        return not matrix.is_suspect
     run = chain.run if route.loop == "chain" else queue.run
     if matrix.size <= _tuning.SQUARE_UP_TO:
         run(SquareStore(matrix, method.formula, sizes), merges)
-        return merges
+        return True
     crew = Crew(min(team.workers, _tuning.LARGEST_CREW) if matrix.size >= _tuning.CREW_FROM else 1)
     store = RowStore(matrix, method.formula, sizes, spare, _tuning.BLOCK_BITS, crew, close)
     with team.serving(crew):
         run(store, merges)
-    return merges
+    return True
 
 
 def _find_close_pairs(matrix: Matrix, route: Route, team: Team) -> ClosePairs:
@@ -82,7 +135,7 @@ def _merge_close_pairs(
     close: ClosePairs, method: Method, route: Route, sizes: Floats, merges: Merges, team: Team
 ) -> Groups:
     if route.loop == "spanning":
-        return spanning.contract(close, sizes, merges)
+        return boruvka.contract(close, sizes, merges)
     store = CandidateStore(close, method.formula, sizes, team.workers)
     if route.loop == "queue":
         queue.run(store, merges)
@@ -94,6 +147,8 @@ def _merge_close_pairs(
 def _room_for(size: int, matrix: Matrix, spare: int) -> Array | None:
     """Space for a float64 matrix of `size` groups: over `matrix` itself if that is allowed."""
     pairs = size * (size - 1) // 2
+    if size > _tuning.SHRINK_TO * matrix.size:
+        return None
     if not matrix.is_scratch:
         return np.empty(pairs) if 8 * pairs + least_cache(size, True) <= spare else None
     flat = matrix.array.reshape(-1)

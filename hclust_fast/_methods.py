@@ -12,14 +12,20 @@ class Method(NamedTuple):
     is_geometric: bool = False  # defined by cluster centres, so only for Euclidean distance
     aliases: tuple[str, ...] = ()
 
+    def compares_members(self, metric_is_squared: bool) -> bool:
+        """Whether centres and spreads leave the distance of two clusters open."""
+        return self is COMPLETE or not (self is SINGLE or self.is_geometric or metric_is_squared)
+
 
 SINGLE = Method("single", Linkage.SINGLE)
+COMPLETE = Method("complete", Linkage.COMPLETE)
+WARD = Method("ward", Linkage.WARD, is_geometric=True, aliases=("ward.d2",))
 METHODS = (
     SINGLE,
-    Method("complete", Linkage.COMPLETE),
+    COMPLETE,
     Method("average", Linkage.AVERAGE, aliases=("upgma",)),
     Method("weighted", Linkage.WEIGHTED, aliases=("wpgma", "mcquitty")),
-    Method("ward", Linkage.WARD, is_geometric=True, aliases=("ward.d2",)),
+    WARD,
     Method("centroid", Linkage.CENTROID, False, is_geometric=True, aliases=("upgmc",)),
     Method("median", Linkage.MEDIAN, False, is_geometric=True, aliases=("wpgmc",)),
 )

@@ -35,6 +35,7 @@ class Observations:
     values: Array
     name: str
     like_scipy: bool  # round as SciPy does on whole numbers, so that ties fall the same way
+    row_weights: Floats | None = None  # as repeats, for what a metric fits to the data
     is_extreme: bool = False
 
     def floats(self) -> Floats:
@@ -64,6 +65,26 @@ class Observations:
     def refuse_rows(self, is_bad: Array, problem: str) -> None:
         if is_bad.any():
             raise ValueError(f"row {is_bad.argmax()} of {self.name} {problem}")
+
+    def deviations(self, X: Floats, metric: str, way_out: str) -> Floats:
+        """Rows whose products add up to the sample covariance."""
+        is_constant = (X[0] == X).all(axis=0)
+        if is_constant.any():
+            raise ValueError(
+                f"column {is_constant.argmax()} of {self.name} is constant, so {metric} is "
+                f"undefined; drop it or pass {way_out}"
+            )
+        weights = np.ones(len(X)) if self.row_weights is None else self.row_weights
+        shares, largest = weights / weights.max(), float(weights.max())
+        degrees = float(shares.sum()) - 1 / largest
+        if degrees <= len(X) * _EPSILON:
+            raise ValueError(
+                f"weights count as repeats, so {metric} needs them to add up to more than 1; "
+                f"scale them up or pass {way_out}"
+            )
+        X = X - X[0]
+        deviations: Floats = (X - np.average(X, 0, shares)) * np.sqrt(shares / degrees)[:, None]
+        return deviations
 
     def must_round_like_scipy(self, X: Floats) -> bool:
         return self.like_scipy and bool(((np.rint(X) == X) & (abs(X) < 2**24)).all())
@@ -134,27 +155,16 @@ def _seuclidean(data: Observations, V: ArrayLike | None = None) -> Recipe:
         X, variances = data.floats(), np.ldexp(variances, -2 * exponents)
     else:
         X = power_of_two_scale(X, axis=0)
-        _refuse_constant_columns(data, X, "seuclidean", "V")
-        variances = (X - X[0]).var(axis=0, ddof=1)
+        variances = _squared_lengths(data.deviations(X, "seuclidean", "V").T)
     return _squared_gaps(data, X, 1 / variances, Finish.ROOT)
-
-
-def _refuse_constant_columns(data: Observations, X: Floats, metric: str, way_out: str) -> None:
-    is_constant = (X[0] == X).all(axis=0)
-    if is_constant.any():
-        raise ValueError(
-            f"column {is_constant.argmax()} of {data.name} is constant, so {metric} is undefined; "
-            f"drop it or pass {way_out}"
-        )
 
 
 def _mahalanobis(data: Observations, VI: ArrayLike | None = None) -> Recipe:
     X = data.floats()
     if VI is None:
         X = power_of_two_scale(X, axis=0)
-        _refuse_constant_columns(data, X, "mahalanobis", "VI")
-        covariance = np.atleast_2d(np.cov((X - X[0]).T))
-        spreads, values, vectors = _balanced_eigenvectors(covariance)
+        deviations = data.deviations(X, "mahalanobis", "VI")
+        spreads, values, vectors = _balanced_eigenvectors(deviations.T @ deviations)
         if values[0] <= 16 * _EPSILON * len(values) * values[-1]:
             raise ValueError(
                 f"the covariance of {data.name} is singular, so mahalanobis is undefined: it needs "
@@ -210,6 +220,26 @@ def _directions(data: Observations, X: Floats, w: Floats | None, problem: str) -
     data.refuse_rows(lengths == 0, problem)
     data = replace(data, is_extreme=False)
     return _squared_gaps(data, X / lengths[:, None], None, Finish.MEAN, total=2.0)
+
+
+def _haversine(data: Observations) -> Recipe:
+    X = data.floats()
+    if X.shape[1] != 2:
+        raise ValueError(f"haversine takes latitude and longitude, not {X.shape[1]} columns")
+    data.refuse_rows(
+        np.maximum(4 * abs(X[:, 0]), abs(X[:, 1])) > 2 * math.pi * (1 + 1e-6),
+        "is not a latitude and a longitude in radians; convert degrees with numpy.radians",
+    )
+    # Unit vectors, less the one at the middle of the data: regional data keeps more digits so.
+    middle = np.median(X[:: len(X) // 15 or 1], axis=0)
+    points = np.empty((len(X), 3))
+    for rows in blocks(X):
+        (north, east), cosine = (X[rows] - middle).T, np.cos(X[rows, 0])
+        across = 2 * cosine * np.sin(east / 2) ** 2
+        points[rows, 0] = cosine * np.sin(east)
+        points[rows, 1] = np.sin(north) + math.sin(middle[0]) * across
+        points[rows, 2] = 2 * np.sin(north / 2) ** 2 + math.cos(middle[0]) * across
+    return Recipe(points, Term.SQUARED_GAP, Finish.ARC)
 
 
 def _clear_of_limits(data: Observations, X: Floats) -> Floats:
@@ -272,27 +302,35 @@ class Metric(NamedTuple):
     name: str
     prepare: Callable[..., Recipe]
     aliases: tuple[str, ...] = ()
+    is_norm: bool = False  # or a rising function of a norm, so that a k-d tree bounds it
+    is_squared: bool = False
+
+    def suits_tree(self, arguments: Mapping[str, Any]) -> bool:
+        p = arguments.get("p", 2)
+        is_plain = arguments.get("w") is None and isinstance(p, numbers.Real)
+        return self.is_norm and is_plain and p in (1, 2, math.inf)
 
 
 METRICS = (
     Metric("braycurtis", _braycurtis),
     Metric("canberra", _canberra),
-    Metric("chebyshev", _chebyshev, ("chebychev", "cheby", "cheb", "ch")),
-    Metric("cityblock", _cityblock, ("manhattan", "cblock", "cb", "c")),
-    Metric("correlation", _correlation, ("co",)),
-    Metric("cosine", _cosine, ("cos",)),
+    Metric("chebyshev", _chebyshev, ("chebychev", "cheby", "cheb", "ch"), is_norm=True),
+    Metric("cityblock", _cityblock, ("manhattan", "cblock", "cb", "c"), is_norm=True),
+    Metric("correlation", _correlation, ("co",), is_norm=True, is_squared=True),
+    Metric("cosine", _cosine, ("cos",), is_norm=True, is_squared=True),
     Metric("dice", functools.partial(_boolean, Finish.DICE)),
-    Metric("euclidean", _euclidean, ("euclid", "eu", "e")),
+    Metric("euclidean", _euclidean, ("euclid", "eu", "e"), is_norm=True),
     Metric("hamming", _hamming, ("matching", "hamm", "ha", "h")),
+    Metric("haversine", _haversine, is_norm=True),
     Metric("jaccard", functools.partial(_boolean, Finish.JACCARD), ("jacc", "ja", "j")),
     Metric("jensenshannon", _jensenshannon, ("js",)),
     Metric("mahalanobis", _mahalanobis, ("mahal", "mah")),
-    Metric("minkowski", _minkowski, ("pnorm", "mi", "m")),
+    Metric("minkowski", _minkowski, ("pnorm", "mi", "m"), is_norm=True),
     Metric("rogerstanimoto", functools.partial(_boolean, Finish.ROGERS_TANIMOTO)),
     Metric("russellrao", functools.partial(_boolean, Finish.RUSSELL_RAO)),
     Metric("seuclidean", _seuclidean, ("se", "s")),
     Metric("sokalsneath", functools.partial(_boolean, Finish.SOKAL_SNEATH)),
-    Metric("sqeuclidean", _sqeuclidean, ("sqeuclid", "sqe")),
+    Metric("sqeuclidean", _sqeuclidean, ("sqeuclid", "sqe"), is_norm=True, is_squared=True),
     Metric("yule", functools.partial(_boolean, Finish.YULE)),
 )
 _BY_NAME = {name: metric for metric in METRICS for name in (metric.name, *metric.aliases)}

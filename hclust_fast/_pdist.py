@@ -79,8 +79,22 @@ def pdist(
         out = np.empty(pairs, dtype)
     else:
         _check_out(out, pairs, np.dtype(dtype), X)
-    fill_distances(out, Observations(X, "X", like_scipy=False), measure, metric_args, workers)
+    data = Observations(X, "X", like_scipy=False)
+    if not isinstance(measure, Metric):
+        call_for_each_pair(out, data, measure, metric_args, ALONE.report)
+    elif len(X) == 1:
+        data.floats()  # nothing to compare, but a gap is still an error
+    else:
+        recipe = measure.prepare(data, **metric_args)
+        is_small = is_small_job(*X.shape)
+        with Team(1 if is_small else workers or _resources.default_workers()) as team:
+            fill_distances(Matrix(out, len(X), True), recipe, measure, "X", None, team)
     return out
+
+
+def is_small_job(count: int, features: int) -> bool:
+    """Too small for threads even under a costly metric."""
+    return count * count * features < _THREADS_FROM // 16
 
 
 def read_observations(X: ArrayLike, metric: Metric | MetricFunction, name: str) -> Array:
@@ -104,30 +118,22 @@ def _check_out(out: Array, pairs: int, dtype: np.dtype[Any], X: Array) -> None:
 
 
 def fill_distances(
-    out: Array,
-    data: Observations,
-    metric: Metric | MetricFunction,
-    arguments: Mapping[str, Any],
-    workers: int | None,
+    out: Matrix, recipe: Recipe, metric: Metric, name: str, rows: Array | None, team: Team
 ) -> None:
-    if not isinstance(metric, Metric):
-        _call_for_each_pair(out, data, metric, arguments)
+    """`rows` says which of the user's rows the recipe holds, if not all."""
+    fault = _run(recipe, out, team)
+    if fault is None:
         return
-    if len(data.values) == 1:
-        data.floats()  # nothing to compare, but a gap is still an error
-        return
-    recipe = metric.prepare(data, **arguments)
-    fault = _run(recipe, Matrix(out, len(recipe.points), True), workers)
-    if fault is not None:
-        i, j = fault
-        if recipe.finish == Finish.RATIO and (recipe.points[i] == -recipe.points[j]).all():
-            cause = "is undefined, because the two rows add up to zero"
-        else:
-            cause = f"overflows {out.dtype}; rescale the data"
-        raise ValueError(f"the {metric.name} distance of rows {i} and {j} of {data.name} {cause}")
+    i, j = fault
+    if recipe.finish == Finish.RATIO and (recipe.points[i] == -recipe.points[j]).all():
+        cause = "is undefined, because the two rows add up to zero"
+    else:
+        cause = f"overflows {out.array.dtype}; rescale the data"
+    i, j = fault if rows is None else (rows[i], rows[j])
+    raise ValueError(f"the {metric.name} distance of rows {i} and {j} of {name} {cause}")
 
 
-def _run(recipe: Recipe, out: Matrix, workers: int | None) -> tuple[int, int] | None:
+def _run(recipe: Recipe, out: Matrix, team: Team) -> tuple[int, int] | None:
     """Fill the matrix block by block. Gives the first pair whose distance is not finite."""
     distances = Distances(recipe)
     count, features = recipe.points.shape
@@ -148,17 +154,21 @@ def _run(recipe: Recipe, out: Matrix, workers: int | None) -> tuple[int, int] | 
 
     def fill_block(index: int, worker: int) -> tuple[int, int] | None:
         row, column = corners[index]
+        if worker == 0:
+            team.report(index / len(corners))
         return distances.fill(
             out, row, min(row + height, count), column, min(column + width, count)
         )
 
-    workers = workers or _resources.default_workers()
-    with Team(workers) if workers > 1 else ALONE as team:
-        return min(filter(None, team.map(fill_block, len(corners))), default=None)
+    return min(filter(None, team.map(fill_block, len(corners))), default=None)
 
 
-def _call_for_each_pair(
-    out: Array, data: Observations, function: MetricFunction, arguments: Mapping[str, Any]
+def call_for_each_pair(
+    out: Array,
+    data: Observations,
+    function: MetricFunction,
+    arguments: Mapping[str, Any],
+    report: Callable[[float], None],
 ) -> None:
     values = data.values
     values = (as_float64(values) if values.dtype.kind in "fiu" else values).view()
@@ -178,3 +188,4 @@ def _call_for_each_pair(
                 f"of {data.name}, which is not a {out.dtype} distance"
             )
         start += found.size
+        report(start / len(out))

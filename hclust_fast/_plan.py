@@ -1,6 +1,7 @@
 """Chooses the route and shares out the memory, from the shape of a job alone."""
 
-import math
+import bisect
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
@@ -12,6 +13,8 @@ from ._core.close_pairs import MOST_PAIRS_PER_ITEM
 from ._core.rows import least_cache
 from ._job import Job
 from ._methods import SINGLE
+from ._metrics import Metric
+from ._pdist import is_small_job
 
 Loop = Literal["chain", "queue", "spanning"]
 
@@ -37,9 +40,12 @@ class Plan(NamedTuple):
 @dataclass(slots=True)
 class Route:
     loop: Loop
-    shrinks: bool  # first merges on lists of close pairs, and rewrites the matrix smaller
+    shrinks: bool  # a matrix first merges on lists of close pairs, and is rewritten smaller
     workers: int
     spare: int  # bytes for a smaller matrix and cached rows
+    has_matrix: bool = True  # of all observations; beside a tree, for when that does not prune
+    has_tree: bool = False
+    largest_matrix: int = 0  # of the clusters that a tree may hand over
 
 
 def choose_route(job: Job) -> Route:
@@ -49,35 +55,74 @@ def choose_route(job: Job) -> Route:
         loop = "queue"
     elif method is SINGLE and job.algorithm == "auto":
         loop = "spanning"
-    shrinks = size >= _tuning.SHRINK_FROM[loop] and (
-        not method.is_reducible or (job.algorithm == "auto" and size > _tuning.SCIPY_TIES_UP_TO)
+    is_free = not method.is_reducible or (
+        job.algorithm == "auto" and size > _tuning.SCIPY_TIES_UP_TO
     )
-    workers = 1
-    if size >= _tuning.THREADS_FROM:
-        workers = job.workers or _resources.default_workers()
+    route = Route(loop, is_free and size >= _tuning.SHRINK_FROM[loop], 1, _tuning.CACHE_FLOOR)
+    if size >= _tuning.THREADS_FROM or not (job.metric is None or is_small_job(*job.data.shape)):
+        route.workers = job.workers or _resources.default_workers()
     elif job.max_memory is None and job.metric is None:
-        return Route(loop, shrinks, 1, _tuning.CACHE_FLOOR)  # too small to need counting
+        return route  # too small to need counting
 
     least, most = _spare_range(job, loop, size)
-    fixed = _fixed_memory(job, size, shrinks, workers)
+    fixed = _fixed_memory(job, route, size)
+    route.has_tree = (
+        is_free
+        and size >= _tuning.TREE_FROM
+        and isinstance(job.metric, Metric)
+        and job.metric.suits_tree(job.metric_args)
+    )
     limit = job.max_memory or _resources.default_memory(fixed + most, resident_bytes(job.data))
-    if fixed + least > limit:
-        raise MemoryError(_refusal(job, Route(loop, shrinks, workers, least), limit))
-    return Route(loop, shrinks, workers, min(most, limit - fixed))
+    route.has_matrix, route.spare = fixed + least <= limit, min(most, limit - fixed)
+    if route.has_tree:
+        _fit_tree(job, route, limit)
+    if not (route.has_matrix or route.has_tree):
+        raise MemoryError(_refusal(job, route, limit, lambda n: _least_memory(job, route, n)))
+    return route
+
+
+def _fit_tree(job: Job, route: Route, limit: int) -> None:
+    """Choose among the tree, the matrix and both, and size the matrix that may follow the tree."""
+    dims, needed = job.data.shape[1], _tree_memory(job, route, job.size)
+    if route.has_matrix and (dims > _tuning.TREE_UP_TO or needed > limit):
+        route.has_tree = False
+        return
+    if needed > limit:
+        raise MemoryError(_refusal(job, route, limit, lambda n: _tree_memory(job, route, n)))
+    room = limit - needed
+    if dims <= _tuning.ALWAYS_PRUNES:
+        route.has_matrix, room = False, min(room, _tuning.FINISH_BYTES + 64 * job.size)
+    if not route.has_matrix:
+        route.spare = 0
+    if job.method is SINGLE or _compares_members(job):
+        route.largest_matrix = _largest(job.size, lambda n: _finish_memory(route, n) <= room)
+
+
+def _compares_members(job: Job) -> bool:
+    assert isinstance(job.metric, Metric)
+    return job.method.compares_members(job.metric.is_squared)
 
 
 def describe(job: Job, route: Route) -> Plan:
-    steps = [] if job.metric is None else ["distance matrix"]
     first, last = {
         "chain": ("rounds", "nearest-neighbour chain"),
         "queue": ("priority queue", "priority queue"),
         "spanning": ("Boruvka's spanning tree", "Prim's spanning tree"),
     }[route.loop]
-    if route.shrinks:
-        steps.append(f"{first} on close pairs")
-    steps.append(f"{last} on the matrix")
-    memory = _fixed_memory(job, job.size, route.shrinks, route.workers) + route.spare
-    return Plan(", then ".join(steps), job.size, memory, route.workers, _levels.current)
+    ways, memory = [], 0
+    if route.has_tree:
+        if _compares_members(job):
+            ways.append(f"{first} on a k-d tree of members, then a matrix of the last clusters")
+        else:
+            ways.append(f"{first} on a k-d tree" + " of centres" * (job.method is not SINGLE))
+        memory = _tree_memory(job, route, job.size) + _finish_memory(route, route.largest_matrix)
+    if route.has_matrix:
+        steps = ["distance matrix"] * (job.metric is not None)
+        steps += [f"{first} on close pairs"] * route.shrinks + [f"{last} on the matrix"]
+        ways.append(", then ".join(steps))
+        memory = max(memory, _fixed_memory(job, route, job.size) + route.spare)
+    text = "; or, if the tree does not prune, ".join(ways)
+    return Plan(text, job.size, memory, route.workers, _levels.current)
 
 
 def copy_dtype(job: Job, size: int) -> type[np.floating]:
@@ -101,36 +146,65 @@ def _spare_range(job: Job, loop: Loop, size: int) -> tuple[int, int]:
     return least, max(least, most, min(_tuning.CACHE_FLOOR, 8 * (size + 16) ** 2))
 
 
-def _fixed_memory(job: Job, size: int, shrinks: bool, workers: int) -> int:
-    total = size * (_BYTES_PER_ITEM + workers * _BYTES_PER_ITEM_AND_WORKER) + (64 << 10)
-    if not job.method.is_reducible or job.algorithm == "queue":
+def _bookkeeping(route: Route, size: int, shrinks: bool) -> int:
+    total = size * (_BYTES_PER_ITEM + route.workers * _BYTES_PER_ITEM_AND_WORKER) + (256 << 10)
+    if route.loop == "queue":
         total += size * size * 64 >> _tuning.BLOCK_BITS  # every row's tree of minima
-    if shrinks:
-        total += size * min(MOST_PAIRS_PER_ITEM, size) * _BYTES_PER_PAIR
+    return total + shrinks * size * min(MOST_PAIRS_PER_ITEM, size) * _BYTES_PER_PAIR
+
+
+def _fixed_memory(job: Job, route: Route, size: int) -> int:
+    total = _bookkeeping(route, size, route.shrinks)
     if job.metric is not None or job.needs_copy:
         total += _matrix_bytes(job, size)
     if job.metric is not None:
         features = job.data.shape[1]
-        # Up to four float64 copies while a metric prepares the points, and each worker's panels.
-        total += 32 * size * features + workers * min(_BYTES_PER_WORKER, 32 * size * features)
-        total += workers * 1024 * features
+        # Up to five float64 copies while a metric prepares the points, and each worker's panels.
+        total += 40 * size * features
+        total += route.workers * (min(_BYTES_PER_WORKER, 32 * size * features) + 1024 * features)
     return total
 
 
-def _refusal(job: Job, route: Route, limit: int) -> str:
-    def needed(size: int) -> int:
-        least, _ = _spare_range(job, route.loop, size)
-        return _fixed_memory(job, size, route.shrinks, route.workers) + least
+def _least_memory(job: Job, route: Route, size: int) -> int:
+    return _fixed_memory(job, route, size) + _spare_range(job, route.loop, size)[0]
 
-    fits = 0
-    for bit in reversed(range(math.ceil(math.log2(job.size + 1)))):
-        fits += (1 << bit) * (needed(fits + (1 << bit)) <= limit)
+
+def _tree_memory(job: Job, route: Route, size: int) -> int:
+    dims = job.data.shape[1] + 1  # haversine adds one
+    per_row = 200 + 56 * dims
+    if _compares_members(job):
+        per_row += 200 + 16 * dims + 32 * route.workers
+    return size * per_row + route.workers * 1024 * dims + (1 << 20)
+
+
+def _finish_memory(route: Route, clusters: int) -> int:
+    """For the pass that pools a matrix of clusters, and for merging on it."""
+    blocks = min(
+        route.workers * 16 * _tuning.POOLED_BLOCK[0] * 8 * _tuning.POOLED_BLOCK[1], 8 * clusters**2
+    )
+    cache = max(clusters * clusters // 3, least_cache(clusters, True))
+    if clusters <= _tuning.SQUARE_UP_TO:
+        cache = max(cache, 8 * (clusters + 16) ** 2)
+    shrinks = clusters >= _tuning.SHRINK_FROM[route.loop]
+    return bool(clusters) * (
+        4 * clusters**2 + blocks + cache + _bookkeeping(route, clusters, shrinks)
+    )
+
+
+def _largest(most: int, fits: Callable[[int], bool]) -> int:
+    return bisect.bisect_left(range(1, most + 1), True, key=lambda size: not fits(size))
+
+
+def _refusal(job: Job, route: Route, limit: int, needed: Callable[[int], int]) -> str:
+    fits = _largest(job.size, lambda size: needed(size) <= limit)
     source = "max_memory is" if job.max_memory else "the default max_memory on this machine is"
     ways = "raise max_memory"
-    if not job.may_overwrite:
+    if job.algorithm != "auto" and job.metric is not None:
+        ways += ", or leave algorithm at 'auto'"
+    elif job.metric is not None and not route.has_tree:
+        ways += ", or use a metric that needs no matrix, such as euclidean, cityblock or cosine"
+    elif not job.may_overwrite:
         ways += ", or pass a writable y with preserve_input=False"
-    elif job.metric is not None:
-        ways += ", or pass preserve_input=False and distances from pdist(dtype=numpy.float32)"
     return (
         f"clustering {job.size:,} observations needs {_resources.format_size(needed(job.size))} "
         f"beyond the input, but {source} {_resources.format_size(limit)}. "

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from typing import Self, TypeVar
 
 from ._core.crew import Crew
+from ._progress import Progress
 
 Result = TypeVar("Result")
 RangeTask = Callable[[int, int, int], Result]
@@ -21,8 +22,8 @@ class Team:
     Ctrl-C between them. How a job is cut into tasks never depends on `workers`.
     """
 
-    def __init__(self, workers: int) -> None:
-        self.workers = workers
+    def __init__(self, workers: int, progress: Progress | None = None) -> None:
+        self.workers, self.progress = workers, progress
         self._pool: ThreadPoolExecutor | None = None
 
     def __enter__(self) -> Self:
@@ -31,6 +32,14 @@ class Team:
     def __exit__(self, *_: object) -> None:
         if self._pool is not None:
             self._pool.shutdown()
+
+    def stage(self, stop: float) -> None:
+        if self.progress:
+            self.progress.stage(stop)
+
+    def report(self, fraction: float) -> None:
+        if self.progress:
+            self.progress(fraction)
 
     def _start(self, function: Callable[[int], None], worker: int) -> Future[None]:
         if self._pool is None:

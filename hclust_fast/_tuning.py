@@ -20,6 +20,29 @@ CACHE_FLOOR = 4 << 20  # bytes
 
 PRODUCT_FROM = (256, 48)  # rows and columns
 
+TREE_FROM = 400  # observations
+TREE_UP_TO = 64  # columns; beyond that a tree is only for when the matrix does not fit
+ALWAYS_PRUNES = 3  # columns
+KEEP = 0.45  # share of a tree's clusters that is left when the next tree is built
+LAST_TREE = 256  # clusters
+FINISH_BYTES = 600 << 20  # for the matrix after a tree that always prunes
+POOLED_BLOCK = (64, 1024)  # most clusters along each side of a block of the pooling pass
+
+# Costs are in nanoseconds of one core. They are only compared with each other, never with a clock.
+BLOCK_COST = 1 << 24
+FREE_WORK = 1e7
+SEARCHES = {"spanning": 3, "chain": 4, "queue": 8, "members": 10}  # for each point, in all
+MATRIX_COST = {"spanning": 1.5, "chain": 4, "queue": 8}  # of merging, for each pair
+
+
+def step_cost(dims: int) -> float:
+    """Of visiting one leaf or node of a tree."""
+    return 8 + 2 * dims
+
+
+def pair_cost(dims: int, with_root: bool) -> float:
+    return 0.15 + 0.04 * dims + 0.4 * with_root
+
 
 def suits_product(rows: int, columns: int) -> bool:
     return rows >= PRODUCT_FROM[0] and columns >= PRODUCT_FROM[1]

@@ -37,14 +37,15 @@ endif
 # Each entry is a module's name, its source and its extra compiler flags.
 modules = []
 foreach name : [
-  'candidates', 'chain', 'close_pairs', 'crew', 'dendrogram', 'dispatch', 'distances', 'linkages', 'matrix',
-  'metrics',
-  'queue', 'reduction', 'rounds', 'rows', 'spanning', 'square', 'store', 'workspace',
+  'boruvka', 'candidates', 'centres', 'chain', 'close_pairs', 'crew', 'dendrogram', 'dispatch',
+  'distances', 'duplicates', 'farthest', 'kdorder', 'kdtree', 'linkages', 'matrix', 'members',
+  'metrics', 'pooling', 'prim', 'queue', 'reduction', 'rounds', 'rows', 'square', 'store',
+  'workspace',
 ]
   modules += [[name, name, []]]
   py.install_sources(core / name + '.pyi', subdir: core)
 endforeach
-foreach name : ['metric_loops', 'row_loops']
+foreach name : ['metric_loops', 'row_loops', 'tree_loops']
   foreach level, flags : levels
     modules += [[name + '_' + level, name, flags]]
   endforeach

@@ -11,6 +11,7 @@ _ROW_CACHE = {
 }
 _CLOSE_PAIRS = {
     "SCIPY_TIES_UP_TO": 0,
+    "TREE_FROM": 10**9,
     "THREADS_FROM": 0,
     "SHRINK_FROM": {"chain": 2, "queue": 2, "spanning": 2},
     "SHRINK_TO": 0.95,
@@ -25,11 +26,31 @@ ROUTES = {
     "short lists": {**_ROW_CACHE, **_CLOSE_PAIRS, **_SHORT_LISTS},
 }
 
+_TREE = {
+    "SCIPY_TIES_UP_TO": 0,
+    "THREADS_FROM": 0,
+    "TREE_FROM": 0,
+    "ALWAYS_PRUNES": 10**9,
+    "TREE_UP_TO": 10**9,
+    "LAST_TREE": 4,
+}
+_NO_MATRIX = {"FINISH_BYTES": -(10**12)}
+TREE_ROUTES = {
+    "tree to the end": {**_TREE, **_NO_MATRIX},
+    "tree and chain": {**_TREE, **_NO_MATRIX, "SHRINK_TO": 0},
+    "tree, then matrix": {
+        **_TREE,
+        "step_cost": lambda dims: 1e6,
+        "BLOCK_COST": 1000,
+        "POOLED_BLOCK": (5, 11),
+    },
+}
+
 
 @pytest.fixture
 def tune(monkeypatch):
     def apply(name):
-        for setting, value in ROUTES[name].items():
+        for setting, value in (ROUTES | TREE_ROUTES)[name].items():
             monkeypatch.setattr(_tuning, setting, value)
         return name
 
@@ -38,6 +59,11 @@ def tune(monkeypatch):
 
 @pytest.fixture(params=ROUTES)
 def route(request, tune):
+    return tune(request.param)
+
+
+@pytest.fixture(params=TREE_ROUTES)
+def tree_route(request, tune):
     return tune(request.param)
 
 

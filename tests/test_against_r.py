@@ -43,6 +43,15 @@ def test_trees_and_cuts(route, case):
             assert_array_equal(hc.cut(Z, height=cut["h"]) + 1, cut["labels"])
 
 
+@pytest.mark.parametrize("case", [c for c in CASES.values() if not c["ties"]])
+def test_weights_are_rs_members_except_for_ward(route, case):
+    for method, answer in case["hclust_members"].items():
+        if method != "ward.D2":
+            assert_same_tree(
+                hc.linkage(case["dist"], method, weights=case["members"]), answer, method
+            )
+
+
 @pytest.mark.parametrize("name", ["USArrests", "mtcars"])
 def test_distances(name):
     X, answers = table(name), ANSWERS[name]

@@ -60,6 +60,21 @@ def test_given_variances_and_inverse_covariance():
         assert_allclose(hc.pdist(X, "mahalanobis", VI=VI), distance.pdist(X, "mahal", VI=VI), 1e-9)
 
 
+@pytest.mark.parametrize("extent", [1, 1e-3, 1e-9])
+def test_haversine(level, extent):
+    X = np.random.default_rng(0).uniform(-1, 1, (200, 2)) * [1, 3] * extent + [0.5, 2]
+    i, j = np.triu_indices(200, 1)
+    half = np.sin((X[i] - X[j]) / 2) ** 2
+    expected = 2 * np.arcsin(np.sqrt(half[:, 0] + np.cos(X[i, 0]) * np.cos(X[j, 0]) * half[:, 1]))
+    assert_allclose(hc.pdist(X, "haversine"), expected, rtol=1e-12)
+
+
+def test_haversine_at_the_poles_and_the_date_line():
+    places = np.radians([[90, 0], [-90, 7], [0, 179], [0, -179], [0, -179]])
+    degrees = np.degrees(hc.pdist(places, "haversine"))
+    assert_allclose(degrees, [180, 90, 90, 90, 90, 90, 90, 2, 2, 0], rtol=1e-7)
+
+
 def test_aliases():
     X = sample("euclidean", 9, 3)
     for metric in METRICS:
@@ -199,6 +214,9 @@ ROWS = np.array([[1.0, 2.0, 4.0], [0.1, 0.1, 0.1], [0.0, 0.0, 0.0]])
         (ROWS, {"w": [1, 2]}, ValueError, "w must have shape"),
         (ROWS, {"w": [1, -2, 1]}, ValueError, "w must be non-negative"),
         (ROWS, {"w": [1, np.nan, 1]}, ValueError, "entry 1 of w is missing"),
+        (ROWS, {"metric": "haversine"}, ValueError, "not 3 columns"),
+        ([[0, 0], [1.3, 103.8]], {"metric": "haversine"}, ValueError, "row 1 .* numpy.radians"),
+        ([[0, 0], [51.5, -0.1]], {"metric": "haversine"}, ValueError, "row 1 .* numpy.radians"),
         (ROWS, {"metric": "precomputed"}, ValueError, "unknown metric"),
         (ROWS, {"metric": lambda u, v: np.nan}, ValueError, "nan for rows 0 and 1"),
         (ROWS, {"metric": lambda u, v: u - v}, TypeError, "one number"),

@@ -56,6 +56,28 @@ def test_the_budget_that_an_error_names_is_enough(method):
     assert_allclose(results[0], hc.linkage(y, method), rtol=1e-12)
 
 
+@pytest.mark.parametrize(
+    ("method", "metric", "shape"),
+    [
+        *((method, None, (60_000, 2)) for method in ("single", "complete", "ward", "centroid")),
+        ("average", None, (30_000, 3)),
+        ("average", "haversine", (30_000, 2)),
+        ("weighted", "correlation", (30_000, 4)),
+        ("complete", "cityblock", (8000, 12)),
+        ("single", None, (8000, 30)),
+    ],
+)
+def test_the_tree_keeps_to_the_least_budget_that_it_accepts(method, metric, shape):
+    X = np.random.default_rng(4).random(shape).astype(np.float32)
+    X[::100] = X[0]
+    with pytest.raises(MemoryError) as error:
+        hc.plan(X, method, metric, max_memory=1000)
+    least = _resources.parse_size(re.search(r"needs (.*?B)", str(error.value))[1])
+    for budget in (least, 2 * least):
+        used = peak(lambda budget=budget: hc.linkage(X, method, metric, max_memory=budget))
+        assert used <= hc.plan(X, method, metric, max_memory=budget).memory <= budget
+
+
 def test_a_job_that_cannot_fit_is_refused_at_once():
     X = np.broadcast_to(np.arange(3.0), (50_000_000, 3))
     for call in (hc.linkage, hc.plan):
@@ -71,6 +93,13 @@ def test_plan_describes_the_route():
     assert hc.plan(y, "ward", algorithm="chain").route == "nearest-neighbour chain on the matrix"
     assert hc.plan(y, "ward", algorithm="queue").route == "priority queue on the matrix"
     assert "spanning tree" in hc.plan(y, "single").route
+    X = np.broadcast_to(np.arange(8.0), (1_000_000, 8))
+    assert hc.plan(X[:, :2], "ward").route == "rounds on a k-d tree of centres"
+    assert "centres" in hc.plan(X, "average", "cosine").route
+    assert "members" in hc.plan(X, "average", "cityblock").route
+    assert "does not prune, distance matrix" in hc.plan(X[:5000], "ward").route
+    assert "matrix" not in hc.plan(X[:5000], "ward", max_memory="20MB").route
+    assert "tree" not in hc.plan(X[:2000], "ward").route
     assert hc.plan(y, "ward", workers=3)[1::2] == (5000, 3)
 
 

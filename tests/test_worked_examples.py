@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from conftest import ROUTES, TREE_ROUTES
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.spatial.distance import pdist, squareform
 from shapes import LINE, TRI, column
@@ -9,7 +10,10 @@ from verifier import METHODS, verify
 
 import hclust_fast as hc
 
-pytestmark = pytest.mark.usefixtures("route")
+
+@pytest.fixture(autouse=True, params=[*ROUTES, *TREE_ROUTES])
+def _every_route(request, tune):
+    tune(request.param)
 
 
 def heights(*arguments, **options):

@@ -43,7 +43,13 @@ def _fashion():
 
 
 def _sample(table):
-    return lambda rng, n, d: table()[rng.permutation(len(table()))[:n]].astype(np.float64)
+    """Rounded measurements tie, and tied trees cannot be compared, so add a trace of noise."""
+
+    def make(rng, n, d):
+        rows = table()[rng.permutation(len(table()))[:n]]
+        return rows + rng.normal(scale=1e-6, size=rows.shape)
+
+    return make
 
 
 _MAKERS = {

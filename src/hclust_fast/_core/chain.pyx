@@ -1,9 +1,9 @@
 """The nearest-neighbour chain: O(n) queries for any reducible linkage."""
 
 from .basics cimport Neighbour, intp, is_nearer, neighbour, nobody
-from .dendrogram cimport Merges, record
+from .dendrogram cimport Merges, pulse, record
 from .store cimport Store
-from .workspace cimport Workspace, allow_interrupt
+from .workspace cimport Workspace
 
 cdef enum:
     FREE
@@ -20,8 +20,8 @@ def run(Store store, Merges merges):
     cdef intp length = 0, first_alive = 0, left = store.size, work = 0, a, b
     cdef Neighbour tip, following
     with nogil:
-        while left > 1:
-            allow_interrupt(&work, store.query_cost)
+        while left > 1 and not store.is_spent():
+            pulse(merges, &work, store.query_cost)
             if length == 0:
                 while state[first_alive] == MERGED:
                     first_alive += 1

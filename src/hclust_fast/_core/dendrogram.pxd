@@ -1,3 +1,5 @@
+from cpython.exc cimport PyErr_CheckSignals
+
 from .basics cimport intp
 from .workspace cimport Workspace
 
@@ -9,6 +11,7 @@ cdef struct Merge:
 cdef class Merges(Workspace):
     cdef public intp count
     cdef readonly intp observations
+    cdef public object progress  # None, or called with the share of the merges that is made
     cdef Merge* merges
     cdef intp* names
 
@@ -17,3 +20,15 @@ cdef inline void record(Merges merges, intp a, intp b, double height) noexcept n
     cdef Merge* merge = merges.merges + merges.count
     merge.a, merge.b, merge.height = merges.names[a], merges.names[b], height
     merges.count += 1
+
+
+cdef inline int pulse(Merges merges, intp* work, intp more) except -1 nogil:
+    """Count steps of a few nanoseconds each. Now and then, let Ctrl-C land and report progress."""
+    work[0] += more
+    if work[0] > 1 << 23:
+        work[0] = 0
+        with gil:
+            PyErr_CheckSignals()
+            if merges.progress is not None:
+                merges.progress(merges.count / <double> merges.observations)
+    return 0

@@ -5,7 +5,7 @@ from libc.math cimport floor
 from libc.stdint cimport INT64_MAX, int64_t
 from libc.string cimport memcpy, memset
 
-from .basics cimport Neighbour, find_root, intp, is_nearer, neighbour, to_bits
+from .basics cimport Neighbour, find_root, intp, is_nearer, neighbour, prefetch, to_bits
 from .workspace cimport Workspace
 
 cnp.import_array()
@@ -14,6 +14,7 @@ cnp.import_array()
 cdef enum:
     MOST_BUCKETS = 1024
     FEW = 16
+    AHEAD = 16
 
 
 cdef void _sort_roughly(Neighbour* items, Neighbour* spare, intp count) noexcept nogil:
@@ -75,6 +76,24 @@ cdef class Merges(Workspace):
         for i in range(len(kept)):
             names[i] = self.names[kept[i]]
         self.names = names
+
+    def lift_parents(self):
+        """Raise each merge to its children's heights.
+
+        Rounding can leave a merge an ulp below its child. Between clusters of very unequal weight,
+        sorting would then join a pair that is not close at all. Not for spanning trees.
+        """
+        cdef Workspace memory = Workspace()
+        cdef double* top = memory.doubles(self.observations, 0)
+        cdef Merge* merge
+        cdef intp step
+        with nogil:
+            for step in range(self.count):
+                merge = self.merges + min(step + AHEAD, self.count - 1)
+                prefetch(top + merge.a)
+                prefetch(top + merge.b)
+                merge = self.merges + step
+                merge.height = top[merge.b] = max(merge.height, top[merge.a], top[merge.b])
 
     def to_linkage_matrix(self, bint by_height):
         """SciPy's linkage matrix. Merges of equal height keep their order."""

@@ -1,11 +1,12 @@
 # The tables through which the rest of the core reaches the vector loops of one level.
-# Each function is described where it is defined, in row_loops.pyx or metric_loops.pyx.
+# Each function is described where it is defined, in the file of the same name as its table.
 
 from libc.stdint cimport int64_t
 
 from .basics cimport Neighbour, intp
 from .linkages cimport Linkage
 from .metrics cimport Finish, Formula, Term
+from .tree_layout cimport Search, Tree
 
 cdef struct RowLoops:
     Neighbour (*nearest)(const double*, const intp*, intp, intp) noexcept nogil
@@ -36,5 +37,18 @@ cdef struct MetricLoops:
     void (*subtract)(const double*, const double*, double*, intp) noexcept nogil
     void (*magnitudes)(const double*, intp, double*, double*) noexcept nogil
 
+cdef struct MemberPoints:
+    const double* rows
+    intp dims
+    Term term
+    Finish finish
+
+cdef struct TreeLoops:
+    void (*search)(const Tree*, Search*) noexcept nogil
+    double (*pool_pairs)(
+        Linkage, const MemberPoints*, double*, const Neighbour*, intp, const Neighbour*, intp
+    ) noexcept nogil
+
+cdef TreeLoops tree_loops
 cdef RowLoops row_loops
 cdef MetricLoops metric_loops

@@ -3,8 +3,9 @@
 from cpython.pycapsule cimport PyCapsule_GetPointer
 
 
-def use(row_table, metric_table):
-    """Switch to the tables of one level's two modules. No job may be running."""
-    global row_loops, metric_loops
+def use(row_table, metric_table, tree_table):
+    """Switch to the tables of one level's modules. No job may be running."""
+    global row_loops, metric_loops, tree_loops
     row_loops = (<RowLoops*> PyCapsule_GetPointer(row_table, "RowLoops"))[0]
     metric_loops = (<MetricLoops*> PyCapsule_GetPointer(metric_table, "MetricLoops"))[0]
+    tree_loops = (<TreeLoops*> PyCapsule_GetPointer(tree_table, "TreeLoops"))[0]

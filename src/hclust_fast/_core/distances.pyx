@@ -16,18 +16,6 @@ cdef enum:
     CHUNK_ENTRIES = 64 << 10  # a chunk of panels stays in the level-2 cache while rows stream by
     CHUNK_MULTIPLE = 32       # of every panel width, so that the tiles are the same on all levels
 
-cdef struct Tiles:  # one task's buffers
-    double* panels
-    double* centred_panels
-    double* centred_rows
-    double* first
-    double* second
-    double* gaps
-    intp start, stop     # the chunk's points
-    bint has_panels, has_centred_panels
-    intp product_credit  # products are given up in a task where too many cancel
-    intp fault
-
 
 cdef double* _data(object array) except? NULL:
     if array is None:
@@ -53,63 +41,67 @@ def magnitudes(values):
 cdef class Distances(Workspace):
     """Computes what a `Recipe` (hclust_fast/_recipe.py) describes."""
 
-    cdef intp count
-    cdef const double* points
-    cdef const double* owns
-    cdef const double* centre
-    cdef Formula formula
-    cdef Term term, second_term
-    cdef Finish finish
-    cdef const double* doubts
-    cdef const double* originals
-    cdef const double* mixing
-
     def __init__(self, recipe):
         self.buffers.append(recipe)
         self.points = _data(recipe.points)
         self.count, features = recipe.points.shape
         self.formula = Formula(features, _data(recipe.weights), recipe.p, recipe.total)
         self.term, self.second_term, self.finish = recipe.term, recipe.second_term, recipe.finish
-        self.owns = self.doubles(self.count, 0) if recipe.owns is None else _data(recipe.owns)
+        # Any readable numbers do where the finish takes none.
+        self.owns = _data(recipe.points if recipe.owns is None else recipe.owns)
         self.centre, self.doubts = _data(recipe.centre), _data(recipe.doubts)
         self.originals = _data(recipe.points if recipe.originals is None else recipe.originals)
         self.mixing = _data(recipe.mixing)
 
     def fill(self, Matrix out, intp row_start, intp row_stop, intp start, intp stop):
         """Write a block's entries right of the diagonal. Gives a non-finite pair, or None."""
-        cdef intp d = max(self.formula.features, 1), i
-        cdef intp chunk = round_up(max(CHUNK_ENTRIES // d, 1), CHUNK_MULTIPLE)
-        start = max(start, row_start + 1)
-        chunk = min(chunk, round_up(max(stop - start, 1), metric_loops.panel_width))
         cdef Workspace memory = Workspace()
         cdef Tiles tiles
-        tiles.panels = <double*> memory.reserve(chunk * d * sizeof(double))
-        tiles.first = <double*> memory.reserve((2 * TILE_ROWS * STRIP + 2 * d) * sizeof(double))
-        tiles.second = tiles.first + TILE_ROWS * STRIP
-        tiles.gaps = tiles.second + TILE_ROWS * STRIP
-        tiles.product_credit, tiles.fault = 0, -1
-        if self.centre:
-            tiles.centred_panels = <double*> memory.reserve(8 * (chunk + TILE_ROWS) * d)
-            tiles.centred_rows, tiles.product_credit = tiles.centred_panels + chunk * d, 32
+        cdef intp i
+        self.make_tiles(&tiles, memory, max(start, row_start + 1), stop, CHUNK_ENTRIES)
+        tiles.sink = <void*> out
         with nogil:
-            tiles.stop = start
-            while tiles.stop < stop:
-                tiles.start, tiles.stop = tiles.stop, min(tiles.stop + chunk, stop)
-                tiles.has_panels = tiles.has_centred_panels = False
+            while self.next_chunk(&tiles):
                 i = row_start
                 while i < min(row_stop, tiles.stop - 1):
-                    self.fill_rows(out, &tiles, i, min(row_stop - i, TILE_ROWS))
+                    self.fill_rows(&tiles, i, min(row_stop - i, TILE_ROWS), i + 1)
                     i += TILE_ROWS
         return None if tiles.fault < 0 else divmod(tiles.fault, self.count)
 
-    cdef void fill_rows(self, Matrix out, Tiles* tiles, intp i, intp height) noexcept nogil:
-        """A few rows against the current chunk."""
+    def finish_sums(self, cnp.ndarray[double, mode="c"] sums):
+        """Apply the finish in place, for a finish that needs nothing but one sum."""
+        cdef double* values = <double*> cnp.PyArray_DATA(sums)
+        metric_loops.finish(self.finish, &self.formula, values, NULL, 0, values, len(sums))
+
+    cdef int make_tiles(
+        self, Tiles* tiles, Workspace memory, intp start, intp stop, intp entries
+    ) except -1:
+        """Buffers for the columns from `start` to `stop`, in chunks of about `entries` numbers."""
+        cdef intp d = self.formula.features
+        tiles.width = round_up(max(min(entries // d, stop - start), 1), CHUNK_MULTIPLE)
+        tiles.stop, tiles.end, tiles.product_credit, tiles.fault = start, stop, 0, -1
+        tiles.panels = <double*> memory.reserve(tiles.width * d * sizeof(double))
+        tiles.first = <double*> memory.reserve((2 * TILE_ROWS * STRIP + 2 * d) * sizeof(double))
+        tiles.second = tiles.first + TILE_ROWS * STRIP
+        tiles.gaps = tiles.second + TILE_ROWS * STRIP
+        if self.centre:
+            tiles.centred_panels = <double*> memory.reserve(8 * (tiles.width + TILE_ROWS) * d)
+            tiles.centred_rows, tiles.product_credit = tiles.centred_panels + tiles.width * d, 32
+        return 0
+
+    cdef bint next_chunk(self, Tiles* tiles) noexcept nogil:
+        tiles.start, tiles.stop = tiles.stop, min(tiles.stop + tiles.width, tiles.end)
+        tiles.has_panels = tiles.has_centred_panels = False
+        return tiles.start < tiles.stop
+
+    cdef void fill_rows(self, Tiles* tiles, intp i, intp height, intp first) noexcept nogil:
+        """A few rows against the current chunk, from column `first` on."""
         cdef intp d = self.formula.features, width = metric_loops.panel_width, r, j, stop, panels
         cdef const double* rows[TILE_ROWS]
         cdef const double* packed
         for r in range(TILE_ROWS):
             rows[r] = self.points + (i + min(r, height - 1)) * d
-        j = tiles.start + max(i + 1 - tiles.start, 0) // width * width
+        j = tiles.start + max(first - tiles.start, 0) // width * width
         while j < tiles.stop:
             stop = min(j + STRIP, tiles.stop)
             if not (tiles.product_credit > 0 and self.multiply(tiles, rows, i, height, j, stop)):
@@ -123,7 +115,7 @@ cdef class Distances(Workspace):
                         self.second_term, &self.formula, rows, packed, panels, tiles.second
                     )
             for r in range(min(height, stop - 1 - i)):
-                self.write(out, tiles, i + r, max(j, i + r + 1), stop, r * STRIP - j)
+                self.finish_row(tiles, i + r, max(j, first, i + r + 1), stop, r * STRIP - j)
             j = stop
 
     cdef bint multiply(
@@ -164,12 +156,12 @@ cdef class Distances(Workspace):
                     for k in range(64 * block, min(64 * block + 64, d)):
                         target[k * width] = point[k] - centre[k] if centre else point[k]
 
-    cdef void write(
-        self, Matrix out, Tiles* tiles, intp i, intp start, intp stop, intp shift
+    cdef void finish_row(
+        self, Tiles* tiles, intp i, intp start, intp stop, intp shift
     ) noexcept nogil:
-        """Finish row i's sums, where column j's is at `shift + j`, and store them."""
+        """Finish row i's sums, where column j's is at `shift + j`, and emit them."""
         cdef double* values = tiles.first + shift + start
-        cdef intp count = stop - start, t, place = out.offsets[i] + start
+        cdef intp count = stop - start, t
         metric_loops.finish(
             self.finish, &self.formula, values,
             NULL if self.second_term == Term.NO_TERM else tiles.second + shift + start,
@@ -179,10 +171,16 @@ cdef class Distances(Workspace):
             for t in range(count):
                 if not self.doubts[i] + self.doubts[start + t] < values[t] <= DBL_MAX:
                     values[t] = self.careful_distance(i, start + t, tiles.gaps)
-        cdef char* target = <char*> out.data + place * (4 if out.is_float32 else 8)
-        if not metric_loops.store(values, count, target, out.is_float32):
-            t = 0
-            while values[t] <= (FLT_MAX if out.is_float32 else DBL_MAX):
+        self.emit(tiles, i, start, values, count)
+
+    cdef void emit(
+        self, Tiles* tiles, intp i, intp start, double* values, intp count
+    ) noexcept nogil:
+        cdef bint is_float32 = (<Matrix> tiles.sink).is_float32
+        cdef intp t = 0, place = (<Matrix> tiles.sink).offsets[i] + start
+        cdef char* target = <char*> (<Matrix> tiles.sink).data + place * (4 if is_float32 else 8)
+        if not metric_loops.store(values, count, target, is_float32):
+            while values[t] <= (FLT_MAX if is_float32 else DBL_MAX):
                 t += 1
             place = i * self.count + start + t
             tiles.fault = place if tiles.fault < 0 else min(tiles.fault, place)

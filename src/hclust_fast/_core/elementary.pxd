@@ -1,5 +1,6 @@
-# Logarithm and power without calls or branches, so that loops over them vectorise.
+# Elementary functions without calls or branches, so that loops over them vectorise.
 
+from libc.math cimport M_PI, sqrt
 from libc.stdint cimport uint64_t
 
 from .basics cimport from_bits, to_bits
@@ -47,3 +48,19 @@ cdef inline double power(double x, double p) noexcept nogil:
     return from_bits(
         to_bits(series * from_bits(<uint64_t> to_bits(whole) << 52)) & (-to_bits(x) >> 63)
     )
+
+
+cdef inline double arc_of_chord(double squared) noexcept nogil:
+    """The angle between two unit vectors, from their squared distance."""
+    cdef double sine = min(0.5 * sqrt(squared), 1.0)
+    cdef bint is_wide = sine > 0.5
+    cdef double z = 0.5 - 0.5 * sine if is_wide else 0.25 * squared, z4 = (z * z) * (z * z)
+    # A Chebyshev fit of asin(x) / x in z = x * x, up to z = 1/4.
+    cdef double ratio = cubic(
+        z, 1.0, 0.16666666666664942, 0.07500000000385201, 0.044642856805998936
+    ) + z4 * cubic(
+        z, 0.03038195969768514, 0.022371749733164054, 0.01735977964134998, 0.01388484282640208
+    ) + (z4 * z4) * (z4 * 0.03187962140081284 + cubic(
+        z, 0.012170138592391726, 0.0065293020047365695, 0.019513468251252167, -0.016187392271599134
+    ))
+    return M_PI - 4 * sqrt(z) * ratio if is_wide else 2 * sine * ratio

@@ -7,6 +7,7 @@ from libc.math cimport INFINITY, fabs, sqrt
 
 from .basics cimport intp, nobody, prefetch, round_up
 from .dispatch cimport row_loops
+from .linkages cimport Linkage, pooled_distance
 from .workspace cimport Workspace
 
 cnp.import_array()
@@ -51,6 +52,18 @@ cdef inline void _scatter(
         prefetch(data + position(matrix, i, places[min(t + ahead, count - 1)].item))
         value = values[places[t].column]
         data[position(matrix, i, places[t].item)] = <floating> (sqrt(value) if squared else value)
+
+
+cdef inline void _weigh_for_ward(
+    floating* data, Matrix matrix, const double* sizes, intp start, intp stop
+) noexcept nogil:
+    cdef intp i, j
+    cdef floating* row
+    cdef double size
+    for i in range(start, stop):
+        row, size = data + matrix.offsets[i], sizes[i]
+        for j in range(i + 1, matrix.size):
+            row[j] = <floating> (row[j] * pooled_distance(Linkage.WARD, 1, 0, size, sizes[j]))
 
 
 cdef inline double _asymmetry(
@@ -118,6 +131,15 @@ cdef class Matrix(Workspace):
             else:
                 for i in range(start, stop):
                     self.check_entries(self.row(i, i + 1, self.size, spare), self.size - i - 1)
+
+    def weigh_for_ward(self, cnp.ndarray sizes, intp start, intp stop, intp worker):
+        """Turn some rows of distances between points into Ward's, for points of these sizes."""
+        cdef const double* weights = <double*> cnp.PyArray_DATA(sizes)
+        with nogil:
+            if self.is_float32:
+                _weigh_for_ward(<float*> self.data, self, weights, start, stop)
+            else:
+                _weigh_for_ward(<double*> self.data, self, weights, start, stop)
 
     def asymmetry(self, intp start, intp stop, intp worker):
         """The largest gap between some rows of a square matrix and its columns; inf for a NaN."""

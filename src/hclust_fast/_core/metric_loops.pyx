@@ -170,6 +170,8 @@ cdef void finish(
         _finish(Finish.ROOT, formula, first, second, own, owns, count)
     elif kind == Finish.PTH_ROOT:
         _finish(Finish.PTH_ROOT, formula, first, second, own, owns, count)
+    elif kind == Finish.ARC:
+        _finish(Finish.ARC, formula, first, second, own, owns, count)
     elif kind == Finish.RATIO:
         _finish(Finish.RATIO, formula, first, second, own, owns, count)
     elif kind == Finish.COSINE:

@@ -5,7 +5,7 @@ from libc.float cimport DBL_MIN
 from libc.math cimport fabs, pow, sqrt
 
 from .basics cimport intp, multiply_add
-from .elementary cimport cubic, logarithm, power
+from .elementary cimport arc_of_chord, cubic, logarithm, power
 
 cpdef enum Term:
     NO_TERM
@@ -27,6 +27,7 @@ cpdef enum Finish:
     MEAN
     ROOT
     PTH_ROOT
+    ARC
     RATIO
     COSINE
     HAMMING
@@ -109,6 +110,8 @@ cdef inline double finished(
         return sqrt(first)
     if finish == PTH_ROOT:
         return pow(first, 1 / p)
+    if finish == ARC:
+        return arc_of_chord(first)
     if finish == RATIO:
         return first / second
     if finish == COSINE:

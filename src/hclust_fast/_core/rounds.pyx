@@ -1,9 +1,9 @@
 """Rounds: merge every pair of mutual nearest neighbours at once. For reducible linkages."""
 
 from .basics cimport NOBODY, Neighbour, intp
-from .dendrogram cimport Merges, record
+from .dendrogram cimport Merges, pulse, record
 from .store cimport Store
-from .workspace cimport Workspace, allow_interrupt
+from .workspace cimport Workspace
 
 cdef enum:
     SETTLED
@@ -11,7 +11,6 @@ cdef enum:
     MERGED
 
 cdef enum:
-    TASK_COST = 1 << 16
     # Well-behaved data needs three to five queries a merge. Hubs need n.
     FREE_QUERIES = 3
     QUERIES_PER_MERGE = 16
@@ -47,26 +46,12 @@ cdef class Rounds(Workspace):
     def run(self, team):
         """Merge until the store knows of no mutual pair, or the queries stop paying."""
         cdef intp count = self.store.size, work = 0
-        cdef intp task_size = TASK_COST // self.store.query_cost + 1
         with nogil:
-            while 0 < count <= self.credit:
+            while 0 < count <= self.credit and not self.store.is_spent():
                 self.credit -= count
-                if count > 2 * task_size:
-                    with gil:
-                        team.split(self.ask_some, count, max(task_size, min(count // 64, 8192)))
-                else:
-                    allow_interrupt(&work, count * self.store.query_cost)
-                    self.ask(0, count, 0)
+                self.store.ask(self.asking, count, self.nearest, team)
+                pulse(self.merges, &work, count * self.store.query_cost)
                 count = self.merge_mutual_pairs(count)
-
-    def ask_some(self, intp start, intp stop, intp worker):
-        with nogil:
-            self.ask(start, stop, worker)
-
-    cdef void ask(self, intp start, intp stop, intp worker) noexcept nogil:
-        cdef intp t
-        for t in range(start, stop):
-            self.nearest[self.asking[t]] = self.store.nearest(self.asking[t], worker)
 
     cdef intp merge_mutual_pairs(self, intp count) noexcept nogil:
         """Finish a round of `count` clusters, and give the size of the next."""
@@ -81,7 +66,9 @@ cdef class Rounds(Workspace):
             if other < 0 or self.state[cluster] != SETTLED:
                 continue
             # Under a tie `other` may name a third cluster. It is enough that none is nearer.
-            if self.state[other] != SETTLED or self.nearest[other].distance < height:
+            if self.state[other] != SETTLED or (
+                self.nearest[other].distance < height and self.nearest[other].index != cluster
+            ):
                 continue
             a, b = min(cluster, other), max(cluster, other)
             if self.store.accepts(a, b):

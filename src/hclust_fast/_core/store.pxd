@@ -9,8 +9,13 @@ cdef class Store(Workspace):
     cdef readonly intp size  # clusters at the start, numbered from 0
     cdef intp query_cost     # rough steps per query, to pace interrupts and threads
     cdef bint squared        # the distances that it gives and takes are squared heights
+    cdef const intp* asking
+    cdef Neighbour* answers
 
     cdef Neighbour nearest(self, intp cluster, intp worker) noexcept nogil
     cdef Neighbour nearest_owned(self, intp cluster) noexcept nogil
     cdef bint accepts(self, intp a, intp b) noexcept nogil
+    cdef bint is_spent(self) noexcept nogil
     cdef void merge(self, intp a, intp b, double height) noexcept nogil
+    cdef int ask(self, const intp* clusters, intp count, Neighbour* out, team) except -1 nogil
+    cdef void ask_range(self, intp start, intp stop, intp worker) noexcept nogil

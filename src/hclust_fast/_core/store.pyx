@@ -3,12 +3,15 @@
 from .basics cimport Neighbour, intp, nobody
 from .workspace cimport Workspace
 
+cdef enum:
+    TASK_COST = 1 << 16
+
 
 cdef class Store(Workspace):
     cdef Neighbour nearest(self, intp cluster, intp worker) noexcept nogil:
         """The nearest other cluster, or UNKNOWN with a lower bound on its distance.
 
-        A store that runs under `rounds` answers several workers at once.
+        A store that is given a team answers several workers at once.
         """
         return nobody()
 
@@ -23,5 +26,30 @@ cdef class Store(Workspace):
         """False when the store would rather leave this merge to another one."""
         return True
 
+    cdef bint is_spent(self) noexcept nogil:
+        """True when the loop should stop, so that another store can take over."""
+        return False
+
     cdef void merge(self, intp a, intp b, double height) noexcept nogil:
         """Merge `a` into `b`, where a < b."""
+
+    cdef int ask(self, const intp* clusters, intp count, Neighbour* out, team) except -1 nogil:
+        """Set `out[c]` to the nearest of each cluster c listed, or of the first `count` for NULL."""
+        cdef intp task = TASK_COST // self.query_cost + 1
+        self.asking, self.answers = clusters, out
+        if count <= 2 * task:
+            self.ask_range(0, count, 0)
+        else:
+            with gil:
+                team.split(self.ask_some, count, min(max(task, count // 32), 8 * task))
+        return 0
+
+    def ask_some(self, intp start, intp stop, intp worker):
+        with nogil:
+            self.ask_range(start, stop, worker)
+
+    cdef void ask_range(self, intp start, intp stop, intp worker) noexcept nogil:
+        cdef intp t, cluster
+        for t in range(start, stop):
+            cluster = self.asking[t] if self.asking else t
+            self.answers[cluster] = self.nearest(cluster, worker)

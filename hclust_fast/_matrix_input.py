@@ -1,0 +1,47 @@
+"""Makes the matrix that the kernels read from given distances, with a copy only where needed."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from . import _distance_checks, _resources, _tuning
+from ._arrays import resident_bytes
+from ._core.matrix import Matrix
+from ._job import Job
+from ._plan import Route, copy_dtype
+from ._team import Team
+
+
+def read_matrix(job: Job, team: Team) -> Matrix:
+    data, size = job.data, job.size
+    matrix = None if job.needs_copy else Matrix(data, size, job.may_overwrite)
+    if data.ndim == 2:
+        _distance_checks.check_square(data, matrix, team)
+    if matrix is None:
+        out = np.empty(size * (size - 1) // 2, copy_dtype(job, size))
+        for start, values in _distance_checks.condensed_runs(data):
+            out[start : start + len(values)] = values
+        return Matrix(out, size, True)
+    return matrix
+
+
+def cleaned(matrix: Matrix, exponent: int, job: Job, route: Route) -> tuple[Matrix, Route]:
+    """The matrix without noise and in range. One that must not change is copied."""
+    pairs = matrix.size * (matrix.size - 1) // 2
+    # Heights that were scaled down may overflow at the end, and an error leaves the input whole.
+    if matrix.is_scratch and (exponent >= 0 or matrix.array is not job.data):
+        out = matrix.array.reshape(-1)[:pairs]
+    else:
+        needed = pairs * matrix.array.itemsize
+        limit = job.max_memory or _resources.default_memory(needed, resident_bytes(job.data))
+        if needed > limit:
+            raise MemoryError(
+                "y has entries that are below zero by rounding or of extreme size, and a cleaned "
+                f"copy needs {_resources.format_size(needed)}, but max_memory is "
+                f"{_resources.format_size(limit)}"
+            )
+        out = np.empty(pairs, matrix.array.dtype)
+        cache = max(_tuning.CACHE_FLOOR, min(needed // 25, limit - needed))
+        route = replace(route, spare=cache)
+    _distance_checks.clean(matrix, exponent, out)
+    return Matrix(out, matrix.size, True), route

@@ -1,0 +1,108 @@
+"""Clusters observations: collapses duplicates, then searches a tree or fills a matrix."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from . import _tuning
+from ._arrays import Array, Floats
+from ._core.dendrogram import Merges
+from ._core.distances import Distances, magnitudes
+from ._core.duplicates import merge_duplicates
+from ._core.matrix import Matrix
+from ._core.metrics import Finish, Term
+from ._job import Job
+from ._matrix_route import link_matrix, rescale_heights
+from ._methods import SINGLE
+from ._metrics import Metric, Observations
+from ._pdist import call_for_each_pair, fill_distances
+from ._plan import Route
+from ._recipe import Recipe
+from ._team import Team
+from ._tree_route import Space, TreeRoute, gives_distances
+
+_SAFE_EXPONENT = 400  # sums of squares of such coordinates, times sizes, stay finite
+_SMALLEST_SUM = 1e-290
+
+
+def link_points(job: Job, route: Route, merges: Merges, team: Team) -> Floats:
+    assert job.metric is not None
+    like_scipy = job.size <= _tuning.SCIPY_TIES_UP_TO or job.algorithm == "chain"
+    data = Observations(job.data, "y", like_scipy, job.weights)
+    sizes, rows = job.sizes, None
+    if job.size == 1:
+        if isinstance(job.metric, Metric):
+            data.floats()  # nothing to compare, but a gap is still an error
+        return merges.to_linkage_matrix(False)
+    if not isinstance(job.metric, Metric):
+        out = np.empty(job.size * (job.size - 1) // 2)
+        team.stage(0.98)
+        call_for_each_pair(out, data, job.metric, job.metric_args, team.report)
+        return link_matrix(Matrix(out, job.size, True), job, route, sizes, merges, team)
+
+    recipe = job.metric.prepare(data, **job.metric_args)
+    if (route.has_tree or not like_scipy) and _has_zero_diagonal(recipe):
+        recipe, sizes, rows = _collapse_duplicates(recipe, sizes, merges)
+    count = len(recipe.points)
+    if count == 1:
+        return merges.to_linkage_matrix(False)
+    if route.has_tree and (Z := _link_in_tree(recipe, job, route, sizes, merges, team)) is not None:
+        return Z
+    matrix = Matrix(np.empty(count * (count - 1) // 2), count, True)
+    team.stage(0.4)
+    fill_distances(matrix, recipe, job.metric, "y", rows, team)
+    del recipe
+    return link_matrix(matrix, job, route, sizes, merges, team)
+
+
+def _has_zero_diagonal(recipe: Recipe) -> bool:
+    if recipe.finish == Finish.RATIO:
+        return bool(recipe.points.any(axis=1).all())
+    return recipe.finish != Finish.RUSSELL_RAO
+
+
+def _collapse_duplicates(
+    recipe: Recipe, sizes: Floats | None, merges: Merges
+) -> tuple[Recipe, Floats | None, Array | None]:
+    """The recipe for the distinct rows, their total weights, and which rows they are."""
+    firsts = merge_duplicates(
+        recipe.points if recipe.originals is None else recipe.originals, merges
+    )
+    if merges.count == 0:
+        return recipe, sizes, None
+    rows = np.flatnonzero(firsts == np.arange(len(firsts)))
+    merges.renumber(rows)
+    by_row = {name: getattr(recipe, name) for name in ("points", "owns", "doubts", "originals")}
+    kept = {name: array.take(rows, axis=0) for name, array in by_row.items() if array is not None}
+    return replace(recipe, **kept), np.bincount(firsts, sizes)[rows].astype(np.float64), rows
+
+
+def _link_in_tree(
+    recipe: Recipe, job: Job, route: Route, sizes: Floats | None, merges: Merges, team: Team
+) -> Floats | None:
+    """None if the tree does not pay."""
+    method, points, space = job.method, recipe.points, Space(recipe.term, recipe.finish)
+    exponent, duplicates = 0, merges.count
+    smallest, largest = magnitudes(points)
+    is_extreme = max(1 / smallest, largest) > 2.0**_SAFE_EXPONENT
+    if is_extreme and space.finish != Finish.ARC:
+        exponent = _SAFE_EXPONENT - math.frexp(largest)[1]
+        points = np.ldexp(points, exponent)
+    if not TreeRoute(space, method, route, merges, team).run(points, sizes):
+        return None
+    if method is not SINGLE and method.is_reducible:
+        merges.lift_parents()
+    Z = merges.to_linkage_matrix(method.is_reducible)
+    is_sum = not gives_distances(method, space)
+    floor = _SMALLEST_SUM if is_sum or space.term != Term.SQUARED_GAP else math.sqrt(_SMALLEST_SUM)
+    if exponent and Z[duplicates:, 2].min() < floor:
+        raise ValueError(
+            f"the values of y run from {smallest:.3g} to {largest:.3g}, a wider range than the "
+            "distances of its nearest rows can be computed with"
+        )
+    if is_sum:
+        heights = Z[:, 2].copy()
+        Distances(recipe).finish_sums(heights)
+        Z[:, 2] = heights
+    return rescale_heights(Z, job, -exponent * (2 if space.is_squared else 1))

@@ -1,0 +1,212 @@
+"""Clusters points through a k-d tree, without their distance matrix.
+
+A store serves until about half of its clusters are merged. The survivors then get a new tree.
+"""
+
+import math
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from . import _tuning
+from ._arrays import Array, Floats
+from ._core import chain, queue
+from ._core.boruvka import TreeSpanning
+from ._core.centres import CentreStore
+from ._core.dendrogram import Merges
+from ._core.kdorder import tree_order
+from ._core.matrix import Matrix
+from ._core.members import MemberStore
+from ._core.metrics import Finish, Term
+from ._core.pooling import Pooling
+from ._core.rounds import Rounds
+from ._matrix_route import merge_all
+from ._methods import COMPLETE, SINGLE, Method
+from ._plan import Route
+from ._recipe import Recipe
+from ._team import Team
+
+
+class Space(NamedTuple):
+    """A metric that is a rising function of a norm."""
+
+    term: Term
+    finish: Finish
+
+    @property
+    def is_squared(self) -> bool:
+        return self.term == Term.SQUARED_GAP and self.finish in (Finish.SUM, Finish.MEAN)
+
+
+class Members(NamedTuple):
+    points: Floats  # cluster by cluster
+    shares: Floats  # of each point in its cluster
+    starts: Array
+
+
+@dataclass(slots=True)
+class Clusters:
+    centres: Floats
+    lows: Floats | None = None  # what rounding took from the centres
+    sizes: Floats | None = None
+    tags: Floats | None = None  # as the last tree had them
+    members: Members | None = None
+
+
+def gives_distances(method: Method, space: Space) -> bool:
+    """Whether the heights are finished distances, and not sums of terms."""
+    return method is not COMPLETE and method.compares_members(space.is_squared)
+
+
+@dataclass(slots=True)
+class TreeRoute:
+    space: Space
+    method: Method
+    route: Route
+    merges: Merges
+    team: Team
+
+    def run(self, points: Floats, sizes: Floats | None) -> bool:
+        """False, with nothing merged, if the tree prunes so little that a matrix is quicker."""
+        self.team.stage(0.05 if gives_distances(self.method, self.space) else 0.95)
+        if self.method is SINGLE:
+            return self._span(points)
+        clusters = Clusters(points, sizes=sizes)
+        if self.method.compares_members(self.space.is_squared):
+            clusters.members = Members(points, np.ones(len(points)), np.arange(len(points) + 1))
+        return self._merge_level_by_level(clusters)
+
+    def _span(self, points: Floats) -> bool:
+        order = tree_order(points, self.team)
+        spanning = TreeSpanning(points, order, self.space, self.team)
+        if self._matrix_is_quicker(spanning.steps_per_search, *points.shape):
+            return False
+        self.merges.renumber(order)
+        while spanning.components > 1:
+            work = spanning.join_round(self.merges, self.team) * _tuning.step_cost(points.shape[1])
+            left = spanning.components
+            self.team.report(1 - math.log(left, len(points)))
+            if 1 < left <= self.route.largest_matrix and self._pass_is_quicker(work, points, left):
+                by_component = np.argsort(spanning.leaders, kind="stable")
+                leaders, starts = np.unique(spanning.leaders[by_component], return_index=True)
+                self.merges.renumber(leaders)
+                starts = np.append(starts, len(points))
+                members = Members(points[order[by_component]], np.ones(len(points)), starts)
+                self._finish_on_matrix(members, np.ones(left))
+                break
+        return True
+
+    def _merge_level_by_level(self, clusters: Clusters) -> bool:
+        is_first, has_stalled = True, False
+        while len(clusters.centres) > 1:
+            count, dims = clusters.centres.shape
+            order = tree_order(clusters.centres, self.team)
+            kind = CentreStore if clusters.members is None else MemberStore
+            store = kind(clusters, order, self.method.formula, self.space, self.team)
+            if is_first and self._matrix_is_quicker(store.steps_per_search, count, dims):
+                return False
+            self.merges.renumber(order)
+            store.stop_when(int(count * _tuning.KEEP) if count > _tuning.LAST_TREE else 1)
+            if isinstance(store, MemberStore):
+                assert clusters.members is not None
+                self._limit(store, clusters.members.points, has_stalled)
+            del clusters, order
+            if not self.method.is_reducible:
+                queue.run(store, self.merges, self.team)
+            elif has_stalled:
+                chain.run(store, self.merges)
+            else:
+                Rounds(store, self.merges).run(self.team)
+            kept, centres, lows, sizes, tags = store.survivors()
+            self.merges.renumber(kept)
+            clusters = Clusters(centres, lows, sizes, tags)
+            is_first, has_stalled = False, has_stalled or len(kept) > _tuning.SHRINK_TO * count
+            if isinstance(store, MemberStore) and len(kept) > 1:
+                clusters.members, work = Members(*store.members()), store.work()
+                del store
+                if self._hands_over(clusters.members, work, has_stalled):
+                    self._finish_on_matrix(clusters.members, sizes)
+                    break
+            else:
+                del store
+        return True
+
+    def _limit(self, store: MemberStore, points: Floats, has_stalled: bool) -> None:
+        """Keep a level's work within a few passes over all pairs."""
+        most_work = 4 * self._pass_cost(points) + _tuning.FREE_WORK
+        if has_stalled:
+            store.keep_memos()
+            fits = store.size <= self.route.largest_matrix
+            store.limit(len(points), most_work if fits else math.inf)
+        elif self.method is COMPLETE:
+            store.limit(len(points), most_work)
+        else:  # the matrix compares large clusters for nothing, so do not run ahead
+            store.limit(64 + 16 * len(points) // store.size, most_work)
+
+    def _hands_over(self, members: Members, work: float, has_stalled: bool) -> bool:
+        left = len(members.starts) - 1
+        if left > self.route.largest_matrix:
+            return False
+        if self.method is COMPLETE:
+            return self._pass_is_quicker(work, members.points, left)
+        # Every pair adds to some height, so the pass is owed anyway. The next level would cost
+        # twice the last, and spare most of the matrix.
+        return has_stalled or left <= _tuning.LAST_TREE or work > left * left
+
+    def _pass_is_quicker(self, last_work: float, points: Floats, left: int) -> bool:
+        return 4 * last_work > self._pass_cost(points) + 2 * left * left
+
+    def _pass_cost(self, points: Floats) -> float:
+        count, dims = points.shape
+        return count * count / 2 * _tuning.pair_cost(dims, gives_distances(self.method, self.space))
+
+    def _matrix_is_quicker(self, steps_per_search: float, count: int, dims: int) -> bool:
+        kind = "members" if self.method.compares_members(self.space.is_squared) else self.route.loop
+        in_tree = _tuning.SEARCHES[kind] * steps_per_search * _tuning.step_cost(dims)
+        per_pair = _tuning.pair_cost(dims, True) + _tuning.MATRIX_COST[self.route.loop]
+        return self.route.has_matrix and in_tree > count / 2 * per_pair
+
+    def _finish_on_matrix(self, members: Members, sizes: Floats) -> None:
+        """One pass over the pairs of points gives the matrix of the clusters."""
+        is_finished = gives_distances(self.method, self.space)
+        recipe = Recipe(
+            members.points, self.space.term, self.space.finish if is_finished else Finish.SUM
+        )
+        pooling = Pooling(recipe, self.method.formula, members.shares, members.starts)
+        matrix = Matrix(np.empty(len(sizes) * (len(sizes) - 1) // 2), len(sizes), True)
+        pooling.clear(matrix)
+        self.team.stage(0.98)
+        _pool_all_pairs(pooling, members, matrix, self.team)
+        self.team.stage(0.99)
+        # What the plan allowed for, and whatever a smaller matrix leaves over.
+        spare = len(sizes) ** 2 // 3 + 4 * (self.route.largest_matrix**2 - len(sizes) ** 2)
+        route = Route(self.route.loop, True, self.team.workers, min(spare, matrix.array.nbytes))
+        is_clean = merge_all(matrix, self.method, route, sizes, self.merges, self.team)
+        assert is_clean
+
+
+def _pool_all_pairs(pooling: Pooling, members: Members, matrix: Matrix, team: Team) -> None:
+    """Blocks are computed a wave at a time and added in order, whatever the number of workers."""
+    count, dims = members.points.shape
+    side = int(math.sqrt(_tuning.BLOCK_COST / _tuning.pair_cost(dims, True)))
+    rows = _cuts(members.starts, side // 4, _tuning.POOLED_BLOCK[0])
+    columns = _cuts(members.starts, 4 * side, _tuning.POOLED_BLOCK[1])
+    wave: list[tuple[int, int, int, int]] = []
+    for band, (row, row_stop) in enumerate(pairwise(rows)):
+        group_stop = members.starts[np.searchsorted(members.starts, row, side="right")]
+        for column, stop in pairwise(columns):
+            if stop > group_stop:
+                wave.append((row, row_stop, max(column, int(group_stop)), stop))
+            if len(wave) == 16 * team.workers or (stop == count and band == len(rows) - 2):
+                blocks = team.map(lambda i, worker: pooling.pool_block(*wave[i]), len(wave))
+                for (first_row, _, first_column, _), block in zip(wave, blocks, strict=True):
+                    pooling.add_block(matrix, first_row, first_column, block)
+                wave.clear()
+                team.report(1 - (1 - row / count) ** 2)
+
+
+def _cuts(starts: Array, most_points: int, most_groups: int) -> list[int]:
+    every_point = np.arange(0, starts[-1], max(most_points, 4))
+    return [*np.union1d(every_point, starts[:-1:most_groups]).tolist(), int(starts[-1])]

@@ -1,0 +1,12 @@
+from .basics cimport intp
+from .kdtree cimport KdTree
+from .linkages cimport Linkage
+from .store cimport Store
+
+
+cdef class CentreStore(Store):
+    cdef KdTree index
+    cdef Linkage linkage
+    cdef double* sizes
+    cdef intp alive, stop_at
+    cdef readonly double steps_per_search

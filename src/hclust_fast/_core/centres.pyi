@@ -1,0 +1,13 @@
+from .._arrays import Array, Floats
+from .._team import Team
+from .._tree_route import Clusters, Space
+from .store import Store
+
+class CentreStore(Store):
+    def __init__(
+        self, clusters: Clusters, order: Array, linkage: int, space: Space, team: Team
+    ) -> None: ...
+    @property
+    def steps_per_search(self) -> float: ...
+    def stop_when(self, alive: int) -> None: ...
+    def survivors(self) -> tuple[Array, Floats, Floats, Floats, Floats]: ...

@@ -1,0 +1,122 @@
+"""A store that knows each cluster by its centre, size and spread, and searches a k-d tree.
+
+Its distances are squared. For Ward they are the squared distance of the centres times a factor of
+the sizes, and for centroid and median that distance alone. Adding both spreads gives the mean
+squared distance between members, which is average or weighted linkage under squared distances.
+
+A centre is a rounded coordinate plus what the rounding took. Differences of nearby centres then
+keep all their digits, however far from the origin they lie.
+"""
+
+import numpy as np
+
+cimport numpy as cnp
+from libc.math cimport INFINITY
+
+from .basics cimport NOBODY, Neighbour, intp, neighbour, nobody
+from .dispatch cimport tree_loops
+from .kdtree cimport KdTree, search_of
+from .linkages cimport Linkage, is_geometric, lightness, share_of
+from .metrics cimport Term
+from .store cimport Store
+from .tree_layout cimport LEAF, Search, Tag, Tree, slot_of, tag_of
+
+cnp.import_array()
+
+
+cdef class CentreStore(Store):
+    def __init__(self, clusters, cnp.ndarray[intp] order, Linkage linkage, space, team):
+        """Cluster i is number `order[i]` of `clusters` (hclust_fast/_tree_route.py)."""
+        cdef intp i
+        cdef Tag tag = Tag.LIGHTNESS if linkage == Linkage.WARD else Tag.NO_TAG
+        # Spreads say nothing about distances that are not squared, except to bound the largest.
+        if not is_geometric(linkage) and space.term == Term.SQUARED_GAP:
+            tag = Tag.SPREAD if linkage == Linkage.COMPLETE or space.is_squared else Tag.NO_TAG
+        cdef const double* sizes = _data(clusters.sizes)
+        cdef const double* tags = _data(clusters.tags)
+        self.size = self.alive = len(order)
+        self.linkage, self.stop_at = linkage, 1
+        self.sizes = <double*> self.reserve(self.size * sizeof(double))
+        self.index = KdTree()
+        self.index.plant(clusters.centres, clusters.lows, order, space.term, tag, team)
+        cdef const Tree* tree = &self.index.tree
+        with nogil:
+            for i in range(self.size):
+                self.sizes[i] = sizes[order[i]] if sizes else 1
+                if tag == Tag.LIGHTNESS:
+                    tag_of(tree, i)[0] = lightness(linkage, self.sizes[i])
+                elif tags:
+                    tag_of(tree, i)[0] = tags[order[i]]
+            self.index.summarise_tags()
+            self.steps_per_search = self.index.probe()
+        self.query_cost = <intp> (self.steps_per_search * (tree.dims + 4) * 2)
+
+    def stop_when(self, intp alive):
+        """Boxes only ever widen, so after enough merges a new tree pays."""
+        self.stop_at = alive
+
+    cdef bint is_spent(self) noexcept nogil:
+        return self.alive <= self.stop_at
+
+    cdef Neighbour nearest(self, intp cluster, intp worker) noexcept nogil:
+        cdef Search* search = search_of(self.index, worker)
+        search.item, search.best, search.found = cluster, neighbour(INFINITY, NOBODY), NULL
+        tree_loops.search(&self.index.tree, search)
+        return nobody() if search.best.index == NOBODY else search.best
+
+    cdef void merge(self, intp a, intp b, double height) noexcept nogil:
+        cdef const Tree* tree = &self.index.tree
+        cdef double* sizes = self.sizes
+        cdef intp dims = tree.dims, k, high, low, tag = dims * LEAF
+        # Moving from the heavier one keeps the step, and so its rounding, small.
+        cdef intp heavy = a if sizes[a] > sizes[b] else b, light = a + b - heavy
+        cdef double share = share_of(self.linkage, sizes[light], sizes[heavy])
+        cdef const double* start = slot_of(tree, heavy)
+        cdef const double* end = slot_of(tree, light)
+        cdef double* merged = slot_of(tree, b)
+        cdef double gap, step, centre, taken, squared = 0
+        for k in range(dims):
+            high, low = k * LEAF, (dims + 1 + k) * LEAF
+            gap = (end[high] - start[high]) + (end[low] - start[low])
+            step, squared = start[low] + share * gap, squared + gap * gap
+            centre = start[high] + step
+            taken = centre - start[high]
+            merged[low] = (start[high] - (centre - taken)) + (step - taken)
+            merged[high] = centre
+        sizes[b] += sizes[a]
+        if tree.tag == Tag.LIGHTNESS:
+            merged[tag] = lightness(self.linkage, sizes[b])
+        elif tree.tag == Tag.SPREAD:
+            merged[tag] = (1 - share) * (start[tag] + share * squared) + share * end[tag]
+        slot_of(tree, a)[0] = INFINITY
+        self.index.cover(b)
+        self.alive -= 1
+
+    def survivors(self):
+        """The live clusters' numbers, and their centres, low parts, sizes and tags."""
+        cdef const Tree* tree = &self.index.tree
+        cdef intp dims = tree.dims, i, k, row = 0
+        cdef cnp.ndarray[intp] kept = np.empty(self.alive, np.intp)
+        centres, lows = np.empty((2, self.alive, dims))
+        sizes, tags = np.empty((2, self.alive))
+        cdef double* out_centres = _data(centres)
+        cdef double* out_lows = _data(lows)
+        cdef double* out_sizes = _data(sizes)
+        cdef double* out_tags = _data(tags)
+        cdef const double* slot
+        with nogil:
+            for i in range(self.size):
+                if row < self.alive:
+                    kept[row] = i
+                    row += slot_of(tree, i)[0] != INFINITY
+            for row in range(self.alive):
+                slot = slot_of(tree, kept[row])
+                for k in range(dims):
+                    out_centres[row * dims + k] = slot[k * LEAF]
+                    out_lows[row * dims + k] = slot[(dims + 1 + k) * LEAF]
+                out_sizes[row], out_tags[row] = self.sizes[kept[row]], slot[dims * LEAF]
+        return kept, centres, lows, sizes, tags
+
+
+cdef double* _data(object array) noexcept:
+    return NULL if array is None else <double*> cnp.PyArray_DATA(array)

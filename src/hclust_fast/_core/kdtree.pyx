@@ -1,0 +1,164 @@
+"""A k-d tree whose items can move and die.
+
+Items are numbered in tree order, so the tree needs no pointers. A node stands for three levels of
+splits, which lets one vector test eight boxes. The search is in tree_loops.pyx.
+"""
+
+cimport numpy as cnp
+from libc.float cimport DBL_EPSILON
+from libc.math cimport INFINITY, fabs
+
+from .basics cimport NOBODY, intp, neighbour, scramble
+from .dispatch cimport tree_loops
+from .metrics cimport Term
+from .tree_layout cimport (
+    COMPONENT, FAN, LEAF, LIGHTNESS, MIXED, Search, Tag, Tree, slot_of, tag_of,
+)
+from .workspace cimport Workspace
+
+cnp.import_array()
+
+cdef enum:
+    PROBES = 16
+
+
+cdef class KdTree(Workspace):
+    cdef int plant(self, centres, lows, order, Term term, Tag tag, team) except -1:
+        """Item i is row `order[i]` of `centres`. Tags start at 0; `lows` may be None."""
+        cdef Tree* tree = &self.tree
+        cdef intp worker, level, child, k, dims = centres.shape[1]
+        tree.count, tree.dims, tree.term, tree.tag = len(order), dims, term, tag
+        tree.has_lows = tag != COMPONENT
+        tree.leaf_size = LEAF * ((1 + tree.has_lows) * dims + 1)
+        tree.node_size = FAN * (2 * dims + 1)
+        cdef intp leaves = (tree.count + LEAF - 1) // LEAF, width = leaves
+        tree.leaves = <double*> self.reserve(leaves * tree.leaf_size * sizeof(double))
+        while width > 1 or tree.levels == 0:
+            self.widths[tree.levels], width = width, (width + FAN - 1) // FAN
+            tree.nodes[tree.levels] = self.doubles(width * tree.node_size, INFINITY)
+            tree.levels += 1
+        self.centres = <double*> cnp.PyArray_DATA(centres)
+        self.lows = NULL if lows is None else <double*> cnp.PyArray_DATA(lows)
+        self.order = <intp*> cnp.PyArray_DATA(order)
+        team.split(self.fill_leaves, leaves, 4096 // dims + 1)
+        for level in range(1, tree.levels):
+            for child in range(self.widths[level]):
+                for k in range(dims):
+                    _enclose(
+                        _entry(tree, level, child), dims, k,
+                        _entry(tree, level - 1, child * FAN) + k * FAN,
+                        _entry(tree, level - 1, child * FAN) + (dims + k) * FAN,
+                        min(self.widths[level - 1] - child * FAN, <intp> FAN),
+                    )
+        self.searches = <Search*> self.reserve(4 * team.workers * sizeof(Search))
+        for worker in range(team.workers):
+            search_of(self, worker).point = self.doubles(2 * dims + 8, 0)
+            search_of(self, worker).steps = 0
+        return 0
+
+    def fill_leaves(self, intp start, intp stop, intp worker):
+        cdef const Tree* tree = &self.tree
+        cdef intp dims = tree.dims, leaf, lane, k, count, row
+        cdef double* values
+        cdef double* box
+        with nogil:
+            for leaf in range(start, stop):
+                values, box = slot_of(tree, leaf * LEAF), _entry(tree, 0, leaf)
+                count = min(tree.count - leaf * LEAF, <intp> LEAF)
+                for k in range(dims * LEAF, tree.leaf_size):
+                    values[k] = 0
+                for lane in range(LEAF):
+                    row = self.order[leaf * LEAF + min(lane, count - 1)] * dims
+                    for k in range(dims):
+                        values[k * LEAF + lane] = self.centres[row + k]
+                        if self.lows:
+                            values[(dims + 1 + k) * LEAF + lane] = self.lows[row + k]
+                for k in range(dims):
+                    _enclose(box, dims, k, values + k * LEAF, values + k * LEAF, count)
+                    if self.lows:
+                        box[k * FAN] = _below(box[k * FAN])
+                        box[(dims + k) * FAN] = -_below(-box[(dims + k) * FAN])
+                for lane in range(count, LEAF):
+                    values[lane] = INFINITY
+
+    cdef void summarise_tags(self) noexcept nogil:
+        """Call after setting the items' tags."""
+        cdef const Tree* tree = &self.tree
+        cdef intp level, child, t, count, offset = 2 * tree.dims * FAN
+        cdef const double* tags
+        cdef double summary
+        for level in range(tree.levels):
+            for child in range(self.widths[level]):
+                if level == 0:
+                    tags = tag_of(tree, child * LEAF)
+                    count = min(tree.count - child * LEAF, <intp> LEAF)
+                else:
+                    tags = _entry(tree, level - 1, child * FAN) + offset
+                    count = min(self.widths[level - 1] - child * FAN, <intp> FAN)
+                summary = tags[0]
+                for t in range(1, count):
+                    summary = _favourable(tree.tag, summary, tags[t])
+                _entry(tree, level, child)[offset] = summary
+            # The boxes past the end are at infinity; their tags must not make that a NaN.
+            child = self.widths[level]
+            while child % FAN:
+                _entry(tree, level, child)[offset] = 1
+                child += 1
+
+    cdef void cover(self, intp item) noexcept nogil:
+        """Widen the boxes above an item that has moved or has a new tag."""
+        cdef const Tree* tree = &self.tree
+        cdef const double* slot = slot_of(tree, item)
+        cdef intp dims = tree.dims, level, k, child = item // LEAF
+        cdef double* box
+        cdef double lower, upper, tag
+        cdef bint grew
+        for level in range(tree.levels):
+            box = _entry(tree, level, child)
+            tag = _favourable(tree.tag, box[2 * dims * FAN], slot[dims * LEAF])
+            grew, box[2 * dims * FAN] = tag != box[2 * dims * FAN], tag
+            for k in range(dims):
+                lower, upper = _below(slot[k * LEAF]), -_below(-slot[k * LEAF])
+                grew |= (lower < box[k * FAN]) | (upper > box[(dims + k) * FAN])
+                box[k * FAN] = min(box[k * FAN], lower)
+                box[(dims + k) * FAN] = max(box[(dims + k) * FAN], upper)
+            if not grew:
+                return
+            child //= FAN
+
+    cdef double probe(self) noexcept nogil:
+        """The mean number of leaves and nodes that a search for a nearest item visits."""
+        cdef Search* search = search_of(self, 0)
+        cdef intp t
+        for t in range(PROBES):
+            search.item, search.found = scramble(t) % self.tree.count, NULL
+            search.best = neighbour(INFINITY, NOBODY)
+            tree_loops.search(&self.tree, search)
+        t, search.steps = search.steps, 0
+        return t / <double> PROBES
+
+
+cdef inline double* _entry(const Tree* tree, intp level, intp child) noexcept nogil:
+    """The first of a child's numbers in its parent. The others follow FAN apart."""
+    return tree.nodes[level] + (<size_t> child // FAN) * tree.node_size + <size_t> child % FAN
+
+
+cdef inline double _below(double coordinate) noexcept nogil:
+    """At or below the coordinate, whatever its low part."""
+    return coordinate - fabs(coordinate) * DBL_EPSILON
+
+
+cdef inline void _enclose(
+    double* box, intp dims, intp k, const double* lowers, const double* uppers, intp count
+) noexcept nogil:
+    cdef double lower = lowers[0], upper = uppers[0]
+    cdef intp t
+    for t in range(1, count):
+        lower, upper = min(lower, lowers[t]), max(upper, uppers[t])
+    box[k * FAN], box[(dims + k) * FAN] = lower, upper
+
+
+cdef inline double _favourable(Tag tag, double a, double b) noexcept nogil:
+    if tag == COMPONENT:
+        return a if a == b else <double> MIXED
+    return max(a, b) if tag == LIGHTNESS else min(a, b)

@@ -1,0 +1,264 @@
+"""A store that compares clusters member by member, for complete, average and weighted linkage.
+
+The distance of two centres is a lower bound under any norm, so the tree of centres names the few
+clusters that are worth comparing.
+"""
+
+import numpy as np
+
+cimport numpy as cnp
+from libc.math cimport INFINITY
+from libc.stdint cimport INT64_MAX
+
+from .basics cimport NOBODY, Neighbour, intp, neighbour, nobody
+from .centres cimport CentreStore
+from .dispatch cimport MemberPoints, tree_loops
+from .farthest cimport Bench, farthest, pool_members
+from .kdtree cimport search_of
+from .linkages cimport Linkage, after_merge, share_of
+from .metrics cimport Term
+from .tree_layout cimport LEAF, Search
+
+cnp.import_array()
+
+cpdef enum:
+    MEMOS = 16
+
+cdef double ROUNDING = 1e-12  # by which a bound may exceed the distance
+
+cdef struct Part:  # one of the clusters that the store started with
+    intp start, count  # of its members
+    intp next          # part of the same cluster
+    double share       # in that cluster
+    intp members       # of the cluster that it leads
+    double* memo       # that cluster's known distances, negative where unknown; or NULL
+
+
+cdef class MemberStore(CentreStore):
+    """Under complete linkage its distances are sums of terms, without the metric's finish."""
+
+    cdef MemberPoints points
+    cdef double* shares  # of each member in its part
+    cdef Part* parts
+    cdef Bench* benches
+    cdef intp workers, total, most_members
+    cdef double most_work
+    cdef double* memos
+    cdef intp memo_owners[MEMOS]
+
+    def __init__(self, clusters, cnp.ndarray[intp] order, Linkage linkage, space, team):
+        super().__init__(clusters, order, linkage, space, team)
+        cdef const double* rows = <double*> cnp.PyArray_DATA(clusters.members.points)
+        cdef cnp.ndarray[double] shares = clusters.members.shares
+        cdef cnp.ndarray[intp] starts = clusters.members.starts
+        cdef intp dims = self.index.tree.dims, n = len(shares), i, t, first, count, start = 0
+        cdef double* copy = <double*> self.reserve(n * dims * sizeof(double))
+        self.points = MemberPoints(copy, dims, space.term, space.finish)
+        self.total, self.workers, self.most_members, self.most_work = n, team.workers, n, INFINITY
+        self.shares = <double*> self.reserve(n * sizeof(double))
+        self.parts = <Part*> self.reserve(self.size * sizeof(Part))
+        with nogil:
+            for i in range(self.size):
+                first, count = starts[order[i]], starts[order[i] + 1] - starts[order[i]]
+                self.parts[i] = Part(start, count, NOBODY, 1, count, NULL)
+                for t in range(count):
+                    self.shares[start + t] = shares[first + t]
+                for t in range(count * dims):
+                    copy[start * dims + t] = rows[first * dims + t]
+                start += count
+        self.benches = <Bench*> self.reserve(self.workers * sizeof(Bench))
+        for i in range(self.workers):
+            self.benches[i].points, self.benches[i].pairs = &self.points, 0
+            self.benches[i].members = <Neighbour*> self.reserve(n * sizeof(Neighbour))
+            self.benches[i].candidates = <Neighbour*> self.reserve(16 * (self.size + LEAF))
+            self.benches[i].panel = self.doubles(8 * dims + 8, 0)
+        count = n // self.size
+        self.query_cost *= 2 + count * (1 if linkage == Linkage.COMPLETE else 1 + count // 16)
+
+    def limit(self, intp most_members, double most_work):
+        """Refuse larger clusters, and be spent after this much `work`."""
+        self.most_members, self.most_work = most_members, most_work
+
+    def keep_memos(self):
+        """Let clusters that are costly to ask about remember their distances. For one worker.
+
+        A giant that takes in one point after another would otherwise make the work cubic.
+        """
+        cdef intp t
+        self.memos = <double*> self.reserve(MEMOS * self.size * sizeof(double))
+        for t in range(MEMOS):
+            self.memo_owners[t] = NOBODY
+        self.query_cost = max(self.query_cost, min(self.total, 1 << 16))
+
+    def work(self):
+        """Roughly the nanoseconds of one core that the queries have taken, from counts alone."""
+        return self.counted_work()
+
+    cdef double counted_work(self) noexcept nogil:
+        cdef intp worker, steps = 0, pairs = 0
+        for worker in range(self.workers):
+            steps += search_of(self.index, worker).steps
+            pairs += self.benches[worker].pairs
+        return steps * (8 + 2. * self.points.dims) + pairs * (0.2 + 0.06 * self.points.dims)
+
+    cdef bint is_spent(self) noexcept nogil:
+        return self.alive <= self.stop_at or self.counted_work() > self.most_work
+
+    cdef bint accepts(self, intp a, intp b) noexcept nogil:
+        return self.parts[a].members + self.parts[b].members <= self.most_members
+
+    cdef Neighbour nearest(self, intp cluster, intp worker) noexcept nogil:
+        cdef Bench* bench = self.benches + worker
+        cdef Search* search = search_of(self.index, worker)
+        cdef Neighbour best = CentreStore.nearest(self, cluster, worker)
+        cdef intp first = best.index, pairs_before = bench.pairs, t, lowest = 0, count
+        cdef Neighbour* candidates = bench.candidates
+        cdef double distance, radius
+        if first == NOBODY:
+            return nobody()
+        self.list_members(cluster, bench.members)
+        best.distance = self.distance(bench, cluster, first, INFINITY)
+        if self.parts[cluster].members == 1 and self.parts[first].members == 1:
+            return best
+        radius = self.to_bound(best.distance)
+        search.best, search.found = neighbour(radius, NOBODY), candidates
+        tree_loops.search(&self.index.tree, search)
+        count = search.found_count
+        for t in range(count):
+            # The likeliest few go first, as each success rules out more of the rest.
+            if t < 4:
+                for lowest in range(t + 1, count):
+                    if candidates[lowest].distance < candidates[t].distance:
+                        candidates[t], candidates[lowest] = candidates[lowest], candidates[t]
+            if candidates[t].distance < radius and candidates[t].index != first:
+                distance = self.distance(bench, cluster, candidates[t].index, best.distance)
+                if distance < best.distance:
+                    best, radius = neighbour(distance, candidates[t].index), self.to_bound(distance)
+        if self.memos and bench.pairs - pairs_before > 8 * self.total:
+            self.give_memo(cluster)
+        return best
+
+    cdef inline double to_bound(self, double distance) noexcept nogil:
+        """A distance in the units of the tree. An arc is never shorter than its chord."""
+        if self.linkage != Linkage.COMPLETE and self.points.term == Term.SQUARED_GAP:
+            distance *= distance
+        return distance * (1 + ROUNDING)
+
+    cdef intp list_members(self, intp part, Neighbour* out) noexcept nogil:
+        cdef intp count = 0, t, start
+        cdef double share
+        while part != NOBODY:
+            start, share = self.parts[part].start, self.parts[part].share
+            for t in range(self.parts[part].count):
+                out[count + t] = neighbour(share * self.shares[start + t], start + t)
+            count += self.parts[part].count
+            part = self.parts[part].next
+        return count
+
+    cdef double distance(self, Bench* bench, intp a, intp b, double enough) noexcept nogil:
+        """`a`'s members must be listed on the bench. A distance from `enough` up may fall short."""
+        cdef double* memo_a = self.parts[a].memo
+        cdef double* memo_b = self.parts[b].memo
+        if memo_a and memo_a[b] >= 0:
+            return memo_a[b]
+        if memo_b and memo_b[a] >= 0:
+            return memo_b[a]
+        cdef intp count_a = self.parts[a].members
+        cdef Neighbour* others = bench.members + count_a
+        cdef intp count_b = self.list_members(b, others)
+        cdef double result
+        if self.linkage == Linkage.COMPLETE:
+            enough = INFINITY if memo_a or memo_b else enough
+            result = farthest(bench, bench.members, count_a, others, count_b, 0, enough)
+        else:
+            result = pool_members(self.linkage, bench, bench.members, count_a, others, count_b)
+        if memo_a:
+            memo_a[b] = result
+        if memo_b:
+            memo_b[a] = result
+        return result
+
+    cdef void merge(self, intp a, intp b, double height) noexcept nogil:
+        if self.memos:
+            self.merge_memos(a, b)
+        self.rescale(a, share_of(self.linkage, self.sizes[a], self.sizes[b]))
+        self.parts[self.rescale(b, share_of(self.linkage, self.sizes[b], self.sizes[a]))].next = a
+        self.parts[b].members += self.parts[a].members
+        self.parts[a].members = 0
+        CentreStore.merge(self, a, b, height)
+
+    cdef inline intp rescale(self, intp part, double share) noexcept nogil:
+        """Gives the cluster's last part."""
+        while True:
+            self.parts[part].share *= share
+            if self.parts[part].next == NOBODY:
+                return part
+            part = self.parts[part].next
+
+    # Memos
+
+    cdef void give_memo(self, intp cluster) noexcept nogil:
+        """A free one, or that of the smallest cluster."""
+        cdef intp t, owner, slot = 0, members, fewest = INT64_MAX
+        if self.parts[cluster].memo:
+            return
+        for t in range(MEMOS):
+            owner = self.memo_owners[t]
+            members = 0 if owner == NOBODY else self.parts[owner].members
+            if members < fewest:
+                slot, fewest = t, members
+        if fewest:
+            self.parts[self.memo_owners[slot]].memo = NULL
+        self.memo_owners[slot], self.parts[cluster].memo = cluster, self.memos + slot * self.size
+        for t in range(self.size):
+            self.parts[cluster].memo[t] = -1
+
+    cdef void merge_memos(self, intp a, intp b) noexcept nogil:
+        """A known distance to either side stays known, so that no pair is compared again."""
+        cdef double* memo_a = self.parts[a].memo
+        cdef double* memo_b = self.parts[b].memo
+        cdef double* kept = memo_b if memo_b else memo_a
+        cdef double* memo
+        cdef intp other, t
+        for t in range(MEMOS):
+            other = self.memo_owners[t]
+            if other == a or other == b:
+                self.memo_owners[t] = b if self.parts[other].memo == kept else NOBODY
+            elif other != NOBODY:
+                memo = self.parts[other].memo
+                memo[b] = self.to_union(other, a, b) if max(memo[a], memo[b]) >= 0 else -1
+        for other in range(self.size if kept else 0):
+            memo = self.parts[other].memo
+            if other == a or other == b or self.parts[other].members == 0:
+                continue
+            if memo:
+                kept[other] = memo[b]
+            elif kept[other] >= 0 or (memo_a and memo_a[other] >= 0):
+                kept[other] = self.to_union(other, a, b)
+        self.parts[a].memo, self.parts[b].memo = NULL, kept
+
+    cdef double to_union(self, intp other, intp a, intp b) noexcept nogil:
+        self.list_members(other, self.benches.members)
+        return after_merge(
+            self.linkage, self.distance(self.benches, other, a, INFINITY),
+            self.distance(self.benches, other, b, INFINITY), 0, self.sizes[a], self.sizes[b], 0,
+        )
+
+    def members(self):
+        """The points and their shares, live cluster by live cluster, and where each one starts."""
+        cdef intp dims = self.points.dims, cluster, count, start = 0, row = 0, t, k
+        cdef cnp.ndarray[double, ndim=2] points = np.empty((self.total, dims))
+        cdef cnp.ndarray[double] shares = np.empty(self.total)
+        cdef cnp.ndarray[intp] starts = np.full(self.alive + 1, self.total, np.intp)
+        cdef Neighbour* members = self.benches.members
+        with nogil:
+            for cluster in range(self.size):
+                if self.parts[cluster].members == 0:
+                    continue
+                count, starts[row] = self.list_members(cluster, members), start
+                for t in range(count):
+                    shares[start + t] = members[t].distance
+                    for k in range(dims):
+                        points[start + t, k] = self.points.rows[members[t].index * dims + k]
+                start, row = start + count, row + 1
+        return points, shares, starts

@@ -1,0 +1,48 @@
+# The memory layout of a k-d tree, shared by its builder and its search.
+
+from .basics cimport Neighbour, intp
+from .metrics cimport Term
+
+cdef enum:
+    LEAF = 32
+    FAN = 8
+    MOST_LEVELS = 20
+    MIXED = -1
+
+cdef enum Tag:  # what the number that each item carries means for a search
+    NO_TAG
+    LIGHTNESS  # the two items' tags divide the sum of terms
+    SPREAD     # they are added to it
+    COMPONENT  # items with the query's own tag are passed over
+
+cdef struct Tree:
+    intp count, dims, levels
+    Term term
+    Tag tag
+    bint has_lows
+    # A leaf is rows of LEAF: one for each dimension, one of tags, and with `has_lows` another for
+    # each dimension, of what rounding took from the coordinates. A dead item is at infinity.
+    double* leaves
+    intp leaf_size
+    # A node is rows of FAN, one entry for each child: the boxes' lower corners, their upper
+    # corners, and the tags most favourable to a match. Node i has children FAN * i and on.
+    double* nodes[MOST_LEVELS]
+    intp node_size
+
+cdef struct Search:
+    intp item           # whose neighbours are sought
+    Neighbour best      # only nearer items count; the nearest is left here
+    double beyond       # if there is none: a lower bound on the distance to any item
+    Neighbour* found    # unless NULL, every nearer item is listed here instead
+    intp found_count
+    intp steps          # leaves and nodes visited
+    double* point       # room for 2 * dims
+
+
+cdef inline double* slot_of(const Tree* tree, intp item) noexcept nogil:
+    """The item's first coordinate. The others, its tag and its low parts follow LEAF apart."""
+    return tree.leaves + (<size_t> item // LEAF) * tree.leaf_size + <size_t> item % LEAF
+
+
+cdef inline double* tag_of(const Tree* tree, intp item) noexcept nogil:
+    return slot_of(tree, item) + tree.dims * LEAF

@@ -1,0 +1,243 @@
+"""Vector loops that search a k-d tree and compare clusters' members, compiled once per level."""
+
+from cpython.pycapsule cimport PyCapsule_New
+from libc.math cimport INFINITY
+from libc.stdint cimport INT64_MAX, int64_t
+
+from hclust_fast._core.basics cimport Neighbour, from_bits, intp, neighbour, to_bits
+from hclust_fast._core.dispatch cimport MemberPoints, TreeLoops
+from hclust_fast._core.linkages cimport Linkage, pool
+from hclust_fast._core.metrics cimport Finish, Term, add_term, finished
+from hclust_fast._core.tree_layout cimport (
+    COMPONENT, FAN, LEAF, LIGHTNESS, MOST_LEVELS, SPREAD, Search, Tag, Tree, slot_of,
+)
+
+cdef enum:
+    LEVEL_BITS = 5
+
+cdef int64_t[LEAF] LANE
+LANE[:] = list(range(LEAF))
+
+
+cdef inline void _apply_tags(
+    Tag kind, double* sums, const double* tags, double own, intp count
+) noexcept nogil:
+    cdef intp lane
+    if kind == LIGHTNESS:
+        for lane in range(count):
+            sums[lane] = sums[lane] / (own + tags[lane])
+    elif kind == SPREAD:
+        for lane in range(count):
+            sums[lane] = sums[lane] + (own + tags[lane])
+    elif kind == COMPONENT:
+        for lane in range(count):
+            sums[lane] = INFINITY if tags[lane] == own else sums[lane]
+
+
+cdef inline void _scan_leaf(
+    Term term, Tag kind, intp dims, const Tree* tree, Search* search, double tag, intp leaf
+) noexcept nogil:
+    cdef double sums[LEAF]
+    cdef const double* values = tree.leaves + leaf * tree.leaf_size
+    cdef const double* lows = values + (dims + 1) * LEAF
+    cdef const double* point = search.point
+    cdef intp k, lane, own = search.item - leaf * LEAF
+    cdef int64_t lowest = INT64_MAX, where = INT64_MAX
+    cdef double gap
+    for lane in range(LEAF):
+        sums[lane] = from_bits(to_bits(INFINITY) & -<int64_t> (LANE[lane] == own))
+    for k in range(max(dims, 1)):
+        for lane in range(LEAF):
+            gap = values[k * LEAF + lane] - point[k]
+            if kind != COMPONENT:
+                gap += lows[k * LEAF + lane] - point[dims + k]
+            sums[lane] = add_term(term, sums[lane], gap, 0, 1, 0)
+    _apply_tags(kind, sums, values + dims * LEAF, tag, LEAF)
+    for lane in range(LEAF):
+        lowest = min(to_bits(sums[lane]), lowest)
+    if lowest >= to_bits(search.best.distance):
+        search.beyond = min(search.beyond, from_bits(lowest))
+    elif kind != COMPONENT and kind != LIGHTNESS and search.found:
+        for lane in range(LEAF):
+            search.found[search.found_count] = neighbour(sums[lane], leaf * LEAF + lane)
+            search.found_count += sums[lane] < search.best.distance
+    else:
+        for lane in range(LEAF):
+            where = min(LANE[lane] | ((lowest - to_bits(sums[lane])) >> 63 & INT64_MAX), where)
+        search.best = neighbour(from_bits(lowest), leaf * LEAF + where)
+
+
+cdef inline intp _push_children(
+    Term term, Tag kind, intp dims, const Tree* tree, Search* search, double tag, intp level,
+    intp node, intp skipped, Neighbour* stack, intp height,
+) noexcept nogil:
+    """Stack the children that could hold a nearer item, the most promising one on top."""
+    cdef double sums[FAN]
+    cdef const double* boxes = tree.nodes[level] + node * tree.node_size
+    cdef const double* point = search.point
+    cdef double low, gap, best = search.best.distance
+    cdef int64_t lowest = INT64_MAX
+    cdef intp k, lane, top = height, bottom = height
+    for lane in range(FAN):
+        sums[lane] = from_bits(to_bits(INFINITY) & -<int64_t> (LANE[lane] == skipped))
+    for k in range(max(dims, 1)):
+        low = 0 if kind == COMPONENT else point[dims + k]
+        for lane in range(FAN):
+            gap = max(
+                (boxes[k * FAN + lane] - point[k]) - low,
+                (point[k] - boxes[(dims + k) * FAN + lane]) + low,
+            )
+            sums[lane] = add_term(term, sums[lane], max(gap, 0.0), 0, 1, 0)
+    _apply_tags(kind, sums, boxes + 2 * dims * FAN, tag, FAN)
+    for lane in range(FAN):
+        lowest = min(to_bits(sums[lane]), lowest)
+    if lowest >= to_bits(best):
+        search.beyond = min(search.beyond, from_bits(lowest))
+        return height
+    for lane in range(FAN):
+        stack[height] = neighbour(sums[lane], (node * FAN + lane) << LEVEL_BITS | level)
+        top = height if to_bits(sums[lane]) == lowest else top
+        height += sums[lane] < best
+        if kind == COMPONENT:
+            search.beyond = min(search.beyond, INFINITY if sums[lane] < best else sums[lane])
+    if height > bottom + 1:
+        stack[top], stack[height - 1] = stack[height - 1], stack[top]
+    return height
+
+
+cdef inline void _search_in(
+    Term term, Tag kind, intp dims, const Tree* tree, Search* search
+) noexcept nogil:
+    """From the item's own leaf outward, so that the bound is tight before anything far is seen."""
+    cdef Neighbour stack[MOST_LEVELS * FAN]
+    cdef const double* slot = slot_of(tree, search.item)
+    cdef double tag = slot[dims * LEAF]
+    cdef intp k, child = <size_t> search.item // LEAF, level, height, below, index
+    for k in range(dims):
+        search.point[k] = slot[k * LEAF]
+        if kind != COMPONENT:
+            search.point[dims + k] = slot[(dims + 1 + k) * LEAF]
+    search.beyond, search.found_count = INFINITY, 0
+    search.steps += tree.levels + 1
+    _scan_leaf(term, kind, dims, tree, search, tag, child)
+    for level in range(tree.levels):
+        height = _push_children(
+            term, kind, dims, tree, search, tag, level, child >> 3, child & 7, stack, 0
+        )
+        while height:
+            height -= 1
+            if stack[height].distance >= search.best.distance:
+                continue
+            index, below = stack[height].index >> LEVEL_BITS, stack[height].index & 31
+            search.steps += 1
+            if below == 0:
+                _scan_leaf(term, kind, dims, tree, search, tag, index)
+            else:
+                height = _push_children(
+                    term, kind, dims, tree, search, tag, below - 1, index, -1, stack, height
+                )
+        child >>= 3
+
+
+cdef inline void _search_euclidean(Tag kind, const Tree* tree, Search* search) noexcept nogil:
+    if tree.dims == 2:
+        _search_in(Term.SQUARED_GAP, kind, 2, tree, search)
+    else:
+        _search_in(Term.SQUARED_GAP, kind, tree.dims, tree, search)
+
+
+cdef inline void _search_any_norm(Tag kind, const Tree* tree, Search* search) noexcept nogil:
+    if tree.term == Term.GAP:
+        _search_in(Term.GAP, kind, tree.dims, tree, search)
+    elif tree.term == Term.LARGEST_GAP:
+        _search_in(Term.LARGEST_GAP, kind, tree.dims, tree, search)
+    else:
+        _search_euclidean(kind, tree, search)
+
+
+cdef void search(const Tree* tree, Search* search) noexcept nogil:
+    """Distances are sums of terms, without a finish, and with the tags applied."""
+    if tree.tag == LIGHTNESS:
+        _search_euclidean(LIGHTNESS, tree, search)
+    elif tree.tag == SPREAD:
+        _search_euclidean(SPREAD, tree, search)
+    elif tree.tag == COMPONENT:
+        _search_any_norm(COMPONENT, tree, search)
+    else:
+        _search_any_norm(Tag.NO_TAG, tree, search)
+
+
+cdef inline double _pool_pairs(
+    Linkage linkage, Term term, Finish finish, const MemberPoints* points, double* panel,
+    const Neighbour* a, intp count_a, const Neighbour* b, intp count_b,
+) noexcept nogil:
+    cdef double sums[FAN]
+    cdef double pooled[FAN]
+    cdef double total = 0
+    cdef const double* point
+    cdef intp dims = points.dims, start, t, k, lane
+    for start in range(0, count_a, 8):
+        for lane in range(FAN):
+            point = points.rows + a[min(start + lane, count_a - 1)].index * dims
+            for k in range(dims):
+                panel[k * FAN + lane] = point[k]
+        for lane in range(FAN):
+            pooled[lane] = 0
+        for t in range(max(count_b, 1)):
+            point = points.rows + b[t].index * dims
+            for lane in range(FAN):
+                sums[lane] = 0
+            for k in range(max(dims, 1)):
+                for lane in range(FAN):
+                    sums[lane] = add_term(term, sums[lane], panel[k * FAN + lane], point[k], 1, 0)
+            for lane in range(FAN):
+                pooled[lane] = pool(
+                    linkage, pooled[lane], finished(finish, sums[lane], 0, 0, 0, 0, 0),
+                    b[t].distance,
+                )
+        for lane in range(min(count_a - start, <intp> FAN)):
+            total = pool(linkage, total, pooled[lane], a[start + lane].distance)
+    return total
+
+
+cdef inline double _pool_any_norm(
+    Linkage linkage, const MemberPoints* points, double* panel, const Neighbour* a, intp count_a,
+    const Neighbour* b, intp count_b,
+) noexcept nogil:
+    if points.term == Term.GAP:
+        return _pool_pairs(linkage, Term.GAP, Finish.SUM, points, panel, a, count_a, b, count_b)
+    if points.term == Term.LARGEST_GAP:
+        return _pool_pairs(
+            linkage, Term.LARGEST_GAP, Finish.SUM, points, panel, a, count_a, b, count_b
+        )
+    if linkage == Linkage.COMPLETE:
+        return _pool_pairs(
+            linkage, Term.SQUARED_GAP, Finish.SUM, points, panel, a, count_a, b, count_b
+        )
+    if points.finish == Finish.ARC:
+        return _pool_pairs(
+            linkage, Term.SQUARED_GAP, Finish.ARC, points, panel, a, count_a, b, count_b
+        )
+    return _pool_pairs(linkage, Term.SQUARED_GAP, Finish.ROOT, points, panel, a, count_a, b, count_b)
+
+
+cdef double pool_pairs(
+    Linkage linkage, const MemberPoints* points, double* panel, const Neighbour* a, intp count_a,
+    const Neighbour* b, intp count_b,
+) noexcept nogil:
+    """The mean distance between two lists of members, or under complete the largest sum of terms.
+
+    A member is a row of `points`, with its share in place of a distance. `panel` is room for eight
+    points.
+    """
+    if count_a < count_b:
+        a, b, count_a, count_b = b, a, count_b, count_a
+    if linkage == Linkage.COMPLETE:
+        return _pool_any_norm(Linkage.COMPLETE, points, panel, a, count_a, b, count_b)
+    return _pool_any_norm(Linkage.AVERAGE, points, panel, a, count_a, b, count_b)
+
+
+cdef TreeLoops loops
+loops.search = search
+loops.pool_pairs = pool_pairs
+table = PyCapsule_New(&loops, "TreeLoops", NULL)
