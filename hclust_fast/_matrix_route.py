@@ -106,6 +106,7 @@ def merge_all(
             matrix, sizes = Matrix(room, left, True), reduction.sizes
             reduction.write(matrix, team)
             merges.renumber(reduction.leaders)
+            team.report(merges.count / merges.observations)
             del reduction, groups
     elif route.loop != "spanning" and not _is_clean(matrix, team):  # Prim checks as it reads
         return False
@@ -140,7 +141,7 @@ def _merge_close_pairs(
     if route.loop == "queue":
         queue.run(store, merges)
     else:
-        Rounds(store, merges).run(team)
+        Rounds(store, merges, _tuning.QUERIES_ON_LISTS).run(team)
     return store.groups
 
 

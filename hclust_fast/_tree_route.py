@@ -118,9 +118,10 @@ class TreeRoute:
             elif has_stalled:
                 chain.run(store, self.merges)
             else:
-                Rounds(store, self.merges).run(self.team)
+                Rounds(store, self.merges, _tuning.QUERIES_ON_TREE).run(self.team)
             kept, centres, lows, sizes, tags = store.survivors()
             self.merges.renumber(kept)
+            self.team.report(self.merges.count / self.merges.observations)
             clusters = Clusters(centres, lows, sizes, tags)
             is_first, has_stalled = False, has_stalled or len(kept) > _tuning.SHRINK_TO * count
             if isinstance(store, MemberStore) and len(kept) > 1:

@@ -7,6 +7,8 @@ SQUARE_UP_TO = 512  # a square copy this small stays in cache
 # Smaller matrices are not worth a pass for close pairs.
 SHRINK_FROM = {"chain": 3500, "queue": 2000, "spanning": 1200}
 SHRINK_TO = 0.8  # nor is a rewrite that would keep more than this share of the clusters
+QUERIES_ON_LISTS = 16  # that rounds may spend on each merge
+QUERIES_ON_TREE = 6  # fewer, because the chain can take over on the same store
 NEIGHBOURS = 24  # listed per item
 NEIGHBOURS_FOR_SINGLE = 12
 NEIGHBOURS_FOR_QUEUE = 20
@@ -31,7 +33,7 @@ POOLED_BLOCK = (64, 1024)  # most clusters along each side of a block of the poo
 # Costs are in nanoseconds of one core. They are only compared with each other, never with a clock.
 BLOCK_COST = 1 << 24
 FREE_WORK = 1e7
-SEARCHES = {"spanning": 3, "chain": 4, "queue": 8, "members": 10}  # for each point, in all
+SEARCHES = {"spanning": 2, "chain": 6, "queue": 8, "members": 10}  # for each point, in all
 MATRIX_COST = {"spanning": 1.5, "chain": 4, "queue": 8}  # of merging, for each pair
 
 

@@ -16,7 +16,7 @@ from .dendrogram cimport Merges, record
 from .dispatch cimport tree_loops
 from .kdtree cimport KdTree, search_of
 from .reduction cimport Groups
-from .tree_layout cimport Search, Tag, tag_of
+from .tree_layout cimport LEAF, MIXED, Search, Tag, Tree, summary_of, tag_of
 from .workspace cimport Workspace
 
 cnp.import_array()
@@ -98,7 +98,7 @@ cdef class TreeSpanning(Workspace):
             for i in range(n):
                 tag_of(&self.index.tree, i)[0] = i
                 self.nearest[i], self.shortest[i] = neighbour(0, NOBODY), neighbour(INFINITY, NOBODY)
-            self.index.summarise_tags()
+            self.index.summarise_tags(0)
             self.steps_per_search = self.index.probe()
 
     def join_round(self, Merges merges, team):
@@ -119,11 +119,11 @@ cdef class TreeSpanning(Workspace):
             for t in range(self.workers):
                 steps += search_of(self.index, t).steps
                 search_of(self.index, t).steps = 0
-        team.split(self.relabel, self.size, 1 << 15)
+        team.split(self.relabel, (self.size + LEAF - 1) // LEAF, 1024)
         if kept > 1:
             team.split(self.forget_inner_edges, self.size, 1 << 15)
             with nogil:
-                self.index.summarise_tags()
+                self.index.summarise_tags(1)
                 self.find_shortest()
         return steps
 
@@ -161,11 +161,20 @@ cdef class TreeSpanning(Workspace):
                 shortest[0] = nearest[i]
 
     def relabel(self, intp start, intp stop, intp worker):
-        cdef intp i
+        cdef const Tree* tree = &self.index.tree
+        cdef const intp* parent = self.parent
+        cdef intp* leaders
+        cdef double* tags
+        cdef intp leaf, lane, only
         with nogil:
-            for i in range(start, stop):
-                self.leader[i] = self.parent[self.leader[i]]
-                tag_of(&self.index.tree, i)[0] = self.leader[i]
+            for leaf in range(start, stop):
+                only = <intp> summary_of(tree, 0, leaf)[0]
+                if only != MIXED and parent[only] == only:
+                    continue
+                leaders, tags = self.leader + leaf * LEAF, tag_of(tree, leaf * LEAF)
+                for lane in range(min(self.size - leaf * LEAF, <intp> LEAF)):
+                    tags[lane] = leaders[lane] = parent[leaders[lane]]
+                self.index.summarise(0, leaf)
 
     def forget_inner_edges(self, intp start, intp stop, intp worker):
         cdef intp i, other

@@ -13,13 +13,13 @@ import numpy as np
 cimport numpy as cnp
 from libc.math cimport INFINITY
 
-from .basics cimport NOBODY, Neighbour, intp, neighbour, nobody
+from .basics cimport NOBODY, Neighbour, intp, neighbour, nobody, prefetch
 from .dispatch cimport tree_loops
 from .kdtree cimport KdTree, search_of
 from .linkages cimport Linkage, is_geometric, lightness, share_of
 from .metrics cimport Term
 from .store cimport Store
-from .tree_layout cimport LEAF, Search, Tag, Tree, slot_of, tag_of
+from .tree_layout cimport FAN, LEAF, Search, Tag, Tree, slot_of, tag_of
 
 cnp.import_array()
 
@@ -47,7 +47,7 @@ cdef class CentreStore(Store):
                     tag_of(tree, i)[0] = lightness(linkage, self.sizes[i])
                 elif tags:
                     tag_of(tree, i)[0] = tags[order[i]]
-            self.index.summarise_tags()
+            self.index.summarise_tags(0)
             self.steps_per_search = self.index.probe()
         self.query_cost = <intp> (self.steps_per_search * (tree.dims + 4) * 2)
 
@@ -63,6 +63,17 @@ cdef class CentreStore(Store):
         search.item, search.best, search.found = cluster, neighbour(INFINITY, NOBODY), NULL
         tree_loops.search(&self.index.tree, search)
         return nobody() if search.best.index == NOBODY else search.best
+
+    cdef void prefetch_cluster(self, intp cluster) noexcept nogil:
+        cdef const Tree* tree = &self.index.tree
+        cdef const double* leaf = tree.leaves + cluster // LEAF * tree.leaf_size
+        cdef const double* node = tree.nodes[0] + cluster // (LEAF * FAN) * tree.node_size
+        cdef intp line
+        prefetch(self.sizes + cluster)
+        for line in range(min(tree.leaf_size // 8, 48)):
+            prefetch(leaf + 8 * line)
+        for line in range(min(tree.node_size // 8, 12)):
+            prefetch(node + 8 * line)
 
     cdef void merge(self, intp a, intp b, double height) noexcept nogil:
         cdef const Tree* tree = &self.index.tree
@@ -88,7 +99,7 @@ cdef class CentreStore(Store):
             merged[tag] = lightness(self.linkage, sizes[b])
         elif tree.tag == Tag.SPREAD:
             merged[tag] = (1 - share) * (start[tag] + share * squared) + share * end[tag]
-        slot_of(tree, a)[0] = INFINITY
+        self.index.remove(a)
         self.index.cover(b)
         self.alive -= 1
 

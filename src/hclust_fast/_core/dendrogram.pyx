@@ -5,7 +5,7 @@ from libc.math cimport floor
 from libc.stdint cimport INT64_MAX, int64_t
 from libc.string cimport memcpy, memset
 
-from .basics cimport Neighbour, find_root, intp, is_nearer, neighbour, prefetch, to_bits
+from .basics cimport Neighbour, intp, is_nearer, neighbour, prefetch, to_bits
 from .workspace cimport Workspace
 
 cnp.import_array()
@@ -15,6 +15,20 @@ cdef enum:
     MOST_BUCKETS = 1024
     FEW = 16
     AHEAD = 16
+
+cdef struct Tree:  # of a union-find forest over the observations
+    intp link  # for a root, its cluster's number in the linkage matrix; else its parent
+    intp size  # 0 unless it is a root
+
+
+cdef inline intp _root(Tree* trees, intp node) noexcept nogil:
+    cdef intp root = node, parent
+    while trees[root].size == 0:
+        root = trees[root].link
+    while node != root:
+        parent, trees[node].link = trees[node].link, root
+        node = parent
+    return root
 
 
 cdef void _sort_roughly(Neighbour* items, Neighbour* spare, intp count) noexcept nogil:
@@ -97,30 +111,36 @@ cdef class Merges(Workspace):
 
     def to_linkage_matrix(self, bint by_height):
         """SciPy's linkage matrix. Merges of equal height keep their order."""
-        cdef intp n = self.observations, step, a, b, first, second
+        cdef intp n = self.observations, step, a, b
         if self.count != n - 1:
             raise RuntimeError(f"{self.count} merges were made for {n} observations")
         cdef cnp.npy_intp[2] shape = [n - 1, 4]
         result = cnp.PyArray_EMPTY(2, shape, cnp.NPY_FLOAT64, 0)
         cdef double* row = <double*> cnp.PyArray_DATA(result)
         cdef Neighbour* order = <Neighbour*> self.reserve(2 * n * sizeof(Neighbour))
-        cdef intp* parent = self.sequence(n)
-        cdef intp* node = self.sequence(n)
-        cdef intp* size = self.indices(n, 1)
+        cdef Tree* trees = <Tree*> self.reserve(n * sizeof(Tree))
         cdef Merge* merge
         with nogil:
+            for step in range(n):
+                trees[step] = Tree(step, 1)
             for step in range(n - 1):
                 order[step] = neighbour(self.merges[step].height, step)
             if by_height:
                 _stable_sort(order, order + n, n - 1)
             for step in range(n - 1):
+                if step + 3 * AHEAD < n - 1:  # three dependent cache misses, each started early
+                    prefetch(self.merges + order[step + 3 * AHEAD].index)
+                    merge = self.merges + order[step + 2 * AHEAD].index
+                    prefetch(trees + merge.a)
+                    prefetch(trees + merge.b)
+                    merge = self.merges + order[step + AHEAD].index
+                    prefetch(trees + (trees[merge.a].link if trees[merge.a].size == 0 else 0))
+                    prefetch(trees + (trees[merge.b].link if trees[merge.b].size == 0 else 0))
                 merge = self.merges + order[step].index
-                first, second = find_root(parent, merge.a), find_root(parent, merge.b)
-                a = first if size[first] < size[second] else second
-                b = first + second - a
-                row[0], row[1] = min(node[a], node[b]), max(node[a], node[b])
-                parent[a], node[b], size[b] = b, n + step, size[a] + size[b]
-                row[2], row[3] = merge.height, size[b]
+                a, b = _root(trees, merge.a), _root(trees, merge.b)
+                row[0], row[1] = min(trees[a].link, trees[b].link), max(trees[a].link, trees[b].link)
+                trees[a], trees[b] = Tree(b, 0), Tree(n + step, trees[a].size + trees[b].size)
+                row[2], row[3] = merge.height, trees[b].size
                 row += 4
         return result
 

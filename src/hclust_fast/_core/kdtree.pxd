@@ -10,11 +10,14 @@ cdef class KdTree(Workspace):
     cdef const double* centres
     cdef const double* lows
     cdef const intp* order
+    cdef intp* removed     # by leaf
     cdef Search* searches  # one for each worker
 
     cdef int plant(self, centres, lows, order, Term term, Tag tag, team) except -1
-    cdef void summarise_tags(self) noexcept nogil
+    cdef void summarise_tags(self, intp level) noexcept nogil
+    cdef void summarise(self, intp level, intp child) noexcept nogil
     cdef void cover(self, intp item) noexcept nogil
+    cdef void remove(self, intp item) noexcept nogil
     cdef double probe(self) noexcept nogil
 
 

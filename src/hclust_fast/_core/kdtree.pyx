@@ -12,7 +12,8 @@ from .basics cimport NOBODY, intp, neighbour, scramble
 from .dispatch cimport tree_loops
 from .metrics cimport Term
 from .tree_layout cimport (
-    COMPONENT, FAN, LEAF, LIGHTNESS, MIXED, Search, Tag, Tree, slot_of, tag_of,
+    COMPONENT, FAN, LEAF, LIGHTNESS, MIXED, Search, Tag, Tree, box_of, slot_of, summary_of,
+    tag_of,
 )
 from .workspace cimport Workspace
 
@@ -33,9 +34,13 @@ cdef class KdTree(Workspace):
         tree.node_size = FAN * (2 * dims + 1)
         cdef intp leaves = (tree.count + LEAF - 1) // LEAF, width = leaves
         tree.leaves = <double*> self.reserve(leaves * tree.leaf_size * sizeof(double))
+        self.removed = self.indices(leaves, 0)
         while width > 1 or tree.levels == 0:
             self.widths[tree.levels], width = width, (width + FAN - 1) // FAN
             tree.nodes[tree.levels] = self.doubles(width * tree.node_size, INFINITY)
+            # The boxes past the end are at infinity; their tags must not make that a NaN.
+            for child in range(self.widths[tree.levels], width * FAN):
+                summary_of(tree, tree.levels, child)[0] = 1
             tree.levels += 1
         self.centres = <double*> cnp.PyArray_DATA(centres)
         self.lows = NULL if lows is None else <double*> cnp.PyArray_DATA(lows)
@@ -45,9 +50,9 @@ cdef class KdTree(Workspace):
             for child in range(self.widths[level]):
                 for k in range(dims):
                     _enclose(
-                        _entry(tree, level, child), dims, k,
-                        _entry(tree, level - 1, child * FAN) + k * FAN,
-                        _entry(tree, level - 1, child * FAN) + (dims + k) * FAN,
+                        box_of(tree, level, child), dims, k,
+                        box_of(tree, level - 1, child * FAN) + k * FAN,
+                        box_of(tree, level - 1, child * FAN) + (dims + k) * FAN,
                         min(self.widths[level - 1] - child * FAN, <intp> FAN),
                     )
         self.searches = <Search*> self.reserve(4 * team.workers * sizeof(Search))
@@ -63,7 +68,7 @@ cdef class KdTree(Workspace):
         cdef double* box
         with nogil:
             for leaf in range(start, stop):
-                values, box = slot_of(tree, leaf * LEAF), _entry(tree, 0, leaf)
+                values, box = slot_of(tree, leaf * LEAF), box_of(tree, 0, leaf)
                 count = min(tree.count - leaf * LEAF, <intp> LEAF)
                 for k in range(dims * LEAF, tree.leaf_size):
                     values[k] = 0
@@ -81,29 +86,24 @@ cdef class KdTree(Workspace):
                 for lane in range(count, LEAF):
                     values[lane] = INFINITY
 
-    cdef void summarise_tags(self) noexcept nogil:
-        """Call after setting the items' tags."""
-        cdef const Tree* tree = &self.tree
-        cdef intp level, child, t, count, offset = 2 * tree.dims * FAN
-        cdef const double* tags
-        cdef double summary
-        for level in range(tree.levels):
+    cdef void summarise_tags(self, intp level) noexcept nogil:
+        """Call after setting tags: with level 0, or with 1 if the leaves are summarised."""
+        cdef intp child
+        for level in range(level, self.tree.levels):
             for child in range(self.widths[level]):
-                if level == 0:
-                    tags = tag_of(tree, child * LEAF)
-                    count = min(tree.count - child * LEAF, <intp> LEAF)
-                else:
-                    tags = _entry(tree, level - 1, child * FAN) + offset
-                    count = min(self.widths[level - 1] - child * FAN, <intp> FAN)
-                summary = tags[0]
-                for t in range(1, count):
-                    summary = _favourable(tree.tag, summary, tags[t])
-                _entry(tree, level, child)[offset] = summary
-            # The boxes past the end are at infinity; their tags must not make that a NaN.
-            child = self.widths[level]
-            while child % FAN:
-                _entry(tree, level, child)[offset] = 1
-                child += 1
+                self.summarise(level, child)
+
+    cdef void summarise(self, intp level, intp child) noexcept nogil:
+        cdef const Tree* tree = &self.tree
+        cdef const double* tags = tag_of(tree, child * LEAF)
+        cdef intp t, count = min(tree.count - child * LEAF, <intp> LEAF)
+        if level:
+            tags = summary_of(tree, level - 1, child * FAN)
+            count = min(self.widths[level - 1] - child * FAN, <intp> FAN)
+        cdef double lowest = tags[0], highest = tags[0]
+        for t in range(1, count):
+            lowest, highest = min(lowest, tags[t]), max(highest, tags[t])
+        summary_of(tree, level, child)[0] = _favourable(tree.tag, lowest, highest)
 
     cdef void cover(self, intp item) noexcept nogil:
         """Widen the boxes above an item that has moved or has a new tag."""
@@ -114,7 +114,7 @@ cdef class KdTree(Workspace):
         cdef double lower, upper, tag
         cdef bint grew
         for level in range(tree.levels):
-            box = _entry(tree, level, child)
+            box = box_of(tree, level, child)
             tag = _favourable(tree.tag, box[2 * dims * FAN], slot[dims * LEAF])
             grew, box[2 * dims * FAN] = tag != box[2 * dims * FAN], tag
             for k in range(dims):
@@ -126,6 +126,21 @@ cdef class KdTree(Workspace):
                 return
             child //= FAN
 
+    cdef void remove(self, intp item) noexcept nogil:
+        """Send an item to infinity, and with it each box that it leaves empty."""
+        cdef const Tree* tree = &self.tree
+        cdef intp child = item // LEAF, level, sibling
+        slot_of(tree, item)[0] = INFINITY
+        self.removed[child] += 1
+        if self.removed[child] < min(tree.count - child * LEAF, <intp> LEAF):
+            return
+        for level in range(tree.levels):
+            box_of(tree, level, child)[0] = INFINITY
+            child //= FAN
+            for sibling in range(FAN):
+                if box_of(tree, level, child * FAN)[sibling] != INFINITY:
+                    return
+
     cdef double probe(self) noexcept nogil:
         """The mean number of leaves and nodes that a search for a nearest item visits."""
         cdef Search* search = search_of(self, 0)
@@ -136,11 +151,6 @@ cdef class KdTree(Workspace):
             tree_loops.search(&self.tree, search)
         t, search.steps = search.steps, 0
         return t / <double> PROBES
-
-
-cdef inline double* _entry(const Tree* tree, intp level, intp child) noexcept nogil:
-    """The first of a child's numbers in its parent. The others follow FAN apart."""
-    return tree.nodes[level] + (<size_t> child // FAN) * tree.node_size + <size_t> child % FAN
 
 
 cdef inline double _below(double coordinate) noexcept nogil:

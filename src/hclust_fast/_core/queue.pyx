@@ -5,8 +5,16 @@ from libc.math cimport sqrt
 from .basics cimport UNKNOWN, Neighbour, intp, neighbour, nobody
 from .dendrogram cimport Merges, pulse, record
 from .store cimport Store
-from .tournament cimport leaf_count, play_all, replace
+from .tournament cimport leaf_count, play_all, prefetch_path, replace
 from .workspace cimport Workspace
+
+cdef enum:
+    FAR = 1 << 15  # beyond this many clusters, each step starts with cache misses
+
+cdef struct Entry:
+    intp nearest
+    intp asked    # the step at which that was found
+    intp changed  # the step of the cluster's last merge
 
 
 def run(Store store, Merges merges, team=None):
@@ -19,37 +27,39 @@ def run(Store store, Merges merges, team=None):
     cdef intp n = store.size, leaves = leaf_count(n), step = 0, work = 0, top, other, a, b
     cdef Workspace memory = Workspace()
     cdef Neighbour* queue = <Neighbour*> memory.reserve(2 * leaves * sizeof(Neighbour))
-    cdef Neighbour* nearest = <Neighbour*> memory.reserve(n * sizeof(Neighbour))
-    cdef intp* asked = memory.indices(n, 0)    # the step at which `nearest` was found
-    cdef intp* changed = memory.indices(n, 0)  # the step of the cluster's last merge
+    cdef Entry* entries = <Entry*> memory.reserve(n * sizeof(Entry))
+    cdef Neighbour nearest
     cdef double height
     with nogil:
         if team is not None:
-            store.ask(NULL, n, nearest, team)
+            store.ask(NULL, n, queue + leaves, team)
         for a in range(n):
             if team is None:
                 pulse(merges, &work, store.query_cost)
-                nearest[a] = store.nearest_owned(a)
-            queue[leaves + a] = neighbour(nearest[a].distance, a)
+                queue[leaves + a] = store.nearest_owned(a)
+            entries[a], queue[leaves + a].index = Entry(queue[leaves + a].index, 0, 0), a
         for a in range(n, leaves):
             queue[leaves + a] = nobody()
         play_all(queue, leaves)
         while step < n - 1 and not store.is_spent():
             pulse(merges, &work, store.query_cost)
             top, height = queue[1].index, queue[1].distance
-            other = nearest[top].index
+            if n > FAR:
+                store.prefetch_cluster(top)
+                prefetch_path(queue, leaves, top)
+            other = entries[top].nearest
             if other == UNKNOWN:
                 break
-            if changed[other] <= asked[top]:
+            if entries[other].changed <= entries[top].asked:
                 a, b = min(top, other), max(top, other)
                 if not store.accepts(a, b):
                     break
                 store.merge(a, b, height)
                 record(merges, a, b, sqrt(height) if store.squared else height)
                 step += 1
-                changed[a] = changed[b] = step
-                nearest[a] = nobody()
+                entries[a].changed = entries[b].changed = step
                 replace(queue, leaves, a, nobody())
                 top = b
-            nearest[top], asked[top] = store.nearest_owned(top), step
-            replace(queue, leaves, top, neighbour(nearest[top].distance, top))
+            nearest = store.nearest_owned(top)
+            entries[top].nearest, entries[top].asked = nearest.index, step
+            replace(queue, leaves, top, neighbour(nearest.distance, top))

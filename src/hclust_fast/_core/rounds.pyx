@@ -11,9 +11,7 @@ cdef enum:
     MERGED
 
 cdef enum:
-    # Well-behaved data needs three to five queries a merge. Hubs need n.
-    FREE_QUERIES = 3
-    QUERIES_PER_MERGE = 16
+    FREE_QUERIES = 3  # for each cluster
 
 
 cdef class Rounds(Workspace):
@@ -29,9 +27,11 @@ cdef class Rounds(Workspace):
     cdef intp* follower     # the clusters that a cluster is nearest to, as a doubly linked list
     cdef intp* next_follower
     cdef intp* previous_follower
-    cdef intp credit
+    cdef intp credit, queries_per_merge
 
-    def __init__(self, Store store, Merges merges):
+    def __init__(self, Store store, Merges merges, intp queries_per_merge):
+        """Well-behaved data needs three to six queries a merge. Hubs need n."""
+        self.queries_per_merge = queries_per_merge
         cdef intp n = store.size
         self.store, self.merges = store, merges
         self.nearest = <Neighbour*> self.reserve(n * sizeof(Neighbour))
@@ -74,7 +74,7 @@ cdef class Rounds(Workspace):
             if self.store.accepts(a, b):
                 self.store.merge(a, b, height)
                 record(self.merges, a, b, height)
-                self.credit += QUERIES_PER_MERGE
+                self.credit += self.queries_per_merge
                 self.unsettle(a, MERGED)
                 self.unsettle(b, STALE)
                 while self.follower[a] != NOBODY:

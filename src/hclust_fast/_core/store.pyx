@@ -30,6 +30,9 @@ cdef class Store(Workspace):
         """True when the loop should stop, so that another store can take over."""
         return False
 
+    cdef void prefetch_cluster(self, intp cluster) noexcept nogil:
+        """A hint that the cluster is about to be merged or asked about."""
+
     cdef void merge(self, intp a, intp b, double height) noexcept nogil:
         """Merge `a` into `b`, where a < b."""
 

@@ -3,7 +3,7 @@
 
 from libc.stdint cimport int64_t
 
-from .basics cimport Neighbour, from_bits, intp, is_nearer, neighbour, to_bits
+from .basics cimport Neighbour, from_bits, intp, is_nearer, neighbour, prefetch, to_bits
 
 
 cdef inline intp leaf_count(intp slots) noexcept nogil:
@@ -34,3 +34,10 @@ cdef inline void replace(Neighbour* nodes, intp leaves, intp slot, Neighbour val
         if nodes[node].index == index and to_bits(nodes[node].distance) == key:
             break
         nodes[node] = neighbour(from_bits(key), index)
+
+
+cdef inline void prefetch_path(const Neighbour* nodes, intp leaves, intp slot) noexcept nogil:
+    cdef intp node = leaves + slot
+    while node > 1024:
+        prefetch(nodes + node)
+        node >>= 1

@@ -46,3 +46,12 @@ cdef inline double* slot_of(const Tree* tree, intp item) noexcept nogil:
 
 cdef inline double* tag_of(const Tree* tree, intp item) noexcept nogil:
     return slot_of(tree, item) + tree.dims * LEAF
+
+
+cdef inline double* box_of(const Tree* tree, intp level, intp child) noexcept nogil:
+    """The first of a child's numbers in its parent. The others follow FAN apart."""
+    return tree.nodes[level] + (<size_t> child // FAN) * tree.node_size + <size_t> child % FAN
+
+
+cdef inline double* summary_of(const Tree* tree, intp level, intp child) noexcept nogil:
+    return box_of(tree, level, child) + 2 * tree.dims * FAN
