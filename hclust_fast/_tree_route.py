@@ -140,7 +140,8 @@ class TreeRoute:
         if has_stalled:
             store.keep_memos()
             fits = store.size <= self.route.largest_matrix
-            store.limit(len(points), most_work if fits else math.inf)
+            most_work += _tuning.matrix_cost(store.size) if fits else math.inf
+            store.limit(len(points), max(most_work, _tuning.FREE_WORK))
         elif self.method is COMPLETE:
             store.limit(len(points), most_work)
         else:  # the matrix compares large clusters for nothing, so do not run ahead
@@ -154,10 +155,11 @@ class TreeRoute:
             return self._pass_is_quicker(work, members.points, left)
         # Every pair adds to some height, so the pass is owed anyway. The next level would cost
         # twice the last, and spare most of the matrix.
-        return has_stalled or left <= _tuning.LAST_TREE or work > left * left
+        work += self._pass_cost(members.points) / 4 * has_stalled
+        return left <= _tuning.LAST_TREE or 2 * work > _tuning.matrix_cost(left)
 
     def _pass_is_quicker(self, last_work: float, points: Floats, left: int) -> bool:
-        return 4 * last_work > self._pass_cost(points) + 2 * left * left
+        return 4 * last_work > self._pass_cost(points) + _tuning.matrix_cost(left)
 
     def _pass_cost(self, points: Floats) -> float:
         count, dims = points.shape

@@ -42,6 +42,11 @@ def step_cost(dims: int) -> float:
     return 8 + 2 * dims
 
 
+def matrix_cost(clusters: int) -> float:
+    """Of merging on a matrix of pooled clusters. Gigabytes of fresh memory are slow to get."""
+    return clusters * clusters * (2 + clusters / 4000)
+
+
 def pair_cost(dims: int, with_root: bool) -> float:
     return 0.15 + 0.04 * dims + 0.4 * with_root
 

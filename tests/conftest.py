@@ -41,6 +41,7 @@ TREE_ROUTES = {
     "tree, then matrix": {
         **_TREE,
         "step_cost": lambda dims: 1e6,
+        "matrix_cost": lambda clusters: -1e99,
         "BLOCK_COST": 1000,
         "POOLED_BLOCK": (5, 11),
     },

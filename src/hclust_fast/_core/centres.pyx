@@ -96,7 +96,8 @@ cdef class CentreStore(Store):
             merged[high] = centre
         sizes[b] += sizes[a]
         if tree.tag == Tag.LIGHTNESS:
-            merged[tag] = lightness(self.linkage, sizes[b])
+            self.index.lower_lightness(a, 0)
+            self.index.lower_lightness(b, lightness(self.linkage, sizes[b]))
         elif tree.tag == Tag.SPREAD:
             merged[tag] = (1 - share) * (start[tag] + share * squared) + share * end[tag]
         self.index.remove(a)

@@ -18,6 +18,7 @@ cdef class KdTree(Workspace):
     cdef void summarise(self, intp level, intp child) noexcept nogil
     cdef void cover(self, intp item) noexcept nogil
     cdef void remove(self, intp item) noexcept nogil
+    cdef void lower_lightness(self, intp item, double lightness) noexcept nogil
     cdef double probe(self) noexcept nogil
 
 

@@ -40,7 +40,7 @@ cdef class KdTree(Workspace):
             tree.nodes[tree.levels] = self.doubles(width * tree.node_size, INFINITY)
             # The boxes past the end are at infinity; their tags must not make that a NaN.
             for child in range(self.widths[tree.levels], width * FAN):
-                summary_of(tree, tree.levels, child)[0] = 1
+                summary_of(tree, tree.levels, child)[0] = 0
             tree.levels += 1
         self.centres = <double*> cnp.PyArray_DATA(centres)
         self.lows = NULL if lows is None else <double*> cnp.PyArray_DATA(lows)
@@ -140,6 +140,23 @@ cdef class KdTree(Workspace):
             for sibling in range(FAN):
                 if box_of(tree, level, child * FAN)[sibling] != INFINITY:
                     return
+
+    cdef void lower_lightness(self, intp item, double lightness) noexcept nogil:
+        """Keep the summaries tight, or a heavy cluster would search wherever a light one was."""
+        cdef const Tree* tree = &self.tree
+        cdef double old = tag_of(tree, item)[0]
+        cdef const double* tags = tag_of(tree, item // LEAF * LEAF)
+        cdef intp level, t, child = item // LEAF
+        tag_of(tree, item)[0] = lightness
+        for level in range(tree.levels):
+            if summary_of(tree, level, child)[0] != old:
+                return
+            for t in range(FAN if level else LEAF):
+                if tags[t] == old:
+                    return
+            self.summarise(level, child)
+            child //= FAN
+            tags = summary_of(tree, level, child * FAN)
 
     cdef double probe(self) noexcept nogil:
         """The mean number of leaves and nodes that a search for a nearest item visits."""
