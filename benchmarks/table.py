@@ -1,61 +1,23 @@
 """Print the side-by-side tables of docs/performance.md: python benchmarks/table.py [TABLE ...]
 
-Every cell checks that the two results agree before it counts.
+Where two sides compute the same thing, their results are compared before they are timed.
 """
 
 import sys
-import time
-import tracemalloc
 from functools import partial
 
 import numpy as np
+from measure import cell, duration, header, once, peak_memory, race, row, same_tree
 from suite import distances
-from suite.datasets import load
-from suite.peers import LINKAGE, LINKAGE_VECTOR, METHODS, PDIST
+from suite.datasets import AWKWARD, load
+from suite.peers import FROM_POINTS, LINKAGE, METHODS, PDIST, has_vector_form, spanning_tree
 
 import hclust_fast as hc
 
 
-def race(ours, theirs, check):
-    """Each side's best time. They take turns, and each has had one turn that does not count."""
-    check(ours(), theirs())
-    best, start = [np.inf, np.inf], time.perf_counter()
-    while time.perf_counter() - start < 1.5:
-        for side, function in enumerate((ours, theirs)):
-            turn = time.perf_counter()
-            # Repeats let each side run with warm caches and, where it is quick, warm pages.
-            while time.perf_counter() - turn < min(0.8, 5 * best[side]):
-                before = time.perf_counter()
-                function()
-                best[side] = min(best[side], time.perf_counter() - before)
-    return best
-
-
-def same_tree(Z, expected):
-    """Equal heights throughout, and equal merges unless some heights tie."""
-    np.testing.assert_allclose(Z[:, 2], expected[:, 2], rtol=1e-9, atol=1e-14)
-    if (np.diff(np.sort(expected[:, 2])) > 1e-12 * np.sort(expected[1:, 2])).all():
-        np.testing.assert_array_equal(Z[:, [0, 1, 3]], expected[:, [0, 1, 3]])
-
-
-def duration(seconds):
-    for unit, size in (("s", 1), ("ms", 1e-3), ("µs", 1e-6)):
-        if seconds >= size:
-            return f"{seconds / size:.{0 if seconds >= 10 * size else 1}f} {unit}"
-    return "under 1 µs"
-
-
-def cell(ours, theirs):
-    return f"{duration(ours)}, **{theirs / ours:.{0 if theirs >= 10 * ours else 1}f}x**"
-
-
-def row(*cells):
-    print("|", " | ".join(map(str, cells)), "|", flush=True)
-
-
-def header(*names):
-    row(*names)
-    row(*["---"] * len(names))
+def against(peer, y, method):
+    sides = (partial(function, y, method) for function in (hc.linkage, peer))
+    return cell(*race(*sides, check=same_tree))
 
 
 def condensed():
@@ -66,9 +28,7 @@ def condensed():
     work += [(data, n) for n in (1000, 100) for data in ("normal-10", "uniform-2")]
     for data, n in work:
         y = hc.pdist(load(data, n))
-        sides = [LINKAGE["hclust_fast"], LINKAGE["fastcluster"]]
-        times = (race(*(partial(f, y, method) for f in sides), same_tree) for method in METHODS)
-        row(data, f"{n:,}", *(cell(*pair) for pair in times))
+        row(data, f"{n:,}", *(against(LINKAGE["fastcluster"], y, method) for method in METHODS))
 
 
 def pdist():
@@ -79,21 +39,13 @@ def pdist():
         sides = [
             partial(function, load(data, n), metric, **arguments) for function in PDIST.values()
         ]
-        times = race(*sides, partial(np.testing.assert_allclose, rtol=1e-9))
+        times = race(*sides, check=partial(np.testing.assert_allclose, rtol=1e-9))
         row(
             " ".join([metric, *map("p={}".format, arguments.values())]),
             data,
             f"{n:,}",
             cell(*times),
         )
-
-
-def peak_memory(function):
-    tracemalloc.start()
-    function()
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
-    return peak
 
 
 def memory():
@@ -106,22 +58,88 @@ def memory():
             row(data, preserve, *(f"{peak_memory(call) / y.nbytes:.2f}" for call in calls))
 
 
-def large():
+def float32():
     """Float32 distances of 66,000 observations, whose positions pass 2**31"""
     header("Method", "Time")
     X = load("normal-3", 66_000)
     y = hc.pdist(X, dtype=np.float32)
     for method in ("single", "ward", "centroid"):
-        start = time.perf_counter()
-        Z = hc.linkage(y, method)
-        elapsed = time.perf_counter() - start
-        expected = LINKAGE_VECTOR(X, method)
+        Z, expected = hc.linkage(y, method), hc.linkage(X, method)
         np.testing.assert_allclose(np.sort(Z[:, 2]), np.sort(expected[:, 2]), rtol=1e-5)
         np.testing.assert_array_equal(hc.cut(Z, 1000), hc.cut(expected, 1000))
-        row(method, duration(elapsed))
+        row(method, duration(once(partial(hc.linkage, y, method))))
 
 
-TABLES = {table.__name__: table for table in (condensed, pdist, memory, large)}
+def million():
+    """Observations, in units of Q, the time of quitefastmst's spanning tree"""
+    methods = ("single", "complete", "ward", "centroid", "median")
+    header("Data", "n", "Q", *methods)
+    for data, n in (("uniform-2", 1_000_000), ("cities", 234_908), ("uniform-5", 100_000)):
+        X = load(data, n)
+        peer, *ours = race(
+            partial(spanning_tree, X),
+            *(partial(hc.linkage, X, method) for method in methods),
+            check=lambda edges, Z, *_: np.testing.assert_allclose(Z[:, 2], edges, rtol=1e-9),
+        )
+        cells = (f"{duration(time)}, **{time / peer:.2f} Q**" for time in ours)
+        row(data, f"{len(X):,}", duration(peer), *cells)
+
+
+def points():
+    """Observations, against fastcluster's linkage_vector or, where marked *, its linkage"""
+    header("Data", "n", *METHODS)
+    for data, vector_size, matrix_size in (("uniform-2", 50_000, 0), ("flights", 50_000, 30_000)):
+        for n, is_vector in ((vector_size, True), (matrix_size, False))[: 1 + bool(matrix_size)]:
+            X, peer = load(data, n), FROM_POINTS["linkage_vector" if is_vector else "fastcluster"]
+            cells = (
+                against(peer, X, m) if has_vector_form(m) == is_vector else "" for m in METHODS
+            )
+            row(data + "*" * (not is_vector), f"{n:,}", *cells)
+
+
+def columns():
+    """10,000 normal observations, against the quicker of fastcluster's two functions"""
+    methods = ("single", "complete", "average", "ward", "centroid")
+    header("Columns", *methods)
+    for count in (1, 4, 12, 50):
+        X, cells = load(f"normal-{count}", 10_000), []
+        for method in methods:
+            names = ("hclust_fast", "fastcluster", "linkage_vector")[: 2 + has_vector_form(method)]
+            sides = (partial(FROM_POINTS[name], X, method) for name in names)
+            ours, *peers = race(*sides, check=lambda Z, *others: same_tree(Z, others[-1]))
+            cells.append(cell(ours, min(peers)))
+        row(count, *cells)
+
+
+def all_pairs():
+    """200,000 x 3: pairs per second, against SciPy's pdist alone on 20,000 rows"""
+    header("Method", "Time", "Pairs per second")
+    X = load("uniform-3", 200_000)
+    for method in ("average", "weighted"):
+        ours, theirs = race(partial(hc.linkage, X, method), partial(PDIST["scipy"], X[:20_000]))
+        row(method, duration(ours), f"{len(X) ** 2 / 2 / ours:.1e}, **{100 * theirs / ours:.1f}x**")
+
+
+def awkward():
+    """50,000 observations of awkward shapes, one run each"""
+    header("Data", *METHODS)
+    for data in AWKWARD:
+        X = load(data, 50_000)
+        row(data, *(duration(once(partial(hc.linkage, X, method))) for method in METHODS))
+
+
+def growth():
+    """Time and peak allocation without the matrix, one run each"""
+    header("Method", "Data", "n", "Time", "Memory")
+    work = [(method, "uniform-2", n) for method in ("single", "ward") for n in (10**6, 10**7)]
+    for method, data, n in (*work, ("average", "uniform-3", 200_000)):
+        call = partial(hc.linkage, load(data, n), method)
+        peak = peak_memory(call)
+        row(method, data, f"{n:,}", duration(once(call)), f"{peak / 1e6:,.0f} MB")
+
+
+_ALL = (condensed, memory, float32, pdist, million, points, columns, all_pairs, awkward, growth)
+TABLES = {table.__name__: table for table in _ALL}
 
 if __name__ == "__main__":
     for name in sys.argv[1:] or TABLES:

@@ -15,7 +15,7 @@ from ._core.distances import magnitudes
 Array = NDArray[Any]
 Floats = NDArray[np.float64]
 
-_BLOCK_ENTRIES = 1 << 20
+_BLOCK_ENTRIES = 1 << 15
 
 
 def as_real_array(data: ArrayLike, name: str) -> Array:

@@ -15,6 +15,8 @@ from ._methods import Method
 from ._team import Team
 
 _EPSILONS = 8
+# Next to far larger distances, ones below this may count as 0: their squares underflow anyway.
+NEGLIGIBLE = 1e-150
 
 
 def safe_range(method: Method, is_float32: bool) -> tuple[float, float]:
@@ -30,21 +32,32 @@ def noise_level(distances: Array) -> float:
     """How far from zero or from symmetry rounding may have put an entry."""
     if distances.dtype.kind != "f":
         return 0.0
-    sample = distances.flat[:: distances.size // 4099 | 1].astype(np.float64)
+    # Steps of the golden ratio, because any fixed stride is the diagonal of some matrix.
+    draws = min(2 * distances.size, 4096)
+    places = (np.arange(draws) * 0.6180339887498949 % 1 * distances.size).astype(np.intp)
+    sample = distances.flat[places].astype(np.float64)
     sample = np.sort(sample[(sample > 0) & (sample < np.inf)])
-    if not len(sample):
-        return 0.0
-    # A huge stand-in for "never" must not excuse a real fault.
-    unit = min(float(sample[-1]), 1000 * float(sample[len(sample) // 8]))
-    epsilon = max(float(np.finfo(distances.dtype).eps), 2.0**-52)
+    epsilon = _epsilon(distances)
     # Distances of the form 1 - similarity carry the rounding of 1, however small they all are.
-    return _EPSILONS * epsilon * (max(unit, 1.0) if sample[-1] > math.sqrt(epsilon) else unit)
+    clear_of_noise = sample[sample > math.sqrt(epsilon)]
+    is_from_one = len(clear_of_noise) > 0 or not (sample % (epsilon / 2)).any()
+    sample = clear_of_noise if is_from_one else sample
+    # A huge stand-in for "never" must not excuse a real fault.
+    unit = min(float(sample[-1]), 1000 * float(sample[len(sample) // 8])) if len(sample) else 0.0
+    unit = max(unit, 1.0) if is_from_one else unit
+    return _EPSILONS * epsilon * unit
+
+
+def _epsilon(distances: Array) -> float:
+    return max(float(np.finfo(distances.dtype).eps), 2.0**-52)
 
 
 def looks_like_distances(y: Array) -> bool:
+    """Lenient, because taking a sloppy distance matrix for observations gives a wrong tree."""
     if y.shape[0] != y.shape[1] or len(y) == 1:
         return False
     noise = noise_level(y)
+    noise = noise and noise * max(1 / math.sqrt(_epsilon(y)), 1e-5 / _epsilon(y)) / _EPSILONS
     return _diagonal_fault(y, noise) is None and all(
         (y[rows] >= -noise).all() and _asymmetry_fault(y, rows, noise) is None for rows in blocks(y)
     )
@@ -52,21 +65,26 @@ def looks_like_distances(y: Array) -> bool:
 
 def check_square(y: Array, matrix: Matrix | None, team: Team) -> None:
     """Refuse a non-zero diagonal or asymmetry. `matrix` is `y`, if the kernels can read that."""
+    asymmetry = max(team.split(matrix.asymmetry, len(y), 128)) if matrix else math.inf
+    if asymmetry == 0 and not y.diagonal().any():
+        return
     noise = noise_level(y)
     fault = _diagonal_fault(y, noise)
     if fault is not None:
         raise ValueError(
             f"entry ({fault}, {fault}) of y is {y[fault, fault]}, but a distance matrix has a zero "
-            "diagonal; if these are similarities, convert them first"
+            "diagonal; if these are similarities, convert them first, and if it is rounding, "
+            "use numpy.fill_diagonal(y, 0)"
         )
-    if matrix is not None and max(team.split(matrix.asymmetry, len(y), 128)) <= noise:
+    if asymmetry <= noise:
         return
     for rows in blocks(y):
         pair = _asymmetry_fault(y, rows, noise)
         if pair is not None:
             i, j = pair
             raise ValueError(
-                f"y is not symmetric: entry ({i}, {j}) is {y[i, j]}, but ({j}, {i}) is {y[j, i]}"
+                f"y is not symmetric: entry ({i}, {j}) is {y[i, j]}, but ({j}, {i}) is {y[j, i]}; "
+                "if that is rounding, pass (y + y.T) / 2"
             )
 
 
@@ -111,19 +129,20 @@ def diagnose(matrix: Matrix, method: Method, noise: float) -> int:
         return 0
     exponent = math.frexp(high)[1] - 1 - math.frexp(largest)[1]
     floor = low or float(np.finfo(matrix.array.dtype).tiny)
-    if math.ldexp(smallest, exponent) < floor:
+    if math.ldexp(smallest, exponent) < floor and math.ldexp(floor, -exponent) > NEGLIGIBLE:
         raise ValueError(
             f"the distances run from {smallest:.3g} to {largest:.3g}, a wider range than "
-            f"{method.name} linkage can compute with"
+            f"{method.name} linkage can compute with; lower the largest ones"
         )
     return exponent
 
 
-def clean(matrix: Matrix, exponent: int, out: Array) -> None:
-    """Write the condensed distances times 2**exponent, with negative noise made zero."""
+def clean(matrix: Matrix, method: Method, exponent: int, out: Array) -> None:
+    """Write the condensed distances times 2**exponent, with noise and the negligible made zero."""
+    low, _ = safe_range(method, out.dtype == np.float32)
     for start, values in _runs(matrix):
-        values = np.maximum(values, 0)
-        np.abs(np.ldexp(values, exponent) if exponent else values, out=out[start:][: len(values)])
+        scaled = np.ldexp(values, exponent) if exponent else values
+        out[start : start + len(values)] = np.where((scaled >= low) & (scaled > 0), scaled, 0)
 
 
 def _runs(matrix: Matrix) -> Iterator[tuple[int, Array]]:

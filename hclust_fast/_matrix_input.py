@@ -4,11 +4,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from . import _distance_checks, _resources, _tuning
+from . import _distance_checks, _resources
 from ._arrays import resident_bytes
 from ._core.matrix import Matrix
+from ._core.row_cache import least_cache
 from ._job import Job
-from ._plan import Route, copy_dtype
+from ._plan import Route, copy_dtype, describe
 from ._team import Team
 
 
@@ -32,16 +33,16 @@ def cleaned(matrix: Matrix, exponent: int, job: Job, route: Route) -> tuple[Matr
     if matrix.is_scratch and (exponent >= 0 or matrix.array is not job.data):
         out = matrix.array.reshape(-1)[:pairs]
     else:
-        needed = pairs * matrix.array.itemsize
+        copy = pairs * matrix.array.itemsize
+        needed = describe(job, route).memory - route.spare + copy + least_cache(matrix.size, True)
         limit = job.max_memory or _resources.default_memory(needed, resident_bytes(job.data))
         if needed > limit:
             raise MemoryError(
-                "y has entries that are below zero by rounding or of extreme size, and a cleaned "
-                f"copy needs {_resources.format_size(needed)}, but max_memory is "
-                f"{_resources.format_size(limit)}"
+                "y has entries that are below zero by rounding or of extreme size, and with a "
+                f"cleaned copy the job needs {_resources.format_size(needed)}, but max_memory is "
+                f"{_resources.format_size(limit)}; raise it, or pass preserve_input=False"
             )
         out = np.empty(pairs, matrix.array.dtype)
-        cache = max(_tuning.CACHE_FLOOR, min(needed // 25, limit - needed))
-        route = replace(route, spare=cache)
-    _distance_checks.clean(matrix, exponent, out)
+        route = replace(route, spare=max(route.spare - copy, 0))
+    _distance_checks.clean(matrix, job.method, exponent, out)
     return Matrix(out, matrix.size, True), route

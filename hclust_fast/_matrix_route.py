@@ -15,7 +15,8 @@ from ._core.dendrogram import Merges
 from ._core.matrix import Matrix
 from ._core.reduction import Groups, Reduction
 from ._core.rounds import Rounds
-from ._core.rows import RowStore, least_cache
+from ._core.row_cache import least_cache
+from ._core.rows import RowStore
 from ._core.square import SquareStore
 from ._job import Job
 from ._matrix_input import cleaned

@@ -5,7 +5,7 @@ import inspect
 import math
 import numbers
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,78 +16,15 @@ from ._arrays import (
     Array,
     Floats,
     as_float64,
-    as_real_array,
     blocks,
-    finite_range,
     largest_exponent,
     power_of_two_scale,
 )
 from ._core.metrics import Finish, Term
+from ._observations import EPSILON, Observations
 from ._recipe import Recipe
 
-_EPSILON = 2.0**-52
-_SAFE = (1e-130, 1e140)  # differences of such numbers can be squared and summed
 _TINY_SUM = 1e-280  # below this, a sum may have lost terms to underflow
-
-
-@dataclass(slots=True)
-class Observations:
-    values: Array
-    name: str
-    like_scipy: bool  # round as SciPy does on whole numbers, so that ties fall the same way
-    row_weights: Floats | None = None  # as repeats, for what a metric fits to the data
-    is_extreme: bool = False
-
-    def floats(self) -> Floats:
-        X = as_float64(self.values)
-        smallest, largest = finite_range(X, self.name)
-        self.is_extreme = smallest < _SAFE[0] or largest > _SAFE[1]
-        return X
-
-    def weighted(self, w: ArrayLike | None) -> tuple[Floats, Floats | None]:
-        """The values and checked weights, without the features that weigh nothing."""
-        X = self.floats()
-        if w is None:
-            return X, None
-        w = self.parameter(w, "w", 1)
-        if (w < 0).any() or not w.any():
-            raise ValueError("w must be non-negative and not all zero")
-        return (X, w) if w.all() else (as_float64(X[:, w > 0]), w[w > 0])
-
-    def parameter(self, value: ArrayLike, name: str, ndim: int) -> Floats:
-        array, shape = as_real_array(value, name), self.values.shape[1:] * ndim
-        if array.shape != shape:
-            raise ValueError(f"{name} must have shape {shape} to match the columns: {array.shape}")
-        array = as_float64(array)
-        finite_range(array, name)
-        return array
-
-    def refuse_rows(self, is_bad: Array, problem: str) -> None:
-        if is_bad.any():
-            raise ValueError(f"row {is_bad.argmax()} of {self.name} {problem}")
-
-    def deviations(self, X: Floats, metric: str, way_out: str) -> Floats:
-        """Rows whose products add up to the sample covariance."""
-        is_constant = (X[0] == X).all(axis=0)
-        if is_constant.any():
-            raise ValueError(
-                f"column {is_constant.argmax()} of {self.name} is constant, so {metric} is "
-                f"undefined; drop it or pass {way_out}"
-            )
-        weights = np.ones(len(X)) if self.row_weights is None else self.row_weights
-        shares, largest = weights / weights.max(), float(weights.max())
-        degrees = float(shares.sum()) - 1 / largest
-        if degrees <= len(X) * _EPSILON:
-            raise ValueError(
-                f"weights count as repeats, so {metric} needs them to add up to more than 1; "
-                f"scale them up or pass {way_out}"
-            )
-        X = X - X[0]
-        deviations: Floats = (X - np.average(X, 0, shares)) * np.sqrt(shares / degrees)[:, None]
-        return deviations
-
-    def must_round_like_scipy(self, X: Floats) -> bool:
-        return self.like_scipy and bool(((np.rint(X) == X) & (abs(X) < 2**24)).all())
 
 
 def _squared_gaps(
@@ -165,7 +102,7 @@ def _mahalanobis(data: Observations, VI: ArrayLike | None = None) -> Recipe:
         X = power_of_two_scale(X, axis=0)
         deviations = data.deviations(X, "mahalanobis", "VI")
         spreads, values, vectors = _balanced_eigenvectors(deviations.T @ deviations)
-        if values[0] <= 16 * _EPSILON * len(values) * values[-1]:
+        if values[0] <= 16 * EPSILON * len(values) * values[-1]:
             raise ValueError(
                 f"the covariance of {data.name} is singular, so mahalanobis is undefined: it needs "
                 "more rows than columns, and no column that follows from the others; or pass VI"
@@ -174,7 +111,7 @@ def _mahalanobis(data: Observations, VI: ArrayLike | None = None) -> Recipe:
     else:
         form = data.parameter(VI, "VI", 2)
         spreads, values, vectors = _balanced_eigenvectors(form / 2 + form.T / 2)
-        if values[0] < -math.sqrt(_EPSILON) * values[-1]:
+        if values[0] < -math.sqrt(EPSILON) * values[-1]:
             raise ValueError("VI must be positive semi-definite")
         mixing = vectors * np.sqrt(values.clip(0)) * spreads
     centred = X - np.median(X[:: len(X) // 15 or 1], axis=0)
@@ -304,6 +241,11 @@ class Metric(NamedTuple):
     aliases: tuple[str, ...] = ()
     is_norm: bool = False  # or a rising function of a norm, so that a k-d tree bounds it
     is_squared: bool = False
+    copies: int = 0  # most float64 copies of the points that `prepare` holds at once
+
+    def packs_bits(self, dtype: np.dtype[Any]) -> bool:
+        is_boolean = isinstance(self.prepare, functools.partial)
+        return is_boolean or (self.name == "hamming" and dtype == np.bool_)
 
     def suits_tree(self, arguments: Mapping[str, Any]) -> bool:
         p = arguments.get("p", 2)
@@ -312,23 +254,23 @@ class Metric(NamedTuple):
 
 
 METRICS = (
-    Metric("braycurtis", _braycurtis),
-    Metric("canberra", _canberra),
+    Metric("braycurtis", _braycurtis, copies=1),
+    Metric("canberra", _canberra, copies=1),
     Metric("chebyshev", _chebyshev, ("chebychev", "cheby", "cheb", "ch"), is_norm=True),
     Metric("cityblock", _cityblock, ("manhattan", "cblock", "cb", "c"), is_norm=True),
-    Metric("correlation", _correlation, ("co",), is_norm=True, is_squared=True),
-    Metric("cosine", _cosine, ("cos",), is_norm=True, is_squared=True),
+    Metric("correlation", _correlation, ("co",), is_norm=True, is_squared=True, copies=4),
+    Metric("cosine", _cosine, ("cos",), is_norm=True, is_squared=True, copies=3),
     Metric("dice", functools.partial(_boolean, Finish.DICE)),
     Metric("euclidean", _euclidean, ("euclid", "eu", "e"), is_norm=True),
     Metric("hamming", _hamming, ("matching", "hamm", "ha", "h")),
-    Metric("haversine", _haversine, is_norm=True),
+    Metric("haversine", _haversine, is_norm=True, copies=2),
     Metric("jaccard", functools.partial(_boolean, Finish.JACCARD), ("jacc", "ja", "j")),
-    Metric("jensenshannon", _jensenshannon, ("js",)),
-    Metric("mahalanobis", _mahalanobis, ("mahal", "mah")),
+    Metric("jensenshannon", _jensenshannon, ("js",), copies=2),
+    Metric("mahalanobis", _mahalanobis, ("mahal", "mah"), copies=5),
     Metric("minkowski", _minkowski, ("pnorm", "mi", "m"), is_norm=True),
     Metric("rogerstanimoto", functools.partial(_boolean, Finish.ROGERS_TANIMOTO)),
     Metric("russellrao", functools.partial(_boolean, Finish.RUSSELL_RAO)),
-    Metric("seuclidean", _seuclidean, ("se", "s")),
+    Metric("seuclidean", _seuclidean, ("se", "s"), copies=5),
     Metric("sokalsneath", functools.partial(_boolean, Finish.SOKAL_SNEATH)),
     Metric("sqeuclidean", _sqeuclidean, ("sqeuclid", "sqe"), is_norm=True, is_squared=True),
     Metric("yule", functools.partial(_boolean, Finish.YULE)),

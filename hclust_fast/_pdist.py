@@ -12,7 +12,8 @@ from ._arrays import Array, as_array, as_float64, as_real_array, check_table, re
 from ._core.distances import Distances
 from ._core.matrix import Matrix
 from ._core.metrics import Finish, Term
-from ._metrics import Metric, Observations, find_metric
+from ._metrics import Metric, find_metric
+from ._observations import Observations
 from ._recipe import Recipe
 from ._team import ALONE, Team
 

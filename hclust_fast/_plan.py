@@ -10,7 +10,7 @@ import numpy as np
 from . import _levels, _resources, _tuning
 from ._arrays import resident_bytes
 from ._core.close_pairs import MOST_PAIRS_PER_ITEM
-from ._core.rows import least_cache
+from ._core.row_cache import least_cache
 from ._job import Job
 from ._methods import SINGLE
 from ._metrics import Metric
@@ -142,12 +142,12 @@ def _spare_range(job: Job, loop: Loop, size: int) -> tuple[int, int]:
     if job.may_overwrite:
         most = min(_matrix_bytes(job, size) * 2 // 25, _tuning.CACHE_ROWS * size * 8)
     else:
-        most = _matrix_bytes(job, size) * 9 // 10
+        most = _matrix_bytes(job, size) + 256 * 8 * size  # which also holds a cleaned copy
     return least, max(least, most, min(_tuning.CACHE_FLOOR, 8 * (size + 16) ** 2))
 
 
 def _bookkeeping(route: Route, size: int, shrinks: bool) -> int:
-    total = size * (_BYTES_PER_ITEM + route.workers * _BYTES_PER_ITEM_AND_WORKER) + (256 << 10)
+    total = size * (_BYTES_PER_ITEM + route.workers * _BYTES_PER_ITEM_AND_WORKER) + (1 << 20)
     if route.loop == "queue":
         total += size * size * 64 >> _tuning.BLOCK_BITS  # every row's tree of minima
     return total + shrinks * size * min(MOST_PAIRS_PER_ITEM, size) * _BYTES_PER_PAIR
@@ -158,11 +158,23 @@ def _fixed_memory(job: Job, route: Route, size: int) -> int:
     if job.metric is not None or job.needs_copy:
         total += _matrix_bytes(job, size)
     if job.metric is not None:
-        features = job.data.shape[1]
-        # Up to five float64 copies while a metric prepares the points, and each worker's panels.
-        total += 40 * size * features
-        total += route.workers * (min(_BYTES_PER_WORKER, 32 * size * features) + 1024 * features)
+        total += _metric_memory(job, route, size)
     return total
+
+
+def _metric_memory(job: Job, route: Route, size: int) -> int:
+    """For the copies that a metric makes of the points, and for each worker's panels."""
+    features: int = job.data.shape[1]
+    values, metric = size * features, job.metric
+    converted = 0 if job.data.dtype == np.float64 and job.data.flags.c_contiguous else 8 * values
+    if not isinstance(metric, Metric):
+        return converted
+    is_weighted = job.metric_args.get("w") is not None
+    if metric.packs_bits(job.data.dtype) and not is_weighted:
+        return 2 * values + route.workers * (_BYTES_PER_WORKER + 16 * features)
+    copies = metric.copies + 3 * is_weighted + (size > _tuning.SCIPY_TIES_UP_TO)
+    total = converted + 8 * values * copies + (metric.name == "mahalanobis") * 56 * features**2
+    return total + route.workers * (min(_BYTES_PER_WORKER, 32 * values) + 640 * features)
 
 
 def _least_memory(job: Job, route: Route, size: int) -> int:
@@ -170,7 +182,7 @@ def _least_memory(job: Job, route: Route, size: int) -> int:
 
 
 def _tree_memory(job: Job, route: Route, size: int) -> int:
-    dims = job.data.shape[1] + 1  # haversine adds one
+    dims: int = job.data.shape[1] + 1  # haversine adds one
     per_row = 200 + 56 * dims
     if _compares_members(job):
         per_row += 200 + 16 * dims + 32 * route.workers
@@ -201,7 +213,7 @@ def _refusal(job: Job, route: Route, limit: int, needed: Callable[[int], int]) -
     ways = "raise max_memory"
     if job.algorithm != "auto" and job.metric is not None:
         ways += ", or leave algorithm at 'auto'"
-    elif job.metric is not None and not route.has_tree:
+    elif isinstance(job.metric, Metric) and not job.metric.suits_tree(job.metric_args):
         ways += ", or use a metric that needs no matrix, such as euclidean, cityblock or cosine"
     elif not job.may_overwrite:
         ways += ", or pass a writable y with preserve_input=False"

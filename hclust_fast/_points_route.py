@@ -11,11 +11,13 @@ from ._core.dendrogram import Merges
 from ._core.distances import Distances, magnitudes
 from ._core.duplicates import merge_duplicates
 from ._core.matrix import Matrix
-from ._core.metrics import Finish, Term
+from ._core.metrics import Finish
+from ._distance_checks import NEGLIGIBLE
 from ._job import Job
 from ._matrix_route import link_matrix, rescale_heights
 from ._methods import SINGLE
-from ._metrics import Metric, Observations
+from ._metrics import Metric
+from ._observations import Observations
 from ._pdist import call_for_each_pair, fill_distances
 from ._plan import Route
 from ._recipe import Recipe
@@ -95,11 +97,12 @@ def _link_in_tree(
         merges.lift_parents()
     Z = merges.to_linkage_matrix(method.is_reducible)
     is_sum = not gives_distances(method, space)
-    floor = _SMALLEST_SUM if is_sum or space.term != Term.SQUARED_GAP else math.sqrt(_SMALLEST_SUM)
-    if exponent and Z[duplicates:, 2].min() < floor:
+    floor = _SMALLEST_SUM if is_sum else math.sqrt(_SMALLEST_SUM)
+    may_matter = math.ldexp(math.sqrt(_SMALLEST_SUM), -exponent) > NEGLIGIBLE
+    if is_extreme and may_matter and Z[duplicates:, 2].min() < floor:
         raise ValueError(
             f"the values of y run from {smallest:.3g} to {largest:.3g}, a wider range than the "
-            "distances of its nearest rows can be computed with"
+            "distances of its nearest rows can be computed with; lower the largest ones"
         )
     if is_sum:
         heights = Z[:, 2].copy()

@@ -46,8 +46,8 @@ def parse_size(size: int | float | str) -> int:
         size = float(number) * (1024 if binary else 1000) ** " kmgt".index(prefix or " ")
     if isinstance(size, bool) or not isinstance(size, int | float | np.integer | np.floating):
         raise TypeError(f"max_memory must be bytes or text such as '4GB', not {size!r}")
-    if not size > 0:
-        raise ValueError(f"max_memory must be above 0, not {size}")
+    if not size >= 1:
+        raise ValueError(f"max_memory must be at least 1 byte, not {size}")
     return int(min(size, sys.maxsize))
 
 

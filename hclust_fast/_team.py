@@ -2,7 +2,7 @@
 
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor, wait
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from typing import Self, TypeVar
 
@@ -24,12 +24,14 @@ class Team:
 
     def __init__(self, workers: int, progress: Progress | None = None) -> None:
         self.workers, self.progress = workers, progress
+        self.is_abandoned = False  # tells a long task that nobody wants its result
         self._pool: ThreadPoolExecutor | None = None
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
+        self.is_abandoned = True
         if self._pool is not None:
             self._pool.shutdown()
 
@@ -75,17 +77,15 @@ class Team:
             finally:
                 waiting.clear()
 
-        running = []
+        # If the caller is interrupted, leaving the team's `with` block waits for the helpers.
         try:
-            running += [self._start(drain, worker + 1) for worker in range(helpers)]
+            running = [self._start(drain, worker + 1) for worker in range(helpers)]
             drain(0)
         finally:
             waiting.clear()
-            # On a busy machine a helper may not have started yet, and need not be waited for.
-            running = [helper for helper in running if not helper.cancel()]
-            wait(running)
         for helper in running:
-            helper.result()
+            if not helper.cancel():  # on a busy machine, one may not even have started
+                helper.result()
         return [results[index] for index in range(count)]
 
     def split(self, task: RangeTask[Result], count: int, step: int) -> list[Result]:

@@ -162,8 +162,8 @@ class TreeRoute:
         return 4 * last_work > self._pass_cost(points) + _tuning.matrix_cost(left)
 
     def _pass_cost(self, points: Floats) -> float:
-        count, dims = points.shape
-        return count * count / 2 * _tuning.pair_cost(dims, gives_distances(self.method, self.space))
+        with_root = gives_distances(self.method, self.space)
+        return len(points) ** 2 / 2 * _tuning.pair_cost(points.shape[1], with_root)
 
     def _matrix_is_quicker(self, steps_per_search: float, count: int, dims: int) -> bool:
         kind = "members" if self.method.compares_members(self.space.is_squared) else self.route.loop

@@ -39,8 +39,8 @@ modules = []
 foreach name : [
   'boruvka', 'candidates', 'centres', 'chain', 'close_pairs', 'crew', 'dendrogram', 'dispatch',
   'distances', 'duplicates', 'farthest', 'kdorder', 'kdtree', 'linkages', 'matrix', 'members',
-  'metrics', 'pooling', 'prim', 'queue', 'reduction', 'rounds', 'rows', 'square', 'store',
-  'workspace',
+  'metrics', 'pooling', 'prim', 'queue', 'reduction', 'rounds', 'row_cache', 'rows', 'square',
+  'store', 'workspace',
 ]
   modules += [[name, name, []]]
   py.install_sources(core / name + '.pyi', subdir: core)

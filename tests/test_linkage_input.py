@@ -3,11 +3,12 @@
 import numpy as np
 import pandas as pd
 import pytest
-from numpy.testing import assert_array_equal
+from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
+from scipy.cluster import hierarchy
 from scipy.spatial.distance import pdist, squareform
 from shapes import LINE
-from verifier import METHODS
+from verifier import METHODS, verify
 
 import hclust_fast as hc
 
@@ -73,7 +74,7 @@ def test_a_bad_distance_is_named_before_anything_is_written(route, method, dtype
 def test_negative_zero_is_zero(route, method):
     y = np.where(Y < 20, -0.0, Y)
     Z = hc.linkage(y, method)
-    assert_array_equal(Z, hc.linkage(y + 0.0, method, preserve_input=False))
+    verify(Z, y + 0.0, method)
     assert not np.signbit(Z).any()
 
 
@@ -106,6 +107,37 @@ def test_noise_is_judged_by_dtype():
     assert hc.linkage(square.astype(np.float32), metric="precomputed")[-1, 2] == 4
     with pytest.raises(ValueError, match=r"entry \(0, 3\) is 7.0, but \(3, 0\) is 7.0000"):
         hc.linkage(square, metric="precomputed")
+
+
+@pytest.mark.parametrize("n", [5, 65, 4100])
+def test_one_minus_correlation_at_any_size(n):
+    rows = np.random.default_rng(0).normal(size=(n, 20))
+    for square in (1 - np.corrcoef(rows), 1 - np.corrcoef(np.outer(abs(rows[:9, 0]), rows[0]))):
+        upper = square[np.triu_indices(len(square), 1)].clip(0)
+        assert_array_equal(hc.linkage(square, metric="precomputed"), hc.linkage(upper))
+        with pytest.raises(ValueError, match="looks like a distance matrix"):
+            hc.linkage(square)
+
+
+@pytest.mark.parametrize("unit", [1e-30, 1, 1e30])
+def test_a_sloppy_distance_matrix_is_not_taken_for_observations(unit):
+    noise = np.random.default_rng(0).normal(scale=1e-7, size=(40, 40))
+    square = (squareform(Y) + noise * (1 - np.eye(40))) * unit
+    with pytest.raises(ValueError, match="looks like a distance matrix"):
+        hc.linkage(square)
+    with pytest.raises(ValueError, match=r"pass \(y \+ y.T\) / 2"):
+        hc.linkage(square, metric="precomputed")
+
+
+@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("n", [300, 2500])
+def test_probabilities_that_reach_underflow(method, n):
+    tails = 10 ** np.random.default_rng(0).uniform(-323, 0, n)
+    points = np.column_stack([1 - tails, tails])
+    for y in (points, hc.pdist(points)):
+        heights = np.sort(hc.linkage(y, method)[:, 2])
+        expected = np.sort(hierarchy.linkage(points, method)[:, 2])
+        assert_allclose(heights, expected, rtol=1e-9, atol=1e-140)
 
 
 def test_square_observations_that_are_no_distances_pass():

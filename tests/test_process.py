@@ -1,6 +1,7 @@
 """Threads, forks, interrupts and importing."""
 
 import doctest
+import gc
 import os
 import signal
 import subprocess
@@ -13,6 +14,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import hclust_fast as hc
+from hclust_fast import _tree_route, _tuning
 from hclust_fast._team import Team
 
 X = np.random.default_rng(0).normal(size=(3600, 8))
@@ -70,9 +72,42 @@ def test_an_interrupt_lands_and_leaves_no_thread(method, algorithm, nth):
     finally:
         signal.setitimer(signal.ITIMER_REAL, 0)
         signal.signal(signal.SIGALRM, before)
-    for thread in threading.enumerate()[threads:]:
+    # A helper that was being started when the interrupt came leaves by itself.
+    helpers = [thread for thread in threading.enumerate()[threads:] if thread.is_alive()]
+    for thread in helpers:
         thread.join(30)
-    assert threading.active_count() == threads
+    assert not any(thread.is_alive() for thread in helpers)
+
+
+@pytest.mark.skipif(not hasattr(signal, "setitimer"), reason="needs an interval timer")
+@pytest.mark.parametrize("workers", [1, 2])
+def test_an_interrupt_lands_inside_the_comparison_of_two_huge_clusters(monkeypatch, workers):
+    angles = np.random.default_rng(2).uniform(0, 2 * np.pi, 200_000)
+    work = []
+
+    class Watched(_tree_route.MemberStore):
+        def stop_when(self, alive):
+            if alive == 1 and len(work) == 1:
+                signal.setitimer(signal.ITIMER_REAL, 0.001)
+            self.is_last = alive == 1
+            super().stop_when(alive)
+
+        def __del__(self):
+            if self.is_last:
+                work.append(self.work())
+
+    monkeypatch.setattr(_tree_route, "MemberStore", Watched)
+    monkeypatch.setattr(_tuning, "LAST_TREE", 8)
+    circle = np.column_stack([np.cos(angles), np.sin(angles)])
+    hc.linkage(circle, "complete", workers=workers)
+    before = signal.signal(signal.SIGALRM, signal.default_int_handler)
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            hc.linkage(circle, "complete", workers=workers)
+    finally:
+        signal.signal(signal.SIGALRM, before)
+    gc.collect()
+    assert work[1] < work[0] / 2
 
 
 def test_a_helpers_error_reaches_the_caller():

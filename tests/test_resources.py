@@ -10,6 +10,7 @@ from shapes import POINTS
 
 import hclust_fast as hc
 from hclust_fast import _resources
+from hclust_fast._metrics import METRICS
 
 
 def peak(function):
@@ -76,6 +77,25 @@ def test_the_tree_keeps_to_the_least_budget_that_it_accepts(method, metric, shap
     for budget in (least, 2 * least):
         used = peak(lambda budget=budget: hc.linkage(X, method, metric, max_memory=budget))
         assert used <= hc.plan(X, method, metric, max_memory=budget).memory <= budget
+
+
+@pytest.mark.parametrize("metric", [m.name for m in METRICS if m.name != "haversine"])
+@pytest.mark.parametrize("dtype", [np.float64, np.float32, bool])
+def test_the_plan_covers_wide_data_without_a_wild_margin(metric, dtype):
+    shape = (700, 500) if metric == "mahalanobis" else (60, 20_000)
+    X = np.random.default_rng(5).integers(2, size=shape).astype(dtype)
+    used = peak(lambda: hc.linkage(X, "average", metric, workers=2))
+    assert used <= hc.plan(X, "average", metric, workers=2).memory <= 3 * used + (40 << 20)
+
+
+def test_a_cleaned_copy_keeps_to_the_budget():
+    y = hc.pdist(POINTS["plane"](np.random.default_rng(6), 4000))
+    y[3] = -2e-16
+    with pytest.raises(MemoryError, match="cleaned copy") as error:
+        hc.linkage(y, max_memory=y.nbytes)
+    needed = _resources.parse_size(re.search(r"needs (.*?B)", str(error.value))[1])
+    assert peak(lambda: hc.linkage(y, max_memory=needed)) <= needed
+    assert peak(lambda: hc.linkage(y, "ward")) <= hc.plan(y, "ward").memory
 
 
 def test_a_job_that_cannot_fit_is_refused_at_once():

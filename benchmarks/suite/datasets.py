@@ -62,10 +62,17 @@ _MAKERS = {
     "hubs": lambda rng, n, d: rng.normal(size=(n, d)) * rng.uniform(0.2, 2, size=(n, 1)),
     "line": lambda rng, n, d: np.sort(rng.random(n)).cumsum()[:, None] * np.ones(d),
     "duplicates": lambda rng, n, d: rng.normal(size=(n // 100, d))[rng.integers(n // 100, size=n)],
+    "lattice": lambda rng, n, d: np.column_stack(
+        np.unravel_index(np.arange(n), [int(n ** (1 / d)) + 1] * d)
+    ).astype(np.float64),
+    "sorted": lambda rng, n, d: np.unique(rng.random((n, d)), axis=0),
+    "outlier": lambda rng, n, d: np.vstack([np.full(d, 1e12), rng.random((n - 1, d))]),
+    "scales": lambda rng, n, d: rng.normal(size=(n, d)) * 1000.0 ** np.arange(d),
     "cities": _sample(_cities),
     "flights": _sample(_flights),
     "fashion": _sample(_fashion),
 }
+AWKWARD = ("duplicates-5", "lattice-2", "hubs-8", "line-1", "sorted-2", "outlier-2", "scales-4")
 
 
 def load(name, n):

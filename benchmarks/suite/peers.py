@@ -1,6 +1,7 @@
 """The libraries that are compared, behind one signature."""
 
 import fastcluster
+import quitefastmst
 import scipy.cluster.hierarchy
 import scipy.spatial.distance
 
@@ -14,4 +15,13 @@ LINKAGE = {
     "scipy": scipy.cluster.hierarchy.linkage,
 }
 PDIST = {"hclust_fast": hc.pdist, "scipy": scipy.spatial.distance.pdist}
-LINKAGE_VECTOR = fastcluster.linkage_vector
+FROM_POINTS = {**LINKAGE, "linkage_vector": fastcluster.linkage_vector}
+
+
+def has_vector_form(method):
+    return method in ("single", "ward", "centroid", "median")
+
+
+def spanning_tree(X):
+    """The lengths of the edges, ascending."""
+    return quitefastmst.mst_euclid(X)[0]

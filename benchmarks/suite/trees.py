@@ -7,7 +7,7 @@ from .datasets import load
 
 class Cut:
     def setup(self):
-        self.Z = hc.linkage(load("uniform-2", 5000), "ward")
+        self.Z = hc.linkage(load("uniform-2", 200_000), "ward")
 
     def time_by_count(self):
         hc.cut(self.Z, 10)

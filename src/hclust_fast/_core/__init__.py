@@ -1,8 +1,9 @@
-"""The compiled core: merge loops over cluster stores.
+"""The compiled core: merge loops over cluster stores. See docs/architecture.md.
 
-A loop decides which cluster to ask about next: `chain`, `rounds`, `queue`, `spanning`.
-A store (`store`) says which cluster is nearest and merges two: `rows`, `candidates`.
+A loop decides which cluster to ask about next: `chain`, `rounds`, `queue`, `boruvka`, `prim`.
+A `store` says which cluster is nearest and merges two: `square`, `rows` and `candidates` on a
+matrix; `centres` and `members` on a `kdtree`.
 `linkages` holds every linkage formula and `metrics` every distance formula.
-`row_loops` and `metric_loops` hold the vector loops, compiled once per instruction-set level and
-reached through `dispatch`.
+The `*_loops` files hold the vector loops, compiled once per instruction-set level and reached
+through `dispatch`.
 """

@@ -97,7 +97,8 @@ cdef class TreeSpanning(Workspace):
         with nogil:
             for i in range(n):
                 tag_of(&self.index.tree, i)[0] = i
-                self.nearest[i], self.shortest[i] = neighbour(0, NOBODY), neighbour(INFINITY, NOBODY)
+                self.nearest[i] = neighbour(0, NOBODY)
+                self.shortest[i] = neighbour(INFINITY, NOBODY)
             self.index.summarise_tags(0)
             self.steps_per_search = self.index.probe()
 

@@ -138,7 +138,8 @@ cdef class Merges(Workspace):
                     prefetch(trees + (trees[merge.b].link if trees[merge.b].size == 0 else 0))
                 merge = self.merges + order[step].index
                 a, b = _root(trees, merge.a), _root(trees, merge.b)
-                row[0], row[1] = min(trees[a].link, trees[b].link), max(trees[a].link, trees[b].link)
+                row[0] = min(trees[a].link, trees[b].link)
+                row[1] = max(trees[a].link, trees[b].link)
                 trees[a], trees[b] = Tree(b, 0), Tree(n + step, trees[a].size + trees[b].size)
                 row[2], row[3] = merge.height, trees[b].size
                 row += 4

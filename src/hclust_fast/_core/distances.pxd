@@ -38,6 +38,10 @@ cdef class Distances(Workspace):
         self, Tiles* tiles, const double** rows, intp i, intp height, intp start, intp stop
     ) noexcept nogil
     cdef void pack(self, Tiles* tiles, const double* centre, double* panels) noexcept nogil
-    cdef void finish_row(self, Tiles* tiles, intp i, intp start, intp stop, intp shift) noexcept nogil
-    cdef void emit(self, Tiles* tiles, intp i, intp start, double* values, intp count) noexcept nogil
+    cdef void finish_row(
+        self, Tiles* tiles, intp i, intp start, intp stop, intp shift
+    ) noexcept nogil
+    cdef void emit(
+        self, Tiles* tiles, intp i, intp start, double* values, intp count
+    ) noexcept nogil
     cdef double careful_distance(self, intp i, intp j, double* gaps) noexcept nogil

@@ -42,7 +42,7 @@ def merge_duplicates(cnp.ndarray points, Merges merges):
                 slot, code = codes[i % BATCH] & mask, codes[i % BATCH] & ~mask
                 while table[slot] != NOBODY and not (
                     table[slot] & ~mask == code
-                    and _equal(words + i * dims, words + (table[slot] & mask) * dims, dims, minus_zero)
+                    and _equal(words, i * dims, (table[slot] & mask) * dims, dims, minus_zero)
                 ):
                     slot = (slot + 1) & mask
                 if table[slot] == NOBODY:
@@ -58,10 +58,10 @@ cdef inline uint64_t _plain(uint64_t word, uint64_t minus_zero) noexcept nogil:
 
 
 cdef inline bint _equal(
-    const uint64_t* a, const uint64_t* b, intp count, uint64_t minus_zero
+    const uint64_t* words, intp a, intp b, intp count, uint64_t minus_zero
 ) noexcept nogil:
     cdef intp k
     for k in range(count):
-        if _plain(a[k], minus_zero) != _plain(b[k], minus_zero):
+        if _plain(words[a + k], minus_zero) != _plain(words[b + k], minus_zero):
             return False
     return True

@@ -3,6 +3,7 @@
 from libc.math cimport INFINITY
 
 from .basics cimport Neighbour, intp
+from .bench cimport Bench, pool_members
 from .linkages cimport Linkage
 from .metrics cimport add_term
 
@@ -11,7 +12,8 @@ cdef enum:
 
 
 cdef double farthest(
-    Bench* bench, Neighbour* a, intp count_a, Neighbour* b, intp count_b, double known, double enough
+    Bench* bench, Neighbour* a, intp count_a, Neighbour* b, intp count_b, double known,
+    double enough,
 ) noexcept nogil:
     """The largest sum of terms, if it is above `known`. Any value from `enough` up will do.
 

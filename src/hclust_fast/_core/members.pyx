@@ -7,13 +7,15 @@ clusters that are worth comparing.
 import numpy as np
 
 cimport numpy as cnp
+from cpython.exc cimport PyErr_CheckSignals
 from libc.math cimport INFINITY
 from libc.stdint cimport INT64_MAX
 
 from .basics cimport NOBODY, Neighbour, intp, neighbour, nobody
+from .bench cimport Bench, pool_members
 from .centres cimport CentreStore
 from .dispatch cimport MemberPoints, tree_loops
-from .farthest cimport Bench, farthest, pool_members
+from .farthest cimport farthest
 from .kdtree cimport search_of
 from .linkages cimport Linkage, after_merge, share_of
 from .metrics cimport Term
@@ -45,6 +47,7 @@ cdef class MemberStore(CentreStore):
     cdef double most_work
     cdef double* memos
     cdef intp memo_owners[MEMOS]
+    cdef object team, interruption
 
     def __init__(self, clusters, cnp.ndarray[intp] order, Linkage linkage, space, team):
         super().__init__(clusters, order, linkage, space, team)
@@ -68,10 +71,12 @@ cdef class MemberStore(CentreStore):
                 start += count
         self.benches = <Bench*> self.reserve(self.workers * sizeof(Bench))
         for i in range(self.workers):
-            self.benches[i].points, self.benches[i].pairs = &self.points, 0
-            self.benches[i].members = <Neighbour*> self.reserve(n * sizeof(Neighbour))
-            self.benches[i].candidates = <Neighbour*> self.reserve(16 * (self.size + LEAF))
-            self.benches[i].panel = self.doubles(8 * dims + 8, 0)
+            self.benches[i] = Bench(
+                &self.points, <Neighbour*> self.reserve(n * sizeof(Neighbour)),
+                <Neighbour*> self.reserve((self.size + LEAF) * sizeof(Neighbour)),
+                self.doubles(8 * dims + 8, 0), 0, 1 << 20, _is_interrupted, <void*> self,
+            )
+        self.team = team
         count = n // self.size
         self.query_cost *= 2 + count * (1 if linkage == Linkage.COMPLETE else 1 + count // 16)
 
@@ -102,7 +107,10 @@ cdef class MemberStore(CentreStore):
         return steps * (8 + 2. * self.points.dims) + pairs * (0.2 + 0.06 * self.points.dims)
 
     cdef bint is_spent(self) noexcept nogil:
-        return self.alive <= self.stop_at or self.counted_work() > self.most_work
+        return (
+            self.alive <= self.stop_at or self.counted_work() > self.most_work
+            or self.interruption is not None
+        )
 
     cdef bint accepts(self, intp a, intp b) noexcept nogil:
         return self.parts[a].members + self.parts[b].members <= self.most_members
@@ -244,6 +252,13 @@ cdef class MemberStore(CentreStore):
             self.distance(self.benches, other, b, INFINITY), 0, self.sizes[a], self.sizes[b], 0,
         )
 
+    def survivors(self):
+        """After an interruption the merges are meaningless, and it is raised here."""
+        interruption, self.interruption = self.interruption, None
+        if interruption is not None:
+            raise interruption
+        return super().survivors()
+
     def members(self):
         """The points and their shares, live cluster by live cluster, and where each one starts."""
         cdef intp dims = self.points.dims, cluster, count, start = 0, row = 0, t, k
@@ -262,3 +277,13 @@ cdef class MemberStore(CentreStore):
                         points[start + t, k] = self.points.rows[members[t].index * dims + k]
                 start, row = start + count, row + 1
         return points, shares, starts
+
+
+cdef bint _is_interrupted(void* context) noexcept with gil:
+    store = <MemberStore> context
+    if store.interruption is None:
+        try:
+            PyErr_CheckSignals()
+        except BaseException as error:
+            store.interruption = error
+    return store.interruption is not None or store.team.is_abandoned

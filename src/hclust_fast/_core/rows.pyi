@@ -4,8 +4,6 @@ from .crew import Crew
 from .matrix import Matrix
 from .store import Store
 
-def least_cache(size: int, is_scratch: bool) -> int: ...
-
 class RowStore(Store):
     def __init__(
         self,

@@ -37,7 +37,7 @@ cdef class Store(Workspace):
         """Merge `a` into `b`, where a < b."""
 
     cdef int ask(self, const intp* clusters, intp count, Neighbour* out, team) except -1 nogil:
-        """Set `out[c]` to the nearest of each cluster c listed, or of the first `count` for NULL."""
+        """Set `out[c]` to the nearest of each listed c, or of the first `count` for NULL."""
         cdef intp task = TASK_COST // self.query_cost + 1
         self.asking, self.answers = clusters, out
         if count <= 2 * task:

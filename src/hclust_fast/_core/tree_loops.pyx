@@ -218,7 +218,9 @@ cdef inline double _pool_any_norm(
         return _pool_pairs(
             linkage, Term.SQUARED_GAP, Finish.ARC, points, panel, a, count_a, b, count_b
         )
-    return _pool_pairs(linkage, Term.SQUARED_GAP, Finish.ROOT, points, panel, a, count_a, b, count_b)
+    return _pool_pairs(
+        linkage, Term.SQUARED_GAP, Finish.ROOT, points, panel, a, count_a, b, count_b
+    )
 
 
 cdef double pool_pairs(

@@ -1,0 +1,63 @@
+"""Timing, checking and printing for table.py."""
+
+import math
+import time
+import tracemalloc
+
+import numpy as np
+
+
+def race(*functions, check=None):
+    """Each side's best time. The sides take turns, after one turn that only warms up and checks."""
+    results = [function() for function in functions]
+    if check:
+        check(*results)
+    del results
+    best, start = [math.inf] * len(functions), time.perf_counter()
+    while time.perf_counter() - start < 1.5:
+        for side, function in enumerate(functions):
+            turn = time.perf_counter()
+            # Repeats let each side run with warm caches and, where it is quick, warm pages.
+            while time.perf_counter() - turn < min(1.0, 5 * best[side]):
+                best[side] = min(best[side], once(function))
+    return best
+
+
+def once(function):
+    start = time.perf_counter()
+    function()
+    return time.perf_counter() - start
+
+
+def peak_memory(function):
+    tracemalloc.start()
+    function()
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    return peak
+
+
+def same_tree(Z, expected):
+    """Equal heights throughout, and equal merges unless some heights tie."""
+    np.testing.assert_allclose(Z[:, 2], expected[:, 2], rtol=1e-9, atol=1e-12)
+    heights = np.sort(expected[:, 2])
+    if (np.diff(heights) > 1e-12 * heights[1:]).all():
+        np.testing.assert_array_equal(Z[:, [0, 1, 3]], expected[:, [0, 1, 3]])
+
+
+def duration(seconds):
+    unit, size = ("s", 1) if seconds >= 1 else ("ms", 1e-3) if seconds >= 1e-3 else ("µs", 1e-6)
+    return f"{seconds / size:.{0 if seconds >= 10 * size else 1}f} {unit}"
+
+
+def cell(ours, theirs):
+    return f"{duration(ours)}, **{theirs / ours:.{0 if theirs >= 10 * ours else 1}f}x**"
+
+
+def row(*cells):
+    print("|", " | ".join(map(str, cells)), "|", flush=True)
+
+
+def header(*names):
+    row(*names)
+    row(*["---"] * len(names))

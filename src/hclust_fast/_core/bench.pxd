@@ -1,0 +1,45 @@
+# One worker's means of comparing two lists of members.
+
+from libc.math cimport INFINITY
+
+from .basics cimport Neighbour, intp
+from .dispatch cimport MemberPoints, tree_loops
+from .linkages cimport Linkage, pool
+
+cdef enum:
+    PAIRS_PER_POLL = 1 << 24
+
+cdef struct Bench:
+    const MemberPoints* points
+    Neighbour* members      # of the two clusters being compared
+    Neighbour* candidates
+    double* panel           # room for eight points, or one box
+    intp pairs              # compared so far
+    intp next_poll
+    # Two huge clusters take seconds to compare, so a comparison asks whether to give up.
+    bint (*is_interrupted)(void* store) noexcept nogil
+    void* store
+
+
+cdef inline double pool_members(
+    Linkage linkage, Bench* bench, const Neighbour* a, intp count_a, const Neighbour* b,
+    intp count_b,
+) noexcept nogil:
+    """Infinite once the job is interrupted."""
+    cdef intp most = count_a, count
+    cdef double result = 0
+    if count_a * count_b > PAIRS_PER_POLL:
+        most = PAIRS_PER_POLL // count_b + 1
+    while count_a:
+        if bench.pairs > bench.next_poll:
+            if bench.is_interrupted(bench.store):
+                return INFINITY
+            bench.next_poll = bench.pairs + PAIRS_PER_POLL // bench.points.dims
+        count = min(count_a, most)
+        bench.pairs += (count + 8) * (count_b + 8)
+        result = pool(
+            linkage, result,
+            tree_loops.pool_pairs(linkage, bench.points, bench.panel, a, count, b, count_b), 1,
+        )
+        a, count_a = a + count, count_a - count
+    return result

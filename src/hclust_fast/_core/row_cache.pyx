@@ -1,0 +1,236 @@
+"""Whole rows of distances, kept in a cache beside the matrix.
+
+A merged cluster exists only as such a row. A cluster whose distances to older ones are in the
+matrix is a resident. When the cache is full, a scratch matrix takes the oldest merged row back; a
+matrix that must not change is given a cache that cannot fill.
+"""
+
+cimport numpy as cnp
+from libc.stdlib cimport free
+from libc.string cimport memmove, memset
+
+from .basics cimport NOBODY, intp, remove_at, row_stride
+from .crew cimport Crew
+from .matrix cimport Matrix, Place, entry, places_before
+from .store cimport DEAD, Store
+
+cnp.import_array()
+
+cdef enum:
+    MOST_SPARE_ROWS = 64
+
+
+def least_cache(intp size, bint is_scratch):
+    """Bytes. With c merged clusters there are at most size - c columns, and c rows to keep."""
+    return 8 * (8 * row_stride(size) if is_scratch else (size + MOST_SPARE_ROWS + 20) ** 2 // 4)
+
+
+cdef class RowCache(Store):
+    def __init__(
+        self, Matrix matrix, bint squared, cnp.ndarray sizes, intp cache_bytes, intp block_bits,
+        Crew crew,
+    ):
+        """`sizes` may be None for all ones."""
+        cdef intp n = matrix.size, i
+        self.size = self.query_cost = self.width = n
+        self.matrix, self.squared, self.crew = matrix, squared, crew
+        self.block_bits, self.block_width = block_bits, <intp> 1 << block_bits
+        self.stride = row_stride(n)
+        self.clusters = <Cluster*> self.reserve(n * sizeof(Cluster))
+        for i in range(n):
+            self.clusters[i] = Cluster(i, NULL, UNFILLED, 0, NULL)
+        self.born, self.made_by = self.indices(n, 0), self.indices(n, 0)
+        self.born_at, self.cluster_at = self.indices(n, 0), self.sequence(n)
+        self.size_at = self.doubles(self.stride, 1)
+        if sizes is not None:
+            memmove(self.size_at, cnp.PyArray_DATA(sizes), n * sizeof(double))
+        self.merged = <Merged*> self.reserve(n * sizeof(Merged))
+        self.blocks = <Block*> self.reserve(self.block_count() * sizeof(Block))
+        self.places = <Place*> self.reserve(n * sizeof(Place))
+        self.fill_blocks()
+        self.spares = self.indices(MOST_SPARE_ROWS, 0)
+        self.free_rows = <double**> self.reserve(n * sizeof(double*))
+        self.scratch_row = self.doubles(self.stride, 0)
+        self.cache_size = min(
+            max(cache_bytes, <intp> least_cache(n, matrix.is_scratch)) // 8,
+            (min(n, n // 2 + MOST_SPARE_ROWS) + 2) * self.stride,
+        )
+        self.cache = <double*> self.reserve(self.cache_size * sizeof(double))
+        self.most_spares = max(min(self.cache_size // self.stride // 8, <intp> MOST_SPARE_ROWS), 2)
+
+    def __dealloc__(self):
+        cdef intp i
+        for i in range(self.size if self.clusters else 0):
+            free(self.clusters[i].tree)
+
+    cdef intp block_count(self) noexcept nogil:
+        return (self.width + self.block_width - 1) >> self.block_bits
+
+    cdef Block* block_of(self, intp cluster) noexcept nogil:
+        return self.blocks + (self.clusters[cluster].column >> self.block_bits)
+
+    cdef void replace_pair(self, intp a, intp b) noexcept nogil:
+        """Row `b` now holds the union of `a` and `b`."""
+        cdef intp at_a = self.clusters[a].column, at_b = self.clusters[b].column
+        self.retire(a)
+        self.retire(b)
+        self.release_row(a)
+        self.merges += 1
+        self.born[a], self.made_by[self.merges] = DEAD, b
+        self.born[b] = self.born_at[at_b] = self.clusters[b].patched = self.merges
+        self.size_at[at_b] += self.size_at[at_a]
+        self.list_merged(b)
+        cdef bint is_full = (self.merged_rows + self.most_spares) * self.stride > self.cache_size
+        if is_full and self.matrix.is_scratch:
+            self.write_back_oldest()
+        elif is_full:
+            self.drop_dead_columns()
+
+    cdef void provide_row(self, intp cluster) noexcept nogil:
+        cdef Cluster* state = self.clusters + cluster
+        if self.born[cluster] > self.written_back:
+            return
+        if state.row != NULL:
+            self.unlist_spare(cluster)
+        else:
+            if self.spare_count == self.most_spares:
+                self.release_row(self.spares[0])
+                self.unlist_spare(self.spares[0])
+            if self.free_count:
+                self.free_count -= 1
+                state.row = self.free_rows[self.free_count]
+            else:
+                # Dead columns are computed with too, and stray bits could be slow denormals.
+                state.row = self.cache + self.rows_used * self.stride
+                memset(state.row, 0, self.stride * sizeof(double))
+                self.rows_used += 1
+        self.spares[self.spare_count] = cluster
+        self.spare_count += 1
+
+    cdef void release_row(self, intp cluster) noexcept nogil:
+        self.free_rows[self.free_count] = self.clusters[cluster].row
+        self.free_count += 1
+        self.clusters[cluster].row, self.clusters[cluster].patched = NULL, UNFILLED
+
+    cdef void unlist_spare(self, intp cluster) noexcept nogil:
+        cdef intp t = self.spare_count - 1
+        while self.spares[t] != cluster:
+            t -= 1
+        remove_at(self.spares, sizeof(intp), self.spare_count, t)
+        self.spare_count -= 1
+
+    cdef void retire(self, intp cluster) noexcept nogil:
+        """Take a cluster that has a row off every list."""
+        cdef Cluster* state = self.clusters + cluster
+        cdef Block* block = self.block_of(cluster)
+        free(state.tree)
+        state.tree, state.scans = NULL, 0
+        if self.born[cluster] > self.written_back:
+            self.unlist_merged(cluster)
+            return
+        remove_at(
+            block.residents, sizeof(Place), block.count,
+            places_before(block.residents, block.count, cluster),
+        )
+        block.count -= 1
+        self.unlist_spare(cluster)
+
+    cdef void write_back_oldest(self) noexcept nogil:
+        """The oldest merged row is current for every resident, as all of them are older."""
+        self.written_back += 1
+        while self.born[self.made_by[self.written_back]] != self.written_back:
+            self.written_back += 1
+        cdef intp cluster = self.made_by[self.written_back], column = self.clusters[cluster].column
+        cdef Block* block = self.block_of(cluster)
+        cdef intp t, before = places_before(block.residents, block.count, cluster)
+        cdef double value
+        self.subject = cluster
+        self.crew.run(_write_back_share, <void*> self, self.block_count() // 2)
+        for t in range(self.spare_count):
+            value = entry(self.matrix, cluster, self.spares[t])
+            self.clusters[self.spares[t]].row[column] = value * value if self.squared else value
+        memmove(
+            block.residents + before + 1, block.residents + before,
+            (block.count - before) * sizeof(Place),
+        )
+        block.residents[before] = Place(cluster, column)
+        block.count += 1
+        self.unlist_merged(cluster)
+        self.release_row(cluster)
+
+    cdef void list_merged(self, intp cluster) noexcept nogil:
+        cdef Block* block = self.block_of(cluster)
+        cdef Cluster* state = self.clusters + cluster
+        block.merged[block.merged_count] = Merged(self.born[cluster], state.column, state.row)
+        block.merged_count += 1
+        self.merged_rows += 1
+
+    cdef void unlist_merged(self, intp cluster) noexcept nogil:
+        cdef Block* block = self.block_of(cluster)
+        cdef intp t = block.merged_count - 1
+        while block.merged[t].born != self.born[cluster]:
+            t -= 1
+        remove_at(block.merged, sizeof(Merged), block.merged_count, t)
+        block.merged_count -= 1
+        self.merged_rows -= 1
+
+    cdef void fill_blocks(self) noexcept nogil:
+        cdef intp column, merge
+        cdef Block* block
+        for column in range(self.width):
+            block = self.blocks + (column >> self.block_bits)
+            if column & (self.block_width - 1) == 0:
+                block.residents, block.count = self.places + column, 0
+                block.merged, block.merged_count = self.merged + column, 0
+            if self.born_at[column] <= self.written_back:
+                block.residents[block.count] = Place(self.cluster_at[column], column)
+                block.count += 1
+        self.merged_rows = 0
+        for merge in range(self.written_back + 1, self.merges + 1):
+            if self.born[self.made_by[merge]] == merge:
+                self.list_merged(self.made_by[merge])
+
+    cdef void drop_dead_columns(self) noexcept nogil:
+        """Repack the cache with narrower rows. Rows only move down, so go in address order."""
+        cdef intp* old_column = <intp*> self.scratch_row
+        cdef intp* owner = <intp*> self.free_rows
+        cdef intp width = 0, t, column, cluster, rows = 0
+        cdef Cluster* state
+        cdef double* row
+        cdef const double* old_row
+        for t in range(self.rows_used):
+            owner[t] = NOBODY
+        for column in range(self.width):
+            if self.born_at[column] == DEAD:
+                continue
+            cluster = self.cluster_at[width] = self.cluster_at[column]
+            self.born_at[width], self.size_at[width] = self.born_at[column], self.size_at[column]
+            state = self.clusters + cluster
+            old_column[width], state.column = column, width
+            width += 1
+            if state.row != NULL:
+                owner[(state.row - self.cache) // self.stride] = cluster
+            if self.born[cluster]:
+                free(state.tree)
+                state.tree = NULL
+        self.width, self.query_cost, self.stride = width, width, row_stride(width)
+        for t in range(self.rows_used):
+            if owner[t] != NOBODY:
+                state, row = self.clusters + owner[t], self.cache + rows * self.stride
+                old_row, state.row = state.row, row
+                for column in range(width):
+                    row[column] = old_row[old_column[column]]
+                rows += 1
+        self.rows_used, self.free_count = rows, 0
+        self.fill_blocks()
+
+
+cdef void _write_back_share(void* store, intp share, intp shares) noexcept nogil:
+    cdef intp cluster = (<RowCache> store).subject
+    cdef const Block* blocks = (<RowCache> store).blocks
+    while share < (<RowCache> store).block_count():
+        (<RowCache> store).matrix.scatter(
+            cluster, blocks[share].residents, blocks[share].count, (<RowCache> store).squared,
+            (<RowCache> store).clusters[cluster].row,
+        )
+        share += shares
