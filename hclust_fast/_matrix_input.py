@@ -9,7 +9,7 @@ from ._arrays import resident_bytes
 from ._core.matrix import Matrix
 from ._core.row_cache import least_cache
 from ._job import Job
-from ._plan import Route, copy_dtype, describe
+from ._plan import Route, copy_dtype, peak_memory
 from ._team import Team
 
 
@@ -34,7 +34,7 @@ def cleaned(matrix: Matrix, exponent: int, job: Job, route: Route) -> tuple[Matr
         out = matrix.array.reshape(-1)[:pairs]
     else:
         copy = pairs * matrix.array.itemsize
-        needed = describe(job, route).memory - route.spare + copy + least_cache(matrix.size, True)
+        needed = peak_memory(job, route) - route.spare + copy + least_cache(matrix.size, True)
         limit = job.max_memory or _resources.default_memory(needed, resident_bytes(job.data))
         if needed > limit:
             raise MemoryError(

@@ -22,6 +22,7 @@ _BYTES_PER_ITEM = 1024
 _BYTES_PER_ITEM_AND_WORKER = 80
 _BYTES_PER_PAIR = 64  # as found, with room to grow, and then on two lists
 _BYTES_PER_WORKER = 2 << 20
+_SHARE_OF_SLACK = 0.8  # of the memory that a job does not strictly need; the rest is for threads
 
 
 class Plan(NamedTuple):
@@ -59,11 +60,14 @@ def choose_route(job: Job) -> Route:
         job.algorithm == "auto" and size > _tuning.SCIPY_TIES_UP_TO
     )
     route = Route(loop, is_free and size >= _tuning.SHRINK_FROM[loop], 1, _tuning.CACHE_FLOOR)
-    if size >= _tuning.THREADS_FROM or not (job.metric is None or is_small_job(*job.data.shape)):
-        route.workers = job.workers or _resources.default_workers()
-    elif job.max_memory is None and job.metric is None:
+    is_threaded = size >= _tuning.THREADS_FROM or not (
+        job.metric is None or is_small_job(*job.data.shape)
+    )
+    if not is_threaded and job.max_memory is None and job.metric is None:
         return route  # too small to need counting
 
+    # The result must not depend on the workers, so everything is settled for one. Further ones
+    # get what is left over.
     least, most = _spare_range(job, loop, size)
     fixed = _fixed_memory(job, route, size)
     route.has_tree = (
@@ -72,13 +76,30 @@ def choose_route(job: Job) -> Route:
         and isinstance(job.metric, Metric)
         and job.metric.suits_tree(job.metric_args)
     )
-    limit = job.max_memory or _resources.default_memory(fixed + most, resident_bytes(job.data))
-    route.has_matrix, route.spare = fixed + least <= limit, min(most, limit - fixed)
+    limit = _limit(job, fixed + most)
+    route.has_matrix = fixed + least <= limit
+    route.spare = min(most, least + int(_SHARE_OF_SLACK * (limit - fixed - least)))
     if route.has_tree:
         _fit_tree(job, route, limit)
     if not (route.has_matrix or route.has_tree):
         raise MemoryError(_refusal(job, route, limit, lambda n: _least_memory(job, route, n)))
+    if is_threaded:
+        route.workers = job.workers or _resources.default_workers()
+        while route.workers > 1 and (peak := peak_memory(job, route)) > _limit(job, peak):
+            route.workers -= 1
     return route
+
+
+def _limit(job: Job, wanted: int) -> int:
+    return job.max_memory or _resources.default_memory(wanted, resident_bytes(job.data))
+
+
+def peak_memory(job: Job, route: Route) -> int:
+    on_matrix = _fixed_memory(job, route, job.size) + route.spare if route.has_matrix else 0
+    if not route.has_tree:
+        return on_matrix
+    in_tree = _tree_memory(job, route, job.size) + _finish_memory(route, route.largest_matrix)
+    return max(on_matrix, in_tree)
 
 
 def _fit_tree(job: Job, route: Route, limit: int) -> None:
@@ -89,7 +110,7 @@ def _fit_tree(job: Job, route: Route, limit: int) -> None:
         return
     if needed > limit:
         raise MemoryError(_refusal(job, route, limit, lambda n: _tree_memory(job, route, n)))
-    room = limit - needed
+    room = int(_SHARE_OF_SLACK * (limit - needed))
     if dims <= _tuning.ALWAYS_PRUNES:
         route.has_matrix, room = False, min(room, _tuning.FINISH_BYTES + 64 * job.size)
     if not route.has_matrix:
@@ -109,20 +130,18 @@ def describe(job: Job, route: Route) -> Plan:
         "queue": ("priority queue", "priority queue"),
         "spanning": ("Boruvka's spanning tree", "Prim's spanning tree"),
     }[route.loop]
-    ways, memory = [], 0
+    ways = []
     if route.has_tree:
         if _compares_members(job):
             ways.append(f"{first} on a k-d tree of members, then a matrix of the last clusters")
         else:
             ways.append(f"{first} on a k-d tree" + " of centres" * (job.method is not SINGLE))
-        memory = _tree_memory(job, route, job.size) + _finish_memory(route, route.largest_matrix)
     if route.has_matrix:
         steps = ["distance matrix"] * (job.metric is not None)
         steps += [f"{first} on close pairs"] * route.shrinks + [f"{last} on the matrix"]
         ways.append(", then ".join(steps))
-        memory = max(memory, _fixed_memory(job, route, job.size) + route.spare)
     text = "; or, if the tree does not prune, ".join(ways)
-    return Plan(text, job.size, memory, route.workers, _levels.current)
+    return Plan(text, job.size, peak_memory(job, route), route.workers, _levels.current)
 
 
 def copy_dtype(job: Job, size: int) -> type[np.floating]:

@@ -5,7 +5,7 @@ import tracemalloc
 
 import numpy as np
 import pytest
-from numpy.testing import assert_allclose
+from numpy.testing import assert_allclose, assert_array_equal
 from shapes import POINTS
 
 import hclust_fast as hc
@@ -96,6 +96,15 @@ def test_a_cleaned_copy_keeps_to_the_budget():
     needed = _resources.parse_size(re.search(r"needs (.*?B)", str(error.value))[1])
     assert peak(lambda: hc.linkage(y, max_memory=needed)) <= needed
     assert peak(lambda: hc.linkage(y, "ward")) <= hc.plan(y, "ward").memory
+
+
+@pytest.mark.parametrize("budget", ["10MB", "26MB", "46MB", "80MB"])
+@pytest.mark.parametrize("method", ["complete", "average"])
+def test_workers_do_not_change_the_tree_under_a_tight_budget(method, budget):
+    X = np.random.default_rng(0).integers(4, size=(3000, 12))
+    one, many = (hc.linkage(X, method, workers=count, max_memory=budget) for count in (1, 16))
+    assert_array_equal(many, one)
+    assert hc.plan(X, method, workers=16, max_memory=budget).memory <= _resources.parse_size(budget)
 
 
 def test_a_job_that_cannot_fit_is_refused_at_once():

@@ -62,6 +62,11 @@ def test_only_wards_heights_feel_a_common_factor(route, factor):
         assert_allclose(hc.linkage(X, method, weights=COUNTS * factor), expected, rtol=1e-12)
 
 
+def test_the_widest_weights_do_not_overflow_a_bound(route):
+    points, weights = column(0.054, 0.963, 0.517, 0.110), [1e11, 1e29, 1, 1e11]
+    verify(hc.linkage(points, "ward", weights=weights), hc.pdist(points), "ward", weights)
+
+
 def test_bad_distances_are_found_before_weights_are_applied(route):
     y = np.array([1.0, 2.0, -3.0])
     with pytest.raises(ValueError, match=r"negative \(-3.0\)"):

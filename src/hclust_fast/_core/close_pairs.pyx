@@ -24,7 +24,8 @@ cpdef enum:
 cdef enum:
     SAMPLE_COLUMNS = 1024
 
-cdef double LARGEST_RADIUS = 1e144  # bounds subtract from its square, which has to be finite
+# Bounds subtract from its square over the smallest weight, which has to be finite.
+cdef double LARGEST_RADIUS = 1e137
 
 cdef struct Pair:
     int32_t i, j
