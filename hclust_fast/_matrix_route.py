@@ -116,7 +116,7 @@ def merge_all(
         prim.run(matrix, merges)
         return not matrix.is_suspect
     run = chain.run if route.loop == "chain" else queue.run
-    if matrix.size <= _tuning.SQUARE_UP_TO:
+    if matrix.size <= _tuning.SQUARE_UP_TO and 8 * (matrix.size + 16) ** 2 <= spare:
         run(SquareStore(matrix, method.formula, sizes), merges)
         return True
     crew = Crew(min(team.workers, _tuning.LARGEST_CREW) if matrix.size >= _tuning.CREW_FROM else 1)

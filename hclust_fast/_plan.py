@@ -59,7 +59,7 @@ def choose_route(job: Job) -> Route:
     is_free = not method.is_reducible or (
         job.algorithm == "auto" and size > _tuning.SCIPY_TIES_UP_TO
     )
-    route = Route(loop, is_free and size >= _tuning.SHRINK_FROM[loop], 1, _tuning.CACHE_FLOOR)
+    route = Route(loop, is_free and size >= _tuning.SHRINK_FROM[loop], 1, 8 * (size + 16) ** 2)
     is_threaded = size >= _tuning.THREADS_FROM or not (
         job.metric is None or is_small_job(*job.data.shape)
     )
@@ -162,7 +162,8 @@ def _spare_range(job: Job, loop: Loop, size: int) -> tuple[int, int]:
         most = min(_matrix_bytes(job, size) * 2 // 25, _tuning.CACHE_ROWS * size * 8)
     else:
         most = _matrix_bytes(job, size) + 256 * 8 * size  # which also holds a cleaned copy
-    return least, max(least, most, min(_tuning.CACHE_FLOOR, 8 * (size + 16) ** 2))
+    floor = 8 * (size + 16) ** 2 if size <= _tuning.SQUARE_UP_TO else _tuning.CACHE_FLOOR
+    return least, max(least, most, floor)
 
 
 def _bookkeeping(route: Route, size: int, shrinks: bool) -> int:
@@ -214,8 +215,6 @@ def _finish_memory(route: Route, clusters: int) -> int:
         route.workers * 16 * _tuning.POOLED_BLOCK[0] * 8 * _tuning.POOLED_BLOCK[1], 8 * clusters**2
     )
     cache = max(clusters * clusters // 3, least_cache(clusters, True))
-    if clusters <= _tuning.SQUARE_UP_TO:
-        cache = max(cache, 8 * (clusters + 16) ** 2)
     shrinks = clusters >= _tuning.SHRINK_FROM[route.loop]
     return bool(clusters) * (
         4 * clusters**2 + blocks + cache + _bookkeeping(route, clusters, shrinks)

@@ -185,7 +185,7 @@ class TreeRoute:
         self.team.stage(0.99)
         # What the plan allowed for, and whatever a smaller matrix leaves over.
         spare = len(sizes) ** 2 // 3 + 4 * (self.route.largest_matrix**2 - len(sizes) ** 2)
-        route = Route(self.route.loop, True, self.team.workers, min(spare, matrix.array.nbytes))
+        route = Route(self.route.loop, True, self.team.workers, spare)
         is_clean = merge_all(matrix, self.method, route, sizes, self.merges, self.team)
         assert is_clean
 

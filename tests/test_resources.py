@@ -34,7 +34,7 @@ def test_memory_beyond_condensed_input(method, shape, dtype):
         assert used <= min(planned, share * y.nbytes + 3000 * n)
 
 
-@pytest.mark.parametrize("n", [2, 100, 512, 690, 1500, 4000])
+@pytest.mark.parametrize("n", [2, 100, 690, 1024, 1500, 4000])
 @pytest.mark.parametrize(("method", "metric"), [("ward", None), ("average", "correlation")])
 def test_observations_take_at_most_one_matrix(n, method, metric):
     X = np.random.default_rng(1).normal(size=(n, 60)).astype(np.float32)

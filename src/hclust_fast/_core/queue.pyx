@@ -41,7 +41,7 @@ def run(Store store, Merges merges, team=None):
         for a in range(n, leaves):
             queue[leaves + a] = nobody()
         play_all(queue, leaves)
-        while step < n - 1 and not store.is_spent():
+        while step < n - 1:
             pulse(merges, &work, store.query_cost)
             top, height = queue[1].index, queue[1].distance
             if n > FAR:
@@ -58,6 +58,8 @@ def run(Store store, Merges merges, team=None):
                 record(merges, a, b, sqrt(height) if store.squared else height)
                 step += 1
                 entries[a].changed = entries[b].changed = step
+                if store.is_spent():
+                    break
                 replace(queue, leaves, a, nobody())
                 top = b
             nearest = store.nearest_owned(top)

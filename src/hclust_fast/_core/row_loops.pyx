@@ -25,44 +25,40 @@ cdef uint64_t[WORD] BIT
 BIT[:] = [2 ** lane for lane in list(range(WORD))]
 
 
-cdef inline int64_t _key(const double* row, const intp* born, intp latest, intp i) noexcept nogil:
-    """Entries that count become negative and keep their order; the rest are -1 or more."""
-    return (to_bits(row[i]) & INT64_MAX) | ((born[i] - latest - 1) & INT64_MIN)
+cdef inline int64_t _key(const double* row, const intp* born, intp after, intp i) noexcept nogil:
+    """Entries born before `after` become negative and keep their order; the rest are -1 or more."""
+    return (to_bits(row[i]) & INT64_MAX) | ((born[i] - after) & INT64_MIN)
 
 
 cdef inline intp _nearest_in_short(
-    const double* row, const intp* born, intp latest, intp count
+    const double* row, const intp* born, intp after, intp count
 ) noexcept nogil:
-    """With the index in the key's last bits, one minimum finds both, in half the time of two.
+    """With the index in the key's last bits, no minimum has to wait for another.
 
-    Gives -1 if those bits would have mattered. That check runs beside the caller's next steps.
+    Gives -1 if those bits would have mattered.
     """
-    cdef int64_t best = -1, signs = 0
-    cdef intp i, where
+    cdef int64_t key, best = -1, packed = -1
+    cdef intp i
     for i in range(count):
-        best = min(_key(row, born, latest, i) & -SHORT | i, best)
-    where = best & (SHORT - 1)
-    if best >= -SHORT:
-        return -1
-    best = _key(row, born, latest, where)
-    for i in range(count):
-        signs |= _key(row, born, latest, i) & (<uint64_t> _key(row, born, latest, i) - best)
-    return where if signs >= 0 else -1
+        key = _key(row, born, after, i)
+        best, packed = min(key, best), min(key & -SHORT | i, packed)
+    i = packed & (SHORT - 1)
+    return i if best < -1 and _key(row, born, after, i) == best else -1
 
 
-cdef Neighbour nearest(const double* row, const intp* born, intp latest, intp count) noexcept nogil:
-    """The first smallest entry among those with `born` at most `latest`."""
+cdef Neighbour nearest(const double* row, const intp* born, intp after, intp count) noexcept nogil:
+    """The first smallest entry among those with `born` below `after`."""
     cdef int64_t lowest[LANES]
     cdef int64_t block_of[LANES]
     cdef int64_t key, best = -1, where = INT64_MAX
     cdef intp i, lane, start, block
     if count <= SHORT:
-        i = _nearest_in_short(row, born, latest, count)
+        i = _nearest_in_short(row, born, after, count)
         if i >= 0:
             return neighbour(row[i], i)
     if count < LANES:
         for i in range(count):
-            key = _key(row, born, latest, i)
+            key = _key(row, born, after, i)
             where, best = i if key < best else where, min(key, best)
         return nobody() if best == -1 else neighbour(row[where], where)
     for lane in range(LANES):
@@ -70,7 +66,7 @@ cdef Neighbour nearest(const double* row, const intp* born, intp latest, intp co
     for block in range((count + LANES - 1) // LANES):
         start = min(block * LANES, count - LANES)
         for lane in range(LANES):
-            key = _key(row, born, latest, start + lane)
+            key = _key(row, born, after, start + lane)
             block_of[lane] = start if key < lowest[lane] else block_of[lane]
             lowest[lane] = min(key, lowest[lane])
     for lane in range(LANES):

@@ -81,7 +81,7 @@ cdef class RowStore(RowCache):
                 round_up(count, 8), self.height, self.size_at[partner.column],
                 self.size_at[subject.column],
             )
-        self.blocks[block].nearest = self.nearest_in(subject.row, start, count, self.merges)
+        self.blocks[block].nearest = self.nearest_in(subject.row, start, count, self.merges + 1)
 
     cdef void refresh(self, intp cluster, intp block) noexcept nogil:
         """Fill one block of a row, or copy in the clusters made since the row was last used."""
@@ -116,9 +116,9 @@ cdef class RowStore(RowCache):
             )
 
     cdef inline Neighbour nearest_in(
-        self, const double* row, intp start, intp count, intp latest
+        self, const double* row, intp start, intp count, intp after
     ) noexcept nogil:
-        cdef Neighbour found = row_loops.nearest(row + start, self.born_at + start, latest, count)
+        cdef Neighbour found = row_loops.nearest(row + start, self.born_at + start, after, count)
         if found.index != NOBODY:
             found.index = self.cluster_at[start + found.index]
         return found
@@ -165,14 +165,14 @@ cdef class RowStore(RowCache):
             return nobody()
         if self.born[cluster] == 0:
             row = self.matrix.row(cluster, start, stop, self.scratch_row)
-            found = row_loops.nearest(row, self.born + start, 0, stop - start)
+            found = row_loops.nearest(row, self.born + start, 1, stop - start)
             found.index += start if found.index != NOBODY else 0
             return self.from_matrix(found)
         if row == NULL:
             row = self.scratch_row
             for block in range(start >> self.block_bits, ((stop - 1) >> self.block_bits) + 1):
                 self.gather(cluster, block, self.scratch_row)
-        return self.nearest_in(row, start, stop - start, self.born[cluster] - 1)
+        return self.nearest_in(row, start, stop - start, self.born[cluster])
 
     cdef inline Neighbour from_matrix(self, Neighbour found) noexcept nogil:
         if self.squared and found.index != NOBODY:

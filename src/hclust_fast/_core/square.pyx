@@ -1,4 +1,4 @@
-"""The plain store: a square copy of the matrix, for as long as that fits a core's cache.
+"""The plain store: a square copy of the matrix, for as long as that fits the processor's caches.
 
 A merge writes one row and no column, so the entry for a pair is in the younger cluster's row.
 """
@@ -46,7 +46,7 @@ cdef class SquareStore(Store):
         cdef intp start = 0 if self.born[cluster] else cluster // 8 * 8
         cdef const double* row = self.square + cluster * self.stride + start
         cdef Neighbour found = row_loops.nearest(
-            row, self.born + start, self.born[cluster], self.width - start
+            row, self.born + start, self.born[cluster] + 1, self.width - start
         )
         found.index += start if found.index >= 0 else 0
         return found
