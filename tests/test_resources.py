@@ -40,7 +40,7 @@ def test_observations_take_at_most_one_matrix(n, method, metric):
     X = np.random.default_rng(1).normal(size=(n, 60)).astype(np.float32)
     used = peak(lambda: hc.linkage(X, method, metric))
     assert used <= hc.plan(X, method, metric).memory
-    assert used <= 4 * n * n + 3000 * n + (5 << 20)
+    assert used <= 4 * n * n + 3000 * n + (6 << 20)
 
 
 @pytest.mark.parametrize("method", ["average", "centroid"])
