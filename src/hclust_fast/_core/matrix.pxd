@@ -18,6 +18,7 @@ cdef class Matrix(Workspace):
     cdef intp* offsets  # entry (i, j) with i < j is data[offsets[i] + j]
 
     cdef const double* row(self, intp i, intp start, intp stop, double* spare) noexcept nogil
+    cdef void prefetch_row(self, intp i, intp first, intp last) noexcept nogil
     cdef void gather_column(
         self, intp j, const Place* places, intp count, bint squared, double* out
     ) noexcept nogil

@@ -164,6 +164,13 @@ cdef class Matrix(Workspace):
         row_loops.widen(<float*> self.data + self.offsets[i] + start, spare, stop - start)
         return spare
 
+    cdef void prefetch_row(self, intp i, intp first, intp last) noexcept nogil:
+        """For a run that is too short for the processor to notice."""
+        cdef intp item_size = 4 if self.is_float32 else 8, line
+        cdef const char* start = <char*> self.data + (self.offsets[i] + first) * item_size
+        for line in range((last - first) * item_size // 64 + 1):
+            prefetch(start + 64 * line)
+
     cdef void gather_column(
         self, intp j, const Place* places, intp count, bint squared, double* out
     ) noexcept nogil:

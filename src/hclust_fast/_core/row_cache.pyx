@@ -51,8 +51,9 @@ cdef class RowCache(Store):
         self.spares = self.indices(MOST_SPARE_ROWS, 0)
         self.free_rows = <double**> self.reserve(n * sizeof(double*))
         self.scratch_row = self.doubles(self.stride, 0)
+        cdef intp least = least_cache(n, matrix.is_scratch)
         self.cache_size = min(
-            max(cache_bytes, <intp> least_cache(n, matrix.is_scratch)) // 8,
+            max(min(cache_bytes, 3 * n * n), least) // 8,
             (min(n, n // 2 + MOST_SPARE_ROWS) + 2) * self.stride,
         )
         self.cache = <double*> self.reserve(self.cache_size * sizeof(double))

@@ -105,6 +105,8 @@ cdef class RowStore(RowCache):
         if own >> self.block_bits == block:
             before = places_before(places, count, cluster)
             after = before + 1
+        if after < count:
+            self.matrix.prefetch_row(cluster, places[after].item, places[count - 1].item)
         self.matrix.gather_column(cluster, places, before, self.squared, row)
         if self.width < self.size or after == count:
             self.matrix.gather_row(cluster, places + after, count - after, self.squared, row)
