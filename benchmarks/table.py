@@ -115,8 +115,10 @@ def all_pairs():
     """200,000 x 3: pairs per second, against SciPy's pdist alone on 20,000 rows"""
     header("Method", "Time", "Pairs per second")
     X = load("uniform-3", 200_000)
+    # Into a buffer that exists, or the time would be that of getting fresh memory.
+    bare = partial(PDIST["scipy"], X[:20_000], out=np.empty(20_000 * 19_999 // 2))
     for method in ("average", "weighted"):
-        ours, theirs = race(partial(hc.linkage, X, method), partial(PDIST["scipy"], X[:20_000]))
+        ours, theirs = race(partial(hc.linkage, X, method), bare)
         row(method, duration(ours), f"{len(X) ** 2 / 2 / ours:.1e}, **{100 * theirs / ours:.1f}x**")
 
 

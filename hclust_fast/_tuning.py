@@ -14,7 +14,7 @@ NEIGHBOURS_FOR_SINGLE = 12
 NEIGHBOURS_FOR_QUEUE = 20
 
 THREADS_FROM = 700  # observations
-CREW_FROM = 1500
+CREW_FROM = 3100  # four blocks
 LARGEST_CREW = 6
 BLOCK_BITS = 10  # cached rows are swept in blocks of 2**this columns; at least 3
 CACHE_ROWS = 768  # most rows cached beside a matrix that may be overwritten

@@ -15,7 +15,7 @@ cdef class Crew(Workspace):
     cdef atomic_llong* states  # one cache line apart
     cdef Share job
     cdef void* context
-    cdef intp shares, solo_steps
+    cdef intp shares, solo_steps, penalty
 
     cdef void run(self, Share job, void* context, intp shares) noexcept nogil
     cdef bint attempt(self, intp share) noexcept nogil

@@ -1,7 +1,8 @@
 """Threads that share steps of a few microseconds, too short for waking a sleeping thread.
 
 Helpers poll for work. On a busy machine that must not make things worse: the leader does any share
-that no helper has started, and carries on alone for a while after one has kept it waiting.
+that no helper has started, and carries on alone after one has kept it waiting, for twice as long
+each time.
 """
 
 import time
@@ -19,10 +20,11 @@ cdef enum:
     APART = 16
     PATIENCE = 1 << 20  # polls before a nap; a few hundred microseconds
     SOLO_STEPS = 500
+    MOST_NAPS = 16
 
 
-cdef void _nap() noexcept with gil:
-    time.sleep(0.0002)
+cdef void _nap(intp count) noexcept with gil:
+    time.sleep(0.0001 * count)
 
 
 cdef class Crew(Workspace):
@@ -51,8 +53,11 @@ cdef class Crew(Workspace):
             while atomic_load(self.states + share * APART) != IDLE:
                 polls += 1
                 if polls > PATIENCE:
-                    self.solo_steps = SOLO_STEPS
-                    _nap()
+                    _nap(1)
+        if polls > PATIENCE:
+            self.solo_steps = self.penalty = 2 * self.penalty + SOLO_STEPS
+        else:
+            self.penalty -= self.penalty > 0
 
     cdef bint attempt(self, intp share) noexcept nogil:
         cdef long long expected = OFFERED
@@ -65,20 +70,21 @@ cdef class Crew(Workspace):
     def serve(self, intp member):
         """A helper's whole life: do its share of each step until `dismiss`."""
         cdef atomic_llong* own = self.states + member * APART
-        cdef intp polls = 0
+        cdef intp polls = 0, streak = 0, naps = 1
         cdef long long state
         with nogil:
             while True:
                 state = atomic_load(own)
                 if state == DISMISSED:
                     break
-                if state != IDLE:
-                    polls = 0
-                    if state == OFFERED:
-                        self.attempt(member)
+                if state == OFFERED and self.attempt(member):
+                    polls, streak = 0, streak + 1
                 polls += 1
-                if polls > PATIENCE:
-                    _nap()
+                if polls > PATIENCE // 8:
+                    # Work that keeps drying up at once means that we share the leader's core.
+                    naps = 1 if streak > 16 else min(2 * naps, <intp> MOST_NAPS)
+                    _nap(naps)
+                    polls = streak = 0
 
     def dismiss(self):
         cdef intp member

@@ -21,6 +21,13 @@
 #define multiply_add(a, b, c) ((a) * (b) + (c))
 #endif
 
+/* Plain x86-64 cannot compare vectors of 64-bit integers. */
+#if (defined(__x86_64__) || defined(_M_X64)) && !defined(__AVX2__)
+#define COMPARES_VECTORS 0
+#else
+#define COMPARES_VECTORS 1
+#endif
+
 /* Points per panel: four rows of sums over one panel fill most of the vector registers. */
 #if defined(__AVX512F__)
 #define PANEL_WIDTH 32

@@ -16,6 +16,9 @@ from hclust_fast._core.linkages cimport (
     Linkage, after_merge, is_geometric, pair_term, pool, pooled_distance,
 )
 
+cdef extern from "intrinsics.h":
+    enum: COMPARES_VECTORS
+
 cdef enum:
     LANES = 32
     SHORT = 128
@@ -52,14 +55,15 @@ cdef Neighbour nearest(const double* row, const intp* born, intp after, intp cou
     cdef int64_t block_of[LANES]
     cdef int64_t key, best = -1, where = INT64_MAX
     cdef intp i, lane, start, block
-    if count <= SHORT:
+    if COMPARES_VECTORS and count <= SHORT:
         i = _nearest_in_short(row, born, after, count)
         if i >= 0:
             return neighbour(row[i], i)
-    if count < LANES:
+    if count < LANES or not COMPARES_VECTORS:
         for i in range(count):
             key = _key(row, born, after, i)
-            where, best = i if key < best else where, min(key, best)
+            if key < best:
+                where, best = i, key
         return nobody() if best == -1 else neighbour(row[where], where)
     for lane in range(LANES):
         lowest[lane], block_of[lane] = -1, 0
