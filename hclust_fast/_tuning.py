@@ -5,7 +5,7 @@ SCIPY_TIES_UP_TO = 2000
 
 SQUARE_UP_TO = 1024  # a square copy this small stays in cache
 # Smaller matrices are not worth a pass for close pairs.
-SHRINK_FROM = {"chain": 3500, "queue": 2000, "spanning": 1200}
+SHRINK_FROM = {"chain": 3500, "queue": 2500, "spanning": 1200}
 SHRINK_TO = 0.8  # nor is a rewrite that would keep more than this share of the clusters
 QUERIES_ON_LISTS = 16  # that rounds may spend on each merge
 QUERIES_ON_TREE = 6  # fewer, because the chain can take over on the same store
