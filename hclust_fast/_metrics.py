@@ -200,6 +200,8 @@ def _jensenshannon(data: Observations) -> Recipe:
     X = power_of_two_scale(X, axis=1) if data.is_extreme else X
     totals = X.sum(axis=1)
     data.refuse_rows(totals == 0, "is all zeros, so jensenshannon is undefined")
+    if data.must_round_like_scipy(X):
+        return Recipe(X * (1 / totals[:, None]), Term.LIBM_DIVERGENCE, Finish.ROOT)
     return Recipe(X / totals[:, None], Term.DIVERGENCE, Finish.ROOT)
 
 

@@ -96,6 +96,7 @@ class TestTiesFallAsInSciPy:
         [
             *((name, {}) for name in ("euclidean", "sqeuclidean", "cityblock", "chebyshev")),
             *((name, {}) for name in ("hamming", "jaccard", "cosine", "canberra", "braycurtis")),
+            ("jensenshannon", {}),
             ("minkowski", {"p": 3}),
             ("minkowski", {"p": 1.5}),
         ],

@@ -87,9 +87,9 @@ def test_an_interrupt_lands_inside_the_comparison_of_two_huge_clusters(monkeypat
 
     class Watched(_tree_route.MemberStore):
         def stop_when(self, alive):
-            if alive == 1 and len(work) == 1:
-                signal.setitimer(signal.ITIMER_REAL, 0.001)
             self.is_last = alive == 1
+            if self.is_last and len(work) == 1:
+                signal.setitimer(signal.ITIMER_REAL, 0.001)
             super().stop_when(alive)
 
         def __del__(self):

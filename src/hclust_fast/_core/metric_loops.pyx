@@ -129,6 +129,8 @@ cdef void sum_terms(
         _costly_terms(Term.LIBM_POWER_OF_GAP, formula, rows, panels, count, out)
     elif term == Term.DIVERGENCE:
         _costly_terms(Term.DIVERGENCE, formula, rows, panels, count, out)
+    elif term == Term.LIBM_DIVERGENCE:
+        _costly_terms(Term.LIBM_DIVERGENCE, formula, rows, panels, count, out)
     else:
         _bits_in_both(formula.features, rows, panels, count, out)
 

@@ -2,7 +2,7 @@
 # hclust_fast/_metrics.py says which of them make up each named metric.
 
 from libc.float cimport DBL_MIN
-from libc.math cimport fabs, pow, sqrt
+from libc.math cimport fabs, log, pow, sqrt
 
 from .basics cimport intp, multiply_add
 from .elementary cimport arc_of_chord, cubic, logarithm, power
@@ -13,12 +13,13 @@ cpdef enum Term:
     GAP
     CUBED_GAP
     POWER_OF_GAP
-    LIBM_POWER_OF_GAP  # slow, but rounds as SciPy does
+    LIBM_POWER_OF_GAP  # the LIBM terms are slow, but round as SciPy does
     LARGEST_GAP
     RELATIVE_GAP
     UNEQUAL
     SIZE_OF_SUM
     DIVERGENCE
+    LIBM_DIVERGENCE
     PRODUCT
     BITS_IN_BOTH
 
@@ -86,6 +87,9 @@ cdef inline double add_term(
         return total + weight * fabs(a + b)
     if term == DIVERGENCE:
         return total + _divergence(a, b)
+    if term == LIBM_DIVERGENCE:
+        total += 0.5 * a * log(a / (0.5 * (a + b))) if a > 0 else 0.0
+        return max(total + 0.5 * b * log(b / (0.5 * (a + b))) if b > 0 else total, 0.0)
     return multiply_add(weight * a, b, total)
 
 
