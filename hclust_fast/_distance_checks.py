@@ -111,7 +111,7 @@ def _asymmetry_fault(y: Array, rows: slice, noise: float) -> tuple[int, int] | N
 def diagnose(matrix: Matrix, method: Method, noise: float) -> int:
     """Raise for the first bad entry, or give the power of two that makes the distances safe."""
     smallest, largest = math.inf, 0.0
-    for start, values in _runs(matrix):
+    for start, values in condensed_runs(matrix.array):
         is_bad = ~(values >= -noise)
         if method.is_geometric:
             is_bad |= values == np.inf
@@ -140,13 +140,9 @@ def diagnose(matrix: Matrix, method: Method, noise: float) -> int:
 def clean(matrix: Matrix, method: Method, exponent: int, out: Array) -> None:
     """Write the condensed distances times 2**exponent, with noise and the negligible made zero."""
     low, _ = safe_range(method, out.dtype == np.float32)
-    for start, values in _runs(matrix):
+    for start, values in condensed_runs(matrix.array):
         scaled = np.ldexp(values, exponent) if exponent else values
         out[start : start + len(values)] = np.where((scaled >= low) & (scaled > 0), scaled, 0)
-
-
-def _runs(matrix: Matrix) -> Iterator[tuple[int, Array]]:
-    return condensed_runs(matrix.array)
 
 
 def condensed_runs(y: Array) -> Iterator[tuple[int, Array]]:

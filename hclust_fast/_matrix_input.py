@@ -5,11 +5,10 @@ from dataclasses import replace
 import numpy as np
 
 from . import _distance_checks, _resources
-from ._arrays import resident_bytes
 from ._core.matrix import Matrix
 from ._core.row_cache import least_cache
 from ._job import Job
-from ._plan import Route, copy_dtype, peak_memory
+from ._plan import Route, copy_dtype, memory_limit, peak_memory
 from ._team import Team
 
 
@@ -35,7 +34,7 @@ def cleaned(matrix: Matrix, exponent: int, job: Job, route: Route) -> tuple[Matr
     else:
         copy = pairs * matrix.array.itemsize
         needed = peak_memory(job, route) - route.spare + copy + least_cache(matrix.size, True)
-        limit = job.max_memory or _resources.default_memory(needed, resident_bytes(job.data))
+        limit = memory_limit(job, needed)
         if needed > limit:
             raise MemoryError(
                 "y has entries that are below zero by rounding or of extreme size, and with a "

@@ -17,7 +17,7 @@ from ._core.reduction import Groups, Reduction
 from ._core.rounds import Rounds
 from ._core.row_cache import least_cache
 from ._core.rows import RowStore
-from ._core.square import SquareStore
+from ._core.square import SquareStore, square_bytes
 from ._job import Job
 from ._matrix_input import cleaned
 from ._methods import WARD, Method
@@ -30,8 +30,7 @@ def link_matrix(
 ) -> Floats:
     """The linkage matrix. Unusual distances are named, or cleaned up for a second attempt."""
     method, merges_before, exponent = job.method, merges.count, 0
-    if team.progress:
-        team.stage(0.99)
+    team.stage(0.99)
     if not _attempt(matrix, method, route, sizes, merges, team):
         noise = _distance_checks.noise_level(job.data if job.metric is None else matrix.array)
         exponent = _distance_checks.diagnose(matrix, method, noise)
@@ -116,7 +115,7 @@ def merge_all(
         prim.run(matrix, merges)
         return not matrix.is_suspect
     run = chain.run if route.loop == "chain" else queue.run
-    if matrix.size <= _tuning.SQUARE_UP_TO and 8 * (matrix.size + 16) ** 2 <= spare:
+    if matrix.size <= _tuning.SQUARE_UP_TO and square_bytes(matrix.size) <= spare:
         run(SquareStore(matrix, method.formula, sizes), merges)
         return True
     crew = Crew(min(team.workers, _tuning.LARGEST_CREW) if matrix.size >= _tuning.CREW_FROM else 1)

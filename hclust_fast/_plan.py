@@ -11,6 +11,7 @@ from . import _levels, _resources, _tuning
 from ._arrays import resident_bytes
 from ._core.close_pairs import MOST_PAIRS_PER_ITEM
 from ._core.row_cache import least_cache
+from ._core.square import square_bytes
 from ._job import Job
 from ._methods import SINGLE
 from ._metrics import Metric
@@ -59,7 +60,7 @@ def choose_route(job: Job) -> Route:
     is_free = not method.is_reducible or (
         job.algorithm == "auto" and size > _tuning.SCIPY_TIES_UP_TO
     )
-    route = Route(loop, is_free and size >= _tuning.SHRINK_FROM[loop], 1, 8 * (size + 16) ** 2)
+    route = Route(loop, is_free and size >= _tuning.SHRINK_FROM[loop], 1, square_bytes(size))
     is_threaded = size >= _tuning.THREADS_FROM or not (
         job.metric is None or is_small_job(*job.data.shape)
     )
@@ -76,7 +77,7 @@ def choose_route(job: Job) -> Route:
         and isinstance(job.metric, Metric)
         and job.metric.suits_tree(job.metric_args)
     )
-    limit = _limit(job, fixed + most)
+    limit = memory_limit(job, fixed + most)
     route.has_matrix = fixed + least <= limit
     route.spare = min(most, least + int(_SHARE_OF_SLACK * (limit - fixed - least)))
     if route.has_tree:
@@ -85,12 +86,12 @@ def choose_route(job: Job) -> Route:
         raise MemoryError(_refusal(job, route, limit, lambda n: _least_memory(job, route, n)))
     if is_threaded:
         route.workers = job.workers or _resources.default_workers()
-        while route.workers > 1 and (peak := peak_memory(job, route)) > _limit(job, peak):
+        while route.workers > 1 and (peak := peak_memory(job, route)) > memory_limit(job, peak):
             route.workers -= 1
     return route
 
 
-def _limit(job: Job, wanted: int) -> int:
+def memory_limit(job: Job, wanted: int) -> int:
     return job.max_memory or _resources.default_memory(wanted, resident_bytes(job.data))
 
 
@@ -162,7 +163,7 @@ def _spare_range(job: Job, loop: Loop, size: int) -> tuple[int, int]:
         most = min(_matrix_bytes(job, size) * 2 // 25, _tuning.CACHE_ROWS * size * 8)
     else:
         most = _matrix_bytes(job, size) + 256 * 8 * size  # which also holds a cleaned copy
-    floor = 8 * (size + 16) ** 2 if size <= _tuning.SQUARE_UP_TO else _tuning.CACHE_FLOOR
+    floor = square_bytes(size) if size <= _tuning.SQUARE_UP_TO else _tuning.CACHE_FLOOR
     return least, max(least, most, floor)
 
 

@@ -52,7 +52,7 @@ cdef class CentreStore(Store):
         self.query_cost = <intp> (self.steps_per_search * (tree.dims + 4) * 2)
 
     def stop_when(self, intp alive):
-        """Boxes only ever widen, so after enough merges a new tree pays."""
+        """Boxes widen as centres move, so after enough merges a new tree pays."""
         self.stop_at = alive
 
     cdef bint is_spent(self) noexcept nogil:

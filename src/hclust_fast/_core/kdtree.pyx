@@ -29,8 +29,7 @@ cdef class KdTree(Workspace):
         cdef Tree* tree = &self.tree
         cdef intp worker, level, child, k, dims = centres.shape[1]
         tree.count, tree.dims, tree.term, tree.tag = len(order), dims, term, tag
-        tree.has_lows = tag != COMPONENT
-        tree.leaf_size = LEAF * ((1 + tree.has_lows) * dims + 1)
+        tree.leaf_size = LEAF * ((1 if tag == COMPONENT else 2) * dims + 1)
         tree.node_size = FAN * (2 * dims + 1)
         cdef intp leaves = (tree.count + LEAF - 1) // LEAF, width = leaves
         tree.leaves = <double*> self.reserve(leaves * tree.leaf_size * sizeof(double))

@@ -1,8 +1,6 @@
 from .._arrays import Array, Floats
 from .centres import CentreStore
 
-MEMOS: int
-
 class MemberStore(CentreStore):
     def limit(self, most_members: int, most_work: float) -> None: ...
     def keep_memos(self) -> None: ...

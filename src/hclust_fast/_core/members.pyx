@@ -23,7 +23,7 @@ from .tree_layout cimport LEAF, Search
 
 cnp.import_array()
 
-cpdef enum:
+cdef enum:
     MEMOS = 16
 
 cdef double ROUNDING = 1e-12  # by which a bound may exceed the distance

@@ -12,10 +12,8 @@ from .workspace cimport Workspace
 
 cnp.import_array()
 
-cpdef enum:
-    WAVE = 96  # pieces pooled between writes
-
 cdef enum:
+    WAVE = 96  # pieces pooled between writes
     PIECE = 64  # most members pooled by one task, so that a huge group still spreads over threads
     SPARSE = 24  # reading one column in this many is quicker than reading whole rows
     TILE = 16

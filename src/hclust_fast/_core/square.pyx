@@ -14,6 +14,11 @@ from .store cimport DEAD, Store
 cnp.import_array()
 
 
+def square_bytes(intp size):
+    """Enough for the copy and its padding."""
+    return 8 * (size + 16) * (size + 16)
+
+
 cdef class SquareStore(Store):
     cdef Linkage linkage
     cdef double* square

@@ -19,9 +19,9 @@ cdef struct Tree:
     intp count, dims, levels
     Term term
     Tag tag
-    bint has_lows
-    # A leaf is rows of LEAF: one for each dimension, one of tags, and with `has_lows` another for
-    # each dimension, of what rounding took from the coordinates. A dead item is at infinity.
+    # A leaf is rows of LEAF: one for each dimension, one of tags, and except under COMPONENT one
+    # more for each dimension, of what rounding took from the coordinates. A dead item is at
+    # infinity.
     double* leaves
     intp leaf_size
     # A node is rows of FAN, one entry for each child: the boxes' lower corners, their upper
