@@ -1,9 +1,10 @@
 """Turns what users pass into arrays of real numbers."""
 
+import math
 import mmap
 import numbers
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -76,7 +77,7 @@ def check_table(X: Array, name: str) -> None:
         hint = f"; for one feature use {name}.reshape(-1, 1)" if X.ndim == 1 else ""
         raise ValueError(f"{name} must be 2-D, one observation a row; got shape {X.shape}{hint}")
     if 0 in X.shape:
-        raise ValueError(f"{name} has no {'columns' if len(X) else 'rows'}")
+        raise ValueError(f"{name} has no {'columns' if X.shape[0] else 'rows'}")
 
 
 def as_float64(X: Array) -> Floats:
@@ -88,14 +89,21 @@ def as_float64(X: Array) -> Floats:
     return X if X.flags.aligned else X.copy()
 
 
-def finite_range(X: Floats, name: str) -> tuple[float, float]:
+def finite_range(
+    X: Array, name: str, describe: Callable[[tuple[int, ...]], str] = describe
+) -> tuple[float, float]:
     """The smallest absolute value above zero and the largest. Refuses gaps and infinities."""
-    smallest, largest = magnitudes(X)
-    if not largest < np.inf:
-        place = first_true(~np.isfinite(X))
-        cause = "missing (NaN)" if np.isnan(X[place]) else "infinite"
-        raise ValueError(f"{describe(place)} of {name} is {cause}")
-    return smallest, largest
+    smallest, largest = np.inf, 0.0
+    for rows in blocks(X):
+        low, high = magnitudes(block := as_float64(X[rows]))
+        if not high < np.inf:
+            place = first_true(~np.isfinite(block))
+            cause = "missing (NaN)" if np.isnan(block[place]) else "infinite"
+            where = describe((rows.start + place[0], *place[1:]))
+            raise ValueError(f"{where} of {name} is {cause}")
+        if high:
+            smallest, largest = min(smallest, low), max(largest, high)
+    return smallest if largest else 1.0, largest
 
 
 def first_true(flags: Array) -> tuple[int, ...]:
@@ -115,8 +123,8 @@ def largest_exponent(X: Floats, axis: int) -> NDArray[np.intc]:
 
 def blocks(array: Array) -> Iterator[slice]:
     """Slices along the first axis, small enough for temporaries and for a prompt Ctrl-C."""
-    step = max(_BLOCK_ENTRIES * len(array) // max(array.size, 1), 1)
-    return (slice(start, start + step) for start in range(0, len(array), step))
+    step = max(_BLOCK_ENTRIES // max(math.prod(array.shape[1:]), 1), 1)
+    return (slice(start, start + step) for start in range(0, array.shape[0], step))
 
 
 def resident_bytes(array: Array) -> int:

@@ -14,6 +14,7 @@ from ._distance_checks import looks_like_distances
 from ._methods import WARD, Method, find_method
 from ._metrics import Metric, find_metric
 from ._pdist import MetricFunction, read_observations
+from ._sparse import as_csr, is_hollow, is_sparse
 
 _WIDEST_WEIGHTS = 1e30
 
@@ -57,8 +58,12 @@ class Job:
         if preserve_input is not True and not isinstance(preserve_input, bool | np.bool_):
             raise TypeError(f"preserve_input must be True or False, not {preserve_input!r}")
 
-        self.data = data = as_array(y, "y") if callable(metric) else as_real_array(y, "y")
         is_precomputed = isinstance(metric, str) and metric.lower() == "precomputed"
+        if callable(metric):
+            data = as_array(y, "y")
+        else:
+            data = as_csr(y, "y") if is_sparse(y) and not is_precomputed else as_real_array(y, "y")
+        self.data: Array = data  # or a CSR matrix of observations
         if is_precomputed or (metric is None and data.ndim == 1):
             if metric_args:
                 argument = next(iter(metric_args))
@@ -109,8 +114,8 @@ class Job:
                 "metric out for distances, or pass y.reshape(-1, 1) for observations"
             )
         self.data = read_observations(data, self.metric, "y")
-        self.size, self.may_overwrite = len(data), True
-        if metric is None and looks_like_distances(data):
+        self.size, self.may_overwrite = data.shape[0], True
+        if metric is None and _may_be_distances(data):
             raise ValueError(
                 "y looks like a distance matrix; pass metric='precomputed' if it is one, "
                 "or metric='euclidean' if its rows are observations"
@@ -120,6 +125,10 @@ class Job:
                 f"{self.method.name} linkage is defined for Euclidean distance, not for metric="
                 f"{metric!r}; to apply its formula to other distances, pass them as y"
             )
+
+
+def _may_be_distances(data: Array) -> bool:
+    return is_hollow(data) if is_sparse(data) else looks_like_distances(data)
 
 
 def _is_euclidean(metric: Metric | MetricFunction, arguments: Mapping[str, Any]) -> bool:

@@ -38,7 +38,8 @@ def use(level: str) -> None:
         raise ValueError(
             f"HCLUST_FAST_LEVEL is {level!r}, but this machine runs {', '.join(available())}"
         )
-    names = (f"hclust_fast._core.{kind}_loops_{level}" for kind in ("row", "metric", "tree"))
+    kinds = ("row", "metric", "tree", "filter")
+    names = (f"hclust_fast._core.{kind}_loops_{level}" for kind in kinds)
     dispatch.use(*(importlib.import_module(name).table for name in names))
     current = level
 

@@ -10,9 +10,10 @@ from ._job import Job
 from ._matrix_input import read_matrix
 from ._matrix_route import link_matrix
 from ._pdist import MetricFunction
-from ._plan import Plan, Route, choose_route, describe
+from ._plan import Plan, choose_route, describe
 from ._points_route import link_points
 from ._progress import Callback, reporting
+from ._route import Route
 from ._team import ALONE, Team
 
 Algorithm = Literal["auto", "chain", "queue"]

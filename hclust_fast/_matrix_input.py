@@ -8,7 +8,9 @@ from . import _distance_checks, _resources
 from ._core.matrix import Matrix
 from ._core.row_cache import least_cache
 from ._job import Job
-from ._plan import Route, copy_dtype, memory_limit, peak_memory
+from ._memory import copy_dtype, peak_memory
+from ._plan import memory_limit
+from ._route import Route
 from ._team import Team
 
 

@@ -21,7 +21,7 @@ from ._core.square import SquareStore, square_bytes
 from ._job import Job
 from ._matrix_input import cleaned
 from ._methods import WARD, Method
-from ._plan import Route
+from ._route import Route
 from ._team import Team
 
 

@@ -19,15 +19,17 @@ class Method(NamedTuple):
 
 SINGLE = Method("single", Linkage.SINGLE)
 COMPLETE = Method("complete", Linkage.COMPLETE)
+AVERAGE = Method("average", Linkage.AVERAGE, aliases=("upgma",))
+MEDIAN = Method("median", Linkage.MEDIAN, False, is_geometric=True, aliases=("wpgmc",))
 WARD = Method("ward", Linkage.WARD, is_geometric=True, aliases=("ward.d2",))
 METHODS = (
     SINGLE,
     COMPLETE,
-    Method("average", Linkage.AVERAGE, aliases=("upgma",)),
+    AVERAGE,
     Method("weighted", Linkage.WEIGHTED, aliases=("wpgma", "mcquitty")),
     WARD,
     Method("centroid", Linkage.CENTROID, False, is_geometric=True, aliases=("upgmc",)),
-    Method("median", Linkage.MEDIAN, False, is_geometric=True, aliases=("wpgmc",)),
+    MEDIAN,
 )
 _BY_NAME = {name: method for method in METHODS for name in (method.name, *method.aliases)}
 

@@ -12,34 +12,52 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from . import _tuning
-from ._arrays import (
-    Array,
-    Floats,
-    as_float64,
-    blocks,
-    largest_exponent,
-    power_of_two_scale,
-)
+from ._arrays import Array, Floats, as_float64, blocks, power_of_two_scale
 from ._core.metrics import Finish, Term
+from ._core.points import Points
 from ._observations import EPSILON, Observations
 from ._recipe import Recipe
+from ._sparse import dense_blocks, is_thin
 
 _TINY_SUM = 1e-280  # below this, a sum may have lost terms to underflow
 
 
 def _squared_gaps(
-    data: Observations, X: Floats, w: Floats | None, finish: Finish, total: float = 1.0
+    data: Observations, points: Points, w: Floats | None, finish: Finish, total: float = 1.0
 ) -> Recipe:
-    recipe = Recipe(X, Term.SQUARED_GAP, finish, w, total=total)
+    recipe = Recipe(points, Term.SQUARED_GAP, finish, w, total=total)
+    recipe.is_thin = w is None and is_thin(points.values)
     if data.is_extreme:
         tiny = math.sqrt(_TINY_SUM) if finish == Finish.ROOT else _TINY_SUM
-        recipe.doubts = np.full(len(X), tiny)
-    elif w is None and not data.like_scipy and _tuning.suits_product(*X.shape):
-        # Medians of a sample ignore outliers, and keep whole numbers whole.
-        sample = X[:: len(X) // 15 or 1]
-        recipe.centre = centre = np.sort(sample, axis=0)[len(sample) // 2]
-        recipe.owns = np.concatenate([_squared_lengths(X[rows] - centre) for rows in blocks(X)])
+        recipe.doubts = np.full(len(points), tiny)
+    elif w is None and not (data.like_scipy or recipe.is_thin):
+        recipe.centre = middle(points) if _tuning.suits_product(*points.values.shape) else None
+        recipe.owns = None if recipe.centre is None else points.squared_lengths(recipe.centre)
     return recipe
+
+
+def middle(points: Points) -> Floats:
+    """Medians of a sample, which ignore outliers and keep whole numbers whole."""
+    sample = points.take(np.arange(0, len(points), len(points) // 15 or 1)).dense()
+    centre: Floats = np.sort(sample, axis=0)[len(sample) // 2].copy()
+    return centre
+
+
+def power_of_two(target: int, largest: Floats) -> Floats:
+    """What brings `largest` just below 2**target, or as near as a float can."""
+    factor: Floats = np.ldexp(1.0, (target - np.frexp(largest)[1]).clip(-1022, 1023))
+    return factor
+
+
+def largest_in_rows(points: Points) -> Floats:
+    return np.maximum(points.highest(), -points.lowest())
+
+
+def _rows_near_one(data: Observations, points: Points) -> Points:
+    """For metrics that a row's own factor does not change."""
+    if not data.is_extreme:
+        return points
+    return points.adjust(factor=power_of_two(0, largest_in_rows(points)))
 
 
 def _squared_lengths(X: Floats) -> Floats:
@@ -48,20 +66,20 @@ def _squared_lengths(X: Floats) -> Floats:
 
 
 def _euclidean(data: Observations, w: ArrayLike | None = None) -> Recipe:
-    return _squared_gaps(data, *data.weighted(w), Finish.ROOT)
+    return _squared_gaps(data, *data.points(w), Finish.ROOT)
 
 
 def _sqeuclidean(data: Observations, w: ArrayLike | None = None) -> Recipe:
-    return _squared_gaps(data, *data.weighted(w), Finish.SUM)
+    return _squared_gaps(data, *data.points(w), Finish.SUM)
 
 
 def _cityblock(data: Observations, w: ArrayLike | None = None) -> Recipe:
-    X, weights = data.weighted(w)
-    return Recipe(X, Term.GAP, weights=weights)
+    points, weights = data.points(w)
+    return Recipe(points, Term.GAP, weights=weights)
 
 
 def _chebyshev(data: Observations, w: ArrayLike | None = None) -> Recipe:
-    return Recipe(data.weighted(w)[0], Term.LARGEST_GAP)
+    return Recipe(data.points(w)[0], Term.LARGEST_GAP)
 
 
 def _minkowski(data: Observations, p: float = 2.0, w: ArrayLike | None = None) -> Recipe:
@@ -72,32 +90,32 @@ def _minkowski(data: Observations, p: float = 2.0, w: ArrayLike | None = None) -
     named: dict[float, Callable[..., Recipe]] = {1: _cityblock, 2: _euclidean, math.inf: _chebyshev}
     if p in named:
         return named[p](data, w)
-    X, weights = data.weighted(w)
+    points, weights = data.points(w)
     if p == 3:
         term = Term.CUBED_GAP
     else:
-        term = Term.LIBM_POWER_OF_GAP if data.must_round_like_scipy(X) else Term.POWER_OF_GAP
-    doubts = np.full(len(X), _TINY_SUM ** (1 / p))
-    return Recipe(X, term, Finish.PTH_ROOT, weights, p=float(p), doubts=doubts)
+        term = Term.LIBM_POWER_OF_GAP if data.must_round_like_scipy(points) else Term.POWER_OF_GAP
+    doubts = np.full(len(points), _TINY_SUM ** (1 / p))
+    return Recipe(points, term, Finish.PTH_ROOT, weights, p=float(p), doubts=doubts)
 
 
 def _seuclidean(data: Observations, V: ArrayLike | None = None) -> Recipe:
-    X = data.floats()
+    X = data.floats("seuclidean")
     if V is not None:
         variances = data.parameter(V, "V", 1)
         if not (variances > 0).all():
             raise ValueError(f"V must be above 0, but entry {(variances <= 0).argmax()} is not")
         exponents = np.frexp(variances)[1] // 2
         data = replace(data, values=np.ldexp(X, -exponents))
-        X, variances = data.floats(), np.ldexp(variances, -2 * exponents)
+        X, variances = data.floats("seuclidean"), np.ldexp(variances, -2 * exponents)
     else:
         X = power_of_two_scale(X, axis=0)
         variances = _squared_lengths(data.deviations(X, "seuclidean", "V").T)
-    return _squared_gaps(data, X, 1 / variances, Finish.ROOT)
+    return _squared_gaps(data, Points(X), 1 / variances, Finish.ROOT)
 
 
 def _mahalanobis(data: Observations, VI: ArrayLike | None = None) -> Recipe:
-    X = data.floats()
+    X = data.floats("mahalanobis")
     if VI is None:
         X = power_of_two_scale(X, axis=0)
         deviations = data.deviations(X, "mahalanobis", "VI")
@@ -114,11 +132,11 @@ def _mahalanobis(data: Observations, VI: ArrayLike | None = None) -> Recipe:
         if values[0] < -math.sqrt(EPSILON) * values[-1]:
             raise ValueError("VI must be positive semi-definite")
         mixing = vectors * np.sqrt(values.clip(0)) * spreads
-    centred = X - np.median(X[:: len(X) // 15 or 1], axis=0)
+    centred = X - middle(Points(X))
     # Mixing rounds each point by about its size; near pairs are redone from their difference.
     doubts = 1e-5 * (abs(centred) @ abs(mixing).max(axis=1)) + math.sqrt(_TINY_SUM)
-    recipe = _squared_gaps(data, centred @ mixing, None, Finish.ROOT)
-    return replace(recipe, doubts=doubts, originals=X, mixing=as_float64(mixing))
+    recipe = _squared_gaps(data, Points(centred @ mixing), None, Finish.ROOT)
+    return replace(recipe, doubts=doubts, originals=Points(X), mixing=as_float64(mixing))
 
 
 def _balanced_eigenvectors(matrix: Floats) -> tuple[Floats, Floats, Floats]:
@@ -129,38 +147,41 @@ def _balanced_eigenvectors(matrix: Floats) -> tuple[Floats, Floats, Floats]:
 
 
 def _cosine(data: Observations, w: ArrayLike | None = None) -> Recipe:
-    X, weights = data.weighted(w)
-    directions = _directions(data, X, weights, "is all zeros, so its cosine distance is undefined")
-    if weights is None and data.must_round_like_scipy(X):
+    points, weights = data.points(w)
+    problem = "is all zeros, so its cosine distance is undefined"
+    directions = _directions(data, _rows_near_one(data, points), weights, problem)
+    if weights is None and data.must_round_like_scipy(points):
         # 1 - cos cancels for near directions, which are redone from their difference.
-        lengths, doubts = np.sqrt(_squared_lengths(X)), np.full(len(X), 1e-6)
-        recipe = Recipe(X, Term.PRODUCT, Finish.COSINE, total=2.0, owns=lengths)
+        lengths, doubts = np.sqrt(points.squared_lengths()), np.full(len(points), 1e-6)
+        recipe = Recipe(points, Term.PRODUCT, Finish.COSINE, total=2.0, owns=lengths)
         return replace(recipe, doubts=doubts, originals=directions.points)
     return directions
 
 
 def _correlation(data: Observations, w: ArrayLike | None = None) -> Recipe:
-    X, weights = data.weighted(w)
-    X = power_of_two_scale(X, axis=1) if data.is_extreme else X
-    X = X - X[:, :1]  # exact for a constant row, and for one far from the origin
-    X -= np.average(X, axis=1, weights=weights)[:, None]
-    return _directions(data, X, weights, "is constant, so its correlation is undefined")
+    points, weights = data.points(w)
+    points = _rows_near_one(data, points)
+    points = points.adjust(origin=points.lowest())  # exact for a constant row, or one far from 0
+    if weights is None:
+        means = points.totals() / points.features
+    else:
+        means = np.average(data.dense(points), axis=1, weights=weights)
+    problem = "is constant, so its correlation is undefined"
+    return _directions(data, points.adjust(mean=means), weights, problem)
 
 
-def _directions(data: Observations, X: Floats, w: Floats | None, problem: str) -> Recipe:
+def _directions(data: Observations, points: Points, w: Floats | None, problem: str) -> Recipe:
     """Half the squared distance of unit rows, which unlike 1 - cos keeps small angles."""
-    if data.is_extreme:
-        X = power_of_two_scale(X, axis=1)
     if w is not None:
-        X = X * np.sqrt(w / w.max())
-    lengths = np.sqrt(_squared_lengths(X))
+        points = Points(data.dense(points) * np.sqrt(w / w.max()))
+    lengths = np.sqrt(points.squared_lengths())
     data.refuse_rows(lengths == 0, problem)
-    data = replace(data, is_extreme=False)
-    return _squared_gaps(data, X / lengths[:, None], None, Finish.MEAN, total=2.0)
+    data = replace(data, smallest=1.0, largest=1.0)
+    return _squared_gaps(data, points.adjust(divisor=lengths), None, Finish.MEAN, total=2.0)
 
 
 def _haversine(data: Observations) -> Recipe:
-    X = data.floats()
+    X = data.floats("haversine")
     if X.shape[1] != 2:
         raise ValueError(f"haversine takes latitude and longitude, not {X.shape[1]} columns")
     data.refuse_rows(
@@ -168,50 +189,51 @@ def _haversine(data: Observations) -> Recipe:
         "is not a latitude and a longitude in radians; convert degrees with numpy.radians",
     )
     # Unit vectors, less the one at the middle of the data: regional data keeps more digits so.
-    middle = np.median(X[:: len(X) // 15 or 1], axis=0)
+    centre = middle(Points(X))
     points = np.empty((len(X), 3))
     for rows in blocks(X):
-        (north, east), cosine = (X[rows] - middle).T, np.cos(X[rows, 0])
+        (north, east), cosine = (X[rows] - centre).T, np.cos(X[rows, 0])
         across = 2 * cosine * np.sin(east / 2) ** 2
         points[rows, 0] = cosine * np.sin(east)
-        points[rows, 1] = np.sin(north) + math.sin(middle[0]) * across
-        points[rows, 2] = 2 * np.sin(north / 2) ** 2 + math.cos(middle[0]) * across
-    return Recipe(points, Term.SQUARED_GAP, Finish.ARC)
+        points[rows, 1] = np.sin(north) + math.sin(centre[0]) * across
+        points[rows, 2] = 2 * np.sin(north / 2) ** 2 + math.cos(centre[0]) * across
+    return Recipe(Points(points), Term.SQUARED_GAP, Finish.ARC)
 
 
-def _clear_of_limits(data: Observations, X: Floats) -> Floats:
+def _clear_of_limits(data: Observations, points: Points) -> Points:
     """For ratios, which a common factor does not change."""
-    return np.ldexp(X, 960 - largest_exponent(X, 0).max()) if data.is_extreme else X
+    if not data.is_extreme:
+        return points
+    return points.adjust(factor=power_of_two(960, largest_in_rows(points).max()))
 
 
 def _canberra(data: Observations, w: ArrayLike | None = None) -> Recipe:
-    X, weights = data.weighted(w)
-    return Recipe(_clear_of_limits(data, X), Term.RELATIVE_GAP, weights=weights)
+    points, weights = data.points(w)
+    return Recipe(_clear_of_limits(data, points), Term.RELATIVE_GAP, weights=weights)
 
 
 def _braycurtis(data: Observations, w: ArrayLike | None = None) -> Recipe:
-    X, weights = data.weighted(w)
-    return Recipe(_clear_of_limits(data, X), Term.GAP, Finish.RATIO, weights, Term.SIZE_OF_SUM)
+    points, weights = data.points(w)
+    return Recipe(_clear_of_limits(data, points), Term.GAP, Finish.RATIO, weights, Term.SIZE_OF_SUM)
 
 
 def _jensenshannon(data: Observations) -> Recipe:
-    X = data.floats()
-    data.refuse_rows(X.min(axis=1) < 0, "has a negative value, so jensenshannon is undefined")
-    X = power_of_two_scale(X, axis=1) if data.is_extreme else X
-    totals = X.sum(axis=1)
+    points, _ = data.points()
+    data.refuse_rows(points.lowest() < 0, "has a negative value, so jensenshannon is undefined")
+    scaled = _rows_near_one(data, points)
+    totals = scaled.totals()
     data.refuse_rows(totals == 0, "is all zeros, so jensenshannon is undefined")
-    if data.must_round_like_scipy(X):
-        return Recipe(X * (1 / totals[:, None]), Term.LIBM_DIVERGENCE, Finish.ROOT)
-    return Recipe(X / totals[:, None], Term.DIVERGENCE, Finish.ROOT)
+    if data.must_round_like_scipy(points):
+        return Recipe(points.adjust(factor=1 / totals), Term.LIBM_DIVERGENCE, Finish.ROOT)
+    return Recipe(scaled.adjust(divisor=totals), Term.DIVERGENCE, Finish.ROOT)
 
 
 def _hamming(data: Observations, w: ArrayLike | None = None) -> Recipe:
-    values = data.values
-    if w is None and all(_is_binary(values[rows]) for rows in (slice(1), *blocks(values))):
+    if w is None and all(_is_binary(block) for _, block in dense_blocks(data.values)):
         return _boolean(Finish.HAMMING, data)
-    X, weights = data.weighted(w)
-    total = X.shape[1] if weights is None else weights.cumsum()[-1]
-    return Recipe(X, Term.UNEQUAL, Finish.MEAN, weights, total=total)
+    points, weights = data.points(w)
+    total = points.features if weights is None else weights.cumsum()[-1]
+    return Recipe(points, Term.UNEQUAL, Finish.MEAN, weights, total=total)
 
 
 def _is_binary(values: Array) -> bool:
@@ -220,21 +242,21 @@ def _is_binary(values: Array) -> bool:
 
 def _boolean(finish: Finish, data: Observations, w: ArrayLike | None = None) -> Recipe:
     if w is not None:
-        X, weights = data.weighted(w)
+        points, weights = data.points(w)
         assert weights is not None
-        X, weights = as_float64(X != 0), power_of_two_scale(weights, axis=0)
+        X, weights = data.dense(points) != 0, power_of_two_scale(weights, axis=0)
         # Added in the kernel's order, so that a row less its overlap with itself is exactly 0.
         owns, total = (X * weights).cumsum(axis=1)[:, -1].copy(), weights.cumsum()[-1]
-        return Recipe(X, Term.PRODUCT, finish, weights, Term.GAP, total=total, owns=owns)
-    values = data.values
-    if values.dtype.kind == "f" and not np.isfinite(values).all():
-        data.floats()  # raises, naming the entry
-    count, features = values.shape
+        return Recipe(Points(X), Term.PRODUCT, finish, weights, Term.GAP, total=total, owns=owns)
+    data.check()
+    count, features = data.values.shape
     words = np.zeros((count, -(-features // 64)), np.uint64)
-    packed = np.packbits(values if values.dtype == bool else values != 0, axis=1)
-    words.view(np.uint8)[:, : packed.shape[1]] = packed
+    for rows, block in dense_blocks(data.values):
+        packed = np.packbits(block if block.dtype == bool else block != 0, axis=1)
+        words.view(np.uint8)[rows, : packed.shape[1]] = packed
     owns = np.bitwise_count(words).sum(axis=1, dtype=np.float64)
-    return Recipe(words, Term.BITS_IN_BOTH, finish, total=features, owns=owns)
+    bits = Points(words.view(np.float64))
+    return Recipe(bits, Term.BITS_IN_BOTH, finish, total=features, owns=owns)
 
 
 class Metric(NamedTuple):
@@ -243,11 +265,16 @@ class Metric(NamedTuple):
     aliases: tuple[str, ...] = ()
     is_norm: bool = False  # or a rising function of a norm, so that a k-d tree bounds it
     is_squared: bool = False
-    copies: int = 0  # most float64 copies of the points that `prepare` holds at once
+    copies: int = 0  # most float64 copies of the points that `prepare` holds at once, without `w`
 
     def packs_bits(self, dtype: np.dtype[Any]) -> bool:
         is_boolean = isinstance(self.prepare, functools.partial)
         return is_boolean or (self.name == "hamming" and dtype == np.bool_)
+
+    def is_product(self, arguments: Mapping[str, Any]) -> bool:
+        """Whether the metric is a rising function of the Euclidean distance of its points."""
+        is_euclidean = self.name in ("euclidean", "minkowski") and arguments.get("p", 2) == 2
+        return self.suits_tree(arguments) and (is_euclidean or self.is_squared)
 
     def suits_tree(self, arguments: Mapping[str, Any]) -> bool:
         p = arguments.get("p", 2)
@@ -256,18 +283,18 @@ class Metric(NamedTuple):
 
 
 METRICS = (
-    Metric("braycurtis", _braycurtis, copies=1),
-    Metric("canberra", _canberra, copies=1),
+    Metric("braycurtis", _braycurtis),
+    Metric("canberra", _canberra),
     Metric("chebyshev", _chebyshev, ("chebychev", "cheby", "cheb", "ch"), is_norm=True),
     Metric("cityblock", _cityblock, ("manhattan", "cblock", "cb", "c"), is_norm=True),
-    Metric("correlation", _correlation, ("co",), is_norm=True, is_squared=True, copies=4),
-    Metric("cosine", _cosine, ("cos",), is_norm=True, is_squared=True, copies=3),
+    Metric("correlation", _correlation, ("co",), is_norm=True, is_squared=True),
+    Metric("cosine", _cosine, ("cos",), is_norm=True, is_squared=True),
     Metric("dice", functools.partial(_boolean, Finish.DICE)),
     Metric("euclidean", _euclidean, ("euclid", "eu", "e"), is_norm=True),
     Metric("hamming", _hamming, ("matching", "hamm", "ha", "h")),
     Metric("haversine", _haversine, is_norm=True, copies=2),
     Metric("jaccard", functools.partial(_boolean, Finish.JACCARD), ("jacc", "ja", "j")),
-    Metric("jensenshannon", _jensenshannon, ("js",), copies=2),
+    Metric("jensenshannon", _jensenshannon, ("js",)),
     Metric("mahalanobis", _mahalanobis, ("mahal", "mah"), copies=5),
     Metric("minkowski", _minkowski, ("pnorm", "mi", "m"), is_norm=True),
     Metric("rogerstanimoto", functools.partial(_boolean, Finish.ROGERS_TANIMOTO)),

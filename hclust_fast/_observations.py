@@ -1,39 +1,72 @@
 """The observations that a metric is given, with the checks that metrics share."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from ._arrays import Array, Floats, as_float64, as_real_array, blocks, finite_range
+from ._core.points import Points, has_whole_rows, reads_dtype
+from ._sparse import describe_stored, is_sparse, stored_numbers
 
 EPSILON = 2.0**-52
 _SAFE = (1e-130, 1e140)  # differences of such numbers can be squared and summed
 
 
+def copied_itemsize(values: Array) -> int:
+    """Of the copy that the kernels need, or 0 if they read the values where they are."""
+    if is_sparse(values) or (reads_dtype(values.dtype) and has_whole_rows(values)):
+        return 0
+    return values.itemsize if reads_dtype(values.dtype.newbyteorder("=")) else 8
+
+
 @dataclass(slots=True)
 class Observations:
-    values: Array
+    values: Array  # or a CSR matrix
     name: str
     like_scipy: bool  # round as SciPy does on whole numbers, so that ties fall the same way
     row_weights: Floats | None = None  # as repeats, for what a metric fits to the data
-    is_extreme: bool = False
+    smallest: float = 1.0  # absolute value above zero, once checked
+    largest: float = 1.0
 
-    def floats(self) -> Floats:
-        X = as_float64(self.values)
-        smallest, largest = finite_range(X, self.name)
-        self.is_extreme = smallest < _SAFE[0] or largest > _SAFE[1]
-        return X
+    @property
+    def is_extreme(self) -> bool:
+        return self.smallest < _SAFE[0] or self.largest > _SAFE[1]
 
-    def weighted(self, w: ArrayLike | None) -> tuple[Floats, Floats | None]:
-        """The values and checked weights, without the features that weigh nothing."""
-        X = self.floats()
-        if w is None:
-            return X, None
-        w = self.parameter(w, "w", 1)
-        if (w < 0).any() or not w.any():
-            raise ValueError("w must be non-negative and not all zero")
-        return (X, w) if w.all() else (as_float64(X[:, w > 0]), w[w > 0])
+    def check(self) -> None:
+        if self.values.dtype.kind == "f":
+            self.smallest, self.largest = finite_range(
+                stored_numbers(self.values), self.name, partial(describe_stored, self.values)
+            )
+
+    def floats(self, needed_by: str) -> Floats:
+        """For a metric that works on a copy of the whole table."""
+        if is_sparse(self.values):
+            raise TypeError(f"{needed_by} needs dense rows; pass {self.name}.toarray()")
+        self.check()
+        return as_float64(self.values)
+
+    def points(self, w: ArrayLike | None = None) -> tuple[Points, Floats | None]:
+        """The points and checked weights, without the features that weigh nothing."""
+        self.check()
+        values, weights = self.values, None
+        if w is not None:
+            weights = self.parameter(w, "w", 1)
+            if (weights < 0).any() or not weights.any():
+                raise ValueError("w must be non-negative and not all zero")
+            if not weights.all():
+                values, weights = values[:, weights > 0], weights[weights > 0]
+        if itemsize := copied_itemsize(values):
+            dtype = np.float64 if itemsize == 8 else values.dtype.newbyteorder("=")
+            values = np.array(values, dtype, order="C")
+        return Points(values), weights
+
+    def dense(self, points: Points) -> Floats:
+        """For a metric that folds `w` into a copy of the whole table."""
+        if is_sparse(self.values):
+            raise TypeError(f"with this metric, w needs dense rows; pass {self.name}.toarray()")
+        return points.dense()
 
     def parameter(self, value: ArrayLike, name: str, ndim: int) -> Floats:
         array, shape = as_real_array(value, name), self.values.shape[1:] * ndim
@@ -67,7 +100,8 @@ class Observations:
         deviations: Floats = (X - np.average(X, 0, shares)) * np.sqrt(shares / degrees)[:, None]
         return deviations
 
-    def must_round_like_scipy(self, X: Floats) -> bool:
-        return self.like_scipy and all(
-            (np.rint(X[rows].clip(-(2**24), 2**24)) == X[rows]).all() for rows in blocks(X)
-        )
+    def must_round_like_scipy(self, points: Points) -> bool:
+        if not self.like_scipy or is_sparse(points.values):  # which SciPy does not take
+            return False
+        parts = (as_float64(points.values[rows]) for rows in blocks(points.values))
+        return all((np.rint(X.clip(-(2**24), 2**24)) == X).all() for X in parts)

@@ -1,7 +1,8 @@
 """Condensed pairwise distances."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,7 @@ from ._core.metrics import Finish, Term
 from ._metrics import Metric, find_metric
 from ._observations import Observations
 from ._recipe import Recipe
+from ._sparse import as_csr, is_sparse, stored_numbers
 from ._team import ALONE, Team
 
 MetricFunction = Callable[..., float]
@@ -45,7 +47,7 @@ def pdist(
 
     Parameters
     ----------
-    X : array_like, shape (n, d)
+    X : array_like or sparse, shape (n, d)
         One observation a row.
     metric : str or callable
         A name from SciPy's ``pdist``, "manhattan", or a function of two rows.
@@ -66,15 +68,16 @@ def pdist(
     measure = metric if callable(metric) else find_metric(metric, metric_args)
     X = read_observations(X, measure, "X")
     workers = None if workers is None else _resources.check_workers(workers)
-    pairs = len(X) * (len(X) - 1) // 2
+    count = X.shape[0]
+    pairs = count * (count - 1) // 2
     if dtype is not np.float64 and dtype not in (np.dtype(np.float64), np.dtype(np.float32)):
         raise ValueError(f"dtype must be float64 or float32, not {dtype!r}")
     if out is None:
         needed = pairs * np.dtype(dtype).itemsize
-        limit = _resources.default_memory(needed, resident_bytes(X))
+        limit = _resources.default_memory(needed, resident_bytes(stored_numbers(X)))
         if needed > limit:
             raise MemoryError(
-                f"the distances of {len(X):,} rows need {_resources.format_size(needed)}, but only "
+                f"the distances of {count:,} rows need {_resources.format_size(needed)}, but only "
                 f"{_resources.format_size(limit)} may be used; pass a numpy.memmap as out, or use "
                 f"at most {math.isqrt(2 * limit // np.dtype(dtype).itemsize):,} rows"
             )
@@ -84,13 +87,16 @@ def pdist(
     data = Observations(X, "X", like_scipy=False)
     if not isinstance(measure, Metric):
         call_for_each_pair(out, data, measure, metric_args, ALONE.report)
-    elif len(X) == 1:
-        data.floats()  # nothing to compare, but a gap is still an error
+    elif count == 1:
+        data.check()  # nothing to compare, but a gap is still an error
     else:
         recipe = measure.prepare(data, **metric_args)
         is_small = is_small_job(*X.shape)
-        with Team(1 if is_small else workers or _resources.default_workers()) as team:
-            fill_distances(Matrix(out, len(X), True), recipe, measure, "X", None, team)
+        with (
+            Team(1 if is_small else workers or _resources.default_workers()) as team,
+            explaining(recipe, measure, "X", None, out.dtype),
+        ):
+            fill_distances(Matrix(out, count, True), recipe, team)
     return out
 
 
@@ -101,7 +107,10 @@ def is_small_job(count: int, features: int) -> bool:
 
 def read_observations(X: ArrayLike, metric: Metric | MetricFunction, name: str) -> Array:
     """A callable may compare anything, such as words; built-in metrics need numbers."""
-    array = as_array(X, name) if callable(metric) else as_real_array(X, name)
+    if callable(metric):
+        array = as_array(X, name)
+    else:
+        array = as_csr(X, name) if is_sparse(X) else as_real_array(X, name)
     check_table(array, name)
     return array
 
@@ -115,31 +124,51 @@ def _check_out(out: Array, pairs: int, dtype: np.dtype[Any], X: Array) -> None:
         raise ValueError(f"out holds {out.dtype}, but dtype is {dtype}")
     if not out.flags.carray:
         raise ValueError("out must be writable, contiguous and aligned")
-    if np.may_share_memory(out, X):
+    if np.may_share_memory(out, stored_numbers(X)):
         raise ValueError("out overlaps X")
 
 
-def fill_distances(
-    out: Matrix, recipe: Recipe, metric: Metric, name: str, rows: Array | None, team: Team
-) -> None:
+class UndefinedDistance(Exception):
+    """Holds a pair of a recipe's points, for `explaining` to put into words."""
+
+
+@contextmanager
+def explaining(
+    recipe: Recipe, metric: Metric, name: str, rows: Array | None, dtype: DTypeLike = np.float64
+) -> Iterator[None]:
     """`rows` says which of the user's rows the recipe holds, if not all."""
-    fault = _run(recipe, out, team)
-    if fault is None:
-        return
-    i, j = fault
-    if recipe.finish == Finish.RATIO and (recipe.points[i] == -recipe.points[j]).all():
-        cause = "is undefined, because the two rows add up to zero"
-    else:
-        cause = f"overflows {out.array.dtype}; rescale the data"
-    i, j = fault if rows is None else (rows[i], rows[j])
-    raise ValueError(f"the {metric.name} distance of rows {i} and {j} of {name} {cause}")
+    try:
+        yield
+    except UndefinedDistance as fault:
+        pair = np.sort(fault.args)
+        a, b = recipe.points.take(pair).dense()
+        if recipe.finish == Finish.RATIO and (a == -b).all():
+            cause = "is undefined, because the two rows add up to zero"
+        else:
+            cause = f"overflows {np.dtype(dtype)}; rescale the data"
+        i, j = pair if rows is None else rows[pair]
+        raise ValueError(
+            f"the {metric.name} distance of rows {i} and {j} of {name} {cause}"
+        ) from None
+
+
+def fill_distances(out: Matrix, recipe: Recipe, team: Team) -> None:
+    if fault := _run(recipe, out, team):
+        raise UndefinedDistance(*fault)
+
+
+def pair_work(recipe: Recipe) -> int:
+    """In cheap terms."""
+    features = recipe.points.features
+    if recipe.is_thin:
+        features = 16 * stored_numbers(recipe.points.values).size // recipe.points.values.shape[0]
+    return features * _COST_OF_TERM.get(recipe.term, 1) + _COST_OF_PAIR
 
 
 def _run(recipe: Recipe, out: Matrix, team: Team) -> tuple[int, int] | None:
     """Fill the matrix block by block. Gives the first pair whose distance is not finite."""
     distances = Distances(recipe)
-    count, features = recipe.points.shape
-    cost = features * _COST_OF_TERM.get(recipe.term, 1) + _COST_OF_PAIR
+    count, features, cost = len(recipe.points), recipe.points.features, pair_work(recipe)
     if count * count // 2 * cost < _THREADS_FROM:
         return distances.fill(out, 0, count, 0, count)
     if recipe.doubts is not None:  # at worst, every pair is computed again

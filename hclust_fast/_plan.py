@@ -1,28 +1,21 @@
 """Chooses the route and shares out the memory, from the shape of a job alone."""
 
 import bisect
-from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import NamedTuple
 
-import numpy as np
-
-from . import _levels, _resources, _tuning
+from . import _levels, _memory, _resources, _tuning
 from ._arrays import resident_bytes
-from ._core.close_pairs import MOST_PAIRS_PER_ITEM
-from ._core.row_cache import least_cache
 from ._core.square import square_bytes
 from ._job import Job
-from ._methods import SINGLE
+from ._memory import peak_memory
+from ._methods import MEDIAN, SINGLE
 from ._metrics import Metric
 from ._pdist import is_small_job
+from ._route import Loop, Route, Tiling
+from ._sparse import is_thin, stored_numbers
 
-Loop = Literal["chain", "queue", "spanning"]
-
-_BYTES_PER_ITEM = 1024
-_BYTES_PER_ITEM_AND_WORKER = 80
-_BYTES_PER_PAIR = 64  # as found, with room to grow, and then on two lists
-_BYTES_PER_WORKER = 2 << 20
 _SHARE_OF_SLACK = 0.8  # of the memory that a job does not strictly need; the rest is for threads
 
 
@@ -37,17 +30,6 @@ class Plan(NamedTuple):
     workers: int
     level: str
     """The instruction-set level of the vector loops."""
-
-
-@dataclass(slots=True)
-class Route:
-    loop: Loop
-    shrinks: bool  # a matrix first merges on lists of close pairs, and is rewritten smaller
-    workers: int
-    spare: int  # bytes for a smaller matrix and cached rows
-    has_matrix: bool = True  # of all observations; beside a tree, for when that does not prune
-    has_tree: bool = False
-    largest_matrix: int = 0  # of the clusters that a tree may hand over
 
 
 def choose_route(job: Job) -> Route:
@@ -69,21 +51,16 @@ def choose_route(job: Job) -> Route:
 
     # The result must not depend on the workers, so everything is settled for one. Further ones
     # get what is left over.
-    least, most = _spare_range(job, loop, size)
-    fixed = _fixed_memory(job, route, size)
-    route.has_tree = (
-        is_free
-        and size >= _tuning.TREE_FROM
-        and isinstance(job.metric, Metric)
-        and job.metric.suits_tree(job.metric_args)
-    )
+    least, most = _memory.spare_range(job, loop, size)
+    fixed = _memory.fixed_memory(job, route, size)
     limit = memory_limit(job, fixed + most)
     route.has_matrix = fixed + least <= limit
     route.spare = min(most, least + int(_SHARE_OF_SLACK * (limit - fixed - least)))
-    if route.has_tree:
-        _fit_tree(job, route, limit)
-    if not (route.has_matrix or route.has_tree):
-        raise MemoryError(_refusal(job, route, limit, lambda n: _least_memory(job, route, n)))
+    needs = [partial(_memory.matrix_memory, job, route)]
+    if is_free and size >= _tuning.TREE_FROM and isinstance(job.metric, Metric):
+        needs += _avoid_matrix(job, job.metric, route, limit)
+    if not (route.has_matrix or route.has_tree or route.tiling):
+        raise MemoryError(_refusal(job, limit, lambda n: min(need(n) for need in needs)))
     if is_threaded:
         route.workers = job.workers or _resources.default_workers()
         while route.workers > 1 and (peak := peak_memory(job, route)) > memory_limit(job, peak):
@@ -92,37 +69,71 @@ def choose_route(job: Job) -> Route:
 
 
 def memory_limit(job: Job, wanted: int) -> int:
-    return job.max_memory or _resources.default_memory(wanted, resident_bytes(job.data))
+    held = resident_bytes(stored_numbers(job.data))
+    return job.max_memory or _resources.default_memory(wanted, held)
 
 
-def peak_memory(job: Job, route: Route) -> int:
-    on_matrix = _fixed_memory(job, route, job.size) + route.spare if route.has_matrix else 0
-    if not route.has_tree:
-        return on_matrix
-    in_tree = _tree_memory(job, route, job.size) + _finish_memory(route, route.largest_matrix)
-    return max(on_matrix, in_tree)
-
-
-def _fit_tree(job: Job, route: Route, limit: int) -> None:
-    """Choose among the tree, the matrix and both, and size the matrix that may follow the tree."""
-    dims, needed = job.data.shape[1], _tree_memory(job, route, job.size)
-    if route.has_matrix and (dims > _tuning.TREE_UP_TO or needed > limit):
-        route.has_tree = False
-        return
-    if needed > limit:
-        raise MemoryError(_refusal(job, route, limit, lambda n: _tree_memory(job, route, n)))
-    room = int(_SHARE_OF_SLACK * (limit - needed))
-    if dims <= _tuning.ALWAYS_PRUNES:
-        route.has_matrix, room = False, min(room, _tuning.FINISH_BYTES + 64 * job.size)
+def _avoid_matrix(job: Job, metric: Metric, route: Route, limit: int) -> list[partial[int]]:
+    """Put a tree and tiles in where they fit and pay. Gives their least memory, by size."""
+    dims, needs, held = job.data.shape[1], [], 0
+    if dims <= _tuning.TREE_UP_TO and metric.suits_tree(job.metric_args):
+        needs.append(partial(_memory.tree_memory, job, route))
+        route.has_tree = needs[-1](job.size) <= limit
+        held = needs[-1](job.size) * route.has_tree
+    always_prunes = route.has_tree and dims <= _tuning.ALWAYS_PRUNES
+    if always_prunes:
+        route.has_matrix = False
+    else:
+        tilings = list(_tilings(job, metric, route))
+        needs.append(partial(_memory.tiled_memory, job, route, tilings[-1]))
+        if not route.has_matrix or _tiles_beat_matrix(job, tilings[0]):
+            route.tiling = _richest_that_fits(job, route, tilings, limit)
+    if route.tiling:
+        route.has_matrix, held = False, max(held, _memory.points_memory(job, route, job.size))
     if not route.has_matrix:
         route.spare = 0
-    if job.method is SINGLE or _compares_members(job):
-        route.largest_matrix = _largest(job.size, lambda n: _finish_memory(route, n) <= room)
+    pools = job.method.compares_members(metric.is_squared)
+    pools |= bool(route.tiling and route.tiling.has_members and not job.method.is_geometric)
+    if (route.has_tree and job.method is SINGLE) or (pools and held):
+        room = int(_SHARE_OF_SLACK * (limit - held))
+        room = min(room, _tuning.FINISH_BYTES + 64 * job.size) if always_prunes else room
+        most = min(job.size, _tuning.LARGEST_FINISH) if route.tiling else job.size
+        route.largest_matrix = _largest(most, lambda n: _memory.finish_memory(route, n) <= room)
+    return needs
 
 
-def _compares_members(job: Job) -> bool:
-    assert isinstance(job.metric, Metric)
-    return job.method.compares_members(job.metric.is_squared)
+def _tilings(job: Job, metric: Metric, route: Route) -> Iterator[Tiling]:
+    """From the fastest to the leanest."""
+    is_filtered = metric.is_product(job.metric_args) and not is_thin(job.data)
+    has_centres = is_filtered and not job.method.compares_members(metric.is_squared)
+    has_members = not (has_centres or job.method is SINGLE)
+    listed = _tuning.LISTED["members" if has_members and route.loop == "chain" else route.loop]
+    block, memos = _tuning.LARGEST_BLOCK, _tuning.MOST_MEMOS
+    tiling = Tiling(is_filtered, has_members, listed, block, True, _tuning.STORED_FROM, memos)
+    for economy in (
+        {},
+        {"stored_from": 4, "memos": memos // 2},
+        {"stored_from": 8, "memos": memos // 4, "block": block // 2},
+        {"keeps_rows": False, "stored_from": 4, "memos": memos // 8},
+        {"stored_from": 8, "block": block // 4, "neighbours": min(listed, 48)},
+        {"stored_from": 16, "block": block // 8, "neighbours": min(listed, 24), "memos": 32},
+        {"stored_from": 32, "block": block // 16, "neighbours": min(listed, 12), "memos": 16},
+    ):
+        yield (tiling := tiling._replace(**economy))  # type: ignore[arg-type]
+
+
+def _tiles_beat_matrix(job: Job, tiling: Tiling) -> bool:
+    if tiling.has_members or job.method is MEDIAN:
+        return job.size > _tuning.MATRIX_UP_TO
+    return job.size >= _tuning.TILES_FROM
+
+
+def _richest_that_fits(job: Job, route: Route, tilings: list[Tiling], limit: int) -> Tiling | None:
+    needs = [_memory.tiled_memory(job, route, tiling, job.size) for tiling in tilings]
+    if needs[-1] > limit:
+        return None
+    room = needs[-1] + _SHARE_OF_SLACK * (memory_limit(job, needs[0]) - needs[-1])
+    return next(tiling for tiling, need in zip(tilings, needs, strict=True) if need <= room)
 
 
 def describe(job: Job, route: Route) -> Plan:
@@ -132,11 +143,15 @@ def describe(job: Job, route: Route) -> Plan:
         "spanning": ("Boruvka's spanning tree", "Prim's spanning tree"),
     }[route.loop]
     ways = []
+    pools = isinstance(job.metric, Metric) and job.method.compares_members(job.metric.is_squared)
+    clusters = " of members" if pools else " of centres" * (job.method is not SINGLE)
+    finish = ", then a matrix of the last clusters" * pools
     if route.has_tree:
-        if _compares_members(job):
-            ways.append(f"{first} on a k-d tree of members, then a matrix of the last clusters")
-        else:
-            ways.append(f"{first} on a k-d tree" + " of centres" * (job.method is not SINGLE))
+        ways.append(f"{first} on a k-d tree{clusters}{finish}")
+    if route.tiling:
+        kind = "filtered" if route.tiling.is_filtered else "exact"
+        clusters = " of members" if route.tiling.has_members else clusters
+        ways.append(f"{first} on {kind} tiles{clusters}{finish}")
     if route.has_matrix:
         steps = ["distance matrix"] * (job.metric is not None)
         steps += [f"{first} on close pairs"] * route.shrinks + [f"{last} on the matrix"]
@@ -145,95 +160,18 @@ def describe(job: Job, route: Route) -> Plan:
     return Plan(text, job.size, peak_memory(job, route), route.workers, _levels.current)
 
 
-def copy_dtype(job: Job, size: int) -> type[np.floating]:
-    """For distances that are computed, or that the kernels cannot read as they are."""
-    is_short_float = job.metric is None and job.data.dtype.kind == "f" and job.data.itemsize <= 4
-    return np.float32 if is_short_float and size > _tuning.SCIPY_TIES_UP_TO else np.float64
-
-
-def _matrix_bytes(job: Job, size: int) -> int:
-    is_copy = job.metric is not None or job.needs_copy
-    return size * (size - 1) // 2 * (copy_dtype(job, size)() if is_copy else job.data).itemsize
-
-
-def _spare_range(job: Job, loop: Loop, size: int) -> tuple[int, int]:
-    """The least spare memory that does for any input, and the most that is allowed."""
-    least = 0 if loop == "spanning" else least_cache(size, job.may_overwrite)
-    if job.may_overwrite:
-        most = min(_matrix_bytes(job, size) * 2 // 25, _tuning.CACHE_ROWS * size * 8)
-    else:
-        most = _matrix_bytes(job, size) + 256 * 8 * size  # which also holds a cleaned copy
-    floor = square_bytes(size) if size <= _tuning.SQUARE_UP_TO else _tuning.CACHE_FLOOR
-    return least, max(least, most, floor)
-
-
-def _bookkeeping(route: Route, size: int, shrinks: bool) -> int:
-    total = size * (_BYTES_PER_ITEM + route.workers * _BYTES_PER_ITEM_AND_WORKER) + (1 << 20)
-    if route.loop == "queue":
-        total += size * size * 64 >> _tuning.BLOCK_BITS  # every row's tree of minima
-    return total + shrinks * size * min(MOST_PAIRS_PER_ITEM, size) * _BYTES_PER_PAIR
-
-
-def _fixed_memory(job: Job, route: Route, size: int) -> int:
-    total = _bookkeeping(route, size, route.shrinks)
-    if job.metric is not None or job.needs_copy:
-        total += _matrix_bytes(job, size)
-    if job.metric is not None:
-        total += _metric_memory(job, route, size)
-    return total
-
-
-def _metric_memory(job: Job, route: Route, size: int) -> int:
-    """For the copies that a metric makes of the points, and for each worker's panels."""
-    features: int = job.data.shape[1]
-    values, metric = size * features, job.metric
-    converted = 0 if job.data.dtype == np.float64 and job.data.flags.c_contiguous else 8 * values
-    if not isinstance(metric, Metric):
-        return converted
-    is_weighted = job.metric_args.get("w") is not None
-    if metric.packs_bits(job.data.dtype) and not is_weighted:
-        return 2 * values + route.workers * (_BYTES_PER_WORKER + 16 * features)
-    copies = metric.copies + 3 * is_weighted + (size > _tuning.SCIPY_TIES_UP_TO)
-    total = converted + 8 * values * copies + (metric.name == "mahalanobis") * 56 * features**2
-    return total + route.workers * (min(_BYTES_PER_WORKER, 32 * values) + 640 * features)
-
-
-def _least_memory(job: Job, route: Route, size: int) -> int:
-    return _fixed_memory(job, route, size) + _spare_range(job, route.loop, size)[0]
-
-
-def _tree_memory(job: Job, route: Route, size: int) -> int:
-    dims: int = job.data.shape[1] + 1  # haversine adds one
-    per_row = 200 + 56 * dims
-    if _compares_members(job):
-        per_row += 200 + 16 * dims + 32 * route.workers
-    return size * per_row + route.workers * 1024 * dims + (1 << 20)
-
-
-def _finish_memory(route: Route, clusters: int) -> int:
-    """For the pass that pools a matrix of clusters, and for merging on it."""
-    blocks = min(
-        route.workers * 16 * _tuning.POOLED_BLOCK[0] * 8 * _tuning.POOLED_BLOCK[1], 8 * clusters**2
-    )
-    cache = max(clusters * clusters // 3, least_cache(clusters, True))
-    shrinks = clusters >= _tuning.SHRINK_FROM[route.loop]
-    return bool(clusters) * (
-        4 * clusters**2 + blocks + cache + _bookkeeping(route, clusters, shrinks)
-    )
-
-
 def _largest(most: int, fits: Callable[[int], bool]) -> int:
     return bisect.bisect_left(range(1, most + 1), True, key=lambda size: not fits(size))
 
 
-def _refusal(job: Job, route: Route, limit: int, needed: Callable[[int], int]) -> str:
+def _refusal(job: Job, limit: int, needed: Callable[[int], int]) -> str:
     fits = _largest(job.size, lambda size: needed(size) <= limit)
     source = "max_memory is" if job.max_memory else "the default max_memory on this machine is"
     ways = "raise max_memory"
     if job.algorithm != "auto" and job.metric is not None:
         ways += ", or leave algorithm at 'auto'"
-    elif isinstance(job.metric, Metric) and not job.metric.suits_tree(job.metric_args):
-        ways += ", or use a metric that needs no matrix, such as euclidean, cityblock or cosine"
+    elif callable(job.metric):
+        ways += ", or use a built-in metric, which needs no matrix"
     elif not job.may_overwrite:
         ways += ", or pass a writable y with preserve_input=False"
     return (

@@ -1,4 +1,4 @@
-"""Clusters observations: collapses duplicates, then searches a tree or fills a matrix."""
+"""Clusters observations: collapses duplicates, then searches a tree or tiles, or fills a matrix."""
 
 import math
 from dataclasses import replace
@@ -8,20 +8,21 @@ import numpy as np
 from . import _tuning
 from ._arrays import Array, Floats
 from ._core.dendrogram import Merges
-from ._core.distances import Distances, magnitudes
+from ._core.distances import Distances
 from ._core.duplicates import merge_duplicates
 from ._core.matrix import Matrix
-from ._core.metrics import Finish
+from ._core.metrics import Finish, Term
 from ._distance_checks import NEGLIGIBLE
 from ._job import Job
 from ._matrix_route import link_matrix, rescale_heights
 from ._methods import SINGLE
-from ._metrics import Metric
+from ._metrics import Metric, largest_in_rows, power_of_two
 from ._observations import Observations
-from ._pdist import call_for_each_pair, fill_distances
-from ._plan import Route
+from ._pdist import call_for_each_pair, explaining, fill_distances
 from ._recipe import Recipe
+from ._route import Route
 from ._team import Team
+from ._tile_route import TileRoute, gives_sums
 from ._tree_route import Space, TreeRoute, gives_distances
 
 _SAFE_EXPONENT = 400  # sums of squares of such coordinates, times sizes, stay finite
@@ -35,7 +36,7 @@ def link_points(job: Job, route: Route, merges: Merges, team: Team) -> Floats:
     sizes, rows = job.sizes, None
     if job.size == 1:
         if isinstance(job.metric, Metric):
-            data.floats()  # nothing to compare, but a gap is still an error
+            data.check()  # nothing to compare, but a gap is still an error
         return merges.to_linkage_matrix(False)
     if not isinstance(job.metric, Metric):
         out = np.empty(job.size * (job.size - 1) // 2)
@@ -44,23 +45,26 @@ def link_points(job: Job, route: Route, merges: Merges, team: Team) -> Floats:
         return link_matrix(Matrix(out, job.size, True), job, route, sizes, merges, team)
 
     recipe = job.metric.prepare(data, **job.metric_args)
-    if (route.has_tree or not like_scipy) and _has_zero_diagonal(recipe):
+    if (route.has_tree or route.tiling or not like_scipy) and _has_zero_diagonal(recipe):
         recipe, sizes, rows = _collapse_duplicates(recipe, sizes, merges)
     count = len(recipe.points)
     if count == 1:
         return merges.to_linkage_matrix(False)
-    if route.has_tree and (Z := _link_in_tree(recipe, job, route, sizes, merges, team)) is not None:
-        return Z
-    matrix = Matrix(np.empty(count * (count - 1) // 2), count, True)
-    team.stage(0.4)
-    fill_distances(matrix, recipe, job.metric, "y", rows, team)
+    with explaining(recipe, job.metric, "y", rows):
+        if route.has_tree or route.tiling:
+            Z = _link_without_matrix(recipe, data, job, route, sizes, merges, team)
+            if Z is not None:
+                return Z
+        matrix = Matrix(np.empty(count * (count - 1) // 2), count, True)
+        team.stage(0.4)
+        fill_distances(matrix, recipe, team)
     del recipe
     return link_matrix(matrix, job, route, sizes, merges, team)
 
 
 def _has_zero_diagonal(recipe: Recipe) -> bool:
     if recipe.finish == Finish.RATIO:
-        return bool(recipe.points.any(axis=1).all())
+        return bool(largest_in_rows(recipe.points).all())
     return recipe.finish != Finish.RUSSELL_RAO
 
 
@@ -68,41 +72,53 @@ def _collapse_duplicates(
     recipe: Recipe, sizes: Floats | None, merges: Merges
 ) -> tuple[Recipe, Floats | None, Array | None]:
     """The recipe for the distinct rows, their total weights, and which rows they are."""
-    firsts = merge_duplicates(
-        recipe.points if recipe.originals is None else recipe.originals, merges
-    )
+    points = recipe.points if recipe.originals is None else recipe.originals
+    firsts = merge_duplicates(points, recipe.term == Term.BITS_IN_BOTH, merges)
     if merges.count == 0:
         return recipe, sizes, None
     rows = np.flatnonzero(firsts == np.arange(len(firsts)))
     merges.renumber(rows)
-    by_row = {name: getattr(recipe, name) for name in ("points", "owns", "doubts", "originals")}
-    kept = {name: array.take(rows, axis=0) for name, array in by_row.items() if array is not None}
-    return replace(recipe, **kept), np.bincount(firsts, sizes)[rows].astype(np.float64), rows
+    return recipe.take(rows), np.bincount(firsts, sizes)[rows].astype(np.float64), rows
 
 
-def _link_in_tree(
-    recipe: Recipe, job: Job, route: Route, sizes: Floats | None, merges: Merges, team: Team
+def _link_without_matrix(
+    recipe: Recipe,
+    data: Observations,
+    job: Job,
+    route: Route,
+    sizes: Floats | None,
+    merges: Merges,
+    team: Team,
 ) -> Floats | None:
-    """None if the tree does not pay."""
-    method, points, space = job.method, recipe.points, Space(recipe.term, recipe.finish)
+    """None if the tree does not pay, and the matrix is to take over."""
+    assert isinstance(job.metric, Metric)
+    method, space = job.method, Space(recipe.term, recipe.finish)
     exponent, duplicates = 0, merges.count
-    smallest, largest = magnitudes(points)
-    is_extreme = max(1 / smallest, largest) > 2.0**_SAFE_EXPONENT
-    if is_extreme and space.finish != Finish.ARC:
-        exponent = _SAFE_EXPONENT - math.frexp(largest)[1]
-        points = np.ldexp(points, exponent)
-    if not TreeRoute(space, method, route, merges, team).run(points, sizes):
+    is_norm = method.is_geometric or job.metric.suits_tree(job.metric_args)
+    is_extreme = is_norm and max(1 / data.smallest, data.largest) > 2.0**_SAFE_EXPONENT
+    if is_extreme and recipe.points.adjustments is None and space.finish != Finish.ARC:
+        factor = float(power_of_two(_SAFE_EXPONENT, largest_in_rows(recipe.points).max()))
+        points, exponent = recipe.points.adjust(factor=factor), math.frexp(factor)[1] - 1
+        recipe = replace(recipe, points=points, doubts=None, centre=None)
+    else:
+        is_extreme = False
+
+    if route.has_tree and TreeRoute(space, method, route, merges, team).run(recipe.points, sizes):
+        is_sum = not gives_distances(method, space)
+    elif route.tiling:
+        TileRoute(recipe, method, route, route.tiling, merges, team).run(sizes)
+        is_sum = gives_sums(method, route.tiling)
+    else:
         return None
     if method is not SINGLE and method.is_reducible:
         merges.lift_parents()
     Z = merges.to_linkage_matrix(method.is_reducible)
-    is_sum = not gives_distances(method, space)
     floor = _SMALLEST_SUM if is_sum else math.sqrt(_SMALLEST_SUM)
     may_matter = math.ldexp(math.sqrt(_SMALLEST_SUM), -exponent) > NEGLIGIBLE
     if is_extreme and may_matter and Z[duplicates:, 2].min() < floor:
         raise ValueError(
-            f"the values of y run from {smallest:.3g} to {largest:.3g}, a wider range than the "
-            "distances of its nearest rows can be computed with; lower the largest ones"
+            f"the values of y run from {data.smallest:.3g} to {data.largest:.3g}, a wider range "
+            "than the distances of its nearest rows can be computed with; lower the largest ones"
         )
     if is_sum:
         heights = Z[:, 2].copy()

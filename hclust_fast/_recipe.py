@@ -1,16 +1,17 @@
 """What a metric hands to the distance kernels."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from ._arrays import Array, Floats
 from ._core.metrics import Finish, Term
+from ._core.points import Points
 
 
 @dataclass(slots=True)
 class Recipe:
     """Terms summed over the features of two points, and a finish. See metrics.pxd."""
 
-    points: Array  # float64, or uint64 for packed bits
+    points: Points
     term: Term
     finish: Finish = Finish.SUM
     weights: Floats | None = None
@@ -22,9 +23,16 @@ class Recipe:
     # Squared gaps come from a matrix product about this centre, wherever that does not cancel.
     # `owns` then holds the squared distances from it.
     centre: Floats | None = None
+    is_thin: bool = False  # they come from a sparse product
 
     # A distance that overflows, or is no more than the sum of its points' doubts, is computed
     # again as a scaled p-norm of the difference of the originals, times `mixing`.
     doubts: Floats | None = None
-    originals: Floats | None = None
+    originals: Points | None = None
     mixing: Floats | None = None
+
+    def take(self, rows: Array) -> "Recipe":
+        """For some of the points, in this order."""
+        by_row = {name: getattr(self, name) for name in ("points", "owns", "doubts", "originals")}
+        taken = {name: item.take(rows) for name, item in by_row.items() if item is not None}
+        return replace(self, **taken)

@@ -5,7 +5,6 @@ A store serves until about half of its clusters are merged. The survivors then g
 
 import math
 from dataclasses import dataclass
-from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -17,15 +16,14 @@ from ._core.boruvka import TreeSpanning
 from ._core.centres import CentreStore
 from ._core.dendrogram import Merges
 from ._core.kdorder import tree_order
-from ._core.matrix import Matrix
 from ._core.members import MemberStore
 from ._core.metrics import Finish, Term
-from ._core.pooling import Pooling
+from ._core.points import Points
 from ._core.rounds import Rounds
-from ._matrix_route import merge_all
 from ._methods import COMPLETE, SINGLE, Method
-from ._plan import Route
+from ._pooled_finish import finish_on_matrix
 from ._recipe import Recipe
+from ._route import Route
 from ._team import Team
 
 
@@ -68,8 +66,9 @@ class TreeRoute:
     merges: Merges
     team: Team
 
-    def run(self, points: Floats, sizes: Floats | None) -> bool:
-        """False, with nothing merged, if the tree prunes so little that a matrix is quicker."""
+    def run(self, source: Points, sizes: Floats | None) -> bool:
+        """False, with nothing merged, if the tree prunes so little that another route is quicker."""
+        points = source.dense()
         self.team.stage(0.05 if gives_distances(self.method, self.space) else 0.95)
         if self.method is SINGLE:
             return self._span(points)
@@ -81,7 +80,7 @@ class TreeRoute:
     def _span(self, points: Floats) -> bool:
         order = tree_order(points, self.team)
         spanning = TreeSpanning(points, order, self.space, self.team)
-        if self._matrix_is_quicker(spanning.steps_per_search, *points.shape):
+        if self._is_beaten(spanning.steps_per_search, *points.shape):
             return False
         self.merges.renumber(order)
         while spanning.components > 1:
@@ -105,7 +104,7 @@ class TreeRoute:
             order = tree_order(clusters.centres, self.team)
             kind = CentreStore if clusters.members is None else MemberStore
             store = kind(clusters, order, self.method.formula, self.space, self.team)
-            if is_first and self._matrix_is_quicker(store.steps_per_search, count, dims):
+            if is_first and self._is_beaten(store.steps_per_search, count, dims):
                 return False
             self.merges.renumber(order)
             store.stop_when(int(count * _tuning.KEEP) if count > _tuning.LAST_TREE else 1)
@@ -165,9 +164,12 @@ class TreeRoute:
         with_root = gives_distances(self.method, self.space)
         return len(points) ** 2 / 2 * _tuning.pair_cost(points.shape[1], with_root)
 
-    def _matrix_is_quicker(self, steps_per_search: float, count: int, dims: int) -> bool:
-        kind = "members" if self.method.compares_members(self.space.is_squared) else self.route.loop
+    def _is_beaten(self, steps_per_search: float, count: int, dims: int) -> bool:
+        has_members = self.method.compares_members(self.space.is_squared)
+        kind = "members" if has_members else self.route.loop
         in_tree = _tuning.SEARCHES[kind] * steps_per_search * _tuning.step_cost(dims)
+        if self.route.tiling:
+            return in_tree > _tuning.tiled_cost(count, dims, kind)
         per_pair = _tuning.pair_cost(dims, True) + _tuning.MATRIX_COST[self.route.loop]
         return self.route.has_matrix and in_tree > count / 2 * per_pair
 
@@ -175,41 +177,17 @@ class TreeRoute:
         """One pass over the pairs of points gives the matrix of the clusters."""
         is_finished = gives_distances(self.method, self.space)
         recipe = Recipe(
-            members.points, self.space.term, self.space.finish if is_finished else Finish.SUM
+            Points(members.points),
+            self.space.term,
+            self.space.finish if is_finished else Finish.SUM,
         )
-        pooling = Pooling(recipe, self.method.formula, members.shares, members.starts)
-        matrix = Matrix(np.empty(len(sizes) * (len(sizes) - 1) // 2), len(sizes), True)
-        pooling.clear(matrix)
-        self.team.stage(0.98)
-        _pool_all_pairs(pooling, members, matrix, self.team)
-        self.team.stage(0.99)
-        # What the plan allowed for, and whatever a smaller matrix leaves over.
-        spare = len(sizes) ** 2 // 3 + 4 * (self.route.largest_matrix**2 - len(sizes) ** 2)
-        route = Route(self.route.loop, True, self.team.workers, spare)
-        is_clean = merge_all(matrix, self.method, route, sizes, self.merges, self.team)
-        assert is_clean
-
-
-def _pool_all_pairs(pooling: Pooling, members: Members, matrix: Matrix, team: Team) -> None:
-    """Blocks are computed a wave at a time and added in order, whatever the number of workers."""
-    count, dims = members.points.shape
-    side = int(math.sqrt(_tuning.BLOCK_COST / _tuning.pair_cost(dims, True)))
-    rows = _cuts(members.starts, side // 4, _tuning.POOLED_BLOCK[0])
-    columns = _cuts(members.starts, 4 * side, _tuning.POOLED_BLOCK[1])
-    wave: list[tuple[int, int, int, int]] = []
-    for band, (row, row_stop) in enumerate(pairwise(rows)):
-        group_stop = members.starts[np.searchsorted(members.starts, row, side="right")]
-        for column, stop in pairwise(columns):
-            if stop > group_stop:
-                wave.append((row, row_stop, max(column, int(group_stop)), stop))
-            if len(wave) == 16 * team.workers or (stop == count and band == len(rows) - 2):
-                blocks = team.map(lambda i, worker: pooling.pool_block(*wave[i]), len(wave))
-                for (first_row, _, first_column, _), block in zip(wave, blocks, strict=True):
-                    pooling.add_block(matrix, first_row, first_column, block)
-                wave.clear()
-                team.report(1 - (1 - row / count) ** 2)
-
-
-def _cuts(starts: Array, most_points: int, most_groups: int) -> list[int]:
-    every_point = np.arange(0, starts[-1], max(most_points, 4))
-    return [*np.union1d(every_point, starts[:-1:most_groups]).tolist(), int(starts[-1])]
+        finish_on_matrix(
+            recipe,
+            members.shares,
+            members.starts,
+            sizes,
+            self.method,
+            self.route,
+            self.merges,
+            self.team,
+        )

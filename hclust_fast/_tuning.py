@@ -21,17 +21,32 @@ CACHE_ROWS = 768  # most rows cached beside a matrix that may be overwritten
 CACHE_FLOOR = 2 << 20  # bytes
 
 PRODUCT_FROM = (256, 48)  # rows and columns
+THIN = 0.05  # share of the entries that sparse rows may store, for a sparse product
 
 TREE_FROM = 400  # observations
-TREE_UP_TO = 64  # columns; beyond that a tree is only for when the matrix does not fit
+TREE_UP_TO = 64  # columns
 ALWAYS_PRUNES = 3  # columns
 KEEP = 0.45  # share of a tree's clusters that is left when the next tree is built
 LAST_TREE = 256  # clusters
 FINISH_BYTES = 600 << 20  # for the matrix after a tree that always prunes
-POOLED_BLOCK = (64, 1024)  # most clusters along each side of a block of the pooling pass
+POOLED_WORK = 1 << 29  # cheap terms in a block of the pooling pass
+POOLED_BLOCK = (64, 1024)  # clusters along each side of a block of the pooling pass, in few columns
+
+TILES_FROM = 1500  # observations
+MATRIX_UP_TO = 40_000  # observations, for the linkages that a matrix serves better than tiles
+LARGEST_BLOCK = 2048  # clusters along one side of a tile
+LISTED = {"spanning": 16, "chain": 16, "queue": 32, "members": 128}  # neighbours for each cluster
+BATCH = 64  # clusters that are scanned together, at least
+STORED_FROM = 2  # members, for a centre to be stored
+MOST_FRESH = 64
+MOST_MEMOS = 512
+MOST_PAIRS = 1024  # of members, compared one by one to confirm a neighbour
+QUERIES_ON_TILES = 256  # for each cluster, before the chain takes over; a scan counts as 32
+SKETCH_FROM = (6000, 96)  # rows and columns
+SKETCH_PAYS = 0.8  # if it is expected to leave less than this share of the work
+LARGEST_FINISH = 40_000  # clusters in the matrix that tiles may hand over to
 
 # Costs are in nanoseconds of one core. They are only compared with each other, never with a clock.
-BLOCK_COST = 1 << 24
 FREE_WORK = 1e7
 SEARCHES = {"spanning": 2, "chain": 6, "queue": 8, "members": 10}  # for each point, in all
 MATRIX_COST = {"spanning": 1.5, "chain": 4, "queue": 8}  # of merging, for each pair
@@ -49,6 +64,13 @@ def matrix_cost(clusters: int) -> float:
 
 def pair_cost(dims: int, with_root: bool) -> float:
     return 0.15 + 0.04 * dims + 0.4 * with_root
+
+
+def tiled_cost(count: int, dims: int, kind: str) -> float:
+    """For each point."""
+    if kind == "members":
+        return 40_000 + count * (pair_cost(dims, True) + 0.5)
+    return {"spanning": 2000, "chain": 6000, "queue": 12_000}[kind] + count * (dims + 12) / 150
 
 
 def suits_product(rows: int, columns: int) -> bool:

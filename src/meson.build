@@ -37,15 +37,16 @@ endif
 # Each entry is a module's name, its source and its extra compiler flags.
 modules = []
 foreach name : [
-  'boruvka', 'candidates', 'centres', 'chain', 'close_pairs', 'crew', 'dendrogram', 'dispatch',
-  'distances', 'duplicates', 'farthest', 'kdorder', 'kdtree', 'linkages', 'matrix', 'members',
-  'metrics', 'pooling', 'prim', 'queue', 'reduction', 'rounds', 'row_cache', 'rows', 'square',
-  'store', 'workspace',
+  'anchors', 'basis', 'boruvka', 'candidates', 'centres', 'chain', 'close_pairs', 'crew', 'dendrogram',
+  'dispatch', 'distances', 'duplicates', 'farthest', 'kdorder', 'kdtree', 'linkages', 'listed',
+  'listed_centres', 'listed_members', 'listing', 'lists', 'matrix', 'members', 'metrics',
+  'partition', 'points', 'pooling', 'prim', 'queue', 'reduction', 'rounds', 'row_cache', 'rows',
+  'sieve', 'sparse', 'square', 'store', 'workspace',
 ]
   modules += [[name, name, []]]
   py.install_sources(core / name + '.pyi', subdir: core)
 endforeach
-foreach name : ['metric_loops', 'row_loops', 'tree_loops']
+foreach name : ['filter_loops', 'metric_loops', 'row_loops', 'tree_loops']
   foreach level, flags : levels
     modules += [[name + '_' + level, name, flags]]
   endforeach

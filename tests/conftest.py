@@ -42,16 +42,40 @@ TREE_ROUTES = {
         **_TREE,
         "step_cost": lambda dims: 1e6,
         "matrix_cost": lambda clusters: -1e99,
-        "BLOCK_COST": 1000,
+        "POOLED_WORK": 20_000,
         "POOLED_BLOCK": (5, 11),
     },
+}
+
+_TILES = {
+    "SCIPY_TIES_UP_TO": 0,
+    "THREADS_FROM": 0,
+    "TREE_FROM": 0,
+    "TREE_UP_TO": 0,
+    "TILES_FROM": 0,
+    "MATRIX_UP_TO": 0,
+    "LARGEST_BLOCK": 80,
+}
+_NO_FINISH = {"LARGEST_FINISH": 0}
+_FEW_LISTED = {
+    "LISTED": {"spanning": 2, "chain": 3, "queue": 3, "members": 3},
+    "BATCH": 16,
+    "MOST_FRESH": 5,
+    "MOST_MEMOS": 8,
+    "MOST_PAIRS": 12,
+}
+TILE_ROUTES = {
+    "tiles": _TILES,
+    "tiles with sketches": {**_TILES, **_NO_FINISH, "SKETCH_FROM": (0, 0), "SKETCH_PAYS": 10**9},
+    "tiles with short lists": {**_TILES, **_FEW_LISTED, "LARGEST_FINISH": 12, "STORED_FROM": 5},
+    "tiles and chain": {**_TILES, **_FEW_LISTED, **_NO_FINISH, "QUERIES_ON_TILES": 0},
 }
 
 
 @pytest.fixture
 def tune(monkeypatch):
     def apply(name):
-        for setting, value in (ROUTES | TREE_ROUTES)[name].items():
+        for setting, value in (ROUTES | TREE_ROUTES | TILE_ROUTES)[name].items():
             monkeypatch.setattr(_tuning, setting, value)
         return name
 
@@ -65,6 +89,11 @@ def route(request, tune):
 
 @pytest.fixture(params=TREE_ROUTES)
 def tree_route(request, tune):
+    return tune(request.param)
+
+
+@pytest.fixture(params=TILE_ROUTES)
+def tile_route(request, tune):
     return tune(request.param)
 
 

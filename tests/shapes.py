@@ -18,6 +18,29 @@ POINTS = {
     "far clumps": lambda rng, n: rng.random((n, 2)) + 1.7e9 * rng.integers(2, size=(n, 1)),
     "many scales": lambda rng, n: rng.normal(size=(n, 2)) * 10.0 ** rng.integers(-9, 9, (n, 1)),
 }
+
+
+def _embeddings(rng, n):
+    return rng.normal(size=(n, 5)) @ rng.normal(size=(5, 70)) + 0.3 * rng.normal(size=(n, 70))
+
+
+def _near_ties(rng, n):
+    """Spokes whose lengths differ by less than float32 can tell, far from the origin."""
+    spokes = np.linalg.qr(rng.normal(size=(n + 30, n)))[0].T
+    return 3 + spokes * (1 + 1e-9 * rng.random((n, 1)))
+
+
+WIDE = {
+    "embeddings": _embeddings,
+    "near ties": _near_ties,
+    "near duplicates": lambda rng, n: (
+        _embeddings(rng, 4)[rng.integers(4, size=n)] + 1e-4 * rng.normal(size=(n, 70)) ** 3
+    ),
+    "offset": lambda rng, n: _embeddings(rng, n) + 1e4 * rng.normal(size=70),
+    "outlier": lambda rng, n: _embeddings(rng, n) * np.r_[1e30, np.ones(n - 1)][:, None],
+    "simplex": lambda rng, n: np.eye(n, n + 30),
+    "bits": lambda rng, n: np.c_[_embeddings(rng, n) > 0, np.ones(n), np.zeros(n)],
+}
 DISTANCES = {
     **{name: lambda rng, n, make=make: pdist(make(rng, n)) for name, make in POINTS.items()},
     "no metric": lambda rng, n: rng.random(n * (n - 1) // 2),

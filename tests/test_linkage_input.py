@@ -173,7 +173,7 @@ def test_square_observations_that_are_no_distances_pass():
         (X * 1j, {}, TypeError, "real numbers"),
         ([["1"], ["2"]], {}, TypeError, "real numbers"),
         (pd.DataFrame({"a": [1, 2, 3], "b": ["x", "y", "z"]}), {}, TypeError, "column 1 is 'x'"),
-        (sparse.eye_array(3), {}, TypeError, "sparse"),
+        (sparse.eye_array(3), {"metric": "precomputed"}, TypeError, "sparse"),
         ([[0], [1], [None]], {}, ValueError, "row 2, column 0 of y is missing"),
         (pd.DataFrame([[1, 1], [pd.NA, 2], [3, 3]], dtype="Int64"), {}, ValueError, "row 1, col"),
         (np.ma.masked_equal(LINE, 3), {}, ValueError, "row 2, column 0 of y is missing"),

@@ -126,7 +126,8 @@ def test_plan_describes_the_route():
     assert hc.plan(X[:, :2], "ward").route == "rounds on a k-d tree of centres"
     assert "centres" in hc.plan(X, "average", "cosine").route
     assert "members" in hc.plan(X, "average", "cityblock").route
-    assert "does not prune, distance matrix" in hc.plan(X[:5000], "ward").route
+    assert "does not prune, distance matrix" in hc.plan(X[:5000], "complete").route
+    assert "does not prune, rounds on filtered tiles" in hc.plan(X[:5000], "ward").route
     assert "matrix" not in hc.plan(X[:5000], "ward", max_memory="20MB").route
     assert "tree" not in hc.plan(X[:2000], "ward").route
     assert hc.plan(y, "ward", workers=3)[1::2] == (5000, 3)

@@ -36,7 +36,7 @@ cdef inline bint _join(intp* parent, intp leader, Neighbour edge, Merges merges)
 
 def contract(ClosePairs close, cnp.ndarray[double] sizes, Merges merges):
     """Run on lists of close pairs, for as long as the lists prove an edge to be the shortest."""
-    cdef intp n = close.matrix.size, i, t, own, joined = 1
+    cdef intp n = close.size, i, t, own, joined = 1
     cdef Groups groups = Groups(sizes)
     cdef Workspace memory = Workspace()
     cdef intp* leader = groups.leader

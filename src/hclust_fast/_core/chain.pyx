@@ -1,6 +1,6 @@
 """The nearest-neighbour chain: O(n) queries for any reducible linkage."""
 
-from .basics cimport Neighbour, intp, is_nearer, neighbour, nobody
+from .basics cimport UNKNOWN, Neighbour, intp, is_nearer, neighbour, nobody
 from .dendrogram cimport Merges, pulse, record
 from .store cimport Store
 from .workspace cimport Workspace
@@ -23,12 +23,14 @@ def run(Store store, Merges merges):
         while left > 1 and not store.is_spent():
             pulse(merges, &work, store.query_cost)
             if length == 0:
-                while state[first_alive] == MERGED:
+                while state[first_alive] == MERGED or store.is_merged(first_alive):
                     first_alive += 1
                 chain[0] = neighbour(nobody().distance, first_alive)
                 state[first_alive], length = CHAINED, 1
             tip = chain[length - 1]
             following = store.nearest(tip.index, 0)
+            if following.index == UNKNOWN and store.look_further(tip.index):
+                continue
             # The link before wins a tie, or equal distances could lead round in a circle.
             if is_nearer(following, tip):
                 if state[following.index] == CHAINED:

@@ -5,6 +5,7 @@ from .workspace cimport Workspace
 
 cdef class ClosePairs(Workspace):
     cdef readonly Matrix matrix
+    cdef intp size
     cdef readonly bint overflowed  # there were too many pairs, so `lists` is not filled
     cdef double* radius            # no item that is missing from an item's list is nearer
     cdef Neighbour* lists          # item i's list runs from starts[i] to starts[i + 1]

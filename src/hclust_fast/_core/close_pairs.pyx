@@ -36,7 +36,7 @@ cdef class ClosePairs(Workspace):
     def __init__(self, Matrix matrix, intp wanted, bint one_radius, team):
         """List about `wanted` neighbours for each item, or on average with `one_radius`."""
         cdef intp n = matrix.size
-        self.matrix = matrix
+        self.matrix, self.size = matrix, n
         self.radius = self.doubles(n, 0)
         self.nearest_after = <Neighbour*> self.reserve(n * sizeof(Neighbour))
         search = _Search(self, wanted, one_radius, team.workers)

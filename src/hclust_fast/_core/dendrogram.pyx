@@ -83,6 +83,9 @@ cdef class Merges(Workspace):
         self.merges = <Merge*> self.reserve(observations * sizeof(Merge))
         self.names = self.sequence(observations)
 
+    def add(self, intp a, intp b, double height):
+        record(self, a, b, height)
+
     def renumber(self, cnp.ndarray[intp] kept):
         """From now on, cluster `i` is the one that was `kept[i]`."""
         cdef intp i

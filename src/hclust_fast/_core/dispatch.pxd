@@ -4,8 +4,9 @@
 from libc.stdint cimport int64_t
 
 from .basics cimport Neighbour, intp
+from .filter_layout cimport Centre, Sift
 from .linkages cimport Linkage
-from .metrics cimport Finish, Formula, Term
+from .metrics cimport Adjustment, Finish, Formula, Kind, Term
 from .tree_layout cimport Search, Tree
 
 cdef struct RowLoops:
@@ -34,6 +35,8 @@ cdef struct MetricLoops:
         Finish, const Formula*, double*, const double*, double, const double*, intp
     ) noexcept nogil
     bint (*store)(const double*, intp, void*, bint) noexcept nogil
+    double (*sum_pair)(Term, const Formula*, const double*, const double*) noexcept nogil
+    void (*convert)(Kind, const char*, const Adjustment*, double*, intp) noexcept nogil
     void (*subtract)(const double*, const double*, double*, intp) noexcept nogil
     void (*magnitudes)(const double*, intp, double*, double*) noexcept nogil
 
@@ -49,6 +52,15 @@ cdef struct TreeLoops:
         Linkage, const MemberPoints*, double*, const Neighbour*, intp, const Neighbour*, intp
     ) noexcept nogil
 
+cdef struct FilterLoops:
+    intp (*sift)(Sift*, intp) noexcept nogil
+    void (*multiply)(const float**, const float*, intp, float*) noexcept nogil
+    float (*dot)(const float*, const float*, intp) noexcept nogil
+    double (*narrow)(Centre, const double*, double, float*, intp) noexcept nogil
+    double (*squared_gap)(Centre, Centre, intp) noexcept nogil
+    void (*move_towards)(Centre, Centre, double, double*, intp) noexcept nogil
+
+cdef FilterLoops filter_loops
 cdef TreeLoops tree_loops
 cdef RowLoops row_loops
 cdef MetricLoops metric_loops

@@ -1,14 +1,21 @@
 from .basics cimport intp
 from .metrics cimport Finish, Formula, Term
+from .points cimport Points
+from .sparse cimport Postings
 from .workspace cimport Workspace
+
+cdef enum:
+    SPARE_ROWS = 8
 
 cdef struct Tiles:  # one task's buffers
     double* panels
     double* centred_panels
+    double* rows         # that had to be converted
     double* centred_rows
     double* first
     double* second
-    double* gaps
+    double* spare        # SPARE_ROWS rows
+    Postings postings
     intp start, stop     # the chunk's points
     intp width, end      # of a chunk, and of the last one
     bint has_panels, has_centred_panels
@@ -19,14 +26,14 @@ cdef struct Tiles:  # one task's buffers
 
 cdef class Distances(Workspace):
     cdef intp count
-    cdef const double* points
+    cdef Points points, originals
+    cdef bint is_thin
     cdef const double* owns
     cdef const double* centre
     cdef Formula formula
     cdef Term term, second_term
     cdef Finish finish
     cdef const double* doubts
-    cdef const double* originals
     cdef const double* mixing
 
     cdef int make_tiles(
@@ -34,6 +41,7 @@ cdef class Distances(Workspace):
     ) except -1
     cdef bint next_chunk(self, Tiles* tiles) noexcept nogil
     cdef void fill_rows(self, Tiles* tiles, intp i, intp height, intp first) noexcept nogil
+    cdef void fill_thin_row(self, Tiles* tiles, intp i, intp first) noexcept nogil
     cdef bint multiply(
         self, Tiles* tiles, const double** rows, intp i, intp height, intp start, intp stop
     ) noexcept nogil
@@ -44,4 +52,9 @@ cdef class Distances(Workspace):
     cdef void emit(
         self, Tiles* tiles, intp i, intp start, double* values, intp count
     ) noexcept nogil
-    cdef double careful_distance(self, intp i, intp j, double* gaps) noexcept nogil
+    cdef void finish_values(
+        self, intp i, intp start, double* values, const double* second, intp count, double* spare
+    ) noexcept nogil
+    cdef void note_fault(self, Tiles* tiles, intp i, intp j) noexcept nogil
+    cdef double between(self, intp i, const double* row, intp j, double* spare) noexcept nogil
+    cdef double careful_distance(self, intp i, intp j, double* spare) noexcept nogil

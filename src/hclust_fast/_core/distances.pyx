@@ -8,6 +8,8 @@ from .basics cimport intp, round_up
 from .dispatch cimport metric_loops
 from .matrix cimport Matrix
 from .metrics cimport STRIP, TILE_ROWS, Finish, Formula, Term
+from .points cimport Points, row_of
+from .sparse cimport index_chunk, reserve_postings, squared_gap, squares_to_chunk
 from .workspace cimport Workspace
 
 cnp.import_array()
@@ -15,6 +17,7 @@ cnp.import_array()
 cdef enum:
     CHUNK_ENTRIES = 64 << 10  # a chunk of panels stays in the level-2 cache while rows stream by
     CHUNK_MULTIPLE = 32       # of every panel width, so that the tiles are the same on all levels
+    THIN_CHUNK = 2048         # points
 
 
 cdef double* _data(object array) except? NULL:
@@ -43,15 +46,13 @@ cdef class Distances(Workspace):
 
     def __init__(self, recipe):
         self.buffers.append(recipe)
-        self.points = _data(recipe.points)
-        self.count, features = recipe.points.shape
-        self.formula = Formula(features, _data(recipe.weights), recipe.p, recipe.total)
+        self.points, self.count = recipe.points, len(recipe.points)
+        self.formula = Formula(self.points.features, _data(recipe.weights), recipe.p, recipe.total)
         self.term, self.second_term, self.finish = recipe.term, recipe.second_term, recipe.finish
-        # Any readable numbers do where the finish takes none.
-        self.owns = _data(recipe.points if recipe.owns is None else recipe.owns)
+        self.owns = self.doubles(self.count, 0) if recipe.owns is None else _data(recipe.owns)
         self.centre, self.doubts = _data(recipe.centre), _data(recipe.doubts)
-        self.originals = _data(recipe.points if recipe.originals is None else recipe.originals)
-        self.mixing = _data(recipe.mixing)
+        self.originals = recipe.points if recipe.originals is None else recipe.originals
+        self.mixing, self.is_thin = _data(recipe.mixing), recipe.is_thin
 
     def fill(self, Matrix out, intp row_start, intp row_stop, intp start, intp stop):
         """Write a block's entries right of the diagonal. Gives a non-finite pair, or None."""
@@ -78,12 +79,18 @@ cdef class Distances(Workspace):
     ) except -1:
         """Buffers for the columns from `start` to `stop`, in chunks of about `entries` numbers."""
         cdef intp d = self.formula.features
-        tiles.width = round_up(max(min(entries // d, stop - start), 1), CHUNK_MULTIPLE)
+        cdef intp width = THIN_CHUNK if self.is_thin else entries // d
+        tiles.width = round_up(max(min(width, stop - start), 1), CHUNK_MULTIPLE)
         tiles.stop, tiles.end, tiles.product_credit, tiles.fault = start, stop, 0, -1
+        if self.is_thin:
+            tiles.first = <double*> memory.reserve((tiles.width + 4 * d) * sizeof(double))
+            tiles.spare = tiles.first + tiles.width
+            return reserve_postings(&tiles.postings, memory, self.points, start, stop, tiles.width)
         tiles.panels = <double*> memory.reserve(tiles.width * d * sizeof(double))
-        tiles.first = <double*> memory.reserve((2 * TILE_ROWS * STRIP + 2 * d) * sizeof(double))
+        tiles.first = <double*> memory.reserve(2 * TILE_ROWS * STRIP * sizeof(double))
         tiles.second = tiles.first + TILE_ROWS * STRIP
-        tiles.gaps = tiles.second + TILE_ROWS * STRIP
+        tiles.rows = <double*> memory.reserve((TILE_ROWS + SPARE_ROWS) * d * sizeof(double))
+        tiles.spare = tiles.rows + TILE_ROWS * d
         if self.centre:
             tiles.centred_panels = <double*> memory.reserve(8 * (tiles.width + TILE_ROWS) * d)
             tiles.centred_rows, tiles.product_credit = tiles.centred_panels + tiles.width * d, 32
@@ -99,8 +106,12 @@ cdef class Distances(Workspace):
         cdef intp d = self.formula.features, width = metric_loops.panel_width, r, j, stop, panels
         cdef const double* rows[TILE_ROWS]
         cdef const double* packed
+        if self.is_thin:
+            for r in range(min(height, tiles.stop - 1 - i)):
+                self.fill_thin_row(tiles, i + r, max(tiles.start, first, i + r + 1))
+            return
         for r in range(TILE_ROWS):
-            rows[r] = self.points + (i + min(r, height - 1)) * d
+            rows[r] = row_of(self.points, i + min(r, height - 1), tiles.rows + r * d)
         j = tiles.start + max(first - tiles.start, 0) // width * width
         while j < tiles.stop:
             stop = min(j + STRIP, tiles.stop)
@@ -117,6 +128,16 @@ cdef class Distances(Workspace):
             for r in range(min(height, stop - 1 - i)):
                 self.finish_row(tiles, i + r, max(j, first, i + r + 1), stop, r * STRIP - j)
             j = stop
+
+    cdef void fill_thin_row(self, Tiles* tiles, intp i, intp first) noexcept nogil:
+        if not tiles.has_panels:
+            index_chunk(&tiles.postings, self.points, tiles.start, tiles.stop, tiles.spare)
+            tiles.has_panels = True
+        squares_to_chunk(
+            &tiles.postings, self.points, i, tiles.start, first, tiles.stop, tiles.first,
+            tiles.spare,
+        )
+        self.finish_row(tiles, i, first, tiles.stop, -tiles.start)
 
     cdef bint multiply(
         self, Tiles* tiles, const double** rows, intp i, intp height, intp start, intp stop
@@ -145,33 +166,44 @@ cdef class Distances(Workspace):
 
     cdef void pack(self, Tiles* tiles, const double* centre, double* panels) noexcept nogil:
         """Transpose the chunk's points panel by panel. The last point fills up the last panel."""
-        cdef intp d = self.formula.features, width = metric_loops.panel_width, t, k, lane, block
-        cdef const double* point
+        cdef intp d = self.formula.features, width = metric_loops.panel_width, t, k, lane, first
+        cdef const double* rows[SPARE_ROWS]
         cdef double* target
-        for t in range((tiles.stop - tiles.start - 1) // width + 1):
-            for block in range((d + 63) // 64):
-                for lane in range(width):
-                    point = self.points + min(tiles.start + t * width + lane, tiles.stop - 1) * d
-                    target = panels + t * width * d + lane
-                    for k in range(64 * block, min(64 * block + 64, d)):
-                        target[k * width] = point[k] - centre[k] if centre else point[k]
+        cdef double origin
+        # Eight points at a time fill whole cache lines.
+        for t in range(round_up(tiles.stop - tiles.start, width) // SPARE_ROWS):
+            first = t * SPARE_ROWS
+            for lane in range(SPARE_ROWS):
+                k = min(tiles.start + first + lane, tiles.stop - 1)
+                rows[lane] = row_of(self.points, k, tiles.spare + lane * d)
+            target = panels + (first - first % width) * d + first % width
+            for k in range(d):
+                origin = centre[k] if centre else 0
+                for lane in range(SPARE_ROWS):
+                    target[k * width + lane] = rows[lane][k] - origin if centre else rows[lane][k]
 
     cdef void finish_row(
         self, Tiles* tiles, intp i, intp start, intp stop, intp shift
     ) noexcept nogil:
         """Finish row i's sums, where column j's is at `shift + j`, and emit them."""
         cdef double* values = tiles.first + shift + start
-        cdef intp count = stop - start, t
+        cdef double* second = (
+            NULL if self.second_term == Term.NO_TERM else tiles.second + shift + start
+        )
+        self.finish_values(i, start, values, second, stop - start, tiles.spare)
+        self.emit(tiles, i, start, values, stop - start)
+
+    cdef void finish_values(
+        self, intp i, intp start, double* values, const double* second, intp count, double* spare
+    ) noexcept nogil:
+        cdef intp t
         metric_loops.finish(
-            self.finish, &self.formula, values,
-            NULL if self.second_term == Term.NO_TERM else tiles.second + shift + start,
-            self.owns[i], self.owns + start, count,
+            self.finish, &self.formula, values, second, self.owns[i], self.owns + start, count
         )
         if self.doubts:
             for t in range(count):
                 if not self.doubts[i] + self.doubts[start + t] < values[t] <= DBL_MAX:
-                    values[t] = self.careful_distance(i, start + t, tiles.gaps)
-        self.emit(tiles, i, start, values, count)
+                    values[t] = self.careful_distance(i, start + t, spare)
 
     cdef void emit(
         self, Tiles* tiles, intp i, intp start, double* values, intp count
@@ -182,17 +214,38 @@ cdef class Distances(Workspace):
         if not metric_loops.store(values, count, target, is_float32):
             while values[t] <= (FLT_MAX if is_float32 else DBL_MAX):
                 t += 1
-            place = i * self.count + start + t
-            tiles.fault = place if tiles.fault < 0 else min(tiles.fault, place)
+            self.note_fault(tiles, i, start + t)
 
-    cdef double careful_distance(self, intp i, intp j, double* gaps) noexcept nogil:
+    cdef void note_fault(self, Tiles* tiles, intp i, intp j) noexcept nogil:
+        cdef intp place = i * self.count + j
+        tiles.fault = place if tiles.fault < 0 else min(tiles.fault, place)
+
+    cdef double between(self, intp i, const double* row, intp j, double* spare) noexcept nogil:
+        """One distance. Unless the points are thin, `row` is point i. `spare` holds four rows."""
+        cdef const double* other
+        cdef double value, second
+        cdef bint has_second = self.second_term != Term.NO_TERM
+        if self.is_thin:
+            value = squared_gap(self.points, i, j, spare)
+        else:
+            other = row_of(self.points, j, spare)
+            value = metric_loops.sum_pair(self.term, &self.formula, row, other)
+            if has_second:
+                second = metric_loops.sum_pair(self.second_term, &self.formula, row, other)
+        self.finish_values(i, j, &value, &second if has_second else NULL, 1, spare)
+        return max(value, 0.0)
+
+    cdef double careful_distance(self, intp i, intp j, double* spare) noexcept nogil:
         """A p-norm of exact differences, scaled so that it neither overflows nor underflows."""
         cdef intp d = self.formula.features, k, column
         cdef double p = self.formula.p, largest = 0, total = 0, gap
+        cdef const double* a = row_of(self.originals, i, spare + 2 * d)
+        cdef const double* b = row_of(self.originals, j, spare + 3 * d)
+        cdef double* gaps = spare
         cdef double* mixed = gaps + d if self.mixing else gaps
         cdef int exponent
         for k in range(d):
-            gaps[k] = self.originals[i * d + k] - self.originals[j * d + k]
+            gaps[k] = a[k] - b[k]
             largest = max(largest, fabs(gaps[k]))
         if self.mixing and largest:
             largest = 0

@@ -17,8 +17,10 @@
 
 #if defined(__FMA__) || defined(__AVX2__) || defined(__aarch64__)
 #define multiply_add(a, b, c) fma(a, b, c)
+#define multiply_add_float(a, b, c) fmaf(a, b, c)
 #else
 #define multiply_add(a, b, c) ((a) * (b) + (c))
+#define multiply_add_float(a, b, c) ((a) * (b) + (c))
 #endif
 
 /* Plain x86-64 cannot compare vectors of 64-bit integers. */
@@ -33,4 +35,13 @@
 #define PANEL_WIDTH 32
 #else
 #define PANEL_WIDTH 8
+#endif
+
+/* The same for six rows of float32 sums. */
+#if defined(__AVX512F__)
+#define FILTER_LANES 64
+#elif defined(__AVX2__) || defined(__aarch64__)
+#define FILTER_LANES 16
+#else
+#define FILTER_LANES 8
 #endif

@@ -61,6 +61,19 @@ cdef inline double after_merge(
     return a * to_a + b * to_b - a * b * between
 
 
+cdef inline double bound_after_merge(
+    Linkage linkage, double to_a, double to_b, double between,
+    double size_a, double size_b, double size,
+) noexcept nogil:
+    """The same from lower bounds, which may be infinite. Here Ward's distances are squared too."""
+    to_a, to_b = max(to_a, between), max(to_b, between)  # a and b are each other's nearest
+    if linkage == WARD:
+        return ((size + size_a) * to_a + (size + size_b) * to_b - size * between) / (
+            size_a + size_b + size
+        )
+    return after_merge(linkage, to_a, to_b, between, size_a, size_b, size)
+
+
 # Many merges at once. The distance between two groups of items follows from pooling one term for
 # each pair of members, weighted by the product of their shares, and from the groups' spreads.
 

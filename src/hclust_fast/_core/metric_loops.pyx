@@ -1,22 +1,26 @@
 """Vector loops for distances, compiled once per instruction-set level.
 
-A vector runs across points, not across features: a panel holds a few points feature by feature.
-Each pair's terms are thus added in feature order, and every level gives the same sums.
+In a tile, a vector runs across points: a panel holds a few points feature by feature. Each pair's
+terms are thus added in feature order, and every level gives the same sums.
 """
 
 from cpython.pycapsule cimport PyCapsule_New
 from libc.float cimport DBL_MAX, FLT_MAX
 from libc.math cimport fabs
-from libc.stdint cimport INT64_MAX, int64_t, uint64_t
+from libc.stdint cimport INT64_MAX, int8_t, int64_t, uint8_t, uint16_t, uint64_t
 
 from hclust_fast._core.basics cimport count_ones, from_bits, intp, to_bits
 from hclust_fast._core.dispatch cimport MetricLoops
-from hclust_fast._core.metrics cimport STRIP, TILE_ROWS, Finish, Formula, Term, add_term, finished
+from hclust_fast._core.metrics cimport (
+    STRIP, TILE_ROWS, Adjustment, Finish, Formula, Kind, Term, add_term, adjusted, cancels,
+    finished,
+)
 
 cdef extern from "intrinsics.h":
     enum: PANEL_WIDTH
 
-cdef double CANCELS = 1. / 64  # a product that loses more than this share of its digits is redone
+cdef enum:
+    LANES = 16  # of a sum along the features; the same on every level
 
 
 cdef inline void _tile(
@@ -135,16 +139,72 @@ cdef void sum_terms(
         _bits_in_both(formula.features, rows, panels, count, out)
 
 
+cdef inline double _along_features(
+    Term term, const Formula* formula, const double* weights, const double* a, const double* b
+) noexcept nogil:
+    cdef double sums[LANES]
+    cdef double total = 0, p = formula.p
+    cdef intp d = formula.features, block, k, lane
+    if d >= LANES:
+        for lane in range(LANES):
+            sums[lane] = 0
+        for block in range(d // LANES):
+            for lane in range(LANES):
+                k = block * LANES + lane
+                sums[lane] = add_term(term, sums[lane], a[k], b[k], weights[k] if weights else 1, p)
+        for lane in range(LANES):
+            total = max(total, sums[lane]) if term == Term.LARGEST_GAP else total + sums[lane]
+    for k in range(d - d % LANES, d):
+        total = add_term(term, total, a[k], b[k], weights[k] if weights else 1, p)
+    return total
+
+
+cdef inline double _pair(
+    Term term, const Formula* formula, const double* a, const double* b
+) noexcept nogil:
+    if formula.weights:
+        return _along_features(term, formula, formula.weights, a, b)
+    return _along_features(term, formula, NULL, a, b)
+
+
+cdef double sum_pair(
+    Term term, const Formula* formula, const double* a, const double* b
+) noexcept nogil:
+    """The sum for one pair. Here a vector runs along the features, so it rounds otherwise."""
+    cdef intp k, both = 0
+    if term == Term.SQUARED_GAP:
+        return _pair(Term.SQUARED_GAP, formula, a, b)
+    if term == Term.GAP:
+        return _pair(Term.GAP, formula, a, b)
+    if term == Term.LARGEST_GAP:
+        return _pair(Term.LARGEST_GAP, formula, a, b)
+    if term == Term.UNEQUAL:
+        return _pair(Term.UNEQUAL, formula, a, b)
+    if term == Term.PRODUCT:
+        return _pair(Term.PRODUCT, formula, a, b)
+    if term == Term.RELATIVE_GAP:
+        return _pair(Term.RELATIVE_GAP, formula, a, b)
+    if term == Term.POWER_OF_GAP:
+        return _pair(Term.POWER_OF_GAP, formula, a, b)
+    if term == Term.DIVERGENCE:
+        return _pair(Term.DIVERGENCE, formula, a, b)
+    if term != Term.BITS_IN_BOTH:
+        return _along_features(term, formula, formula.weights, a, b)
+    for k in range(formula.features):
+        both += count_ones((<uint64_t*> a)[k] & (<uint64_t*> b)[k])
+    return both
+
+
 cdef bint products_to_squares(
     double* sums, double norm, const double* norms, intp count
 ) noexcept nogil:
     """Turn dot products and squared lengths into squared distances. False if any cancels."""
-    cdef int64_t signs = 0
+    cdef int64_t lost = 0
     cdef intp i
     for i in range(count):
         sums[i] = (norm + norms[i]) - 2 * sums[i]
-        signs |= to_bits(sums[i] - CANCELS * (norm + norms[i]))
-    return signs >= 0
+        lost |= cancels(sums[i], norm + norms[i])
+    return lost == 0
 
 
 cdef inline void _finish(
@@ -207,6 +267,54 @@ cdef bint store(const double* values, intp count, void* out, bint as_float32) no
     return signs >= 0
 
 
+cdef inline double _number(Kind kind, const char* data, intp i) noexcept nogil:
+    cdef uint64_t half
+    if kind == Kind.FLOAT64:
+        return (<double*> data)[i]
+    if kind == Kind.FLOAT32:
+        return (<float*> data)[i]
+    if kind == Kind.BYTE:
+        return (<uint8_t*> data)[i]
+    if kind == Kind.SIGNED_BYTE:
+        return (<int8_t*> data)[i]
+    if kind == Kind.TRUTH:
+        return (<uint8_t*> data)[i] != 0
+    # A finite half's bits, moved to a double's places, give its value over 2^1008.
+    half = (<uint16_t*> data)[i]
+    return from_bits((half & 0x8000) << 48 | (half & 0x7FFF) << 42) * from_bits(2031LL << 52)
+
+
+cdef inline void _convert(
+    Kind kind, const char* data, const Adjustment* adjustment, double* out, intp count
+) noexcept nogil:
+    cdef Adjustment by
+    cdef intp i
+    if adjustment:
+        by = adjustment[0]
+        for i in range(count):
+            out[i] = adjusted(&by, _number(kind, data, i))
+    else:
+        for i in range(count):
+            out[i] = _number(kind, data, i)
+
+
+cdef void convert(
+    Kind kind, const char* data, const Adjustment* adjustment, double* out, intp count
+) noexcept nogil:
+    if kind == Kind.FLOAT64:
+        _convert(Kind.FLOAT64, data, adjustment, out, count)
+    elif kind == Kind.FLOAT32:
+        _convert(Kind.FLOAT32, data, adjustment, out, count)
+    elif kind == Kind.FLOAT16:
+        _convert(Kind.FLOAT16, data, adjustment, out, count)
+    elif kind == Kind.BYTE:
+        _convert(Kind.BYTE, data, adjustment, out, count)
+    elif kind == Kind.SIGNED_BYTE:
+        _convert(Kind.SIGNED_BYTE, data, adjustment, out, count)
+    else:
+        _convert(Kind.TRUTH, data, adjustment, out, count)
+
+
 cdef void subtract(const double* row, const double* centre, double* out, intp count) noexcept nogil:
     cdef intp i
     for i in range(count):
@@ -232,6 +340,8 @@ loops.sum_terms = sum_terms
 loops.products_to_squares = products_to_squares
 loops.finish = finish
 loops.store = store
+loops.sum_pair = sum_pair
+loops.convert = convert
 loops.subtract = subtract
 loops.magnitudes = magnitudes
 table = PyCapsule_New(&loops, "MetricLoops", NULL)

@@ -39,6 +39,14 @@ cpdef enum Finish:
     SOKAL_SNEATH
     YULE
 
+cdef enum Kind:  # of the numbers in the user's array
+    FLOAT64
+    FLOAT32
+    FLOAT16
+    BYTE
+    SIGNED_BYTE
+    TRUTH
+
 cdef enum:
     TILE_ROWS = 4
     STRIP = 384  # columns of sums per row of a tile; a multiple of every panel width
@@ -48,6 +56,18 @@ cdef struct Formula:
     const double* weights  # or NULL
     double p
     double total           # what MEAN divides by, and the weight of all features
+
+cdef struct Adjustment:  # of one row
+    double factor, origin, mean, divisor
+
+
+cdef inline double adjusted(const Adjustment* by, double value) noexcept nogil:
+    return ((value * by.factor - by.origin) - by.mean) / by.divisor
+
+
+cdef inline bint cancels(double squared_distance, double squared_lengths) noexcept nogil:
+    """Whether a squared distance from a product has lost more than six bits."""
+    return squared_distance < squared_lengths * (1. / 64)
 
 
 cdef inline double _divergence(double a, double b) noexcept nogil:

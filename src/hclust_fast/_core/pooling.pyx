@@ -16,6 +16,9 @@ cnp.import_array()
 
 cdef enum:
     CHUNK_ENTRIES = 1 << 12  # small, so that the panels and the pooled row stay near the core
+    NARROWEST_CHUNK = 96     # points; each chunk converts and centres the rows again
+    LARGEST_CHUNK = 96 << 10
+    SMALL_GROUP = 6
 
 
 cdef class Pooling(Distances):
@@ -34,49 +37,72 @@ cdef class Pooling(Distances):
         self.starts = <intp*> cnp.PyArray_DATA(starts)
         self.group_of = <intp*> cnp.PyArray_DATA(group_of)
 
-    def clear(self, Matrix out):
-        out.array.fill(empty_pool(self.linkage))
+    def clear(self, Matrix out, intp start, intp stop, intp worker):
+        """Prepare some rows of the groups' float64 matrix."""
+        cdef intp i
+        with nogil:
+            for i in range(start, stop):
+                self.empty(<double*> out.data + out.offsets[i] + i + 1, out.size - i - 1)
+
+    cdef void empty(self, double* pools, intp count) noexcept nogil:
+        cdef double empty = empty_pool(self.linkage)
+        cdef intp t
+        for t in range(count):
+            pools[t] = empty
 
     def pool_block(self, intp row_start, intp row_stop, intp start, intp stop):
         """What a block of pairs adds for each row group and later column group. A pure function."""
         cdef intp first_row = self.group_of[row_start], first = self.group_of[start]
-        cdef intp width = self.group_of[stop - 1] + 1 - first, group, i, end, t
-        cdef double empty = empty_pool(self.linkage)
-        block = np.full((self.group_of[row_stop - 1] + 1 - first_row, width), empty)
+        cdef intp width = self.group_of[stop - 1] + 1 - first, d = self.formula.features
+        cdef intp group, i, end, last
+        block = np.full((self.group_of[row_stop - 1] + 1 - first_row, width), empty_pool(self.linkage))
         cdef double* out = <double*> cnp.PyArray_DATA(block)
         cdef Workspace memory = Workspace()
         cdef Tiles tiles
-        self.make_tiles(&tiles, memory, max(start, self.starts[first_row + 1]), stop, CHUNK_ENTRIES)
-        cdef double* pooled = memory.doubles(tiles.width, empty)
-        tiles.sink = pooled
+        self.make_tiles(
+            &tiles, memory, max(start, self.starts[first_row + 1]), stop,
+            min(max(CHUNK_ENTRIES, NARROWEST_CHUNK * d), <intp> LARGEST_CHUNK),
+        )
+        # The few groups of one tile's rows are pooled point by point, each in a row of its own.
+        tiles.sink = memory.doubles(TILE_ROWS * tiles.width, empty_pool(self.linkage))
         with nogil:
             while self.next_chunk(&tiles):
-                for group in range(first_row, self.group_of[row_stop - 1] + 1):
-                    i, end = max(self.starts[group], row_start), self.starts[group + 1]
-                    if end >= tiles.stop:
-                        break
-                    while i < min(end, row_stop):
-                        self.fill_rows(&tiles, i, min(min(end, row_stop) - i, TILE_ROWS), end)
-                        i += TILE_ROWS
-                    self.fold(
-                        pooled - tiles.start, max(tiles.start, end), tiles.stop,
-                        out + (group - first_row) * width - first,
-                    )
-                    for t in range(tiles.width):
-                        pooled[t] = empty
+                i, last = row_start, min(row_stop, self.starts[self.group_of[tiles.stop - 1]])
+                while i < last:
+                    group, end = self.group_of[i], min(i + TILE_ROWS, last)
+                    self.fill_rows(&tiles, i, end - i, self.starts[group + 1])
+                    while group <= self.group_of[end - 1] and (
+                        end == last or self.starts[group + 1] <= end
+                    ):
+                        self.fold(
+                            self.row_for(&tiles, group), max(tiles.start, self.starts[group + 1]),
+                            tiles.stop, out + (group - first_row) * width - first,
+                        )
+                        self.empty(self.row_for(&tiles, group) + tiles.start, tiles.width)
+                        group += 1
+                    i = end
         return block
+
+    cdef inline double* row_for(self, Tiles* tiles, intp group) noexcept nogil:
+        return <double*> tiles.sink + group % TILE_ROWS * tiles.width - tiles.start
 
     cdef void emit(
         self, Tiles* tiles, intp i, intp start, double* values, intp count
     ) noexcept nogil:
         row_loops.pool_row(
-            self.linkage, <double*> tiles.sink + start - tiles.start, values, values, 0,
+            self.linkage, self.row_for(tiles, self.group_of[i]) + start, values, values, 0,
             self.shares[i], count,
         )
 
     cdef void fold(self, const double* by_point, intp start, intp stop, double* out) noexcept nogil:
         cdef intp group, j
         cdef double total
+        # Small groups of uneven size would have every end of the inner loop mispredicted.
+        if stop - start < SMALL_GROUP * (self.group_of[stop - 1] - self.group_of[start]):
+            for j in range(start, stop):
+                group = self.group_of[j]
+                out[group] = pool(self.linkage, out[group], by_point[j], self.shares[j])
+            return
         for group in range(self.group_of[start], self.group_of[stop - 1] + 1):
             total = out[group]
             for j in range(max(self.starts[group], start), min(self.starts[group + 1], stop)):

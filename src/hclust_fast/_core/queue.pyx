@@ -49,8 +49,9 @@ def run(Store store, Merges merges, team=None):
                 prefetch_path(queue, leaves, top)
             other = entries[top].nearest
             if other == UNKNOWN:
-                break
-            if entries[other].changed <= entries[top].asked:
+                if not store.look_further(top):
+                    break
+            elif entries[other].changed <= entries[top].asked:
                 a, b = min(top, other), max(top, other)
                 if not store.accepts(a, b):
                     break

@@ -2,7 +2,8 @@ from .._arrays import Array, Floats
 from .._team import Team
 from .matrix import Matrix
 
-class Groups: ...
+class Groups:
+    def leaders(self) -> Array: ...
 
 class Reduction:
     def __init__(self, matrix: Matrix, groups: Groups, linkage: int, sizes: Floats) -> None: ...

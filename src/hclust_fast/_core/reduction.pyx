@@ -32,6 +32,11 @@ cdef class Groups(Workspace):
         for i in range(self.items):
             self.size[i] = sizes[i]
 
+    def leaders(self):
+        """By item."""
+        cdef cnp.npy_intp items = self.items
+        return cnp.PyArray_SimpleNewFromData(1, &items, cnp.NPY_INTP, self.leader).copy()
+
 
 cdef class Reduction(Workspace):
     """Groups are numbered by their first members, and handled in that order.

@@ -16,6 +16,8 @@ cdef class Store(Workspace):
     cdef Neighbour nearest_owned(self, intp cluster) noexcept nogil
     cdef bint accepts(self, intp a, intp b) noexcept nogil
     cdef bint is_spent(self) noexcept nogil
+    cdef bint is_merged(self, intp cluster) noexcept nogil
+    cdef bint look_further(self, intp cluster) except -1 nogil
     cdef void prefetch_cluster(self, intp cluster) noexcept nogil
     cdef void merge(self, intp a, intp b, double height) noexcept nogil
     cdef int ask(self, const intp* clusters, intp count, Neighbour* out, team) except -1 nogil

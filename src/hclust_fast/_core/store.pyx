@@ -30,6 +30,14 @@ cdef class Store(Workspace):
         """True when the loop should stop, so that another store can take over."""
         return False
 
+    cdef bint is_merged(self, intp cluster) noexcept nogil:
+        """True for a cluster that an earlier loop merged away."""
+        return False
+
+    cdef bint look_further(self, intp cluster) except -1 nogil:
+        """After an UNKNOWN, make the cluster's nearest known. False if the store cannot."""
+        return False
+
     cdef void prefetch_cluster(self, intp cluster) noexcept nogil:
         """A hint that the cluster is about to be merged or asked about."""
 

@@ -1,0 +1,71 @@
+"""Chooses the principal directions that the float32 filter looks at first, if any pay."""
+
+import numpy as np
+
+from . import _tuning
+from ._arrays import Array
+from ._core.basis import orthonormalise, products
+from ._core.sieve import COST_OF_DOT
+
+_WIDTHS = (15, 31, 47, 63, 95, 127, 159, 191)  # one more coordinate holds the length of the rest
+_MOST_FEATURES = 8192  # beyond that, the allowance for rounding makes a sketch useless
+_QUERIES, _OTHERS = 96, 1024
+_COST_OF_PAIR = 12  # like the others, in features of a product
+
+
+def _suits_sketch(count: int, features: int) -> bool:
+    rows, columns = _tuning.SKETCH_FROM
+    return count >= rows and columns <= features <= _MOST_FEATURES
+
+
+def _sample_size(count: int) -> int:
+    return min(count // 8 + 1, 4096)
+
+
+def sketch_bytes(count: int, features: int) -> int:
+    if not _suits_sketch(count, features):
+        return 0
+    width = min(features // 2, _WIDTHS[-1]) + 64
+    searching = (_sample_size(count) + _OTHERS) * 16 * (features + width) + 32 * width * features
+    return max(searching, 4 * width * (count + 2 * features))
+
+
+def find_basis(rows: Array, features: int, shuffled: Array, neighbours: int) -> Array | None:
+    """Orthonormal rows, or None. `rows` are the filter's."""
+    if not _suits_sketch(len(rows), features):
+        return None
+    sample = rows[shuffled[: _sample_size(len(rows))], :features]
+    sample /= np.sqrt(_squared_lengths(sample))[:, None] + np.float32(1e-20)
+    widths = [width for width in _WIDTHS if width <= min(features // 2, len(sample))]
+    if not widths:
+        return None
+    # One step of subspace iteration. The leading rows of the result are themselves such a step.
+    basis = products(products(sample[: widths[-1]], sample), sample.T).astype(np.float64, order="C")
+    orthonormalise(basis)
+
+    trial = rows[shuffled[-_QUERIES - _OTHERS :], :features]
+    lengths, coordinates = _squared_lengths(trial), products(trial, basis)
+    # Lists start out wider than they end.
+    rank = min(3 * neighbours * len(trial) // len(rows), len(trial) // 2)
+    radii = np.partition(_squared_distances(trial, lengths), rank, axis=1)[:, rank, None]
+    costs = []
+    for width in widths:
+        rest = np.sqrt((lengths - _squared_lengths(coordinates[:, :width])).clip(0))
+        sketches = np.column_stack([coordinates[:, :width], rest])
+        passing = (_squared_distances(sketches, lengths) < radii).mean()
+        costs.append(width + _COST_OF_PAIR + passing * COST_OF_DOT * features)
+    best = int(np.argmin(costs))
+    pays = costs[best] < _tuning.SKETCH_PAYS * (features + _COST_OF_PAIR)
+    return basis[: widths[best]] if pays else None
+
+
+def _squared_lengths(rows: Array) -> Array:
+    lengths: Array = np.einsum("ij,ij->i", rows, rows)
+    return lengths
+
+
+def _squared_distances(rows: Array, lengths: Array) -> Array:
+    """From the first few rows to the others."""
+    few = min(_QUERIES, len(rows) // 4)
+    squares: Array = lengths[:few, None] + lengths[few:] - 2 * products(rows[:few], rows[few:])
+    return squares

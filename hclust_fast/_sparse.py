@@ -1,0 +1,58 @@
+"""SciPy's sparse rows as observations. SciPy itself is never imported."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from . import _tuning
+from ._arrays import Array, blocks, describe
+from ._core.points import has_whole_rows, reads_dtype
+
+
+def is_sparse(data: object) -> bool:
+    return type(data) is not np.ndarray and hasattr(data, "tocsr")
+
+
+def as_csr(data: Any, name: str) -> Any:
+    """With sorted, distinct columns in each row. A copy only if the input is not so."""
+    if data.dtype.kind not in "fiub":
+        raise TypeError(f"{name} must hold real numbers, not {data.dtype}")
+    if data.ndim != 2:
+        raise TypeError(f"{name} is sparse, so it must be 2-D, one observation a row")
+    if data.shape[1] >= 2**31:
+        raise ValueError(f"{name} has {data.shape[1]:,} columns, but must have under 2**31")
+    rows = data.tocsr()
+    if not (rows.has_canonical_format and has_whole_rows(rows.data)):
+        rows = rows.copy()
+        rows.sum_duplicates()
+    return rows if reads_dtype(rows.dtype) else rows.astype(np.float64)
+
+
+def stored_numbers(values: Any) -> Array:
+    numbers: Array = values.data[: values.nnz] if is_sparse(values) else values
+    return numbers
+
+
+def is_thin(values: Any) -> bool:
+    """Whether a sparse product beats a dense one."""
+    return is_sparse(values) and values.nnz < _tuning.THIN * values.shape[0] * values.shape[1]
+
+
+def is_hollow(values: Any) -> bool:
+    """Whether sparse rows could be a graph of distances, which need not be symmetric."""
+    rows, columns = values.shape
+    return bool(1 < rows == columns and not values.diagonal().any() and values.min() >= 0)
+
+
+def dense_blocks(values: Any) -> Iterator[tuple[slice, Array]]:
+    for rows in blocks(values):
+        yield rows, values[rows].toarray() if is_sparse(values) else values[rows]
+
+
+def describe_stored(values: Any, place: tuple[int, ...]) -> str:
+    """In words, a place in `stored_numbers(values)`."""
+    if is_sparse(values):
+        row = int(np.searchsorted(values.indptr, place[0], "right")) - 1
+        place = (row, values.indices[place[0]])
+    return describe(place)

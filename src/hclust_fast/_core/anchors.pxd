@@ -1,0 +1,27 @@
+from .basics cimport intp
+from .filter_layout cimport Centre
+from .partition cimport Partition
+from .points cimport Points
+from .workspace cimport Workspace
+
+cdef struct Desk:  # one thread's buffers, which remember the last cluster asked about
+    double* rows
+    intp node
+    Centre centre
+
+
+cdef class AnchoredCentres(Workspace):
+    cdef readonly Points points
+    cdef Partition partition
+    cdef intp features, stored_from, free_count
+    cdef const double* zeros
+    cdef double* offsets
+    cdef intp* slot_of
+    cdef intp* free_slots
+
+    cdef Desk desk(self, Workspace memory) except *
+    cdef Centre centre(self, intp cluster, Desk* desk) noexcept nogil
+    cdef Centre load(self, intp cluster, double* rows) noexcept nogil
+    cdef double squared_gap(self, intp a, intp b, Desk* desk) noexcept nogil
+    cdef double distance(self, intp a, intp b, Desk* desk) noexcept nogil
+    cdef void merge(self, intp a, intp b, Desk* desk) noexcept nogil

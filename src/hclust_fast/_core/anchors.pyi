@@ -1,0 +1,5 @@
+from .partition import Partition
+from .points import Points
+
+class AnchoredCentres:
+    def __init__(self, points: Points, partition: Partition, stored_from: int) -> None: ...

@@ -1,0 +1,89 @@
+"""Cluster centres in many dimensions, each as one of the cluster's points plus an offset.
+
+The points stay where they are, and data far from the origin keeps its digits. Small clusters need
+not store their offsets, which trades time for memory.
+"""
+
+from .basics cimport NOBODY, intp
+from .dispatch cimport filter_loops
+from .filter_layout cimport Centre
+from .linkages cimport is_geometric, share_of
+from .partition cimport Cluster, Partition, anchor_of, lightnesses, share_in_cluster, spreads
+from .points cimport Points, row_of
+from .workspace cimport Workspace
+
+cdef enum:
+    ROWS_PER_CENTRE = 3  # an anchor, an offset and a member
+
+
+cdef class AnchoredCentres(Workspace):
+    def __init__(self, Points points, Partition partition, intp stored_from):
+        """Clusters of `stored_from` members or more store their offsets."""
+        self.points, self.partition, self.stored_from = points, partition, stored_from
+        self.features, self.free_count = points.features, points.count // stored_from
+        self.zeros = self.doubles(self.features, 0)
+        self.offsets = <double*> self.reserve(self.free_count * self.features * sizeof(double))
+        self.slot_of = self.indices(points.count, NOBODY)
+        self.free_slots = self.sequence(self.free_count)
+
+    cdef Desk desk(self, Workspace memory) except *:
+        cdef Desk desk
+        desk.rows = <double*> memory.reserve(2 * ROWS_PER_CENTRE * self.features * sizeof(double))
+        desk.node = NOBODY
+        return desk
+
+    cdef Centre centre(self, intp cluster, Desk* desk) noexcept nogil:
+        if desk.node != self.partition.node_of[cluster]:
+            desk.node, desk.centre = self.partition.node_of[cluster], self.load(cluster, desk.rows)
+        return desk.centre
+
+    cdef Centre load(self, intp cluster, double* rows) noexcept nogil:
+        cdef intp d = self.features, anchor = anchor_of(self.partition, cluster), point
+        cdef Centre centre = Centre(row_of(self.points, anchor, rows), self.zeros), member
+        cdef double share, so_far = 0
+        if self.slot_of[cluster] != NOBODY:
+            centre.offset = self.offsets + self.slot_of[cluster] * d
+        elif self.partition.clusters[cluster].members > 1:
+            point = self.partition.clusters[cluster].head
+            so_far = share_in_cluster(self.partition, anchor)
+            while point != NOBODY:
+                if point != anchor:
+                    share = share_in_cluster(self.partition, point)
+                    so_far += share
+                    member = Centre(row_of(self.points, point, rows + 2 * d), self.zeros)
+                    filter_loops.move_towards(centre, member, share / so_far, rows + d, d)
+                    centre.offset = rows + d
+                point = self.partition.members[point].next
+        return centre
+
+    cdef double squared_gap(self, intp a, intp b, Desk* desk) noexcept nogil:
+        cdef Centre other = self.load(b, desk.rows + ROWS_PER_CENTRE * self.features)
+        return filter_loops.squared_gap(self.centre(a, desk), other, self.features)
+
+    cdef double distance(self, intp a, intp b, Desk* desk) noexcept nogil:
+        """Squared, as in centres.pyx."""
+        cdef double squared = self.squared_gap(a, b, desk)
+        if is_geometric(self.partition.linkage):
+            return squared / lightnesses(self.partition, a, b)
+        return squared + spreads(self.partition, a, b)
+
+    cdef void merge(self, intp a, intp b, Desk* desk) noexcept nogil:
+        """Merge `a` into `b`, here and in the partition."""
+        cdef intp d = self.features, heavy = self.partition.weightier(a, b), light = a + b - heavy
+        cdef Centre start = self.centre(heavy, desk)
+        cdef Centre end = self.load(light, desk.rows + ROWS_PER_CENTRE * d)
+        cdef double squared = filter_loops.squared_gap(start, end, d), share
+        cdef const Cluster* clusters = self.partition.clusters
+        cdef intp slot = max(self.slot_of[a], self.slot_of[b])
+        cdef intp other = min(self.slot_of[a], self.slot_of[b])
+        if other != NOBODY:
+            self.free_slots[self.free_count] = other
+            self.free_count += 1
+        if clusters[a].members + clusters[b].members >= self.stored_from:
+            if slot == NOBODY:
+                self.free_count -= 1
+                slot = self.free_slots[self.free_count]
+            share = share_of(self.partition.linkage, clusters[light].size, clusters[heavy].size)
+            filter_loops.move_towards(start, end, share, self.offsets + slot * d, d)
+        self.slot_of[b] = slot
+        self.partition.merge(a, b, squared)

@@ -1,0 +1,4 @@
+from .workspace cimport Workspace
+
+
+cdef float* panels_of(object array, Workspace memory) except NULL

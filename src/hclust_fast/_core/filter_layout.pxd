@@ -1,0 +1,42 @@
+# What the float32 filter (sieve.pyx) shares with its vector loops.
+
+from libc.stdint cimport uint64_t
+
+from .basics cimport intp
+
+cdef enum:
+    BAND = 6    # rows at a time
+    PANEL = 64  # columns at a time, on every level
+    FEW = 12    # fewer columns are not worth a panel
+    PAD = 16    # float32 rows are padded with zeros to a multiple of this
+
+cdef struct Centre:  # of a cluster: one of its members, plus an offset
+    const double* anchor
+    const double* offset
+
+# Rows against one panel of columns. A pair passes if
+#     owns[i] + owns[j] - 2 rows[i].rows[j] < max(limits[i], limits[j]) (lights[i] + lights[j]).
+# The arrays are by place in the tile, and may be read a panel beyond their ends.
+cdef struct Sift:
+    const float** rows
+    const float* owns
+    const float* lights
+    const float* limits
+    const float* panel
+    intp features, row_stop, first_column, columns
+    float dots[BAND * PANEL]
+    uint64_t passed[BAND]
+
+
+cdef inline void pack_panel(
+    const float** rows, intp count, intp features, float* panel
+) noexcept nogil:
+    """Transpose up to PANEL rows, a cache line's square at a time. The last fills up the rest."""
+    cdef const float* group[PAD]
+    cdef intp first, k, lane
+    for first in range(PANEL // PAD):
+        for lane in range(PAD):
+            group[lane] = rows[min(first * PAD + lane, count - 1)]
+        for k in range(features):
+            for lane in range(PAD):
+                panel[k * PANEL + first * PAD + lane] = group[lane][k]

@@ -1,0 +1,182 @@
+"""Vector loops for the float32 filter and for centres, compiled once per instruction-set level."""
+
+from cpython.pycapsule cimport PyCapsule_New
+from libc.stdint cimport uint32_t, uint64_t
+
+from hclust_fast._core.basics cimport intp, prefetch, round_up
+from hclust_fast._core.dispatch cimport FilterLoops
+from hclust_fast._core.filter_layout cimport BAND, FEW, PAD, PANEL, Centre, Sift
+
+cdef extern from "intrinsics.h" nogil:
+    enum: FILTER_LANES
+    float multiply_add_float(float a, float b, float c)
+
+cdef enum:
+    LANES = 16  # of a sum along the features; the same on every level
+
+cdef uint32_t BIT[32]
+BIT[:] = [1 << place for place in range(32)]
+
+
+cdef inline void _multiply(
+    const float** rows, const float* panel, intp features, float* out
+) noexcept nogil:
+    """With all sums in registers."""
+    cdef float first[FILTER_LANES]
+    cdef float second[FILTER_LANES]
+    cdef float third[FILTER_LANES]
+    cdef float fourth[FILTER_LANES]
+    cdef float fifth[FILTER_LANES]
+    cdef float sixth[FILTER_LANES]
+    cdef float b, a0, a1, a2, a3, a4, a5
+    cdef intp k, lane
+    for lane in range(FILTER_LANES):
+        first[lane] = second[lane] = third[lane] = fourth[lane] = fifth[lane] = sixth[lane] = 0
+    for k in range(max(features, 1)):  # or the sums would pass through memory
+        a0, a1, a2, a3, a4, a5 = rows[0][k], rows[1][k], rows[2][k], rows[3][k], rows[4][k], rows[5][k]
+        for lane in range(FILTER_LANES):
+            b = panel[k * PANEL + lane]
+            first[lane] = multiply_add_float(a0, b, first[lane])
+            second[lane] = multiply_add_float(a1, b, second[lane])
+            third[lane] = multiply_add_float(a2, b, third[lane])
+            fourth[lane] = multiply_add_float(a3, b, fourth[lane])
+            fifth[lane] = multiply_add_float(a4, b, fifth[lane])
+            sixth[lane] = multiply_add_float(a5, b, sixth[lane])
+    for lane in range(FILTER_LANES):
+        out[lane] = first[lane]
+        out[PANEL + lane] = second[lane]
+        out[2 * PANEL + lane] = third[lane]
+        out[3 * PANEL + lane] = fourth[lane]
+        out[4 * PANEL + lane] = fifth[lane]
+        out[5 * PANEL + lane] = sixth[lane]
+
+
+cdef void multiply(const float** rows, const float* panel, intp features, float* out) noexcept nogil:
+    """The products of BAND rows with the PANEL columns of a panel."""
+    cdef intp part
+    for part in range(PANEL // FILTER_LANES):
+        _multiply(rows, panel + part * FILTER_LANES, features, out + part * FILTER_LANES)
+
+
+cdef float dot(const float* a, const float* b, intp features) noexcept nogil:
+    """Of padded rows."""
+    cdef float even[PAD]
+    cdef float odd[PAD]
+    cdef intp runs = round_up(features, PAD) // PAD, t, k, lane
+    for lane in range(PAD):
+        k = (runs - 1) * PAD + lane
+        even[lane], odd[lane] = a[k] * b[k] * (runs % 2), 0
+    for t in range(runs // 2):
+        for lane in range(PAD):
+            k = 2 * t * PAD + lane
+            even[lane] = multiply_add_float(a[k], b[k], even[lane])
+            odd[lane] = multiply_add_float(a[k + PAD], b[k + PAD], odd[lane])
+    for lane in range(PAD):
+        even[lane] += odd[lane]
+    for lane in range(4):
+        odd[lane] = (even[lane] + even[4 + lane]) + (even[8 + lane] + even[12 + lane])
+    return (odd[0] + odd[1]) + (odd[2] + odd[3])
+
+
+cdef inline uint32_t _passes(const Sift* task, intp i, intp r, intp lane) noexcept nogil:
+    cdef intp j = task.first_column + lane
+    cdef float dot = task.dots[r * PANEL + lane]
+    return (task.owns[i + r] + task.owns[j]) - (dot + dot) < (
+        max(task.limits[i + r], task.limits[j]) * (task.lights[i + r] + task.lights[j])
+    )
+
+
+cdef intp sift(Sift* task, intp i) noexcept nogil:
+    """The first band from row `i` on in which a pair may pass, or `row_stop`."""
+    cdef uint32_t found, low, high
+    cdef intp r, lane, line
+    while i < task.row_stop:
+        for r in range(BAND):  # rows lie anywhere, so the processor cannot guess their starts
+            for line in range(min(task.features // PAD + 1, 4)):
+                prefetch(task.rows[i + 2 * BAND + r] + line * PAD)
+        if task.columns >= FEW:
+            multiply(task.rows + i, task.panel, task.features, task.dots)
+        else:
+            for r in range(BAND):
+                for lane in range(task.columns):
+                    task.dots[r * PANEL + lane] = dot(
+                        task.rows[i + r], task.rows[task.first_column + lane], task.features
+                    )
+        found = 0
+        for lane in range(PANEL):
+            for r in range(BAND):
+                found |= _passes(task, i, r, lane)
+        if found:
+            for r in range(BAND):
+                low = high = 0
+                for lane in range(32):
+                    low |= BIT[lane] & -_passes(task, i, r, lane)
+                    high |= BIT[lane] & -_passes(task, i, r, 32 + lane)
+                task.passed[r] = <uint64_t> high << 32 | low
+            return i
+        i += BAND
+    return task.row_stop
+
+
+cdef inline double _add_up(const double* sums) noexcept nogil:
+    cdef double quarters[4]
+    cdef intp lane
+    for lane in range(4):
+        quarters[lane] = (sums[lane] + sums[4 + lane]) + (sums[8 + lane] + sums[12 + lane])
+    return (quarters[0] + quarters[1]) + (quarters[2] + quarters[3])
+
+
+cdef double narrow(
+    Centre centre, const double* middle, double scale, float* out, intp features
+) noexcept nogil:
+    """Write a centre as a padded float32 row, and give that row's squared length."""
+    cdef double sums[LANES]
+    cdef intp k, block, lane
+    for k in range(features):
+        out[k] = <float> (((centre.anchor[k] - middle[k]) + centre.offset[k]) * scale)
+    for k in range(features, round_up(features, PAD)):
+        out[k] = 0
+    for lane in range(LANES):
+        sums[lane] = 0
+    for block in range(round_up(features, PAD) // LANES):
+        for lane in range(LANES):
+            sums[lane] += <double> out[block * LANES + lane] * <double> out[block * LANES + lane]
+    return _add_up(sums)
+
+
+cdef inline double _gap(Centre a, Centre b, intp k) noexcept nogil:
+    return (b.anchor[k] - a.anchor[k]) + (b.offset[k] - a.offset[k])
+
+
+cdef double squared_gap(Centre a, Centre b, intp features) noexcept nogil:
+    cdef double sums[LANES]
+    cdef double gap, rest = 0
+    cdef intp block, lane, k
+    for lane in range(LANES):
+        sums[lane] = 0
+    for block in range(features // LANES):
+        for lane in range(LANES):
+            gap = _gap(a, b, block * LANES + lane)
+            sums[lane] += gap * gap
+    for k in range(features - features % LANES, features):
+        rest += _gap(a, b, k) * _gap(a, b, k)
+    return _add_up(sums) + rest
+
+
+cdef void move_towards(
+    Centre start, Centre end, double share, double* out, intp features
+) noexcept nogil:
+    """The offset from `start`'s anchor to a share of the way to `end`."""
+    cdef intp k
+    for k in range(features):
+        out[k] = start.offset[k] + share * _gap(start, end, k)
+
+
+cdef FilterLoops loops
+loops.sift = sift
+loops.multiply = multiply
+loops.dot = dot
+loops.narrow = narrow
+loops.squared_gap = squared_gap
+loops.move_towards = move_towards
+table = PyCapsule_New(&loops, "FilterLoops", NULL)

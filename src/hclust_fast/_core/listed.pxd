@@ -1,0 +1,36 @@
+from libc.stdint cimport int32_t, uint8_t
+
+from .basics cimport Neighbour, intp
+from .linkages cimport Linkage
+from .lists cimport Lists
+from .partition cimport Partition
+from .store cimport Store
+
+cdef enum:
+    TOO_COSTLY = -1
+
+cdef struct Tally:  # what the lists say about one cluster
+    intp node
+    double first, second
+
+
+cdef class ListStore(Store):
+    cdef readonly Partition partition
+    cdef readonly Lists lists
+    cdef Linkage linkage
+    cdef public object rescan
+    cdef public intp stop_at, credit
+    cdef readonly object stuck  # by cluster: the bound that it last gave with UNKNOWN, or infinity
+    cdef double* stuck_at
+    cdef Tally* tallies         # by worker
+    cdef int32_t* tally_of      # by worker and node
+    cdef intp* fresh
+    cdef intp fresh_count, most_fresh
+    cdef uint8_t* is_fresh      # by node
+
+    cdef double distance(self, intp a, intp b, intp worker) noexcept nogil
+    cdef double lower_bound(self, intp a, intp b) noexcept nogil
+    cdef void join(self, intp a, intp b, double height) noexcept nogil
+    cdef void update_list(self, intp cluster, intp worker) noexcept nogil
+    cdef void merge_lists(self, intp a, intp b, double height) noexcept nogil
+    cdef void compare_with_fresh(self, intp cluster) noexcept nogil

@@ -1,0 +1,225 @@
+"""A store that answers from each cluster's list of neighbours, which a pass over tiles has filled.
+
+The Lance-Williams recurrence turns lower bounds into lower bounds, so lists and radii survive merges.
+Only an entry that could be the nearest is computed. When a list no longer proves anything, the route
+scans that cluster against all others, along with more that are stuck.
+
+Under centroid and median, a merged cluster may lie inside radii that none of its parts did. It is
+called fresh until its next scan, which also enters it in the others' lists. Until then each new
+cluster is compared with it directly.
+"""
+
+import numpy as np
+
+cimport numpy as cnp
+from libc.math cimport INFINITY
+from libc.stdint cimport int32_t, uint8_t
+from libc.string cimport memset
+
+from .basics cimport NOBODY, UNKNOWN, Neighbour, intp, neighbour, nobody
+from .linkages cimport Linkage, bound_after_merge, is_reducible
+from .lists cimport Entry, Lists, append, list_of, offer
+from .partition cimport Cluster, Node, Partition, cluster_of, share_in_cluster
+from .store cimport Store
+
+cnp.import_array()
+
+cdef double ROUNDING = 1e-11  # of the share that a part has in a cluster
+
+
+cdef class ListStore(Store):
+    """`rescan(cluster)` must renew that cluster's list. Each query uses up one `credit`."""
+
+    def __init__(self, Partition partition, Lists lists, intp most_fresh, intp workers):
+        cdef intp n = partition.size
+        self.partition, self.lists, self.linkage = partition, lists, partition.linkage
+        self.size, self.query_cost, self.stop_at, self.most_fresh = n, 2048, 1, most_fresh
+        self.stuck = np.full(n, INFINITY)
+        self.stuck_at = <double*> cnp.PyArray_DATA(self.stuck)
+        self.tallies = <Tally*> self.reserve(workers * 2 * lists.capacity * sizeof(Tally))
+        self.tally_of = <int32_t*> memset(self.reserve(workers * 8 * n), NOBODY, workers * 8 * n)
+        self.fresh = self.indices(n, 0)
+        self.is_fresh = <uint8_t*> memset(self.reserve(2 * n), False, 2 * n)
+        lists.node_of = partition.node_of
+        if not is_reducible(self.linkage):
+            lists.is_worthless = partition.is_outdated
+
+    cdef double distance(self, intp a, intp b, intp worker) noexcept nogil:
+        """Exact, or TOO_COSTLY if a scan of `a` is the better way to find it."""
+        return TOO_COSTLY
+
+    cdef double lower_bound(self, intp a, intp b) noexcept nogil:
+        return max(self.distance(a, b, 0), 0.0)
+
+    cdef void join(self, intp a, intp b, double height) noexcept nogil:
+        """Merge everything but the lists."""
+
+    cdef bint is_spent(self) noexcept nogil:
+        return self.partition.alive <= self.stop_at or self.credit < 0
+
+    cdef bint is_merged(self, intp cluster) noexcept nogil:
+        return not self.partition.alive_flags[cluster]
+
+    cdef bint look_further(self, intp cluster) except -1 nogil:
+        if self.stuck_at[cluster] < INFINITY:
+            with gil:
+                self.rescan(cluster)
+        return True
+
+    def take_fresh(self):
+        """The fresh clusters, which the caller must scan."""
+        cdef intp t, count = self.fresh_count
+        for t in range(count):
+            self.is_fresh[self.partition.node_of[self.fresh[t]]] = False
+        self.fresh_count = 0
+        return np.array([self.fresh[t] for t in range(count)], np.intp)
+
+    def still_stuck(self, clusters, team):
+        """Ask again about clusters that were just scanned."""
+        team.split(
+            lambda start, stop, worker: self.settle(clusters[start:stop], worker), len(clusters), 64
+        )
+        return clusters[self.stuck[clusters] < INFINITY]
+
+    def settle(self, cnp.ndarray[intp] clusters, intp worker):
+        cdef intp t
+        with nogil:
+            for t in range(clusters.shape[0]):
+                self.nearest(clusters[t], worker)
+
+    cdef Neighbour nearest_owned(self, intp cluster) noexcept nogil:
+        self.credit -= 1
+        return self.nearest(cluster, 0)
+
+    cdef Neighbour nearest(self, intp cluster, intp worker) noexcept nogil:
+        self.stuck_at[cluster] = INFINITY
+        if self.is_merged(cluster):
+            return nobody()
+        self.update_list(cluster, worker)
+        cdef Entry* entries = list_of(self.lists, cluster)
+        cdef intp count = self.lists.counts[cluster], t, lowest, other
+        cdef double value, bound = self.lists.radius[cluster]
+        while count:
+            lowest = 0
+            for t in range(1, count):
+                if entries[t].value <= entries[lowest].value and (
+                    entries[t].value < entries[lowest].value
+                    or entries[t].is_exact > entries[lowest].is_exact
+                ):
+                    lowest = t
+            if entries[lowest].value > bound:
+                break
+            other = cluster_of(self.partition, self.partition.nodes[entries[lowest].node].anchor)
+            if entries[lowest].is_exact:
+                return neighbour(entries[lowest].value, other)
+            value = self.distance(cluster, other, worker)
+            if value == TOO_COSTLY:
+                bound = entries[lowest].value
+                break
+            entries[lowest].value, entries[lowest].is_exact = value, True
+        self.stuck_at[cluster] = bound
+        return nobody() if bound == INFINITY else neighbour(bound, UNKNOWN)
+
+    cdef void update_list(self, intp cluster, intp worker) noexcept nogil:
+        """Replace entries that have merged by one for each cluster that they are part of."""
+        cdef Entry* entries = list_of(self.lists, cluster)
+        cdef Tally* tallies = self.tallies + worker * 2 * self.lists.capacity
+        cdef int32_t* tally_of = self.tally_of + worker * 2 * self.size
+        cdef Linkage linkage = self.linkage
+        cdef double radius = self.lists.radius[cluster], share, value, unlisted
+        cdef intp kept = 0, count = 0, t, node
+        cdef Entry entry
+        cdef Node part
+        cdef Tally* tally
+        for t in range(self.lists.counts[cluster]):
+            entry = entries[kept] = entries[t]
+            if not self.partition.is_outdated[entry.node]:
+                kept += entry.value <= radius
+            elif is_reducible(linkage):  # otherwise the younger cluster answers for the pair
+                part = self.partition.nodes[entry.node]
+                node = self.partition.node_of[cluster_of(self.partition, part.anchor)]
+                if tally_of[node] == NOBODY:
+                    tally_of[node] = count
+                    tallies[count] = Tally(node, INFINITY if linkage == Linkage.WARD else 0, 0)
+                    count += 1
+                tally = tallies + tally_of[node]
+                share = share_in_cluster(self.partition, part.anchor) / part.share
+                tally.first = _with_part(linkage, tally.first, entry.value, share)
+                tally.second += share
+        for t in range(count):
+            node, value = tallies[t].node, tallies[t].first
+            tally_of[node], unlisted = NOBODY, 1 - tallies[t].second - ROUNDING
+            if unlisted > 0 and radius < INFINITY:
+                value = _with_part(linkage, value, radius, unlisted)
+            if value <= radius and node != self.partition.node_of[cluster]:
+                entries[kept] = Entry(value, node, False)
+                kept += 1
+        self.lists.counts[cluster] = kept
+
+    cdef void merge(self, intp a, intp b, double height) noexcept nogil:
+        self.merge_lists(a, b, height)
+        self.join(a, b, height)
+        self.stuck_at[a] = INFINITY
+        if not is_reducible(self.linkage):
+            self.compare_with_fresh(b)
+
+    cdef void merge_lists(self, intp a, intp b, double height) noexcept nogil:
+        self.update_list(a, 0)
+        self.update_list(b, 0)
+        cdef const Cluster* clusters = self.partition.clusters
+        cdef double* radius = self.lists.radius
+        cdef double value, size = self.partition.smallest_size
+        cdef intp count = 0, t, side, owner, node
+        cdef Entry entry
+        for side in range(2):
+            owner = b if side else a
+            for t in range(self.lists.counts[owner]):
+                entry = list_of(self.lists, owner)[t]
+                if self.tally_of[entry.node] == NOBODY:
+                    self.tally_of[entry.node] = count
+                    self.tallies[count] = Tally(entry.node, radius[a], radius[b])
+                    count += 1
+                (&self.tallies[self.tally_of[entry.node]].first)[side] = entry.value
+        # Ward's distance grows with the third cluster's size, so the smallest is the worst.
+        radius[b] = bound_after_merge(
+            self.linkage, radius[a], radius[b], height, clusters[a].size, clusters[b].size, size
+        )
+        self.lists.counts[b] = 0
+        for t in range(count):
+            node = self.tallies[t].node
+            self.tally_of[node] = NOBODY
+            if node == self.partition.node_of[a] or node == self.partition.node_of[b]:
+                continue
+            if self.linkage == Linkage.WARD:
+                size = clusters[cluster_of(self.partition, self.partition.nodes[node].anchor)].size
+            value = bound_after_merge(
+                self.linkage, self.tallies[t].first, self.tallies[t].second, height,
+                clusters[a].size, clusters[b].size, size,
+            )
+            if value <= radius[b] and not self.is_fresh[node]:
+                append(self.lists, b, Entry(value, node, False))
+
+    cdef void compare_with_fresh(self, intp cluster) noexcept nogil:
+        cdef intp t, other, kept = 0
+        for t in range(self.fresh_count):
+            other = self.fresh[kept] = self.fresh[t]
+            if other != cluster and not self.is_merged(other):
+                kept += 1
+                offer(self.lists, cluster, Entry(
+                    self.lower_bound(cluster, other), self.partition.node_of[other], False
+                ))
+        self.fresh[kept], self.fresh_count = cluster, kept + 1
+        self.is_fresh[self.partition.node_of[cluster]] = True
+        if self.fresh_count >= self.most_fresh:  # get stuck, and so have them all scanned
+            self.lists.counts[cluster], self.lists.radius[cluster] = 0, 0
+
+
+cdef inline double _with_part(
+    Linkage linkage, double bound, double to_part, double share
+) noexcept nogil:
+    """Add a part to a lower bound on the distance to the whole."""
+    if linkage == Linkage.WARD:
+        return min(bound, to_part)
+    if linkage == Linkage.COMPLETE:
+        return max(bound, to_part)
+    return bound + share * (1 - ROUNDING) * to_part

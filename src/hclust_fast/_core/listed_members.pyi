@@ -1,0 +1,22 @@
+from .._arrays import Array, Floats
+from .._team import Team
+from .distances import Distances
+from .listed import ListStore
+from .lists import Lists
+from .partition import Partition
+
+class MemberListStore(ListStore):
+    def __init__(
+        self,
+        distances: Distances,
+        partition: Partition,
+        lists: Lists,
+        memos: int,
+        most_pairs: int,
+        most_fresh: int,
+        workers: int,
+    ) -> None: ...
+    @property
+    def memo_rows(self) -> Floats: ...
+    def open_memos(self, clusters: Array) -> tuple[Array, Floats, Array]: ...
+    def list_from_memos(self, clusters: Array, alive: Array, team: Team) -> None: ...

@@ -1,0 +1,210 @@
+"""Lists of neighbours over clusters whose distances are pooled from their members' pairs.
+
+A scan leaves a memo: the cluster's pooled distance to every point. Members that join later are
+pending, and only they are compared afresh. A giant that grows point by point thus stays quadratic.
+Ward, centroid and median pool squared distances, and give squared distances.
+"""
+
+import numpy as np
+
+cimport numpy as cnp
+
+from .basics cimport NOBODY, intp
+from .distances cimport Distances
+from .linkages cimport is_geometric, is_reducible, pool, share_of
+from .listed cimport TOO_COSTLY, ListStore
+from .lists cimport Entry, Lists, offer
+from .partition cimport Cluster, Partition, lightnesses, share_in_cluster, spreads
+from .points cimport row_of
+from .workspace cimport Workspace
+
+cnp.import_array()
+
+cdef enum:
+    ROWS_PER_WORKER = 5
+
+cdef struct Memo:
+    intp owner
+    intp first, pending  # a list through `next_pending`
+    double factor        # what the merges since the scan have left of the members' shares
+
+
+cdef class MemberListStore(ListStore):
+    cdef Distances distances
+    cdef readonly object memo_rows
+    cdef double* rows
+    cdef Memo* memos
+    cdef intp* memo_of
+    cdef intp* next_pending
+    cdef intp memo_count, most_pairs
+    cdef double* spare
+
+    def __init__(
+        self, Distances distances, Partition partition, Lists lists, intp memos, intp most_pairs,
+        intp most_fresh, intp workers,
+    ):
+        """A distance that would compare more than `most_pairs` pairs waits for a scan."""
+        super().__init__(partition, lists, most_fresh, workers)
+        cdef intp slot
+        self.distances, self.memo_count, self.most_pairs = distances, memos, most_pairs
+        self.memo_rows = np.empty((memos, self.size))
+        self.rows = <double*> cnp.PyArray_DATA(self.memo_rows)
+        self.memos = <Memo*> self.reserve(memos * sizeof(Memo))
+        for slot in range(memos):
+            self.memos[slot].owner = NOBODY
+        self.memo_of = self.indices(self.size, NOBODY)
+        self.next_pending = self.indices(self.size, NOBODY)
+        self.spare = <double*> self.reserve(
+            workers * ROWS_PER_WORKER * distances.formula.features * sizeof(double)
+        )
+        self.query_cost = 2048 + 8 * min(distances.formula.features, 4096)
+
+    cdef inline intp pending(self, intp cluster) noexcept nogil:
+        cdef intp slot = self.memo_of[cluster]
+        return self.partition.clusters[cluster].members if slot == NOBODY else self.memos[slot].pending
+
+    cdef inline intp first_pending(self, intp cluster) noexcept nogil:
+        cdef intp slot = self.memo_of[cluster]
+        return self.partition.clusters[cluster].head if slot == NOBODY else self.memos[slot].first
+
+    cdef inline intp after(self, intp cluster, intp point) noexcept nogil:
+        if self.memo_of[cluster] == NOBODY:
+            return self.partition.members[point].next
+        return self.next_pending[point]
+
+    cdef double distance(self, intp a, intp b, intp worker) noexcept nogil:
+        cdef const Cluster* clusters = self.partition.clusters
+        cdef intp from_a = self.pending(a) * clusters[b].members
+        cdef intp from_b = self.pending(b) * clusters[a].members, i, j
+        if min(from_a, from_b) > self.most_pairs:
+            return TOO_COSTLY
+        if from_b < from_a or (from_b == from_a and b < a):  # so that both see the same bits
+            a, b = b, a
+        cdef intp d = self.distances.formula.features, slot = self.memo_of[a]
+        cdef double* spare = self.spare + worker * ROWS_PER_WORKER * d
+        cdef const double* row = NULL
+        cdef double pooled = 0, share
+        j = clusters[b].head if slot != NOBODY else NOBODY
+        while j != NOBODY:
+            share = self.memos[slot].factor * share_in_cluster(self.partition, j)
+            pooled = pool(self.linkage, pooled, self.rows[slot * self.size + j], share)
+            j = self.partition.members[j].next
+        i = self.first_pending(a)
+        while i != NOBODY:
+            if not self.distances.is_thin:
+                row = row_of(self.distances.points, i, spare)
+            j, share = clusters[b].head, share_in_cluster(self.partition, i)
+            while j != NOBODY:
+                pooled = pool(
+                    self.linkage, pooled, self.distances.between(i, row, j, spare + d),
+                    share * share_in_cluster(self.partition, j),
+                )
+                j = self.partition.members[j].next
+            i = self.after(a, i)
+        return self.from_pool(pooled, a, b)
+
+    cdef inline double from_pool(self, double pooled, intp a, intp b) noexcept nogil:
+        if not is_geometric(self.linkage):
+            return pooled
+        return max(pooled - spreads(self.partition, a, b), 0.0) / lightnesses(self.partition, a, b)
+
+    cdef void join(self, intp a, intp b, double height) noexcept nogil:
+        cdef const Cluster* clusters = self.partition.clusters
+        cdef intp kept = a if self.memo_of[a] > self.memo_of[b] else b, other = a + b - kept
+        cdef intp slot = self.memo_of[kept], other_slot = self.memo_of[other], point, following, j
+        cdef double share = share_of(self.linkage, clusters[other].size, clusters[kept].size)
+        cdef Memo* memo = self.memos + slot
+        cdef double* row = self.rows + slot * self.size
+        if slot != NOBODY:
+            memo.owner = b
+            memo.factor *= share_of(self.linkage, clusters[kept].size, clusters[other].size)
+            point = self.first_pending(other)
+            while point != NOBODY:
+                following = self.after(other, point)
+                self.next_pending[point], memo.first = memo.first, point
+                point, memo.pending = following, memo.pending + 1
+        if other_slot != NOBODY:
+            self.settle_factor(slot)
+            share *= self.memos[other_slot].factor
+            for j in range(self.size):
+                row[j] = pool(self.linkage, row[j], self.rows[other_slot * self.size + j], share)
+            self.memos[other_slot].owner = NOBODY
+        self.memo_of[b] = slot
+        self.partition.merge(a, b, height * lightnesses(self.partition, a, b))
+
+    cdef void settle_factor(self, intp slot) noexcept nogil:
+        cdef double* row = self.rows + slot * self.size
+        cdef double factor = self.memos[slot].factor
+        cdef intp j
+        for j in range(self.size):
+            row[j] = pool(self.linkage, 0, row[j], factor)
+        self.memos[slot].factor = 1
+
+    def pending_counts(self, cnp.ndarray[intp] clusters):
+        return np.array([self.pending(cluster) for cluster in clusters.tolist()], np.intp)
+
+    def open_memos(self, cnp.ndarray[intp] clusters):
+        """Give each a memo. The caller must pool into them these points, by share and by memo."""
+        cdef intp total = self.pending_counts(clusters).sum(), place = 0, cluster, slot, point
+        cdef cnp.ndarray[intp] points = np.empty(total, np.intp), slots = np.empty(total, np.intp)
+        cdef cnp.ndarray[double] shares = np.empty(total)
+        # What it would cost to lose each memo.
+        cdef cnp.ndarray[intp] worth = np.zeros(self.memo_count, np.intp)
+        for slot in range(self.memo_count):
+            cluster = self.memos[slot].owner
+            if cluster != NOBODY:
+                worth[slot] = self.partition.clusters[cluster].members - self.memos[slot].pending
+        for cluster in clusters.tolist():
+            if self.memo_of[cluster] != NOBODY:
+                worth[self.memo_of[cluster]] = self.size + 1
+        cheapest = iter(np.argsort(worth, kind="stable").tolist())
+        for cluster in clusters.tolist():
+            slot = self.memo_of[cluster]
+            if slot == NOBODY:
+                slot = next(cheapest)
+                if self.memos[slot].owner != NOBODY:
+                    self.memo_of[self.memos[slot].owner] = NOBODY
+                self.memo_rows[slot] = 0
+            else:
+                self.settle_factor(slot)
+            point = self.first_pending(cluster)
+            while point != NOBODY:
+                points[place], slots[place] = point, slot
+                shares[place] = share_in_cluster(self.partition, point)
+                point, place = self.after(cluster, point), place + 1
+            self.memo_of[cluster], self.memos[slot] = slot, Memo(cluster, NOBODY, 0, 1)
+        return points, shares, slots
+
+    def list_from_memos(self, clusters, alive, team):
+        """Renew the lists of clusters that have nothing pending."""
+        owners, shares = self.partition.by_point()
+        self.lists.reset(clusters)
+        # Under centroid and median each scan also writes to the other lists.
+        team.split(
+            lambda start, stop, worker: self.list_some(clusters[start:stop], alive, owners, shares),
+            len(clusters), 8 if is_reducible(self.linkage) else len(clusters),
+        )
+
+    def list_some(
+        self, cnp.ndarray[intp] clusters, cnp.ndarray[intp] alive, cnp.ndarray[intp] owners,
+        cnp.ndarray[double] shares,
+    ):
+        cdef Workspace memory = Workspace()
+        cdef double* pooled = memory.doubles(self.size, 0)
+        cdef const intp* node_of = self.partition.node_of
+        cdef const double* row
+        cdef intp t, j, cluster, other
+        cdef double value
+        with nogil:
+            for t in range(clusters.shape[0]):
+                cluster = clusters[t]
+                row = self.rows + self.memo_of[cluster] * self.size
+                for j in range(self.size):
+                    pooled[owners[j]] = pool(self.linkage, pooled[owners[j]], row[j], shares[j])
+                for j in range(alive.shape[0]):
+                    other = alive[j]
+                    value, pooled[other] = self.from_pool(pooled[other], cluster, other), 0
+                    if other != cluster:
+                        offer(self.lists, cluster, Entry(value, node_of[other], True))
+                        if not is_reducible(self.linkage):
+                            offer(self.lists, other, Entry(value, node_of[cluster], True))

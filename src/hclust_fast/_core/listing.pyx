@@ -1,0 +1,53 @@
+"""Lists the near pairs of a tile from their exact distances, under any metric."""
+
+cimport numpy as cnp
+from libc.math cimport ldexp
+
+from .basics cimport intp
+from .dispatch cimport row_loops
+from .distances cimport Distances, Tiles
+from .linkages cimport Linkage, lightness
+from .lists cimport Entry, TileLists, offer
+
+cnp.import_array()
+
+cdef double LARGEST = ldexp(1, 960)  # leaves room to weigh distances by the sizes of clusters
+
+
+cdef class Listing(Distances):
+    cdef TileLists found
+    cdef intp rows, first_column
+    cdef intp* close
+    cdef double* lightness
+
+    def __init__(self, recipe, tile, ward_sizes):
+        """With `ward_sizes`, the recipe gives squared distances, and Ward's are listed."""
+        super().__init__(recipe.take(tile.items))
+        self.found, self.rows, self.first_column = TileLists(tile), tile.rows, tile.first_column
+        self.close = self.indices(self.count + 1, 0)
+        if ward_sizes is not None:
+            self.lightness = self.doubles(self.count, 0)
+            for place, size in enumerate(ward_sizes[tile.items].tolist()):
+                self.lightness[place] = lightness(Linkage.WARD, size)
+
+    def scan(self):
+        """The lists, and a pair of places whose distance is undefined or too large, or None."""
+        return self.found, self.fill(None, 0, self.rows, self.first_column, self.count)
+
+    cdef void emit(
+        self, Tiles* tiles, intp i, intp start, double* values, intp count
+    ) noexcept nogil:
+        cdef const double* radius = self.found.radius
+        cdef intp t = 0, j
+        if not row_loops.is_within(values, count, 0, LARGEST, False):
+            while t < count - 1 and 0 <= values[t] <= LARGEST:
+                t += 1
+            self.note_fault(tiles, i, start + t)
+            return
+        if self.lightness:
+            for t in range(count):
+                values[t] /= self.lightness[i] + self.lightness[start + t]
+        for t in range(row_loops.find_close(values, radius + start, radius[i], count, self.close)):
+            j = start + self.close[t]
+            offer(self.found, i, Entry(values[j - start], self.found.item[j], True))
+            offer(self.found, j, Entry(values[j - start], self.found.item[i], True))

@@ -1,0 +1,43 @@
+from libc.stdint cimport int32_t, uint8_t
+
+from .basics cimport intp
+from .workspace cimport Workspace
+
+cdef struct Entry:
+    double value  # the distance, or a lower bound on it
+    int32_t node
+    int32_t is_exact
+
+
+cdef class Lists(Workspace):
+    cdef readonly intp size, wanted
+    cdef intp capacity, keep, limit
+    cdef Entry* entries
+    cdef intp* counts
+    cdef readonly object radii
+    cdef double* radius
+    cdef const intp* node_of          # what `absorb` calls each item; NULL for its own number
+    cdef const uint8_t* is_worthless  # by node, or NULL
+
+    cdef void trim(self, intp owner) noexcept nogil
+
+
+cdef class TileLists(Lists):
+    cdef readonly object items
+    cdef const intp* item
+
+
+cdef inline Entry* list_of(Lists lists, intp owner) noexcept nogil:
+    return lists.entries + owner * lists.capacity
+
+
+cdef inline void append(Lists lists, intp owner, Entry entry) noexcept nogil:
+    list_of(lists, owner)[lists.counts[owner]] = entry
+    lists.counts[owner] += 1
+    if lists.counts[owner] >= lists.limit:
+        lists.trim(owner)
+
+
+cdef inline void offer(Lists lists, intp owner, Entry entry) noexcept nogil:
+    if entry.value < lists.radius[owner]:
+        append(lists, owner, entry)

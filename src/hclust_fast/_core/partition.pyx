@@ -1,0 +1,90 @@
+"""Which points make up each cluster, and with what shares.
+
+A cluster keeps its number through merges. Each state that it passes through is a node, so that a
+list of neighbours can tell what has become of its entries.
+"""
+
+import numpy as np
+
+cimport numpy as cnp
+from libc.stdint cimport uint8_t
+from libc.string cimport memset
+
+from .basics cimport NOBODY, intp
+from .linkages cimport Linkage, lightness, share_of
+from .workspace cimport Workspace
+
+cnp.import_array()
+
+cdef double SMALLEST_SCALE = 1e-100
+
+
+cdef class Partition(Workspace):
+    def __init__(self, cnp.ndarray[double] sizes, Linkage linkage):
+        cdef intp n = len(sizes), i
+        self.size = self.alive = n
+        self.linkage, self.smallest_size = linkage, sizes.min()
+        self.members = <Member*> self.reserve(n * sizeof(Member))
+        self.clusters = <Cluster*> self.reserve(n * sizeof(Cluster))
+        self.nodes = <Node*> self.reserve(2 * n * sizeof(Node))
+        self.node_of = self.sequence(n)
+        self.is_outdated = <uint8_t*> memset(self.reserve(2 * n), False, 2 * n)
+        self.is_alive = np.ones(n, bool)
+        self.alive_flags = <uint8_t*> cnp.PyArray_DATA(self.is_alive)
+        for i in range(n):
+            self.members[i], self.nodes[i] = Member(i, NOBODY, 1, i, 1), Node(i, 1)
+            self.clusters[i] = Cluster(i, i, 1, sizes[i], lightness(linkage, sizes[i]), 0)
+
+    cdef intp weightier(self, intp a, intp b) noexcept nogil:
+        """Whose anchor the union will have."""
+        cdef double share = share_of(self.linkage, self.clusters[a].size, self.clusters[b].size)
+        cdef double in_a = self.nodes[self.node_of[a]].share, in_b = self.nodes[self.node_of[b]].share
+        return a if share * in_a > (1 - share) * in_b else b
+
+    cdef void merge(self, intp a, intp b, double squared_gap) noexcept nogil:
+        """Merge `a` into `b`. Only the members of the smaller one are visited."""
+        cdef intp anchor = anchor_of(self, self.weightier(a, b)), node = 2 * self.size - self.alive
+        cdef bint a_is_larger = self.clusters[a].members > self.clusters[b].members
+        cdef Cluster large = self.clusters[a if a_is_larger else b]
+        cdef Cluster small = self.clusters[b if a_is_larger else a]
+        cdef double large_share = share_of(self.linkage, large.size, small.size)
+        cdef double small_share = share_of(self.linkage, small.size, large.size)
+        cdef Member* head = self.members + large.head
+        head.cluster, head.scale = b, head.scale * large_share
+        if head.scale < SMALLEST_SCALE:
+            _relabel(self.members, large.head, large.head, head.scale)
+            head.scale = 1
+        _relabel(
+            self.members, small.head, large.head,
+            self.members[small.head].scale * small_share / head.scale,
+        )
+        self.members[large.tail].next = small.head
+        self.clusters[b] = Cluster(
+            large.head, small.tail, large.members + small.members, large.size + small.size,
+            lightness(self.linkage, large.size + small.size),
+            large_share * (large.spread + small_share * squared_gap) + small_share * small.spread,
+        )
+        self.is_outdated[self.node_of[a]] = self.is_outdated[self.node_of[b]] = True
+        self.nodes[node], self.node_of[b] = Node(anchor, share_in_cluster(self, anchor)), node
+        self.alive_flags[a] = False
+        self.alive -= 1
+
+    def by_point(self):
+        """Each point's cluster, and its share in it."""
+        cdef cnp.ndarray[intp] owners = np.empty(self.size, np.intp)
+        cdef cnp.ndarray[double] shares = np.empty(self.size)
+        cdef intp point
+        for point in range(self.size):
+            owners[point], shares[point] = cluster_of(self, point), share_in_cluster(self, point)
+        return owners, shares
+
+    def sizes(self):
+        """Of the live clusters."""
+        return np.array([self.clusters[i].size for i in range(self.size) if self.alive_flags[i]])
+
+
+cdef void _relabel(Member* members, intp point, intp head, double factor) noexcept nogil:
+    while point != NOBODY:
+        members[point].head = head
+        members[point].share *= factor
+        point = members[point].next

@@ -1,0 +1,43 @@
+from libc.stdint cimport int32_t
+
+from .basics cimport intp
+from .metrics cimport Adjustment, Kind
+from .workspace cimport Workspace
+
+cdef struct Stored:  # a row without its implied entries
+    const double* values
+    const int32_t* columns  # NULL for a dense row
+    intp count
+    double fill             # what the implied entries are
+
+
+cdef class Points(Workspace):
+    cdef readonly object values, adjustments, picks
+    cdef readonly intp count, features
+    cdef bint is_sparse
+    cdef bint is_plain  # dense rows that are read in place
+    cdef Kind kind
+    cdef const char* data
+    cdef intp stride    # bytes from row to row or, if sparse, from entry to entry
+    cdef const intp* starts
+    cdef const int32_t* columns
+    cdef const intp* pick
+    cdef const Adjustment* adjustment
+
+    cdef Points _like(self, adjustments, picks)
+    cdef Stored stored(self, intp i, double* buffer) noexcept nogil
+    cdef double* convert(self, intp i, double* buffer) noexcept nogil
+
+
+cdef inline intp source_of(Points points, intp i) noexcept nogil:
+    return points.pick[i] if points.pick else i
+
+
+cdef inline const char* address_of(Points points, intp i) noexcept nogil:
+    """Of a dense row."""
+    return points.data + source_of(points, i) * points.stride
+
+
+cdef inline const double* row_of(Points points, intp i, double* buffer) noexcept nogil:
+    """All features of a point: in place, or in `buffer`."""
+    return <double*> address_of(points, i) if points.is_plain else points.convert(i, buffer)

@@ -1,0 +1,197 @@
+"""The user's rows as float64 points, converted one at a time so that nothing is copied whole."""
+
+import numpy as np
+
+cimport numpy as cnp
+from cpython.exc cimport PyErr_CheckSignals
+from libc.stdint cimport int32_t
+from libc.string cimport memcpy
+
+from .basics cimport intp
+from .dispatch cimport metric_loops
+from .metrics cimport Adjustment, Formula, Kind, Term, adjusted
+from .workspace cimport Workspace
+
+cnp.import_array()
+
+cdef enum:
+    ENTRIES_PER_PULSE = 1 << 22
+
+cdef enum Statistic:
+    LOWEST
+    HIGHEST
+    TOTAL
+    SQUARED_LENGTH
+
+cdef dict KINDS = {
+    np.dtype(np.float64): Kind.FLOAT64,
+    np.dtype(np.float32): Kind.FLOAT32,
+    np.dtype(np.float16): Kind.FLOAT16,
+    np.dtype(np.uint8): Kind.BYTE,
+    np.dtype(np.bool_): Kind.TRUTH,
+    np.dtype(np.int8): Kind.SIGNED_BYTE,
+}
+
+
+def reads_dtype(dtype):
+    return dtype in KINDS
+
+
+def has_whole_rows(cnp.ndarray array):
+    """Whether each row is one aligned run of memory."""
+    cdef intp last = cnp.PyArray_NDIM(array) - 1
+    return cnp.PyArray_ISALIGNED(array) and (
+        array.shape[last] < 2 or array.strides[last] == cnp.PyArray_ITEMSIZE(array)
+    )
+
+
+cdef class Points(Workspace):
+    """`values` is an array or a canonical CSR matrix. Packed bits pass as float64."""
+
+    def __init__(self, values):
+        self.values = array = values
+        self.count, self.features = values.shape
+        self.is_sparse = not isinstance(values, cnp.ndarray)
+        if self.is_sparse:
+            array = values.data
+            starts = np.ascontiguousarray(values.indptr, np.intp)
+            columns = np.ascontiguousarray(values.indices, np.int32)
+            self.buffers += [array, starts, columns]
+            self.starts = <intp*> cnp.PyArray_DATA(starts)
+            self.columns = <int32_t*> cnp.PyArray_DATA(columns)
+        if not has_whole_rows(array):
+            raise ValueError("the kernels take rows that are contiguous and aligned")
+        self.kind = KINDS[array.dtype]
+        self.data, self.stride = cnp.PyArray_BYTES(array), cnp.PyArray_STRIDE(array, 0)
+        self.is_plain = self.kind == Kind.FLOAT64 and not self.is_sparse
+
+    def __len__(self):
+        return self.count
+
+    def take(self, rows):
+        """Some of the points, without a copy of their values."""
+        picks = np.array(rows, np.intp) if self.picks is None else self.picks[rows]
+        return self._like(self.adjustments, picks)
+
+    def adjust(self, *, factor=None, origin=None, mean=None, divisor=None):
+        """The points as ((x * factor - origin) - mean) / divisor. Each is by point, and set once."""
+        if self.adjustments is None:
+            adjustments = np.empty((self.values.shape[0], 4))
+            adjustments[:] = 1, 0, 0, 1
+        else:
+            adjustments = self.adjustments.copy()
+        for column, setting in enumerate((factor, origin, mean, divisor)):
+            if setting is not None:
+                adjustments[slice(None) if self.picks is None else self.picks, column] = setting
+        return self._like(adjustments, self.picks)
+
+    cdef Points _like(self, adjustments, picks):
+        cdef Points other = Points.__new__(Points)
+        other.buffers += self.buffers
+        other.values, other.adjustments, other.picks = self.values, adjustments, picks
+        other.count, other.features = self.count if picks is None else len(picks), self.features
+        other.is_sparse, other.is_plain = self.is_sparse, self.is_plain and adjustments is None
+        other.kind, other.data, other.stride = self.kind, self.data, self.stride
+        other.starts, other.columns = self.starts, self.columns
+        if picks is not None:
+            other.pick = <intp*> cnp.PyArray_DATA(picks)
+        if adjustments is not None:
+            other.adjustment = <Adjustment*> cnp.PyArray_DATA(adjustments)
+        return other
+
+    cdef Stored stored(self, intp i, double* buffer) noexcept nogil:
+        if not self.is_sparse:
+            return Stored(row_of(self, i, buffer), NULL, self.features, 0)
+        cdef intp source = source_of(self, i), start = self.starts[source]
+        cdef intp count = self.starts[source + 1] - start
+        cdef const Adjustment* adjustment = self.adjustment + source if self.adjustment else NULL
+        metric_loops.convert(self.kind, self.data + start * self.stride, adjustment, buffer, count)
+        return Stored(
+            buffer, self.columns + start, count, adjusted(adjustment, 0) if adjustment else 0
+        )
+
+    cdef double* convert(self, intp i, double* buffer) noexcept nogil:
+        cdef Stored row
+        cdef intp k, column, end = self.features
+        if not self.is_sparse:
+            metric_loops.convert(
+                self.kind, address_of(self, i),
+                self.adjustment + source_of(self, i) if self.adjustment else NULL, buffer, end,
+            )
+            return buffer
+        row = self.stored(i, buffer)
+        for k in range(row.count - 1, -2, -1):  # backwards, so that the row spreads in place
+            for column in range(row.columns[k] + 1 if k >= 0 else 0, end):
+                buffer[column] = row.fill
+            if k >= 0:
+                end = row.columns[k]
+                buffer[end] = buffer[k]
+        return buffer
+
+    def dense(self):
+        """A C-contiguous float64 array, which may be the user's own."""
+        if self.is_plain:
+            is_whole = self.picks is None
+            return np.ascontiguousarray(self.values) if is_whole else self.values.take(self.picks, 0)
+        result = np.empty((self.count, self.features))
+        cdef double* out = <double*> cnp.PyArray_DATA(result)
+        cdef intp i
+        with nogil:
+            for i in range(self.count):
+                self.convert(i, out + i * self.features)
+        return result
+
+    def lowest(self):
+        return _by_row(self, LOWEST, None)
+
+    def highest(self):
+        return _by_row(self, HIGHEST, None)
+
+    def totals(self):
+        return _by_row(self, TOTAL, None)
+
+    def squared_lengths(self, centre=None):
+        """A centre makes sparse rows dense, one at a time."""
+        return _by_row(self, SQUARED_LENGTH, centre)
+
+
+cdef object _by_row(Points points, Statistic statistic, centre):
+    cdef intp d = points.features, i, k, work = 0
+    cdef Workspace memory = Workspace()
+    cdef double* buffer = <double*> memory.reserve(d * sizeof(double))
+    cdef double* other = memory.doubles(d, statistic == TOTAL)
+    cdef Formula formula = Formula(d, NULL, 2, 1)
+    cdef bint has_centre = centre is not None
+    cdef Stored row
+    cdef double value
+    if has_centre:
+        memcpy(other, cnp.PyArray_DATA(centre), d * sizeof(double))
+    result = np.empty(points.count)
+    cdef double* out = <double*> cnp.PyArray_DATA(result)
+    with nogil:
+        for i in range(points.count):
+            if has_centre:
+                row = Stored(row_of(points, i, buffer), NULL, d, 0)
+            else:
+                row = points.stored(i, buffer)
+            formula.features = row.count
+            if statistic == TOTAL:
+                value = metric_loops.sum_pair(Term.PRODUCT, &formula, row.values, other)
+                value += (d - row.count) * row.fill
+            elif statistic == SQUARED_LENGTH:
+                value = metric_loops.sum_pair(Term.SQUARED_GAP, &formula, row.values, other)
+                value += (d - row.count) * row.fill * row.fill
+            else:
+                value = row.fill if row.count < d else row.values[0]
+                for k in range(row.count):
+                    value = (
+                        min(value, row.values[k]) if statistic == LOWEST
+                        else max(value, row.values[k])
+                    )
+            out[i] = value
+            work += row.count + 8
+            if work > ENTRIES_PER_PULSE:
+                work = 0
+                with gil:
+                    PyErr_CheckSignals()
+    return result

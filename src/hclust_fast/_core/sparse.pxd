@@ -1,0 +1,28 @@
+from libc.stdint cimport int32_t
+
+from .basics cimport intp
+from .points cimport Points
+from .workspace cimport Workspace
+
+cdef struct Posting:
+    int32_t feature, point
+    double value
+
+cdef struct Postings:  # the entries of a chunk of points, hashed by feature
+    Posting* entries
+    intp* starts
+    intp mask
+    double* lengths  # by point: the squared length of the row less its fill
+    double* fills
+
+cdef int reserve_postings(
+    Postings* postings, Workspace memory, Points points, intp start, intp stop, intp width
+) except -1
+cdef void index_chunk(
+    Postings* postings, Points points, intp start, intp stop, double* buffer
+) noexcept nogil
+cdef void squares_to_chunk(
+    const Postings* postings, Points points, intp i, intp start, intp first, intp stop,
+    double* out, double* buffers,
+) noexcept nogil
+cdef double squared_gap(Points points, intp i, intp j, double* buffers) noexcept nogil

@@ -1,0 +1,128 @@
+"""Observations in many dimensions, or under any metric, pass the same verifier through tiles."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy.cluster import hierarchy
+from shapes import POINTS, WIDE, column
+from verifier import METHODS, REDUCIBLE, verify
+
+import hclust_fast as hc
+from hclust_fast import _tile_route, _tuning
+from hclust_fast._metrics import METRICS
+
+ANY_METRIC = REDUCIBLE[:4]
+
+
+@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("shape", POINTS | WIDE)
+def test_euclidean(tile_route, method, shape):
+    rng = np.random.default_rng(0)
+    for n in (2, 3, rng.integers(4, 40), rng.integers(180, 230)):
+        X = (POINTS | WIDE)[shape](rng, n)
+        assert "filtered tiles" in hc.plan(X, method, "euclidean").route
+        verify(hc.linkage(X, method, "euclidean"), hc.pdist(X), method)
+
+
+@pytest.mark.parametrize("method", ANY_METRIC)
+@pytest.mark.parametrize("metric", ["sqeuclidean", "cosine", "correlation"])
+def test_other_products(tile_route, method, metric):
+    rng = np.random.default_rng(1)
+    for make in WIDE.values():
+        X = make(rng, 130)
+        assert "filtered tiles" in hc.plan(X, method, metric).route
+        verify(hc.linkage(X, method, metric), hc.pdist(X, metric), method)
+
+
+@pytest.mark.parametrize("metric", [metric.name for metric in METRICS])
+def test_every_metric(tile_route, metric):
+    rng = np.random.default_rng(2)
+    X = rng.random((110, 2 if metric == "haversine" else 37))
+    X = X * (X > 0.4) + 0.1 * (metric == "haversine")
+    X[::20] = X[0]
+    options = [{"p": 1.5}, {"p": 3}] if metric == "minkowski" else [{}]
+    if metric not in ("haversine", "jensenshannon", "mahalanobis", "seuclidean"):
+        options.append({"w": rng.random(37) * (rng.random(37) > 0.1)})
+    for method in ANY_METRIC:
+        for arguments in options:
+            assert "tiles" in hc.plan(X, method, metric, **arguments).route
+            Z = hc.linkage(X, method, metric, **arguments)
+            verify(Z, hc.pdist(X, metric, **arguments), method)
+
+
+@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("shape", ["lattice", "duplicates", "far clumps", "hubs", "embeddings"])
+def test_weights(tile_route, method, shape):
+    rng = np.random.default_rng(3)
+    X = (POINTS | WIDE)[shape](rng, 150)
+    w = rng.uniform(0.5, 2, X.shape[1])
+    for weights in (rng.integers(1, 4, 150), 10 ** rng.uniform(-4, 4, 150)):
+        verify(hc.linkage(X, method, weights=weights), hc.pdist(X), method, weights)
+        verify(hc.linkage(X, method, weights=weights, w=w), hc.pdist(X, w=w), method, weights)
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_float32_alone_would_pick_the_wrong_neighbour(tile_route, method):
+    X = WIDE["near ties"](np.random.default_rng(4), 150)
+    Z = hc.linkage(X, method)
+    assert_allclose(Z, hierarchy.linkage(X, method), rtol=1e-12)
+    assert not np.array_equal(Z[:, :2], hierarchy.linkage(X.astype(np.float32), method)[:, :2])
+
+
+@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("exponent", [-1000, -500, -200, 200, 500, 1000])
+def test_magnitude_does_not_matter(tile_route, method, exponent):
+    X = WIDE["embeddings"](np.random.default_rng(5), 80)
+    expected = hc.linkage(X, method) * [1, 1, 2.0**exponent, 1]
+    assert_allclose(hc.linkage(np.ldexp(X, exponent), method), expected, rtol=1e-12)
+
+
+def test_errors_name_the_users_rows(tile_route):
+    with pytest.raises(ValueError, match="rows 2 and 3 of y is undefined"):
+        hc.linkage([[5, 5], [5, 5], [1, 2], [-1, -2]], "average", "braycurtis")
+    with pytest.raises(ValueError, match="rows 0 and 1 of y overflows"):
+        hc.linkage(column(-1e308, 1e308, 0), "average", "minkowski", p=3)
+    with pytest.raises(ValueError, match="wider range"):
+        hc.linkage(column(1e-300, 2e-300, 1e300))
+
+
+@pytest.mark.parametrize(("method", "metric"), [(m, None) for m in METHODS] + [("average", "dice")])
+def test_result_is_the_same_for_any_workers(monkeypatch, method, metric):
+    monkeypatch.setattr(_tuning, "MATRIX_UP_TO", 0)
+    monkeypatch.setattr(_tuning, "SKETCH_FROM", (0, 0))
+    rng = np.random.default_rng(6)
+    X = (rng.normal(size=(2500, 6)) @ rng.normal(size=(6, 100))) > 0
+    one, many = (hc.linkage(X, method, metric, workers=workers) for workers in (1, 5))
+    assert_array_equal(many, one)
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_every_level(level, tune, method):
+    tune("tiles with sketches")
+    X = WIDE["embeddings"](np.random.default_rng(7), 300)
+    verify(hc.linkage(X, method), hc.pdist(X), method)
+
+
+@pytest.mark.parametrize(
+    ("method", "metric"),
+    [("ward", None), ("average", "sqeuclidean"), ("average", None), ("complete", "cityblock")],
+)
+@pytest.mark.parametrize("shape", ["star", "near duplicates", "simplex"])
+def test_work_stays_quadratic(tune, monkeypatch, method, metric, shape):
+    tune("tiles with sketches")
+    scanned = []
+    across, pool = _tile_route.Passes.across, _tile_route.TileRoute._pool_into_memos
+
+    def count(function, place):
+        return lambda *args: scanned.append(len(args[place])) or function(*args)
+
+    monkeypatch.setattr(_tile_route.Passes, "across", count(across, 1))
+    monkeypatch.setattr(_tile_route.TileRoute, "_pool_into_memos", count(pool, 2))
+    n, rng = 700, np.random.default_rng(8)
+    X = {
+        "star": np.diag(1 + np.arange(n) / n),  # every point is nearest to the first
+        "near duplicates": WIDE["near duplicates"](rng, n),
+        "simplex": np.eye(n),
+    }[shape]
+    verify(hc.linkage(X, method, metric or "euclidean"), hc.pdist(X, metric or "euclidean"), method)
+    assert sum(scanned) < 12 * n
