@@ -16,6 +16,7 @@ from ._sparse import is_sparse, is_thin, stored_numbers
 from ._tile_passes import TILES_PER_WAVE, block_size, share_to_keep
 
 POOLED_BLOCKS_PER_WORKER = 16
+STRIP_OVER_BLOCK = 8
 MEMO_BLOCK = (256, 2048)  # most pending points and columns in a task of a scan
 
 _BYTES_PER_ITEM = 1024

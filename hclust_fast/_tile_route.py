@@ -24,7 +24,8 @@ from ._core.partition import Partition
 from ._core.pooling import Pooling
 from ._core.rounds import Rounds
 from ._core.sieve import Sieve
-from ._memory import MEMO_BLOCK
+from ._core.sifting import sift_tile
+from ._memory import MEMO_BLOCK, STRIP_OVER_BLOCK
 from ._methods import AVERAGE, COMPLETE, SINGLE, WARD, Method
 from ._metrics import middle
 from ._pdist import UndefinedDistance, pair_work
@@ -33,7 +34,7 @@ from ._recipe import Recipe
 from ._route import Route, Tiling
 from ._sketch import find_basis
 from ._team import Team
-from ._tile_passes import Passes, Scan, Tile, block_size, shuffle
+from ._tile_passes import Passes, Tile, shuffle
 
 _LONGEST_ROW = 40  # the power of two that the filter's rows are scaled to
 _QUERIES_PER_SCAN = 32
@@ -63,23 +64,19 @@ class TileRoute:
             self.recipe = replace(self.recipe, finish=Finish.SUM, doubts=None)
         partition = Partition(sizes, self.method.formula)
         sieve = self._sieve(partition) if self.tiling.is_filtered else None
-        scan: Scan = sieve.scan if sieve else partial(self._exact_scan, sizes)
-        most = self.tiling.block if sieve else math.isqrt(_LONGEST_TASK // pair_work(self.recipe))
-        block = block_size(count, max(min(self.tiling.block, most), 1))
-        passes = Passes(scan, Lists(count, self.tiling.neighbours), block, self.team)
-        passes.is_careful = self.method is SINGLE
+        passes = self._passes(sieve, sizes)
         self.team.stage(0.3 if self.tiling.has_members else 0.6)
         passes.all_pairs(self.shuffled)
         self.team.stage(0.4 if self.route.largest_matrix and self.tiling.has_members else 0.99)
         if self.method is SINGLE:
-            self._span(passes)
+            self._span(sieve, passes)
         elif sieve and not self.tiling.has_members:
             self._merge_centres(sieve, passes)
         else:
             lists = passes.lists
             if sieve:
                 lists.finish(Distances(self.recipe))
-            del sieve, scan, passes
+            del sieve, passes
             self._merge_members(partition, lists)
             del lists
             if partition.alive > 1:
@@ -99,8 +96,19 @@ class TileRoute:
             basis = find_basis(sieve.rows, points.features, self.shuffled, self.tiling.neighbours)
             if basis is not None:
                 sieve.use_sketch(basis)
-                sieve.sketch(np.arange(len(points)), self.team)
+                sieve.update_sketches(self.team)
         return sieve
+
+    def _passes(self, sieve: Sieve | None, sizes: Floats) -> Passes:
+        lists, block = Lists(len(sizes), self.tiling.neighbours), self.tiling.block
+        if sieve is None:
+            work = pair_work(self.recipe)
+            block = min(block, math.isqrt(_LONGEST_TASK // work) + 1)
+            return Passes(partial(self._exact_scan, sizes), lists, block, block, work, self.team)
+        work = (sieve.sketch_features or sieve.features) // 5 + 3
+        block = min(block, math.isqrt(8 * _LONGEST_TASK // sieve.features) + 1)
+        strip = block * (STRIP_OVER_BLOCK if self.tiling.keeps_rows else 1)
+        return Passes(partial(sift_tile, sieve), lists, block, strip, work, self.team)
 
     def _exact_scan(self, sizes: Floats, tile: Tile) -> TileLists:
         found, fault = Listing(self.recipe, tile, sizes if self.method is WARD else None).scan()
@@ -108,10 +116,17 @@ class TileRoute:
             raise UndefinedDistance(*tile.items[list(fault)])
         return found
 
-    def _span(self, passes: Passes) -> None:
+    def _span(self, sieve: Sieve | None, passes: Passes) -> None:
         """Boruvka on the lists. Prim's algorithm then joins the components, one tile at a time."""
-        count = len(self.shuffled)
+        count, before = len(self.shuffled), self.merges.count
+        if sieve:
+            self.team.split(partial(sieve.centres.make_exact, passes.lists), count, 256)
         groups = boruvka.contract(passes.lists.as_close_pairs(), np.ones(count), self.merges)
+        passes.is_careful = True
+        if sieve and self.merges.count - before < 0.8 * count:  # bounds did not tell them apart
+            self.merges.count = before
+            passes.all_pairs(self.shuffled)
+            groups = boruvka.contract(passes.lists.as_close_pairs(), np.ones(count), self.merges)
         leaders, labels = np.unique(groups.leaders(), return_inverse=True)
         passes.lists = Lists(count, 1)
         best, source = np.full(len(leaders), np.inf), np.zeros(len(leaders), np.intp)
@@ -119,14 +134,14 @@ class TileRoute:
         for _ in range(len(leaders) - 1):
             is_new = labels[outside] == newest
             inside, outside = outside[is_new], outside[~is_new]
-            components, before = labels[outside], best.copy()
+            components, earlier = labels[outside], best.copy()
             start = 0
             while start < len(inside):  # a small first part gives the rest narrow radii
-                stop = start + min(max(4 * start, 64), passes.block)
+                stop = start + min(max(4 * start, 64), passes.largest_block)
                 found = passes.nearest_in(inside[start:stop], outside, best[components])
                 np.minimum.at(best, components, found)
                 start = stop
-            source[best < before] = newest
+            source[best < earlier] = newest
             newest = int(best.argmin())
             self.merges.add(leaders[source[newest]], leaders[newest], best[newest])
             best[newest] = np.inf
@@ -136,35 +151,51 @@ class TileRoute:
         store = CentreListStore(sieve, passes.lists, _tuning.MOST_FRESH, self.team.workers)
 
         def rescan(cluster: int) -> None:
-            alive = self.shuffled[store.partition.is_alive[self.shuffled]]
-            wanted = _tuning.BATCH * (len(alive) // (_tuning.BATCH * 128) + 1)
-            queries = _batch(store, cluster, wanted)
-            sieve.sketch(alive, self.team)
+            wanted = _tuning.BATCH * (store.partition.alive // (_tuning.BATCH * 128) + 1)
+            queries, is_mutual = _batch(store, cluster, min(wanted, passes.largest_block))
+            sieve.update_sketches(self.team)
             while len(queries):
-                passes.across(queries, alive, not self.method.is_reducible)
-                queries = store.still_stuck(queries, self.team)
+                passes.across(queries, self._alive(store.partition, 1.03), is_mutual)
+                queries, is_mutual = store.still_stuck(queries, self.team), False
                 # Only exact distances can tell so many close neighbours apart.
                 passes.is_careful |= len(queries) > 0
 
-        self._merge_on_lists(store, rescan)
+        # A pass over all pairs is the cheapest way to renew the lists, while most need it.
+        while self.method.is_reducible:
+            before = store.partition.alive
+            Rounds(store, self.merges, _tuning.QUERIES_ON_LISTS).run(self.team)
+            if not 1 < store.partition.alive < _tuning.SHRINK_TO * before:
+                break
+            sieve.update_sketches(self.team)
+            self.team.stage(1 - 0.4 * (store.partition.alive / store.size) ** 2)
+            passes.all_pairs(self._alive(store.partition, 1))
+        self._merge_in_order(store, rescan)
+
+    def _alive(self, partition: Partition, excess: float) -> Array:
+        """Shuffled, and with merged ones still among them up to `excess` times their number."""
+        if len(self.shuffled) > excess * partition.alive:
+            self.shuffled = self.shuffled[partition.is_alive[self.shuffled]]
+        return self.shuffled
 
     def _merge_members(self, partition: Partition, lists: Lists) -> None:
-        memos, workers = self.tiling.memos, self.team.workers
+        most = self.tiling.memos // 2
         store = MemberListStore(
-            Distances(self.recipe), partition, lists, memos, _tuning.MOST_PAIRS,
-            min(_tuning.MOST_FRESH, memos // 2), workers,
+            Distances(self.recipe), partition, lists, self.tiling.memos, _tuning.MOST_PAIRS,
+            _tuning.MOST_FRESH, self.team.workers,
         )  # fmt: skip
 
         def rescan(cluster: int) -> None:
-            alive = self.shuffled[partition.is_alive[self.shuffled]]
-            queries = _batch(store, cluster, min(_tuning.BATCH, memos // 2))
-            for start in range(0, len(queries), memos // 2):
-                some = queries[start : start + memos // 2]
+            queries, is_mutual = _batch(store, cluster, min(_tuning.BATCH, most))
+            for start in range(0, len(queries), most):
+                some = queries[start : start + most]
                 self._pool_into_memos(store.memo_rows, *store.open_memos(some))
-                store.list_from_memos(some, alive, self.team)
+                store.list_from_memos(some, self._alive(partition, 1), is_mutual, self.team)
             store.still_stuck(queries, self.team)
 
-        self._merge_on_lists(store, rescan)
+        if self.method.is_reducible:
+            Rounds(store, self.merges, _tuning.QUERIES_ON_LISTS).run(self.team)
+        store.stop_at = max(self.route.largest_matrix, 1)
+        self._merge_in_order(store, rescan)
 
     def _pool_into_memos(self, memos: Floats, points: Array, shares: Floats, slots: Array) -> None:
         combine = np.maximum if self.method is COMPLETE else np.add
@@ -187,17 +218,15 @@ class TileRoute:
         for row in range(0, len(points), MEMO_BLOCK[0]):
             self.team.split(partial(pool, slice(row, row + MEMO_BLOCK[0])), memos.shape[1], width)
 
-    def _merge_on_lists(self, store: ListStore, rescan: Callable[[int], None]) -> None:
-        """Rounds ask in parallel, the queue scans least, and the chain bounds the work."""
-        store.rescan, store.credit = rescan, sys.maxsize
+    def _merge_in_order(self, store: ListStore, rescan: Callable[[int], None]) -> None:
+        """The queue scans least. Should it ask too often, the chain bounds the work."""
+        if store.partition.alive <= store.stop_at:
+            return
+        store.rescan = rescan
         try:
             if self.method.is_reducible:
-                Rounds(store, self.merges, _tuning.QUERIES_ON_LISTS).run(self.team)
                 store.credit = _tuning.QUERIES_ON_TILES * store.size
-            if self.tiling.has_members:
-                store.stop_at = max(self.route.largest_matrix, 1)
-            if store.partition.alive > store.stop_at:
-                queue.run(store, self.merges, self.team)
+            queue.run(store, self.merges, self.team)
             store.credit = sys.maxsize
             chain.run(store, self.merges)
         finally:
@@ -214,10 +243,16 @@ class TileRoute:
         )  # fmt: skip
 
 
-def _batch(store: ListStore, cluster: int, wanted: int) -> Array:
-    """The cluster, the fresh ones, and then those that are stuck at the lowest distances."""
-    store.stuck[cluster] = store.stuck[fresh := store.take_fresh()] = -1
+def _batch(store: ListStore, cluster: int, wanted: int) -> tuple[Array, bool]:
+    """What to scan along with the cluster, and whether that scan has to be mutual."""
+    fresh = store.take_fresh()
+    if len(fresh):
+        return np.union1d(fresh, [cluster]), True
+    store.stuck[cluster] = -1
     stuck = np.flatnonzero(store.stuck < np.inf)
-    lowest = np.argsort(store.stuck[stuck], kind="stable")[: max(wanted, len(fresh) + 1)]
-    store.credit -= _QUERIES_PER_SCAN * len(lowest)
-    return stuck[lowest]
+    if len(stuck) > wanted:  # those that are stuck lowest will be needed first
+        bounds = store.stuck[stuck]
+        stuck = stuck[bounds <= np.partition(bounds, wanted)[wanted]]
+        stuck = stuck[np.argsort(store.stuck[stuck], kind="stable")[:wanted]]
+    store.credit -= _QUERIES_PER_SCAN * len(stuck)
+    return stuck, False

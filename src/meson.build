@@ -41,7 +41,7 @@ foreach name : [
   'dispatch', 'distances', 'duplicates', 'farthest', 'kdorder', 'kdtree', 'linkages', 'listed',
   'listed_centres', 'listed_members', 'listing', 'lists', 'matrix', 'members', 'metrics',
   'partition', 'points', 'pooling', 'prim', 'queue', 'reduction', 'rounds', 'row_cache', 'rows',
-  'sieve', 'sparse', 'square', 'store', 'workspace',
+  'sieve', 'sifting', 'sparse', 'square', 'store', 'workspace',
 ]
   modules += [[name, name, []]]
   py.install_sources(core / name + '.pyi', subdir: core)

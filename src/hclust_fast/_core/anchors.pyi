@@ -1,5 +1,7 @@
+from .lists import Lists
 from .partition import Partition
 from .points import Points
 
 class AnchoredCentres:
     def __init__(self, points: Points, partition: Partition, stored_from: int) -> None: ...
+    def make_exact(self, lists: Lists, start: int, stop: int, worker: int) -> None: ...

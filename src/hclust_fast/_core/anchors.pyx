@@ -8,6 +8,7 @@ from .basics cimport NOBODY, intp
 from .dispatch cimport filter_loops
 from .filter_layout cimport Centre
 from .linkages cimport is_geometric, share_of
+from .lists cimport Entry, Lists, list_of
 from .partition cimport Cluster, Partition, anchor_of, lightnesses, share_in_cluster, spreads
 from .points cimport Points, row_of
 from .workspace cimport Workspace
@@ -25,6 +26,19 @@ cdef class AnchoredCentres(Workspace):
         self.offsets = <double*> self.reserve(self.free_count * self.features * sizeof(double))
         self.slot_of = self.indices(points.count, NOBODY)
         self.free_slots = self.sequence(self.free_count)
+
+    def make_exact(self, Lists lists, intp start, intp stop, intp worker):
+        """Compute the entries inside the radii of some lists, before any merge."""
+        cdef Workspace memory = Workspace()
+        cdef Desk desk = self.desk(memory)
+        cdef intp point, t
+        cdef Entry* entries
+        with nogil:
+            for point in range(start, stop):
+                entries = list_of(lists, point)
+                for t in range(lists.counts[point]):
+                    if not entries[t].is_exact and entries[t].value <= lists.radius[point]:
+                        entries[t].value = self.distance(point, entries[t].node, &desk)
 
     cdef Desk desk(self, Workspace memory) except *:
         cdef Desk desk
@@ -85,5 +99,5 @@ cdef class AnchoredCentres(Workspace):
                 slot = self.free_slots[self.free_count]
             share = share_of(self.partition.linkage, clusters[light].size, clusters[heavy].size)
             filter_loops.move_towards(start, end, share, self.offsets + slot * d, d)
-        self.slot_of[b] = slot
+        self.slot_of[a], self.slot_of[b] = NOBODY, slot
         self.partition.merge(a, b, squared)

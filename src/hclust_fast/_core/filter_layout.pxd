@@ -28,6 +28,16 @@ cdef struct Sift:
     uint64_t passed[BAND]
 
 
+cdef inline double unit() noexcept nogil:
+    """Of float32 rounding."""
+    return 1. / (1 << 24)
+
+
+cdef inline double underflow() noexcept nogil:
+    """More than it can cost a sum, and still far below the longest row's 2^80."""
+    return 1e-27
+
+
 cdef inline void pack_panel(
     const float** rows, intp count, intp features, float* panel
 ) noexcept nogil:

@@ -5,13 +5,14 @@ Only an entry that could be the nearest is computed. When a list no longer prove
 scans that cluster against all others, along with more that are stuck.
 
 Under centroid and median, a merged cluster may lie inside radii that none of its parts did. It is
-called fresh until its next scan, which also enters it in the others' lists. Until then each new
+called fresh until a mutual scan enters it in the others' lists. Until then each new
 cluster is compared with it directly.
 """
 
 import numpy as np
 
 cimport numpy as cnp
+from cpython.pyport cimport PY_SSIZE_T_MAX
 from libc.math cimport INFINITY
 from libc.stdint cimport int32_t, uint8_t
 from libc.string cimport memset
@@ -33,7 +34,7 @@ cdef class ListStore(Store):
     def __init__(self, Partition partition, Lists lists, intp most_fresh, intp workers):
         cdef intp n = partition.size
         self.partition, self.lists, self.linkage = partition, lists, partition.linkage
-        self.size, self.query_cost, self.stop_at, self.most_fresh = n, 2048, 1, most_fresh
+        self.size, self.most_fresh, self.stop_at, self.credit = n, most_fresh, 1, PY_SSIZE_T_MAX
         self.stuck = np.full(n, INFINITY)
         self.stuck_at = <double*> cnp.PyArray_DATA(self.stuck)
         self.tallies = <Tally*> self.reserve(workers * 2 * lists.capacity * sizeof(Tally))
@@ -67,12 +68,20 @@ cdef class ListStore(Store):
         return True
 
     def take_fresh(self):
-        """The fresh clusters, which the caller must scan."""
+        """If there are too many fresh clusters, most of them. The caller must scan those.
+
+        The largest stay fresh: they would be on everyone's list, and they soon change again.
+        """
         cdef intp t, count = self.fresh_count
+        if count < self.most_fresh:
+            return np.empty(0, np.intp)
+        fresh = np.array([self.fresh[t] for t in range(count)], np.intp)
+        members = np.array([self.partition.clusters[self.fresh[t]].members for t in range(count)])
+        fresh, self.fresh_count = fresh[np.argsort(-members, kind="stable")], self.most_fresh // 3
         for t in range(count):
-            self.is_fresh[self.partition.node_of[self.fresh[t]]] = False
-        self.fresh_count = 0
-        return np.array([self.fresh[t] for t in range(count)], np.intp)
+            self.fresh[t] = fresh[t]
+            self.is_fresh[self.partition.node_of[self.fresh[t]]] = t < self.fresh_count
+        return fresh[self.fresh_count :]
 
     def still_stuck(self, clusters, team):
         """Ask again about clusters that were just scanned."""
@@ -210,7 +219,7 @@ cdef class ListStore(Store):
                 ))
         self.fresh[kept], self.fresh_count = cluster, kept + 1
         self.is_fresh[self.partition.node_of[cluster]] = True
-        if self.fresh_count >= self.most_fresh:  # get stuck, and so have them all scanned
+        if self.fresh_count >= self.most_fresh:  # get stuck, and so have them scanned
             self.lists.counts[cluster], self.lists.radius[cluster] = 0, 0
 
 

@@ -28,5 +28,4 @@ cdef class CentreListStore(ListStore):
         return self.sieve.lower_bound(a, b) if self.sieve.kept_rows else self.distance(a, b, 0)
 
     cdef void join(self, intp a, intp b, double height) noexcept nogil:
-        self.centres.merge(a, b, self.desks[0])
-        self.sieve.update(b, self.desks[0])
+        self.sieve.merge(a, b, self.desks[0])

@@ -11,7 +11,7 @@ cimport numpy as cnp
 
 from .basics cimport NOBODY, intp
 from .distances cimport Distances
-from .linkages cimport is_geometric, is_reducible, pool, share_of
+from .linkages cimport is_geometric, pool, share_of
 from .listed cimport TOO_COSTLY, ListStore
 from .lists cimport Entry, Lists, offer
 from .partition cimport Cluster, Partition, lightnesses, share_in_cluster, spreads
@@ -175,19 +175,20 @@ cdef class MemberListStore(ListStore):
             self.memo_of[cluster], self.memos[slot] = slot, Memo(cluster, NOBODY, 0, 1)
         return points, shares, slots
 
-    def list_from_memos(self, clusters, alive, team):
-        """Renew the lists of clusters that have nothing pending."""
+    def list_from_memos(self, clusters, alive, bint is_mutual, team):
+        """Renew the lists of clusters that have nothing pending, and perhaps enter them on others."""
         owners, shares = self.partition.by_point()
         self.lists.reset(clusters)
-        # Under centroid and median each scan also writes to the other lists.
         team.split(
-            lambda start, stop, worker: self.list_some(clusters[start:stop], alive, owners, shares),
-            len(clusters), 8 if is_reducible(self.linkage) else len(clusters),
+            lambda start, stop, worker: self.list_some(
+                clusters[start:stop], alive, owners, shares, is_mutual
+            ),
+            len(clusters), len(clusters) if is_mutual else (1 << 17) // self.size + 1,
         )
 
     def list_some(
         self, cnp.ndarray[intp] clusters, cnp.ndarray[intp] alive, cnp.ndarray[intp] owners,
-        cnp.ndarray[double] shares,
+        cnp.ndarray[double] shares, bint is_mutual,
     ):
         cdef Workspace memory = Workspace()
         cdef double* pooled = memory.doubles(self.size, 0)
@@ -206,5 +207,5 @@ cdef class MemberListStore(ListStore):
                     value, pooled[other] = self.from_pool(pooled[other], cluster, other), 0
                     if other != cluster:
                         offer(self.lists, cluster, Entry(value, node_of[other], True))
-                        if not is_reducible(self.linkage):
+                        if is_mutual:
                             offer(self.lists, other, Entry(value, node_of[cluster], True))

@@ -11,7 +11,7 @@ cdef struct Entry:
 
 cdef class Lists(Workspace):
     cdef readonly intp size, wanted
-    cdef intp capacity, keep, limit
+    cdef intp first, capacity, keep, limit
     cdef Entry* entries
     cdef intp* counts
     cdef readonly object radii
@@ -28,7 +28,7 @@ cdef class TileLists(Lists):
 
 
 cdef inline Entry* list_of(Lists lists, intp owner) noexcept nogil:
-    return lists.entries + owner * lists.capacity
+    return lists.entries + (owner - lists.first) * lists.capacity
 
 
 cdef inline void append(Lists lists, intp owner, Entry entry) noexcept nogil:

@@ -24,11 +24,13 @@ cpdef intp capacity_for(intp wanted):
 
 
 cdef class Lists(Workspace):
-    def __init__(self, intp size, intp wanted):
-        self.size, self.wanted, self.capacity = size, wanted, capacity_for(wanted)
-        self.entries = <Entry*> self.reserve(size * self.capacity * sizeof(Entry))
+    def __init__(self, intp size, intp wanted, intp first=0):
+        """The items before `first` want no neighbours."""
+        self.size, self.first, self.wanted, self.capacity = size, first, wanted, capacity_for(wanted)
+        self.entries = <Entry*> self.reserve((size - first) * self.capacity * sizeof(Entry))
         self.counts = self.indices(size, 0)
-        self.radii = np.full(size, INFINITY)
+        self.radii = np.zeros(size)
+        self.radii[first:] = INFINITY
         self.radius = <double*> cnp.PyArray_DATA(self.radii)
         self.aim_for(wanted)
 
@@ -63,7 +65,7 @@ cdef class Lists(Workspace):
         cdef Entry entry
         for tile in tiles:
             with nogil:
-                for place in range(tile.size):
+                for place in range(tile.first, tile.size):
                     t = min(place + AHEAD, tile.size - 1)
                     if start <= tile.item[t] < stop and tile.counts[t]:
                         prefetch(list_of(self, tile.item[t]) + self.counts[tile.item[t]])
@@ -105,7 +107,7 @@ cdef class Lists(Workspace):
                 count += self.counts[owner]
 
     def as_close_pairs(self):
-        """For lists whose entries are all exact."""
+        """For lists that are exact inside their radii."""
         cdef ClosePairs close = ClosePairs.__new__(ClosePairs)
         cdef intp owner, t
         cdef Entry entry
@@ -125,10 +127,10 @@ cdef class TileLists(Lists):
     """What one tile finds, by place in the tile. See `Tile` in hclust_fast/_tile_passes.py."""
 
     def __init__(self, tile):
-        super().__init__(len(tile.items), tile.keep)
+        super().__init__(len(tile.items), tile.keep, len(tile.items) - len(tile.radii))
         self.items = tile.items
         self.item = <intp*> cnp.PyArray_DATA(self.items)
-        self.radii[:] = tile.radii
+        self.radii[self.first :] = tile.radii
 
 
 cdef void _select(Entry* entries, intp count, intp rank) noexcept nogil:
