@@ -164,7 +164,7 @@ class TileRoute:
         while self.method.is_reducible:
             before = store.partition.alive
             Rounds(store, self.merges, _tuning.QUERIES_ON_LISTS).run(self.team)
-            if not 1 < store.partition.alive < _tuning.SHRINK_TO * before:
+            if not 1 < store.partition.alive < _tuning.REPEAT_BELOW * before:
                 break
             sieve.update_sketches(self.team)
             self.team.stage(1 - 0.4 * (store.partition.alive / store.size) ** 2)

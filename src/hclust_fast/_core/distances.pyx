@@ -8,7 +8,7 @@ from .basics cimport intp, round_up
 from .dispatch cimport metric_loops
 from .matrix cimport Matrix
 from .metrics cimport STRIP, TILE_ROWS, Finish, Formula, Term
-from .points cimport Points, row_of
+from .points cimport Points, prefetch_point, row_of
 from .sparse cimport index_chunk, reserve_postings, squared_gap, squares_to_chunk
 from .workspace cimport Workspace
 
@@ -143,7 +143,8 @@ cdef class Distances(Workspace):
         self, Tiles* tiles, const double** rows, intp i, intp height, intp start, intp stop
     ) noexcept nogil:
         """Squared distances from a product of centred points. False if any of them cancels."""
-        cdef intp d = self.formula.features, r, j
+        cdef intp d = self.formula.features, width = metric_loops.panel_width, r, j, first, last
+        cdef intp panels = (stop - start - 1) // width + 1
         cdef const double* centred[TILE_ROWS]
         cdef bint is_sound = True
         if not tiles.has_centred_panels:
@@ -152,10 +153,15 @@ cdef class Distances(Workspace):
         for r in range(TILE_ROWS):
             metric_loops.subtract(rows[r], self.centre, tiles.centred_rows + r * d, d)
             centred[r] = tiles.centred_rows + r * d
-        metric_loops.sum_terms(
-            Term.PRODUCT, &self.formula, centred, tiles.centred_panels + (start - tiles.start) * d,
-            (stop - start - 1) // metric_loops.panel_width + 1, tiles.first,
-        )
+        # The next rows arrive while these are multiplied.
+        for r in range(TILE_ROWS):
+            first, last = r * panels // TILE_ROWS, (r + 1) * panels // TILE_ROWS
+            prefetch_point(self.points, min(i + TILE_ROWS + r, self.count - 1))
+            metric_loops.sum_terms(
+                Term.PRODUCT, &self.formula, centred,
+                tiles.centred_panels + (start - tiles.start + first * width) * d, last - first,
+                tiles.first + first * width,
+            )
         for r in range(height):
             j = max(start, i + r + 1)
             is_sound &= metric_loops.products_to_squares(

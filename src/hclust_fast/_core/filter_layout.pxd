@@ -1,6 +1,6 @@
 # What the float32 filter (sieve.pyx) shares with its vector loops.
 
-from libc.stdint cimport uint64_t
+from libc.stdint cimport uint8_t
 
 from .basics cimport intp
 
@@ -25,7 +25,7 @@ cdef struct Sift:
     const float* panel
     intp features, row_stop, first_column, columns
     float dots[BAND * PANEL]
-    uint64_t passed[BAND]
+    uint8_t passed[PANEL]  # by column, a bit for each row
 
 
 cdef inline double unit() noexcept nogil:

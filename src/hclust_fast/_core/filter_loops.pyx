@@ -1,7 +1,7 @@
 """Vector loops for the float32 filter and for centres, compiled once per instruction-set level."""
 
 from cpython.pycapsule cimport PyCapsule_New
-from libc.stdint cimport uint32_t, uint64_t
+from libc.stdint cimport uint8_t, uint32_t
 
 from hclust_fast._core.basics cimport intp, prefetch, round_up
 from hclust_fast._core.dispatch cimport FilterLoops
@@ -13,9 +13,6 @@ cdef extern from "intrinsics.h" nogil:
 
 cdef enum:
     LANES = 16  # of a sum along the features; the same on every level
-
-cdef uint32_t BIT[32]
-BIT[:] = [1 << place for place in range(32)]
 
 
 cdef inline void _multiply(
@@ -88,7 +85,7 @@ cdef inline uint32_t _passes(const Sift* task, intp i, intp r, intp lane) noexce
 
 cdef intp sift(Sift* task, intp i) noexcept nogil:
     """The first band from row `i` on in which a pair may pass, or `row_stop`."""
-    cdef uint32_t found, low, high
+    cdef uint32_t found, rows
     cdef intp r, lane, line
     while i < task.row_stop:
         for r in range(BAND):  # rows lie anywhere, so the processor cannot guess their starts
@@ -102,17 +99,15 @@ cdef intp sift(Sift* task, intp i) noexcept nogil:
                     task.dots[r * PANEL + lane] = dot(
                         task.rows[i + r], task.rows[task.first_column + lane], task.features
                     )
+        # Bit r of a lane is set if its pair with row r passes.
         found = 0
         for lane in range(PANEL):
+            rows = 0
             for r in range(BAND):
-                found |= _passes(task, i, r, lane)
+                rows |= _passes(task, i, r, lane) << r
+            task.passed[lane] = <uint8_t> rows
+            found |= rows
         if found:
-            for r in range(BAND):
-                low = high = 0
-                for lane in range(32):
-                    low |= BIT[lane] & -_passes(task, i, r, lane)
-                    high |= BIT[lane] & -_passes(task, i, r, 32 + lane)
-                task.passed[r] = <uint64_t> high << 32 | low
             return i
         i += BAND
     return task.row_stop

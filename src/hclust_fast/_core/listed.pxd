@@ -9,9 +9,13 @@ from .store cimport Store
 cdef enum:
     TOO_COSTLY = -1
 
-cdef struct Tally:  # what the lists say about one cluster
+cdef struct Tally:  # what two lists say about one cluster
     intp node
-    double first, second
+    double to_sides[2]  # of a merge
+
+cdef struct Parts:  # what one list says about the parts of a merged cluster
+    intp cluster
+    double share, lowest, pooled
 
 
 cdef class ListStore(Store):
@@ -22,7 +26,8 @@ cdef class ListStore(Store):
     cdef public intp stop_at, credit
     cdef readonly object stuck  # by cluster: the bound that it last gave with UNKNOWN, or infinity
     cdef double* stuck_at
-    cdef Tally* tallies         # by worker
+    cdef Tally* tallies
+    cdef Parts* parts           # by worker
     cdef int32_t* tally_of      # by worker and node
     cdef intp* fresh
     cdef intp fresh_count, most_fresh
@@ -32,5 +37,8 @@ cdef class ListStore(Store):
     cdef double lower_bound(self, intp a, intp b) noexcept nogil
     cdef void join(self, intp a, intp b, double height) noexcept nogil
     cdef void update_list(self, intp cluster, intp worker) noexcept nogil
+    cdef inline void add_part(
+        self, Parts* parts, intp cluster, double distance, double share, double spread
+    ) noexcept nogil
     cdef void merge_lists(self, intp a, intp b, double height) noexcept nogil
     cdef void compare_with_fresh(self, intp cluster) noexcept nogil

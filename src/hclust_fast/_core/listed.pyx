@@ -14,13 +14,13 @@ import numpy as np
 cimport numpy as cnp
 from cpython.pyport cimport PY_SSIZE_T_MAX
 from libc.math cimport INFINITY
-from libc.stdint cimport int32_t, uint8_t
+from libc.stdint cimport UINT64_MAX, int32_t, uint8_t, uint64_t
 from libc.string cimport memset
 
-from .basics cimport NOBODY, UNKNOWN, Neighbour, intp, neighbour, nobody
-from .linkages cimport Linkage, bound_after_merge, is_reducible
+from .basics cimport NOBODY, UNKNOWN, Neighbour, intp, neighbour, nobody, to_bits
+from .linkages cimport Linkage, bound_after_merge, is_reducible, pool
 from .lists cimport Entry, Lists, append, list_of, offer
-from .partition cimport Cluster, Node, Partition, cluster_of, share_in_cluster
+from .partition cimport Cluster, Node, Partition, cluster_of, lightnesses, share_in_cluster
 from .store cimport Store
 
 cnp.import_array()
@@ -37,7 +37,8 @@ cdef class ListStore(Store):
         self.size, self.most_fresh, self.stop_at, self.credit = n, most_fresh, 1, PY_SSIZE_T_MAX
         self.stuck = np.full(n, INFINITY)
         self.stuck_at = <double*> cnp.PyArray_DATA(self.stuck)
-        self.tallies = <Tally*> self.reserve(workers * 2 * lists.capacity * sizeof(Tally))
+        self.tallies = <Tally*> self.reserve(2 * lists.capacity * sizeof(Tally))
+        self.parts = <Parts*> self.reserve(workers * lists.capacity * sizeof(Parts))
         self.tally_of = <int32_t*> memset(self.reserve(workers * 8 * n), NOBODY, workers * 8 * n)
         self.fresh = self.indices(n, 0)
         self.is_fresh = <uint8_t*> memset(self.reserve(2 * n), False, 2 * n)
@@ -106,19 +107,13 @@ cdef class ListStore(Store):
             return nobody()
         self.update_list(cluster, worker)
         cdef Entry* entries = list_of(self.lists, cluster)
-        cdef intp count = self.lists.counts[cluster], t, lowest, other
+        cdef intp count = self.lists.counts[cluster], lowest, other
         cdef double value, bound = self.lists.radius[cluster]
         while count:
-            lowest = 0
-            for t in range(1, count):
-                if entries[t].value <= entries[lowest].value and (
-                    entries[t].value < entries[lowest].value
-                    or entries[t].is_exact > entries[lowest].is_exact
-                ):
-                    lowest = t
+            lowest = _lowest(entries, count)
             if entries[lowest].value > bound:
                 break
-            other = cluster_of(self.partition, self.partition.nodes[entries[lowest].node].anchor)
+            other = self.partition.nodes[entries[lowest].node].cluster
             if entries[lowest].is_exact:
                 return neighbour(entries[lowest].value, other)
             value = self.distance(cluster, other, worker)
@@ -132,38 +127,56 @@ cdef class ListStore(Store):
     cdef void update_list(self, intp cluster, intp worker) noexcept nogil:
         """Replace entries that have merged by one for each cluster that they are part of."""
         cdef Entry* entries = list_of(self.lists, cluster)
-        cdef Tally* tallies = self.tallies + worker * 2 * self.lists.capacity
-        cdef int32_t* tally_of = self.tally_of + worker * 2 * self.size
-        cdef Linkage linkage = self.linkage
-        cdef double radius = self.lists.radius[cluster], share, value, unlisted
-        cdef intp kept = 0, count = 0, t, node
+        cdef Parts* wholes = self.parts + worker * self.lists.capacity
+        cdef int32_t* place_of = self.tally_of + worker * 2 * self.size
+        cdef const uint8_t* is_outdated = self.partition.is_outdated
+        cdef double radius = self.lists.radius[cluster], value
+        cdef intp kept = 0, outdated = 0, count = 0, t, other
         cdef Entry entry
         cdef Node part
-        cdef Tally* tally
-        for t in range(self.lists.counts[cluster]):
+        cdef Parts* parts
+        for t in range(self.lists.counts[cluster]):  # without a branch to mispredict
             entry = entries[kept] = entries[t]
-            if not self.partition.is_outdated[entry.node]:
-                kept += entry.value <= radius
-            elif is_reducible(linkage):  # otherwise the younger cluster answers for the pair
-                part = self.partition.nodes[entry.node]
-                node = self.partition.node_of[cluster_of(self.partition, part.anchor)]
-                if tally_of[node] == NOBODY:
-                    tally_of[node] = count
-                    tallies[count] = Tally(node, INFINITY if linkage == Linkage.WARD else 0, 0)
-                    count += 1
-                tally = tallies + tally_of[node]
-                share = share_in_cluster(self.partition, part.anchor) / part.share
-                tally.first = _with_part(linkage, tally.first, entry.value, share)
-                tally.second += share
+            wholes[outdated].cluster, wholes[outdated].lowest = entry.node, entry.value
+            kept += (entry.value <= radius) & (is_outdated[entry.node] ^ 1)
+            outdated += is_outdated[entry.node]
+        # Under centroid and median, the younger cluster answers for the pair.
+        for t in range(outdated if is_reducible(self.linkage) else 0):
+            part, value = self.partition.nodes[wholes[t].cluster], wholes[t].lowest
+            other = cluster_of(self.partition, part.anchor)
+            if place_of[other] == NOBODY:
+                place_of[other], wholes[count] = count, Parts(other, 0, INFINITY, 0)
+                count += 1
+            self.add_part(
+                wholes + place_of[other], cluster, value,
+                share_in_cluster(self.partition, part.anchor) / part.share, part.spread,
+            )
         for t in range(count):
-            node, value = tallies[t].node, tallies[t].first
-            tally_of[node], unlisted = NOBODY, 1 - tallies[t].second - ROUNDING
-            if unlisted > 0 and radius < INFINITY:
-                value = _with_part(linkage, value, radius, unlisted)
-            if value <= radius and node != self.partition.node_of[cluster]:
-                entries[kept] = Entry(value, node, False)
-                kept += 1
+            parts, other = wholes + t, wholes[t].cluster
+            place_of[other] = NOBODY
+            if parts.share < 1 - ROUNDING and radius < INFINITY:
+                self.add_part(parts, cluster, radius, 1 - ROUNDING - parts.share, 0)
+            value = parts.pooled * (1 - ROUNDING)
+            if self.linkage == Linkage.WARD:
+                value -= self.partition.clusters[other].spread
+                value /= lightnesses(self.partition, cluster, other)
+            value = max(value, min(parts.lowest, radius))  # which is what reducible means
+            entries[kept] = Entry(value, self.partition.node_of[other], False)
+            kept += (value <= radius) & (other != cluster)
         self.lists.counts[cluster] = kept
+
+    cdef inline void add_part(
+        self, Parts* parts, intp cluster, double distance, double share, double spread
+    ) noexcept nogil:
+        """Ward pools the squared distances from the cluster's centre to the other's members."""
+        cdef const Cluster* clusters = self.partition.clusters
+        parts.share, parts.lowest = parts.share + share, min(parts.lowest, distance)
+        if self.linkage == Linkage.WARD:
+            parts.pooled += share * spread + distance * (
+                share * clusters[cluster].lightness + clusters[parts.cluster].lightness
+            )
+        else:
+            parts.pooled = pool(self.linkage, parts.pooled, distance, share)
 
     cdef void merge(self, intp a, intp b, double height) noexcept nogil:
         self.merge_lists(a, b, height)
@@ -186,9 +199,9 @@ cdef class ListStore(Store):
                 entry = list_of(self.lists, owner)[t]
                 if self.tally_of[entry.node] == NOBODY:
                     self.tally_of[entry.node] = count
-                    self.tallies[count] = Tally(entry.node, radius[a], radius[b])
+                    self.tallies[count] = Tally(entry.node, [radius[a], radius[b]])
                     count += 1
-                (&self.tallies[self.tally_of[entry.node]].first)[side] = entry.value
+                self.tallies[self.tally_of[entry.node]].to_sides[side] = entry.value
         # Ward's distance grows with the third cluster's size, so the smallest is the worst.
         radius[b] = bound_after_merge(
             self.linkage, radius[a], radius[b], height, clusters[a].size, clusters[b].size, size
@@ -200,9 +213,9 @@ cdef class ListStore(Store):
             if node == self.partition.node_of[a] or node == self.partition.node_of[b]:
                 continue
             if self.linkage == Linkage.WARD:
-                size = clusters[cluster_of(self.partition, self.partition.nodes[node].anchor)].size
+                size = self.partition.nodes[node].size
             value = bound_after_merge(
-                self.linkage, self.tallies[t].first, self.tallies[t].second, height,
+                self.linkage, self.tallies[t].to_sides[0], self.tallies[t].to_sides[1], height,
                 clusters[a].size, clusters[b].size, size,
             )
             if value <= radius[b] and not self.is_fresh[node]:
@@ -223,12 +236,11 @@ cdef class ListStore(Store):
             self.lists.counts[cluster], self.lists.radius[cluster] = 0, 0
 
 
-cdef inline double _with_part(
-    Linkage linkage, double bound, double to_part, double share
-) noexcept nogil:
-    """Add a part to a lower bound on the distance to the whole."""
-    if linkage == Linkage.WARD:
-        return min(bound, to_part)
-    if linkage == Linkage.COMPLETE:
-        return max(bound, to_part)
-    return bound + share * (1 - ROUNDING) * to_part
+cdef inline intp _lowest(const Entry* entries, intp count) noexcept nogil:
+    """Among equal values, an exact one."""
+    cdef uint64_t key, least = UINT64_MAX
+    cdef intp t, lowest = 0
+    for t in range(count):
+        key = (<uint64_t> to_bits(entries[t].value) << 1) - entries[t].is_exact + 1
+        lowest, least = t if key < least else lowest, min(key, least)
+    return lowest

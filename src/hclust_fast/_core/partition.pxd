@@ -15,9 +15,11 @@ cdef struct Cluster:
     double size, lightness
     double spread  # the mean squared distance from a member to the centre
 
-cdef struct Node:   # a cluster as it was from one merge to its next
-    intp anchor     # its weightiest member
-    double share    # that member's, at the time
+cdef struct Node:    # a cluster as it was from one merge to its next
+    int32_t cluster
+    int32_t anchor   # its weightiest member
+    double share     # that member's, at the time
+    double size, spread
 
 
 cdef class Partition(Workspace):

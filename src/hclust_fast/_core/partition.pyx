@@ -32,7 +32,7 @@ cdef class Partition(Workspace):
         self.is_alive = np.ones(n, bool)
         self.alive_flags = <uint8_t*> cnp.PyArray_DATA(self.is_alive)
         for i in range(n):
-            self.members[i], self.nodes[i] = Member(i, NOBODY, 1, i, 1), Node(i, 1)
+            self.members[i], self.nodes[i] = Member(i, NOBODY, 1, i, 1), Node(i, i, 1, sizes[i], 0)
             self.clusters[i] = Cluster(i, i, 1, sizes[i], lightness(linkage, sizes[i]), 0)
 
     cdef intp weightier(self, intp a, intp b) noexcept nogil:
@@ -65,7 +65,11 @@ cdef class Partition(Workspace):
             large_share * (large.spread + small_share * squared_gap) + small_share * small.spread,
         )
         self.is_outdated[self.node_of[a]] = self.is_outdated[self.node_of[b]] = True
-        self.nodes[node], self.node_of[b] = Node(anchor, share_in_cluster(self, anchor)), node
+        self.nodes[node] = Node(
+            b, anchor, share_in_cluster(self, anchor), self.clusters[b].size,
+            self.clusters[b].spread,
+        )
+        self.node_of[b] = node
         self.alive_flags[a] = False
         self.alive -= 1
 

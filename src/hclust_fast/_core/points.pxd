@@ -1,6 +1,6 @@
 from libc.stdint cimport int32_t
 
-from .basics cimport intp
+from .basics cimport intp, prefetch
 from .metrics cimport Adjustment, Kind
 from .workspace cimport Workspace
 
@@ -19,6 +19,7 @@ cdef class Points(Workspace):
     cdef Kind kind
     cdef const char* data
     cdef intp stride    # bytes from row to row or, if sparse, from entry to entry
+    cdef intp lines     # of a dense row that are worth prefetching
     cdef const intp* starts
     cdef const int32_t* columns
     cdef const intp* pick
@@ -36,6 +37,12 @@ cdef inline intp source_of(Points points, intp i) noexcept nogil:
 cdef inline const char* address_of(Points points, intp i) noexcept nogil:
     """Of a dense row."""
     return points.data + source_of(points, i) * points.stride
+
+
+cdef inline void prefetch_point(Points points, intp i) noexcept nogil:
+    cdef intp line
+    for line in range(points.lines):
+        prefetch(address_of(points, i) + 64 * line)
 
 
 cdef inline const double* row_of(Points points, intp i, double* buffer) noexcept nogil:

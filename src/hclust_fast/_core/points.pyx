@@ -64,6 +64,7 @@ cdef class Points(Workspace):
         self.kind = KINDS[array.dtype]
         self.data, self.stride = cnp.PyArray_BYTES(array), cnp.PyArray_STRIDE(array, 0)
         self.is_plain = self.kind == Kind.FLOAT64 and not self.is_sparse
+        self.lines = 0 if self.is_sparse else min(self.features * array.itemsize // 64 + 1, 128)
 
     def __len__(self):
         return self.count
@@ -92,7 +93,7 @@ cdef class Points(Workspace):
         other.count, other.features = self.count if picks is None else len(picks), self.features
         other.is_sparse, other.is_plain = self.is_sparse, self.is_plain and adjustments is None
         other.kind, other.data, other.stride = self.kind, self.data, self.stride
-        other.starts, other.columns = self.starts, self.columns
+        other.starts, other.columns, other.lines = self.starts, self.columns, self.lines
         if picks is not None:
             other.pick = <intp*> cnp.PyArray_DATA(picks)
         if adjustments is not None:

@@ -23,7 +23,7 @@ from .basis cimport panels_of
 from .dispatch cimport filter_loops
 from .filter_layout cimport BAND, PAD, PANEL, underflow, unit
 from .linkages cimport is_geometric
-from .partition cimport cluster_of, lightnesses
+from .partition cimport lightnesses
 from .workspace cimport Workspace
 
 cnp.import_array()
@@ -97,7 +97,7 @@ cdef class Sieve(Workspace):
         cdef intp nodes = 2 * self.partition.size - self.partition.alive, node, count = 0
         cdef cnp.ndarray[intp] stale = np.empty(nodes - self.sketched_nodes, np.intp)
         for node in range(self.sketched_nodes, nodes):
-            stale[count] = cluster_of(self.partition, self.partition.nodes[node].anchor)
+            stale[count] = self.partition.nodes[node].cluster
             count += not self.partition.is_outdated[node]
         self.sketched_nodes = nodes
         return stale[:count]

@@ -3,7 +3,7 @@
 cimport cython
 from libc.math cimport INFINITY
 from libc.stdint cimport uint64_t
-from libc.string cimport memset
+from libc.string cimport memcpy, memset
 
 from .anchors cimport Desk
 from .basics cimport intp, lowest_one, prefetch
@@ -21,6 +21,7 @@ cdef enum:
     MOST_PANELS = 4
     STREAMED = 8 * BAND   # rows that meet each of those panels in turn
     MARGIN = PANEL + 3 * BAND
+    WORDS = 8             # of eight columns each, in a panel
 
 cdef double VAGUE = 1. / 512  # a bound with a slack above this share of it is made exact
 
@@ -131,16 +132,23 @@ cdef class _Sifting(Workspace):
 
     cdef void sift_rows(self, intp i) noexcept nogil:
         cdef Sift* task = &self.task
-        cdef intp d = self.sieve.features, r
-        cdef uint64_t passed
+        cdef intp d = self.sieve.features, r, word, lane
+        cdef uint64_t passed[WORDS]  # little-endian
+        cdef uint64_t words
         task.row_stop = min(i + STREAMED, self.row_stop, task.first_column + task.columns)
         self.credit += max(task.row_stop - i, 0) * task.columns * (d - task.features)
         while (i := filter_loops.sift(task, i)) < task.row_stop:
-            for r in range(min(task.row_stop - i, <intp> BAND)):
-                passed = task.passed[r]
-                while passed:
-                    self.check(i + r, lowest_one(passed), task.dots + r * PANEL)
-                    passed &= passed - 1
+            words = 0
+            memcpy(passed, task.passed, PANEL)
+            for word in range(WORDS):
+                words |= <uint64_t> (passed[word] != 0) << word
+            while words:
+                word = lowest_one(words)
+                lane, r = 8 * word + lowest_one(passed[word]) // 8, lowest_one(passed[word]) % 8
+                if i + r < task.row_stop:
+                    self.check(i + r, lane, task.dots + r * PANEL)
+                passed[word] &= passed[word] - 1
+                words ^= <uint64_t> (passed[word] == 0) << word
             i += BAND
 
     cdef inline void check(self, intp i, intp lane, const float* dots) noexcept nogil:
