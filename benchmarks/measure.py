@@ -23,10 +23,13 @@ def race(*functions, check=None):
     return best
 
 
-def once(function):
+def timed(function):
     start = time.perf_counter()
-    function()
-    return time.perf_counter() - start
+    return function(), time.perf_counter() - start
+
+
+def once(function):
+    return timed(function)[1]
 
 
 def peak_memory(function):

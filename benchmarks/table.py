@@ -11,6 +11,7 @@ from measure import cell, duration, header, once, peak_memory, race, row, same_t
 from suite import distances
 from suite.datasets import AWKWARD, load
 from suite.peers import FROM_POINTS, LINKAGE, METHODS, PDIST, has_vector_form, spanning_tree
+from wide import budgets, embeddings, product
 
 import hclust_fast as hc
 
@@ -141,6 +142,7 @@ def growth():
 
 
 _ALL = (condensed, memory, float32, pdist, million, points, columns, all_pairs, awkward, growth)
+_ALL += (embeddings, product, budgets)
 TABLES = {table.__name__: table for table in _ALL}
 
 if __name__ == "__main__":

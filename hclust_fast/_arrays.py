@@ -93,6 +93,8 @@ def finite_range(
     X: Array, name: str, describe: Callable[[tuple[int, ...]], str] = describe
 ) -> tuple[float, float]:
     """The smallest absolute value above zero and the largest. Refuses gaps and infinities."""
+    if X.size <= _BLOCK_ENTRIES and (found := magnitudes(as_float64(X)))[1] < np.inf:
+        return found
     smallest, largest = np.inf, 0.0
     for rows in blocks(X):
         low, high = magnitudes(block := as_float64(X[rows]))

@@ -94,7 +94,8 @@ def _copies_memory(job: Job, size: int) -> int:
     values, metric = size * features, job.metric
     if not isinstance(metric, Metric):
         return 8 * values
-    total = 272 * features  # a sample of rows, and its sorted copy
+    has_sample = metric.copies or (size >= _tuning.PRODUCT_FROM[0] and not _is_thin_product(job))
+    total = 512 * features if has_sample else 0  # for the middle of the points
     if _packs_bits(job) or metric.name == "hamming":
         total += size * (features // 7 + 16)
     if is_sparse(job.data):  # perhaps converted, and with its columns as 32-bit numbers
@@ -171,7 +172,7 @@ def tiled_memory(job: Job, route: Route, tiling: Tiling, size: int) -> int:
             total += route.workers * 2 * block * row
     if tiling.has_members:
         tasks = 8 * min(tiling.memos, MEMO_BLOCK[0]) * min(size, MEMO_BLOCK[1])
-        total += 8 * size * tiling.memos + route.workers * (3 * tasks + 40 * features + (1 << 18))
+        total += 8 * size * tiling.memos + route.workers * (3 * tasks + 56 * features + (1 << 18))
     elif route.loop != "spanning":
         total += size // tiling.stored_from * 8 * features
     return points_memory(job, route, size) + total

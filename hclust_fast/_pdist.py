@@ -1,8 +1,7 @@
 """Condensed pairwise distances."""
 
 import math
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
@@ -92,11 +91,11 @@ def pdist(
     else:
         recipe = measure.prepare(data, **metric_args)
         is_small = is_small_job(*X.shape)
-        with (
-            Team(1 if is_small else workers or _resources.default_workers()) as team,
-            explaining(recipe, measure, "X", None, out.dtype),
-        ):
-            fill_distances(Matrix(out, count, True), recipe, team)
+        with Team(1 if is_small else workers or _resources.default_workers()) as team:
+            try:
+                fill_distances(Matrix(out, count, True), recipe, team)
+            except UndefinedDistance as fault:
+                raise explain(fault, recipe, measure, "X", None, out.dtype) from None
     return out
 
 
@@ -129,27 +128,26 @@ def _check_out(out: Array, pairs: int, dtype: np.dtype[Any], X: Array) -> None:
 
 
 class UndefinedDistance(Exception):
-    """Holds a pair of a recipe's points, for `explaining` to put into words."""
+    """Holds a pair of a recipe's points, for `explain` to put into words."""
 
 
-@contextmanager
-def explaining(
-    recipe: Recipe, metric: Metric, name: str, rows: Array | None, dtype: DTypeLike = np.float64
-) -> Iterator[None]:
+def explain(
+    fault: UndefinedDistance,
+    recipe: Recipe,
+    metric: Metric,
+    name: str,
+    rows: Array | None,
+    dtype: DTypeLike = np.float64,
+) -> ValueError:
     """`rows` says which of the user's rows the recipe holds, if not all."""
-    try:
-        yield
-    except UndefinedDistance as fault:
-        pair = np.sort(fault.args)
-        a, b = recipe.points.take(pair).dense()
-        if recipe.finish == Finish.RATIO and (a == -b).all():
-            cause = "is undefined, because the two rows add up to zero"
-        else:
-            cause = f"overflows {np.dtype(dtype)}; rescale the data"
-        i, j = pair if rows is None else rows[pair]
-        raise ValueError(
-            f"the {metric.name} distance of rows {i} and {j} of {name} {cause}"
-        ) from None
+    pair = np.sort(fault.args)
+    a, b = recipe.points.take(pair).dense()
+    if recipe.finish == Finish.RATIO and (a == -b).all():
+        cause = "is undefined, because the two rows add up to zero"
+    else:
+        cause = f"overflows {np.dtype(dtype)}; rescale the data"
+    i, j = pair if rows is None else rows[pair]
+    return ValueError(f"the {metric.name} distance of rows {i} and {j} of {name} {cause}")
 
 
 def fill_distances(out: Matrix, recipe: Recipe, team: Team) -> None:

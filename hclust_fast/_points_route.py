@@ -18,7 +18,7 @@ from ._matrix_route import link_matrix, rescale_heights
 from ._methods import SINGLE
 from ._metrics import Metric, largest_in_rows, power_of_two
 from ._observations import Observations
-from ._pdist import call_for_each_pair, explaining, fill_distances
+from ._pdist import UndefinedDistance, call_for_each_pair, explain, fill_distances
 from ._recipe import Recipe
 from ._route import Route
 from ._team import Team
@@ -50,7 +50,7 @@ def link_points(job: Job, route: Route, merges: Merges, team: Team) -> Floats:
     count = len(recipe.points)
     if count == 1:
         return merges.to_linkage_matrix(False)
-    with explaining(recipe, job.metric, "y", rows):
+    try:
         if route.has_tree or route.tiling:
             Z = _link_without_matrix(recipe, data, job, route, sizes, merges, team)
             if Z is not None:
@@ -58,6 +58,8 @@ def link_points(job: Job, route: Route, merges: Merges, team: Team) -> Floats:
         matrix = Matrix(np.empty(count * (count - 1) // 2), count, True)
         team.stage(0.4)
         fill_distances(matrix, recipe, team)
+    except UndefinedDistance as fault:
+        raise explain(fault, recipe, job.metric, "y", rows) from None
     del recipe
     return link_matrix(matrix, job, route, sizes, merges, team)
 

@@ -18,12 +18,13 @@ from ._core.lists import Lists, TileLists
 from ._team import Team
 
 TILES_PER_WAVE = 64
+LONGEST_TASK = 1 << 29  # cheap terms
 _FEWEST_BLOCKS = 16
 _SMALLEST_BLOCK = 256
 _PANEL = 64
 _WORTH_A_SAMPLE = 1 << 18  # pairs
 _COLUMNS_FOR_A_READ = 24  # what fetching a row costs
-_SHORTEST_TASK = 1 << 22  # cheap terms
+_SHORTEST_TASK = 1 << 22
 
 
 class Tile(NamedTuple):

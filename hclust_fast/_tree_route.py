@@ -67,7 +67,7 @@ class TreeRoute:
     team: Team
 
     def run(self, source: Points, sizes: Floats | None) -> bool:
-        """False, with nothing merged, if the tree prunes so little that another route is quicker."""
+        """False, with nothing merged, if the tree prunes too little to beat the other route."""
         points = source.dense()
         self.team.stage(0.05 if gives_distances(self.method, self.space) else 0.95)
         if self.method is SINGLE:

@@ -32,11 +32,12 @@ FINISH_BYTES = 600 << 20  # for the matrix after a tree that always prunes
 POOLED_WORK = 1 << 29  # cheap terms in a block of the pooling pass
 POOLED_BLOCK = (64, 1024)  # clusters along each side of a block of the pooling pass, in few columns
 
-TILES_FROM = 1500  # observations
+TILES_FROM = 4000  # observations
 MATRIX_UP_TO = 40_000  # observations, for the linkages that a matrix serves better than tiles
 LARGEST_BLOCK = 2048  # clusters along one side of a tile
 LISTED = {"spanning": 12, "chain": 16, "queue": 64, "members": 128}  # neighbours for each cluster
-REPEAT_BELOW = 0.7  # share of the clusters that rounds leave, for another pass over all pairs
+# The share of clusters that rounds may leave for another whole pass, by whether rows are kept.
+REPEAT_BELOW = {True: 0.7, False: 0.87}
 BATCH = 64  # clusters that are scanned together, at least
 STORED_FROM = 2  # members, for a centre to be stored
 MOST_FRESH = 96
@@ -71,7 +72,7 @@ def tiled_cost(count: int, dims: int, kind: str) -> float:
     """For each point."""
     if kind == "members":
         return 40_000 + count * (pair_cost(dims, True) + 0.5)
-    return {"spanning": 2000, "chain": 6000, "queue": 12_000}[kind] + count * (dims + 12) / 150
+    return {"spanning": 2000, "chain": 6000, "queue": 20_000}[kind] + count * (dims + 12) / 150
 
 
 def suits_product(rows: int, columns: int) -> bool:

@@ -18,6 +18,8 @@ RNG = np.random.default_rng(0)
         ((100_000, 2), "centroid", None),
         ((40_000, 2), "average", None),
         ((4000, 20), "average", "canberra"),
+        ((4500, 80), "ward", None),
+        ((4500, 80), "single", "canberra"),
         ((30, 2), "average", lambda u, v: abs(u - v).max()),
     ],
 )

@@ -6,10 +6,11 @@ import tracemalloc
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
 from shapes import POINTS
 
 import hclust_fast as hc
-from hclust_fast import _resources
+from hclust_fast import _resources, _tuning
 from hclust_fast._metrics import METRICS
 
 
@@ -20,6 +21,12 @@ def peak(function):
         return tracemalloc.get_traced_memory()[1]
     finally:
         tracemalloc.stop()
+
+
+def least_budget(X, *arguments):
+    with pytest.raises(MemoryError) as error:
+        hc.plan(X, *arguments, max_memory=1000)
+    return _resources.parse_size(re.search(r"needs (.*?B)", str(error.value))[1])
 
 
 @pytest.mark.parametrize("method", ["single", "average", "centroid"])
@@ -71,12 +78,62 @@ def test_the_budget_that_an_error_names_is_enough(method):
 def test_the_tree_keeps_to_the_least_budget_that_it_accepts(method, metric, shape):
     X = np.random.default_rng(4).random(shape).astype(np.float32)
     X[::100] = X[0]
-    with pytest.raises(MemoryError) as error:
-        hc.plan(X, method, metric, max_memory=1000)
-    least = _resources.parse_size(re.search(r"needs (.*?B)", str(error.value))[1])
+    least = least_budget(X, method, metric)
     for budget in (least, 2 * least):
         used = peak(lambda budget=budget: hc.linkage(X, method, metric, max_memory=budget))
         assert used <= hc.plan(X, method, metric, max_memory=budget).memory <= budget
+
+
+@pytest.mark.parametrize(
+    ("method", "metric", "form"),
+    [
+        *((method, None, "embeddings") for method in ("single", "complete", "ward", "median")),
+        ("average", "correlation", "embeddings"),
+        ("average", "cityblock", "hubs"),
+        ("centroid", None, "hubs"),
+        ("average", "jaccard", "bits"),
+        ("single", "jaccard", "bits"),
+        ("average", "cosine", "sparse"),
+        ("ward", None, "sparse"),
+    ],
+)
+def test_tiles_keep_to_every_budget(monkeypatch, method, metric, form):
+    monkeypatch.setattr(_tuning, "SKETCH_FROM", (0, 0))
+    rng, n = np.random.default_rng(7), 4200
+    X = rng.normal(size=(n, 8)) @ rng.normal(size=(8, 100))
+    if form == "hubs":
+        X = rng.normal(size=(n, 100)) * rng.uniform(0.2, 2, (n, 1))
+    elif form == "sparse":
+        X = sparse.hstack([X[:, :5], sparse.random_array((n, 5000), density=0.001, rng=rng)])
+    least = least_budget(X := X > 0 if form == "bits" else X, method, metric)
+    assert least < 4 * n * n / 5
+    expected = hc.linkage(hc.pdist(X, metric or "euclidean"), method)
+    for budget in (least, 1.6 * least, 4 * least):
+        trees = []
+        used = peak(lambda b=budget, t=trees: t.append(hc.linkage(X, method, metric, max_memory=b)))
+        plan = hc.plan(X, method, metric, max_memory=budget)
+        assert "tiles" in plan.route
+        assert used <= plan.memory <= budget
+        if form != "bits" or method == "single":  # whose ties fall otherwise
+            assert_allclose(trees[0][:, 2], expected[:, 2], rtol=1e-10)
+
+
+@pytest.mark.parametrize("dtype", [np.float64, np.float32, np.float16])
+@pytest.mark.parametrize(("method", "metric"), [("ward", None), ("average", "cosine")])
+def test_a_mapped_file_is_not_copied(tmp_path, dtype, method, metric):
+    rng = np.random.default_rng(8)
+    np.save(tmp_path / "X", (rng.normal(size=(4000, 6)) @ rng.normal(size=(6, 1000))).astype(dtype))
+    X = np.load(tmp_path / "X.npy", mmap_mode="r")
+    budget, trees = 4 * X.size, []
+    assert peak(lambda: trees.append(hc.linkage(X, method, metric, max_memory=budget))) <= budget
+    assert_allclose(trees[0], hc.linkage(np.array(X, np.float64), method, metric), rtol=1e-10)
+
+
+def test_very_wide_sparse_rows_stay_sparse():
+    X = sparse.random_array((2500, 2**20), density=2e-5, format="csr", rng=9)
+    for method, metric in (("ward", None), ("average", "correlation")):
+        used = peak(lambda method=method, metric=metric: hc.linkage(X, method, metric))
+        assert used <= hc.plan(X, method, metric).memory < 200e6
 
 
 @pytest.mark.parametrize("metric", [m.name for m in METRICS if m.name != "haversine"])

@@ -6,6 +6,7 @@ from .workspace cimport Workspace
 
 cdef enum:
     SPARE_ROWS = 8
+    DESK_ROWS = 7  # five, and two more numbers
 
 cdef struct Tiles:  # one task's buffers
     double* panels
@@ -56,5 +57,7 @@ cdef class Distances(Workspace):
         self, intp i, intp start, double* values, const double* second, intp count, double* spare
     ) noexcept nogil
     cdef void note_fault(self, Tiles* tiles, intp i, intp j) noexcept nogil
-    cdef double between(self, intp i, const double* row, intp j, double* spare) noexcept nogil
+    cdef const double* pick_up(self, intp i, double* desk) noexcept nogil
+    cdef void put_down(self, intp i, double* desk) noexcept nogil
+    cdef double between(self, intp i, const double* row, intp j, double* desk) noexcept nogil
     cdef double careful_distance(self, intp i, intp j, double* spare) noexcept nogil

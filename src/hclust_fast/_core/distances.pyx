@@ -8,8 +8,10 @@ from .basics cimport intp, round_up
 from .dispatch cimport metric_loops
 from .matrix cimport Matrix
 from .metrics cimport STRIP, TILE_ROWS, Finish, Formula, Term
-from .points cimport Points, prefetch_point, row_of
-from .sparse cimport index_chunk, reserve_postings, squared_gap, squares_to_chunk
+from .points cimport prefetch_point, row_of
+from .sparse cimport (
+    index_chunk, reserve_postings, scatter, square_to_scattered, squares_to_chunk,
+)
 from .workspace cimport Workspace
 
 cnp.import_array()
@@ -226,13 +228,24 @@ cdef class Distances(Workspace):
         cdef intp place = i * self.count + j
         tiles.fault = place if tiles.fault < 0 else min(tiles.fault, place)
 
-    cdef double between(self, intp i, const double* row, intp j, double* spare) noexcept nogil:
-        """One distance. Unless the points are thin, `row` is point i. `spare` holds four rows."""
+    cdef const double* pick_up(self, intp i, double* desk) noexcept nogil:
+        """Prepare point i for `between`. `desk` holds DESK_ROWS rows, which start out as zeros."""
+        if not self.is_thin:
+            return row_of(self.points, i, desk)
+        scatter(self.points, i, True, desk, desk + self.formula.features + 2)
+        return desk
+
+    cdef void put_down(self, intp i, double* desk) noexcept nogil:
+        if self.is_thin:
+            scatter(self.points, i, False, desk, desk + self.formula.features + 2)
+
+    cdef double between(self, intp i, const double* row, intp j, double* desk) noexcept nogil:
+        cdef double* spare = desk + self.formula.features + 2
         cdef const double* other
         cdef double value, second
         cdef bint has_second = self.second_term != Term.NO_TERM
         if self.is_thin:
-            value = squared_gap(self.points, i, j, spare)
+            value = square_to_scattered(self.points, i, row, j, spare)
         else:
             other = row_of(self.points, j, spare)
             value = metric_loops.sum_pair(self.term, &self.formula, row, other)

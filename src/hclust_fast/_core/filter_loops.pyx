@@ -30,7 +30,8 @@ cdef inline void _multiply(
     for lane in range(FILTER_LANES):
         first[lane] = second[lane] = third[lane] = fourth[lane] = fifth[lane] = sixth[lane] = 0
     for k in range(max(features, 1)):  # or the sums would pass through memory
-        a0, a1, a2, a3, a4, a5 = rows[0][k], rows[1][k], rows[2][k], rows[3][k], rows[4][k], rows[5][k]
+        a0, a1, a2 = rows[0][k], rows[1][k], rows[2][k]
+        a3, a4, a5 = rows[3][k], rows[4][k], rows[5][k]
         for lane in range(FILTER_LANES):
             b = panel[k * PANEL + lane]
             first[lane] = multiply_add_float(a0, b, first[lane])
@@ -48,7 +49,9 @@ cdef inline void _multiply(
         out[5 * PANEL + lane] = sixth[lane]
 
 
-cdef void multiply(const float** rows, const float* panel, intp features, float* out) noexcept nogil:
+cdef void multiply(
+    const float** rows, const float* panel, intp features, float* out
+) noexcept nogil:
     """The products of BAND rows with the PANEL columns of a panel."""
     cdef intp part
     for part in range(PANEL // FILTER_LANES):

@@ -1,8 +1,8 @@
 """A store that answers from each cluster's list of neighbours, which a pass over tiles has filled.
 
-The Lance-Williams recurrence turns lower bounds into lower bounds, so lists and radii survive merges.
-Only an entry that could be the nearest is computed. When a list no longer proves anything, the route
-scans that cluster against all others, along with more that are stuck.
+The Lance-Williams recurrence turns lower bounds into lower bounds, so lists and radii survive
+merges. Only an entry that could be the nearest is computed. When a list no longer proves anything,
+the route scans that cluster against all others, along with more that are stuck.
 
 Under centroid and median, a merged cluster may lie inside radii that none of its parts did. It is
 called fresh until a mutual scan enters it in the others' lists. Until then each new

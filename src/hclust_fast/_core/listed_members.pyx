@@ -10,18 +10,14 @@ import numpy as np
 cimport numpy as cnp
 
 from .basics cimport NOBODY, intp
-from .distances cimport Distances
+from .distances cimport DESK_ROWS, Distances
 from .linkages cimport is_geometric, pool, share_of
 from .listed cimport TOO_COSTLY, ListStore
 from .lists cimport Entry, Lists, offer
 from .partition cimport Cluster, Partition, lightnesses, share_in_cluster, spreads
-from .points cimport row_of
 from .workspace cimport Workspace
 
 cnp.import_array()
-
-cdef enum:
-    ROWS_PER_WORKER = 5
 
 cdef struct Memo:
     intp owner
@@ -37,7 +33,7 @@ cdef class MemberListStore(ListStore):
     cdef intp* memo_of
     cdef intp* next_pending
     cdef intp memo_count, most_pairs
-    cdef double* spare
+    cdef double* desks  # by worker
 
     def __init__(
         self, Distances distances, Partition partition, Lists lists, intp memos, intp most_pairs,
@@ -54,14 +50,14 @@ cdef class MemberListStore(ListStore):
             self.memos[slot].owner = NOBODY
         self.memo_of = self.indices(self.size, NOBODY)
         self.next_pending = self.indices(self.size, NOBODY)
-        self.spare = <double*> self.reserve(
-            workers * ROWS_PER_WORKER * distances.formula.features * sizeof(double)
-        )
+        self.desks = self.doubles(workers * DESK_ROWS * distances.formula.features, 0)
         self.query_cost = 2048 + 8 * min(distances.formula.features, 4096)
 
     cdef inline intp pending(self, intp cluster) noexcept nogil:
         cdef intp slot = self.memo_of[cluster]
-        return self.partition.clusters[cluster].members if slot == NOBODY else self.memos[slot].pending
+        if slot == NOBODY:
+            return self.partition.clusters[cluster].members
+        return self.memos[slot].pending
 
     cdef inline intp first_pending(self, intp cluster) noexcept nogil:
         cdef intp slot = self.memo_of[cluster]
@@ -81,8 +77,8 @@ cdef class MemberListStore(ListStore):
         if from_b < from_a or (from_b == from_a and b < a):  # so that both see the same bits
             a, b = b, a
         cdef intp d = self.distances.formula.features, slot = self.memo_of[a]
-        cdef double* spare = self.spare + worker * ROWS_PER_WORKER * d
-        cdef const double* row = NULL
+        cdef double* desk = self.desks + worker * DESK_ROWS * d
+        cdef const double* row
         cdef double pooled = 0, share
         j = clusters[b].head if slot != NOBODY else NOBODY
         while j != NOBODY:
@@ -91,15 +87,15 @@ cdef class MemberListStore(ListStore):
             j = self.partition.members[j].next
         i = self.first_pending(a)
         while i != NOBODY:
-            if not self.distances.is_thin:
-                row = row_of(self.distances.points, i, spare)
+            row = self.distances.pick_up(i, desk)
             j, share = clusters[b].head, share_in_cluster(self.partition, i)
             while j != NOBODY:
                 pooled = pool(
-                    self.linkage, pooled, self.distances.between(i, row, j, spare + d),
+                    self.linkage, pooled, self.distances.between(i, row, j, desk),
                     share * share_in_cluster(self.partition, j),
                 )
                 j = self.partition.members[j].next
+            self.distances.put_down(i, desk)
             i = self.after(a, i)
         return self.from_pool(pooled, a, b)
 
@@ -176,7 +172,7 @@ cdef class MemberListStore(ListStore):
         return points, shares, slots
 
     def list_from_memos(self, clusters, alive, bint is_mutual, team):
-        """Renew the lists of clusters that have nothing pending, and perhaps enter them on others."""
+        """Renew the lists of clusters with nothing pending, and perhaps enter them on others."""
         owners, shares = self.partition.by_point()
         self.lists.reset(clusters)
         team.split(

@@ -26,7 +26,8 @@ cpdef intp capacity_for(intp wanted):
 cdef class Lists(Workspace):
     def __init__(self, intp size, intp wanted, intp first=0):
         """The items before `first` want no neighbours."""
-        self.size, self.first, self.wanted, self.capacity = size, first, wanted, capacity_for(wanted)
+        self.size, self.first = size, first
+        self.wanted, self.capacity = wanted, capacity_for(wanted)
         self.entries = <Entry*> self.reserve((size - first) * self.capacity * sizeof(Entry))
         self.counts = self.indices(size, 0)
         self.radii = np.zeros(size)
@@ -112,7 +113,8 @@ cdef class Lists(Workspace):
         cdef intp owner, t
         cdef Entry entry
         close.buffers.append(self.radii)
-        close.size, close.radius, close.starts = self.size, self.radius, close.indices(self.size + 1, 0)
+        close.size, close.radius = self.size, self.radius
+        close.starts = close.indices(self.size + 1, 0)
         for owner in range(self.size):
             close.starts[owner + 1] = close.starts[owner] + self.counts[owner]
         close.lists = <Neighbour*> close.reserve(close.starts[self.size] * sizeof(Neighbour))

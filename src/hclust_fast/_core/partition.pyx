@@ -38,7 +38,8 @@ cdef class Partition(Workspace):
     cdef intp weightier(self, intp a, intp b) noexcept nogil:
         """Whose anchor the union will have."""
         cdef double share = share_of(self.linkage, self.clusters[a].size, self.clusters[b].size)
-        cdef double in_a = self.nodes[self.node_of[a]].share, in_b = self.nodes[self.node_of[b]].share
+        cdef double in_a = self.nodes[self.node_of[a]].share
+        cdef double in_b = self.nodes[self.node_of[b]].share
         return a if share * in_a > (1 - share) * in_b else b
 
     cdef void merge(self, intp a, intp b, double squared_gap) noexcept nogil:

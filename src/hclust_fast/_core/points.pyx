@@ -75,7 +75,7 @@ cdef class Points(Workspace):
         return self._like(self.adjustments, picks)
 
     def adjust(self, *, factor=None, origin=None, mean=None, divisor=None):
-        """The points as ((x * factor - origin) - mean) / divisor. Each is by point, and set once."""
+        """The points as ((x * factor - origin) - mean) / divisor. Each may be by point."""
         if self.adjustments is None:
             adjustments = np.empty((self.values.shape[0], 4))
             adjustments[:] = 1, 0, 0, 1
@@ -131,9 +131,8 @@ cdef class Points(Workspace):
 
     def dense(self):
         """A C-contiguous float64 array, which may be the user's own."""
-        if self.is_plain:
-            is_whole = self.picks is None
-            return np.ascontiguousarray(self.values) if is_whole else self.values.take(self.picks, 0)
+        if self.is_plain and self.picks is None:
+            return np.ascontiguousarray(self.values)
         result = np.empty((self.count, self.features))
         cdef double* out = <double*> cnp.PyArray_DATA(result)
         cdef intp i

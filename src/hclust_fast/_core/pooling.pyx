@@ -55,7 +55,8 @@ cdef class Pooling(Distances):
         cdef intp first_row = self.group_of[row_start], first = self.group_of[start]
         cdef intp width = self.group_of[stop - 1] + 1 - first, d = self.formula.features
         cdef intp group, i, end, last
-        block = np.full((self.group_of[row_stop - 1] + 1 - first_row, width), empty_pool(self.linkage))
+        cdef intp height = self.group_of[row_stop - 1] + 1 - first_row
+        block = np.full((height, width), empty_pool(self.linkage))
         cdef double* out = <double*> cnp.PyArray_DATA(block)
         cdef Workspace memory = Workspace()
         cdef Tiles tiles

@@ -5,10 +5,10 @@ sum of two rows' squared lengths. Rounding the rows moves their squared distance
 Summing d products, in any order, moves twice their product by at most ((1 + u)^d - 1) n. A few more
 roundings follow. `slack` times n covers all of these, and is subtracted.
 
-A sketch of a row holds its p leading principal coordinates, and then an upper bound on the length of
-the rest. By Cauchy-Schwarz, the product of two sketches bounds the product of their rows from above.
-Each coordinate is off by at most `slack` times the row's length, and so the p of them by sqrt(p)
-times that. Most pairs are ruled out by their sketches alone.
+A sketch of a row holds its p leading principal coordinates, and then an upper bound on the length
+of the rest. By Cauchy-Schwarz, the product of two sketches bounds that of their rows from above.
+Each coordinate is off by at most `slack` times the row's length, so all p by sqrt(p) times that,
+which is `sketch_slack`. Four of those cover a squared length, and four more a pair.
 """
 
 import numpy as np

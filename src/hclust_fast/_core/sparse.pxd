@@ -25,4 +25,9 @@ cdef void squares_to_chunk(
     const Postings* postings, Points points, intp i, intp start, intp first, intp stop,
     double* out, double* buffers,
 ) noexcept nogil
-cdef double squared_gap(Points points, intp i, intp j, double* buffers) noexcept nogil
+cdef void scatter(
+    Points points, intp i, bint is_set, double* spread, double* buffer
+) noexcept nogil
+cdef double square_to_scattered(
+    Points points, intp i, const double* spread, intp j, double* buffers
+) noexcept nogil

@@ -61,7 +61,7 @@ cdef void squares_to_chunk(
     """Set `out[j - start]` for the chunk's points j from `first` on."""
     cdef Stored row = points.stored(i, buffers)
     cdef const Posting* entry
-    cdef double value, lengths, length = 0, d = points.features
+    cdef double value, length = 0
     cdef intp k, t, j, bucket
     memset(out, 0, (stop - start) * sizeof(double))
     for k in range(row.count):
@@ -71,13 +71,45 @@ cdef void squares_to_chunk(
             entry = postings.entries + t
             out[entry.point] += value * entry.value * (entry.feature == row.columns[k])
     for j in range(first - start, stop - start):
-        lengths, value = length + postings.lengths[j], row.fill - postings.fills[j]
-        out[j] = (lengths - 2 * out[j]) - d * value * value
-        if cancels(out[j], lengths):
-            out[j] = squared_gap(points, i, start + j, buffers)
+        out[j] = _square(
+            points, i, start + j, length + postings.lengths[j], out[j],
+            row.fill - postings.fills[j], buffers,
+        )
 
 
-cdef double squared_gap(Points points, intp i, intp j, double* buffers) noexcept nogil:
+cdef void scatter(
+    Points points, intp i, bint is_set, double* spread, double* buffer
+) noexcept nogil:
+    """Set or clear row i in d zeros, which its squared length and its fill then follow."""
+    cdef Stored row = points.stored(i, buffer)
+    cdef double length = 0
+    cdef intp k
+    for k in range(row.count):
+        spread[row.columns[k]] = row.values[k] - row.fill if is_set else 0
+        length += spread[row.columns[k]] * spread[row.columns[k]]
+    spread[points.features], spread[points.features + 1] = length, row.fill
+
+
+cdef double square_to_scattered(
+    Points points, intp i, const double* spread, intp j, double* buffers
+) noexcept nogil:
+    cdef Stored row = points.stored(j, buffers)
+    cdef double product = 0, length = 0, value
+    cdef intp k, d = points.features
+    for k in range(row.count):
+        value = row.values[k] - row.fill
+        product, length = product + value * spread[row.columns[k]], length + value * value
+    return _square(points, i, j, spread[d] + length, product, spread[d + 1] - row.fill, buffers)
+
+
+cdef inline double _square(
+    Points points, intp i, intp j, double lengths, double product, double fills, double* buffers
+) noexcept nogil:
+    cdef double square = (lengths - 2 * product) - points.features * fills * fills
+    return _squared_gap(points, i, j, buffers) if cancels(square, lengths) else square
+
+
+cdef double _squared_gap(Points points, intp i, intp j, double* buffers) noexcept nogil:
     """From differences. `buffers` holds two rows."""
     cdef Stored a = points.stored(i, buffers), b = points.stored(j, buffers + points.features)
     cdef intp d = points.features, s = 0, t = 0, implied = d, in_a, in_b
