@@ -37,8 +37,8 @@ def linkage(
     Parameters
     ----------
     y : array_like
-        Condensed distances (1-D), observations (2-D), or a square distance matrix with
-        ``metric="precomputed"``.
+        Condensed distances (1-D), observations (2-D, dense or sparse), or a square distance
+        matrix with ``metric="precomputed"``.
     method : str
         single, complete, average, weighted, ward, centroid or median.
     metric : str or callable, optional

@@ -109,15 +109,16 @@ def _tilings(job: Job, metric: Metric, route: Route) -> Iterator[Tiling]:
     has_members = not (has_centres or job.method is SINGLE)
     listed = _tuning.LISTED["members" if has_members and route.loop == "chain" else route.loop]
     block, memos = _tuning.LARGEST_BLOCK, _tuning.MOST_MEMOS
+    least_block = min(block // 4, (1 << 19) // job.data.shape[1] + 16)
     tiling = Tiling(is_filtered, has_members, listed, block, True, _tuning.STORED_FROM, memos)
     for economy in (
         {},
         {"stored_from": 4, "memos": memos // 2},
         {"stored_from": 8, "memos": memos // 4, "block": block // 2},
         {"keeps_rows": False, "stored_from": 4, "memos": memos // 8},
-        {"stored_from": 8, "block": block // 4, "neighbours": min(listed, 48)},
-        {"stored_from": 16, "block": block // 8, "neighbours": min(listed, 24), "memos": 32},
-        {"stored_from": 32, "block": block // 16, "neighbours": min(listed, 12), "memos": 16},
+        {"stored_from": 8, "neighbours": min(listed, 48)},
+        {"stored_from": 16, "block": block // 4, "neighbours": min(listed, 24), "memos": 32},
+        {"stored_from": 32, "block": least_block, "neighbours": min(listed, 12), "memos": 16},
     ):
         yield (tiling := tiling._replace(**economy))  # type: ignore[arg-type]
 

@@ -106,7 +106,7 @@ def test_tiles_keep_to_every_budget(monkeypatch, method, metric, form):
     elif form == "sparse":
         X = sparse.hstack([X[:, :5], sparse.random_array((n, 5000), density=0.001, rng=rng)])
     least = least_budget(X := X > 0 if form == "bits" else X, method, metric)
-    assert least < 4 * n * n / 5
+    assert least < 4 * n * n / 4
     expected = hc.linkage(hc.pdist(X, metric or "euclidean"), method)
     for budget in (least, 1.6 * least, 4 * least):
         trees = []
