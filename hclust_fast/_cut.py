@@ -1,5 +1,7 @@
 """Checks a linkage matrix, and cuts it into flat clusters."""
 
+import numbers
+
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
@@ -34,7 +36,11 @@ def read_linkage_matrix(Z: ArrayLike) -> Floats:
 
 
 def cut(
-    Z: ArrayLike, k: ArrayLike | None = None, *, height: ArrayLike | None = None
+    Z: ArrayLike,
+    k: ArrayLike | None = None,
+    *,
+    height: ArrayLike | None = None,
+    min_size: int | None = None,
 ) -> NDArray[np.intp]:
     """Flat clusters, labelled from 0 in order of first appearance.
 
@@ -46,6 +52,9 @@ def cut(
         Undo the last k - 1 merges, which gives exactly k clusters whatever the ties or inversions.
     height : float or list of float
         Keep a merge when it and every merge beneath it are at or below this height.
+    min_size : int, optional
+        Smaller clusters are labelled -1, and do not count toward `k`: the cut is the coarsest with
+        exactly k clusters of this size.
 
     Returns
     -------
@@ -64,16 +73,40 @@ def cut(
         raise TypeError("cut takes exactly one of k and height")
     Z = read_linkage_matrix(Z)
     size = len(Z) + 1
+    if min_size is not None:
+        if isinstance(min_size, bool) or not isinstance(min_size, numbers.Integral):
+            raise TypeError(f"min_size must be a whole number, not {min_size!r}")
+        if min_size < 1:
+            raise ValueError(f"min_size must be at least 1, not {min_size}")
+    least = min(int(min_size or 1), size + 1)
     levels: Array
     if k is not None:
-        levels, limits = np.arange(size - 1), size - 1 - _read_counts(k, size)
+        counts = _read_counts(k, size)
+        merges = size - counts if least == 1 else _coarsest_with(counts, Z, least, min_size)
+        levels, limits = np.arange(size - 1), merges - 1
     else:
         assert height is not None
         levels, limits = subtree_heights(Z), _read_list(height, "height")
     labels = np.empty((limits.size, size), np.intp)
     for limit, row in zip(limits.flat, labels, strict=True):
-        flat_clusters(Z, levels <= limit, row)
+        flat_clusters(Z, levels <= limit, least, row)
     return labels.T if limits.ndim else labels[0]
+
+
+def _coarsest_with(counts: Array, Z: Floats, least: int, min_size: int | None) -> Array:
+    """The most merges after which there are so many clusters of `least` members or more."""
+    is_large: Array = np.append(np.zeros(len(Z) + 1, np.int8), Z[:, 3] >= least)
+    left, right = (is_large[Z[:, side].astype(np.intp)] for side in (0, 1))
+    large = np.cumsum(is_large[len(Z) + 1 :] - left - right)
+    # The count moves by one at a time, so from the end it meets each new maximum in turn.
+    most_from_end = np.maximum.accumulate(large[::-1])
+    most = most_from_end.max(initial=0)
+    if counts.max(initial=0) > most:
+        raise ValueError(
+            f"no cut has {counts.max()} clusters of at least {min_size} observations; "
+            f"the largest k attainable is {most}"
+        )
+    return np.asarray(len(Z) - np.searchsorted(most_from_end, counts))
 
 
 def _read_list(values: ArrayLike, name: str) -> Array:

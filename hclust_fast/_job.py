@@ -11,7 +11,7 @@ from . import _resources, _tuning
 from ._arrays import Array, Floats, as_array, as_float64, as_real_array, finite_range
 from ._core.matrix import can_wrap
 from ._distance_checks import looks_like_distances
-from ._methods import WARD, Method, find_method
+from ._methods import MEMBER_MEDIAN, WARD, Method, find_method
 from ._metrics import Metric, find_metric
 from ._pdist import MetricFunction, read_observations
 from ._sparse import as_csr, is_hollow, is_sparse
@@ -59,8 +59,11 @@ class Job:
             raise TypeError(f"preserve_input must be True or False, not {preserve_input!r}")
 
         is_precomputed = isinstance(metric, str) and metric.lower() == "precomputed"
+        data: Any
         if callable(metric):
             data = as_array(y, "y")
+        elif isinstance(metric, str) and metric.lower() == "gower":
+            data = y if hasattr(y, "shape") else np.array(y, object)
         else:
             data = as_csr(y, "y") if is_sparse(y) and not is_precomputed else as_real_array(y, "y")
         self.data: Array = data  # or a CSR matrix of observations
@@ -68,6 +71,8 @@ class Job:
             if metric_args:
                 argument = next(iter(metric_args))
                 raise TypeError(f"unexpected argument {argument!r}: y holds distances")
+            if self.method is MEMBER_MEDIAN:
+                raise ValueError("member_median needs observations: distances do not give medians")
             self.size, self.needs_copy = _observations_in(data), not can_wrap(data)
             self.may_overwrite = self.needs_copy or (
                 not preserve_input
@@ -108,12 +113,13 @@ class Job:
             self.metric = metric
         else:
             self.metric = find_metric("euclidean" if metric is None else metric, self.metric_args)
-        if data.ndim == 1:
+        if len(data.shape) == 1:
             raise ValueError(
                 f"y is 1-D, which means condensed distances, but metric is {metric!r}; leave "
                 "metric out for distances, or pass y.reshape(-1, 1) for observations"
             )
-        self.data = read_observations(data, self.metric, "y")
+        data, self.metric_args = read_observations(data, self.metric, "y", self.metric_args)
+        self.data = data
         self.size, self.may_overwrite = data.shape[0], True
         if metric is None and _may_be_distances(data):
             raise ValueError(
@@ -123,7 +129,9 @@ class Job:
         if self.method.is_geometric and not _is_euclidean(self.metric, self.metric_args):
             raise ValueError(
                 f"{self.method.name} linkage is defined for Euclidean distance, not for metric="
-                f"{metric!r}; to apply its formula to other distances, pass them as y"
+                f"{metric!r}"
+                + "; to apply its formula to other distances, pass them as y"
+                * (self.method is not MEMBER_MEDIAN)
             )
 
 

@@ -40,14 +40,14 @@ def linkage(
         Condensed distances (1-D), observations (2-D, dense or sparse), or a square distance
         matrix with ``metric="precomputed"``.
     method : str
-        single, complete, average, weighted, ward, centroid or median.
+        single, complete, average, weighted, ward, centroid, median or member_median.
     metric : str or callable, optional
         For observations; see `pdist`. Euclidean by default.
     weights : array_like, shape (n,), optional
         Positive. Weight 3 gives the tree of three copies of the row, less their merges at zero.
     algorithm : {"auto", "chain", "queue"}
-        "chain" is the nearest-neighbour chain, for all linkages but centroid and median. "queue"
-        is the priority-queue path.
+        "chain" is the nearest-neighbour chain, for the first five linkages. "queue" is the
+        priority-queue path.
     preserve_input : bool
         False lets given distances be overwritten, which saves memory.
     workers : int, optional

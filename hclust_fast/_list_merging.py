@@ -17,12 +17,12 @@ from ._core.listed_centres import CentreListStore
 from ._core.listed_members import MemberListStore
 from ._core.lists import Lists
 from ._core.partition import Partition
-from ._core.pooling import Pooling
 from ._core.rounds import Rounds
 from ._core.sieve import Sieve
 from ._memory import MEMO_BLOCK
 from ._methods import AVERAGE, COMPLETE, Method
 from ._pdist import pair_work
+from ._pooled_finish import pool_to_points
 from ._recipe import Recipe
 from ._route import Tiling
 from ._team import Team
@@ -95,18 +95,12 @@ class ListMerging:
         self, recipe: Recipe, memos: Floats, points: Array, shares: Floats, slots: Array
     ) -> None:
         combine = np.maximum if self.method is COMPLETE else np.add
-        formula = COMPLETE.formula if self.method is COMPLETE else AVERAGE.formula
+        method = COMPLETE if self.method is COMPLETE else AVERAGE
 
         def pool(rows: slice, start: int, stop: int, worker: int) -> None:
             firsts = np.flatnonzero(np.diff(slots[rows], prepend=-1))
-            count, columns = len(points[rows]), np.arange(start, stop)
-            pooling = Pooling(
-                recipe.take(np.append(points[rows], columns)),
-                formula,
-                np.append(shares[rows], np.ones(len(columns))),
-                np.append(firsts, np.arange(count, count + len(columns) + 1)),
-            )
-            block = pooling.pool_block(0, count, count, count + len(columns))
+            columns = np.arange(start, stop)
+            block = pool_to_points(recipe, method, points[rows], shares[rows], firsts, columns)
             target = slots[rows][firsts], slice(start, stop)
             memos[target] = combine(memos[target], block, out=block)
 

@@ -8,6 +8,7 @@ from ._core.lists import capacity_for
 from ._core.row_cache import least_cache
 from ._core.square import square_bytes
 from ._job import Job
+from ._methods import MEMBER_MEDIAN
 from ._metrics import Metric
 from ._observations import copied_itemsize
 from ._route import Loop, Route, Tiling
@@ -102,7 +103,9 @@ def _copies_memory(job: Job, size: int) -> int:
         total += 24 * stored_numbers(job.data).size * size // job.size
     if _packs_bits(job):
         return total
-    copies = metric.copies + 4 * (job.metric_args.get("w") is not None)
+    copies = metric.copies + 4 * (
+        job.metric_args.get("w") is not None or "missing" in job.metric_args
+    )
     total += values * (8 * (copies + 1) if copies else copied_itemsize(job.data))
     return total + (metric.name == "mahalanobis") * 56 * features**2
 
@@ -129,6 +132,7 @@ def tree_memory(job: Job, route: Route, size: int) -> int:
     per_row = 200 + 56 * dims + 40 * job.metric.is_squared
     if job.method.compares_members(job.metric.is_squared):
         per_row += 200 + 16 * dims + 32 * route.workers
+    per_row += (32 * dims + 32) * (job.method is MEMBER_MEDIAN) + 8 * dims * job.metric.copies
     return size * per_row + route.workers * 1024 * dims + (1 << 20)
 
 

@@ -22,6 +22,7 @@ COMPLETE = Method("complete", Linkage.COMPLETE)
 AVERAGE = Method("average", Linkage.AVERAGE, aliases=("upgma",))
 MEDIAN = Method("median", Linkage.MEDIAN, False, is_geometric=True, aliases=("wpgmc",))
 WARD = Method("ward", Linkage.WARD, is_geometric=True, aliases=("ward.d2",))
+MEMBER_MEDIAN = Method("member_median", Linkage.CENTROID, False, is_geometric=True)
 METHODS = (
     SINGLE,
     COMPLETE,
@@ -30,6 +31,7 @@ METHODS = (
     WARD,
     Method("centroid", Linkage.CENTROID, False, is_geometric=True, aliases=("upgmc",)),
     MEDIAN,
+    MEMBER_MEDIAN,
 )
 _BY_NAME = {name: method for method in METHODS for name in (method.name, *method.aliases)}
 

@@ -13,8 +13,9 @@ from numpy.typing import ArrayLike
 
 from . import _tuning
 from ._arrays import Array, Floats, as_float64, blocks, power_of_two_scale
-from ._core.metrics import Finish, Term
+from ._core.metrics import Finish, Gaps, Term
 from ._core.points import Points
+from ._gap_metrics import gower, known_values, nan_euclidean, ranks, with_gaps
 from ._observations import EPSILON, Observations
 from ._recipe import Recipe
 from ._sparse import dense_blocks, is_thin
@@ -158,7 +159,32 @@ def _cosine(data: Observations, w: ArrayLike | None = None) -> Recipe:
     return directions
 
 
-def _correlation(data: Observations, w: ArrayLike | None = None) -> Recipe:
+def _spearman(data: Observations, missing: str = "error") -> Recipe:
+    if _is_pairwise(missing):
+        return _pairwise_correlation(data, Gaps.RANKS)
+    return _correlation(replace(data, values=ranks(data.floats("spearman"), True)))
+
+
+def _is_pairwise(missing: str) -> bool:
+    if missing not in ("error", "pairwise"):
+        raise ValueError(f"missing must be 'error' or 'pairwise', not {missing!r}")
+    return missing == "pairwise"
+
+
+def _pairwise_correlation(data: Observations, gaps: Gaps) -> Recipe:
+    X, filled = known_values(data, "a correlation")
+    is_constant = np.nanmin(X, axis=1) == np.nanmax(X, axis=1)
+    data.refuse_rows(is_constant, "is constant, so its correlation is undefined")
+    filled[np.isnan(X).any(axis=1)] = np.arange(X.shape[1])  # any row will do; it is done again
+    whole = ranks(filled, True) if gaps == Gaps.RANKS else filled
+    return with_gaps(_correlation(replace(data, values=whole)), X, gaps)
+
+
+def _correlation(data: Observations, w: ArrayLike | None = None, missing: str = "error") -> Recipe:
+    if _is_pairwise(missing):
+        if w is not None:
+            raise ValueError("correlation takes w or missing='pairwise', but not both")
+        return _pairwise_correlation(data, Gaps.VALUES)
     points, weights = data.points(w)
     points = _rows_near_one(data, points)
     points = points.adjust(origin=points.lowest())  # exact for a constant row, or one far from 0
@@ -214,7 +240,11 @@ def _canberra(data: Observations, w: ArrayLike | None = None) -> Recipe:
 
 def _braycurtis(data: Observations, w: ArrayLike | None = None) -> Recipe:
     points, weights = data.points(w)
-    return Recipe(_clear_of_limits(data, points), Term.GAP, Finish.RATIO, weights, Term.SIZE_OF_SUM)
+    points = _clear_of_limits(data, points)
+    recipe = Recipe(points, Term.GAP, Finish.RATIO, weights, Term.SIZE_OF_SUM)
+    recipe.has_zero_diagonal = bool(largest_in_rows(points).all())
+    recipe.undefined = "the two rows add up to zero"
+    return recipe
 
 
 def _jensenshannon(data: Observations) -> Recipe:
@@ -241,6 +271,12 @@ def _is_binary(values: Array) -> bool:
 
 
 def _boolean(finish: Finish, data: Observations, w: ArrayLike | None = None) -> Recipe:
+    recipe = _overlaps(finish, data, w)
+    recipe.has_zero_diagonal = finish != Finish.RUSSELL_RAO
+    return recipe
+
+
+def _overlaps(finish: Finish, data: Observations, w: ArrayLike | None) -> Recipe:
     if w is not None:
         points, weights = data.points(w)
         assert weights is not None
@@ -279,7 +315,12 @@ class Metric(NamedTuple):
     def suits_tree(self, arguments: Mapping[str, Any]) -> bool:
         p = arguments.get("p", 2)
         is_plain = arguments.get("w") is None and isinstance(p, numbers.Real)
-        return self.is_norm and is_plain and p in (1, 2, math.inf)
+        return (
+            self.is_norm and is_plain and p in (1, 2, math.inf) and not self.takes_gaps(arguments)
+        )
+
+    def takes_gaps(self, arguments: Mapping[str, Any]) -> bool:
+        return self.name in ("gower", "nan_euclidean") or arguments.get("missing") == "pairwise"
 
 
 METRICS = (
@@ -291,16 +332,19 @@ METRICS = (
     Metric("cosine", _cosine, ("cos",), is_norm=True, is_squared=True),
     Metric("dice", functools.partial(_boolean, Finish.DICE)),
     Metric("euclidean", _euclidean, ("euclid", "eu", "e"), is_norm=True),
+    Metric("gower", gower, copies=3),
     Metric("hamming", _hamming, ("matching", "hamm", "ha", "h")),
     Metric("haversine", _haversine, is_norm=True, copies=2),
     Metric("jaccard", functools.partial(_boolean, Finish.JACCARD), ("jacc", "ja", "j")),
     Metric("jensenshannon", _jensenshannon, ("js",)),
     Metric("mahalanobis", _mahalanobis, ("mahal", "mah"), copies=5),
     Metric("minkowski", _minkowski, ("pnorm", "mi", "m"), is_norm=True),
+    Metric("nan_euclidean", nan_euclidean, copies=2),
     Metric("rogerstanimoto", functools.partial(_boolean, Finish.ROGERS_TANIMOTO)),
     Metric("russellrao", functools.partial(_boolean, Finish.RUSSELL_RAO)),
     Metric("seuclidean", _seuclidean, ("se", "s"), copies=5),
     Metric("sokalsneath", functools.partial(_boolean, Finish.SOKAL_SNEATH)),
+    Metric("spearman", _spearman, is_norm=True, is_squared=True, copies=2),
     Metric("sqeuclidean", _sqeuclidean, ("sqeuclid", "sqe"), is_norm=True, is_squared=True),
     Metric("yule", functools.partial(_boolean, Finish.YULE)),
 )

@@ -42,21 +42,27 @@ class Observations:
 
     def floats(self, needed_by: str) -> Floats:
         """For a metric that works on a copy of the whole table."""
+        X = self.unchecked_floats(needed_by)
+        self.check()
+        return X
+
+    def unchecked_floats(self, needed_by: str) -> Floats:
         if is_sparse(self.values):
             raise TypeError(f"{needed_by} needs dense rows; pass {self.name}.toarray()")
-        self.check()
         return as_float64(self.values)
+
+    def weights(self, w: ArrayLike | None) -> Floats | None:
+        weights = None if w is None else self.parameter(w, "w", 1)
+        if weights is not None and ((weights < 0).any() or not weights.any()):
+            raise ValueError("w must be non-negative and not all zero")
+        return weights
 
     def points(self, w: ArrayLike | None = None) -> tuple[Points, Floats | None]:
         """The points and checked weights, without the features that weigh nothing."""
         self.check()
-        values, weights = self.values, None
-        if w is not None:
-            weights = self.parameter(w, "w", 1)
-            if (weights < 0).any() or not weights.any():
-                raise ValueError("w must be non-negative and not all zero")
-            if not weights.all():
-                values, weights = values[:, weights > 0], weights[weights > 0]
+        values, weights = self.values, self.weights(w)
+        if weights is not None and not weights.all():
+            values, weights = values[:, weights > 0], weights[weights > 0]
         if itemsize := copied_itemsize(values):
             dtype = np.float64 if itemsize == 8 else values.dtype.newbyteorder("=")
             values = np.array(values, dtype, order="C")

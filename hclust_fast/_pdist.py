@@ -13,6 +13,7 @@ from ._core.distances import Distances
 from ._core.matrix import Matrix
 from ._core.metrics import Finish, Term
 from ._metrics import Metric, find_metric
+from ._mixed import encode
 from ._observations import Observations
 from ._recipe import Recipe
 from ._sparse import as_csr, is_sparse, stored_numbers
@@ -49,7 +50,8 @@ def pdist(
     X : array_like or sparse, shape (n, d)
         One observation a row.
     metric : str or callable
-        A name from SciPy's ``pdist``, "manhattan", or a function of two rows.
+        A name from SciPy's ``pdist``; manhattan, haversine, spearman, nan_euclidean or gower; or a
+        function of two rows.
     dtype : float64 or float32
         Of the result. The arithmetic is float64 either way.
     out : ndarray, shape (n * (n - 1) // 2,), optional
@@ -57,7 +59,8 @@ def pdist(
     workers : int, optional
         Threads. By default the cores that the process may use, capped by OMP_NUM_THREADS.
     **metric_args
-        SciPy's ``w``, ``p``, ``V`` and ``VI``, or whatever a callable takes.
+        SciPy's ``w``, ``p``, ``V`` and ``VI``; ``kinds`` for gower; ``missing`` for correlation
+        and spearman; or whatever a callable takes.
 
     Examples
     --------
@@ -65,31 +68,25 @@ def pdist(
     array([ 5., 10.,  5.])
     """
     measure = metric if callable(metric) else find_metric(metric, metric_args)
-    X = read_observations(X, measure, "X")
+    X, arguments = read_observations(X, measure, "X", metric_args)
     workers = None if workers is None else _resources.check_workers(workers)
     count = X.shape[0]
     pairs = count * (count - 1) // 2
     if dtype is not np.float64 and dtype not in (np.dtype(np.float64), np.dtype(np.float32)):
         raise ValueError(f"dtype must be float64 or float32, not {dtype!r}")
     if out is None:
-        needed = pairs * np.dtype(dtype).itemsize
-        limit = _resources.default_memory(needed, resident_bytes(stored_numbers(X)))
-        if needed > limit:
-            raise MemoryError(
-                f"the distances of {count:,} rows need {_resources.format_size(needed)}, but only "
-                f"{_resources.format_size(limit)} may be used; pass a numpy.memmap as out, or use "
-                f"at most {math.isqrt(2 * limit // np.dtype(dtype).itemsize):,} rows"
-            )
-        out = np.empty(pairs, dtype)
+        held = resident_bytes(stored_numbers(X))
+        out = empty_condensed(count, dtype, held, "pass a numpy.memmap as out, or ")
     else:
         _check_out(out, pairs, np.dtype(dtype), X)
     data = Observations(X, "X", like_scipy=False)
     if not isinstance(measure, Metric):
         call_for_each_pair(out, data, measure, metric_args, ALONE.report)
     elif count == 1:
-        data.check()  # nothing to compare, but a gap is still an error
+        if not measure.takes_gaps(arguments):
+            data.check()  # nothing to compare, but a gap is still an error
     else:
-        recipe = measure.prepare(data, **metric_args)
+        recipe = measure.prepare(data, **arguments)
         is_small = is_small_job(*X.shape)
         with Team(1 if is_small else workers or _resources.default_workers()) as team:
             try:
@@ -104,14 +101,31 @@ def is_small_job(count: int, features: int) -> bool:
     return count * count * features < _THREADS_FROM // 16
 
 
-def read_observations(X: ArrayLike, metric: Metric | MetricFunction, name: str) -> Array:
-    """A callable may compare anything, such as words; built-in metrics need numbers."""
+def read_observations(
+    X: Any, metric: Metric | MetricFunction, name: str, arguments: Mapping[str, Any]
+) -> tuple[Array, Mapping[str, Any]]:
+    """The table, and the metric's arguments. A callable may compare anything, such as words."""
     if callable(metric):
         array = as_array(X, name)
+    elif metric.name == "gower":
+        array, kinds = encode(X, name, arguments.get("kinds"))
+        arguments = {**arguments, "kinds": kinds}
     else:
         array = as_csr(X, name) if is_sparse(X) else as_real_array(X, name)
     check_table(array, name)
-    return array
+    return array, arguments
+
+
+def empty_condensed(count: int, dtype: DTypeLike, held: int, way_out: str) -> Array:
+    pairs, itemsize = count * (count - 1) // 2, np.dtype(dtype).itemsize
+    limit = _resources.default_memory(pairs * itemsize, held)
+    if pairs * itemsize > limit:
+        raise MemoryError(
+            f"the distances of {count:,} rows need {_resources.format_size(pairs * itemsize)}, but "
+            f"only {_resources.format_size(limit)} may be used; {way_out}use at most "
+            f"{math.isqrt(2 * limit // itemsize):,} rows"
+        )
+    return np.empty(pairs, dtype)
 
 
 def _check_out(out: Array, pairs: int, dtype: np.dtype[Any], X: Array) -> None:
@@ -141,9 +155,10 @@ def explain(
 ) -> ValueError:
     """`rows` says which of the user's rows the recipe holds, if not all."""
     pair = np.sort(fault.args)
-    a, b = recipe.points.take(pair).dense()
-    if recipe.finish == Finish.RATIO and (a == -b).all():
-        cause = "is undefined, because the two rows add up to zero"
+    distance = Matrix.band(2, 0, 1)
+    Distances(recipe.take(pair)).fill(distance, 0, 1, 0, 2)
+    if recipe.undefined and (recipe.finish == Finish.RATIO or np.isnan(distance.first_row()[0])):
+        cause = f"is undefined, because {recipe.undefined}"
     else:
         cause = f"overflows {np.dtype(dtype)}; rescale the data"
     i, j = pair if rows is None else rows[pair]

@@ -10,7 +10,7 @@ from ._arrays import resident_bytes
 from ._core.square import square_bytes
 from ._job import Job
 from ._memory import peak_memory
-from ._methods import MEDIAN, SINGLE
+from ._methods import MEDIAN, MEMBER_MEDIAN, SINGLE
 from ._metrics import Metric
 from ._pdist import is_small_job
 from ._route import Loop, Route, Tiling
@@ -57,7 +57,11 @@ def choose_route(job: Job) -> Route:
     route.has_matrix = fixed + least <= limit
     route.spare = min(most, least + int(_SHARE_OF_SLACK * (limit - fixed - least)))
     needs = [partial(_memory.matrix_memory, job, route)]
-    if is_free and size >= _tuning.TREE_FROM and isinstance(job.metric, Metric):
+    if method is MEMBER_MEDIAN:  # which no matrix can serve
+        needs = [partial(_memory.tree_memory, job, route)]
+        limit = memory_limit(job, needs[0](size))
+        route.has_matrix, route.has_tree = False, needs[0](size) <= limit
+    elif is_free and size >= _tuning.TREE_FROM and isinstance(job.metric, Metric):
         needs += _avoid_matrix(job, job.metric, route, limit)
     if not (route.has_matrix or route.has_tree or route.tiling):
         raise MemoryError(_refusal(job, limit, lambda n: min(need(n) for need in needs)))
@@ -120,7 +124,7 @@ def _tilings(job: Job, metric: Metric, route: Route) -> Iterator[Tiling]:
         {"stored_from": 16, "block": block // 4, "neighbours": min(listed, 24), "memos": 32},
         {"stored_from": 32, "block": least_block, "neighbours": min(listed, 12), "memos": 16},
     ):
-        yield (tiling := tiling._replace(**economy))  # type: ignore[arg-type]
+        yield (tiling := tiling._replace(**economy))
 
 
 def _tiles_beat_matrix(job: Job, tiling: Tiling) -> bool:

@@ -12,10 +12,11 @@ from ._core.distances import Distances
 from ._core.duplicates import merge_duplicates
 from ._core.matrix import Matrix
 from ._core.metrics import Finish, Term
+from ._core.points import Points
 from ._distance_checks import NEGLIGIBLE
 from ._job import Job
 from ._matrix_route import link_matrix, rescale_heights
-from ._methods import SINGLE
+from ._methods import MEMBER_MEDIAN, SINGLE
 from ._metrics import Metric, largest_in_rows, power_of_two
 from ._observations import Observations
 from ._pdist import UndefinedDistance, call_for_each_pair, explain, fill_distances
@@ -35,7 +36,7 @@ def link_points(job: Job, route: Route, merges: Merges, team: Team) -> Floats:
     data = Observations(job.data, "y", like_scipy, job.weights)
     sizes, rows = job.sizes, None
     if job.size == 1:
-        if isinstance(job.metric, Metric):
+        if isinstance(job.metric, Metric) and not job.metric.takes_gaps(job.metric_args):
             data.check()  # nothing to compare, but a gap is still an error
         return merges.to_linkage_matrix(False)
     if not isinstance(job.metric, Metric):
@@ -45,7 +46,7 @@ def link_points(job: Job, route: Route, merges: Merges, team: Team) -> Floats:
         return link_matrix(Matrix(out, job.size, True), job, route, sizes, merges, team)
 
     recipe = job.metric.prepare(data, **job.metric_args)
-    if (route.has_tree or route.tiling or not like_scipy) and _has_zero_diagonal(recipe):
+    if (route.has_tree or route.tiling or not like_scipy) and recipe.has_zero_diagonal:
         recipe, sizes, rows = _collapse_duplicates(recipe, sizes, merges)
     count = len(recipe.points)
     if count == 1:
@@ -62,12 +63,6 @@ def link_points(job: Job, route: Route, merges: Merges, team: Team) -> Floats:
         raise explain(fault, recipe, job.metric, "y", rows) from None
     del recipe
     return link_matrix(matrix, job, route, sizes, merges, team)
-
-
-def _has_zero_diagonal(recipe: Recipe) -> bool:
-    if recipe.finish == Finish.RATIO:
-        return bool(largest_in_rows(recipe.points).all())
-    return recipe.finish != Finish.RUSSELL_RAO
 
 
 def _collapse_duplicates(
@@ -105,6 +100,8 @@ def _link_without_matrix(
     else:
         is_extreme = False
 
+    if method is MEMBER_MEDIAN and recipe.weights is not None:  # medians scale with their columns
+        recipe = Recipe(Points(recipe.points.dense() * np.sqrt(recipe.weights)), *space)
     if route.has_tree and TreeRoute(space, method, route, merges, team).run(recipe.points, sizes):
         is_sum = not gives_distances(method, space)
     elif route.tiling:

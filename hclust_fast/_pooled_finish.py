@@ -47,6 +47,27 @@ def finish_on_matrix(
     assert is_clean
 
 
+def pool_to_points(
+    recipe: Recipe,
+    method: Method,
+    rows: Array,
+    shares: Floats,
+    firsts: Array,
+    columns: Array,
+    columns_from: int | None = None,
+) -> Floats:
+    """The distance from each group of `rows` to each of `columns`, which may be a run of `rows`."""
+    count, total = len(rows), len(rows) + len(columns)
+    pooling = Pooling(
+        recipe.take(np.append(rows, columns)),
+        method.formula,
+        np.append(shares, np.ones(len(columns))),
+        np.append(firsts, np.arange(count, total + 1)),
+    )
+    pooling.twins = 0 if columns_from is None else count - columns_from
+    return pooling.pool_block(0, count, count, total)
+
+
 def _pool_all_pairs(
     pooling: Pooling, recipe: Recipe, starts: Array, matrix: Matrix, team: Team
 ) -> None:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 
 from ._arrays import Array, Floats
-from ._core.metrics import Finish, Term
+from ._core.metrics import Finish, Gaps, Term
 from ._core.points import Points
 
 
@@ -30,6 +30,10 @@ class Recipe:
     doubts: Floats | None = None
     originals: Points | None = None
     mixing: Floats | None = None
+    gaps: Gaps = Gaps.NO_GAPS  # or as a correlation of the originals
+
+    has_zero_diagonal: bool = True
+    undefined: str = ""  # why a pair's distance may be NaN
 
     def take(self, rows: Array) -> "Recipe":
         """For some of the points, in this order."""

@@ -16,11 +16,12 @@ from ._core.boruvka import TreeSpanning
 from ._core.centres import CentreStore
 from ._core.dendrogram import Merges
 from ._core.kdorder import tree_order
+from ._core.medians import Medians, MedianStore
 from ._core.members import MemberStore
 from ._core.metrics import Finish, Term
 from ._core.points import Points
 from ._core.rounds import Rounds
-from ._methods import COMPLETE, SINGLE, Method
+from ._methods import COMPLETE, MEMBER_MEDIAN, SINGLE, Method
 from ._pooled_finish import finish_on_matrix
 from ._recipe import Recipe
 from ._route import Route
@@ -51,6 +52,7 @@ class Clusters:
     sizes: Floats | None = None
     tags: Floats | None = None  # as the last tree had them
     members: Members | None = None
+    medians: Medians | None = None
 
 
 def gives_distances(method: Method, space: Space) -> bool:
@@ -75,6 +77,8 @@ class TreeRoute:
         clusters = Clusters(points, sizes=sizes)
         if self.method.compares_members(self.space.is_squared):
             clusters.members = Members(points, np.ones(len(points)), np.arange(len(points) + 1))
+        elif self.method is MEMBER_MEDIAN:
+            clusters.medians = Medians(points, sizes)
         return self._merge_level_by_level(clusters)
 
     def _span(self, points: Floats) -> bool:
@@ -98,15 +102,17 @@ class TreeRoute:
         return True
 
     def _merge_level_by_level(self, clusters: Clusters) -> bool:
-        is_first, has_stalled = True, False
+        is_first, has_stalled, medians = True, False, clusters.medians
+        numbered: list[Merges | Medians] = [self.merges, medians] if medians else [self.merges]
         while len(clusters.centres) > 1:
             count, dims = clusters.centres.shape
             order = tree_order(clusters.centres, self.team)
-            kind = CentreStore if clusters.members is None else MemberStore
+            kind = MemberStore if clusters.members else MedianStore if medians else CentreStore
             store = kind(clusters, order, self.method.formula, self.space, self.team)
             if is_first and self._is_beaten(store.steps_per_search, count, dims):
                 return False
-            self.merges.renumber(order)
+            for names in numbered:
+                names.renumber(order)
             store.stop_when(int(count * _tuning.KEEP) if count > _tuning.LAST_TREE else 1)
             if isinstance(store, MemberStore):
                 assert clusters.members is not None
@@ -119,9 +125,10 @@ class TreeRoute:
             else:
                 Rounds(store, self.merges, _tuning.QUERIES_ON_TREE).run(self.team)
             kept, centres, lows, sizes, tags = store.survivors()
-            self.merges.renumber(kept)
+            for names in numbered:
+                names.renumber(kept)
             self.team.report(self.merges.count / self.merges.observations)
-            clusters = Clusters(centres, lows, sizes, tags)
+            clusters = Clusters(centres, lows, sizes, tags, medians=medians)
             is_first, has_stalled = False, has_stalled or len(kept) > _tuning.SHRINK_TO * count
             if isinstance(store, MemberStore) and len(kept) > 1:
                 clusters.members, work = Members(*store.members()), store.work()

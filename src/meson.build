@@ -37,11 +37,11 @@ endif
 # Each entry is a module's name, its source and its extra compiler flags.
 modules = []
 foreach name : [
-  'anchors', 'basis', 'boruvka', 'candidates', 'centres', 'chain', 'close_pairs', 'crew', 'dendrogram',
+  'anchors', 'basis', 'boruvka', 'candidates', 'centres', 'chain', 'close_pairs', 'cophenetic', 'crew', 'dendrogram',
   'dispatch', 'distances', 'duplicates', 'farthest', 'kdorder', 'kdtree', 'linkages', 'listed',
-  'listed_centres', 'listed_members', 'listing', 'lists', 'matrix', 'members', 'metrics',
+  'listed_centres', 'listed_members', 'listing', 'lists', 'matrix', 'medians', 'members', 'metrics',
   'partition', 'points', 'pooling', 'prim', 'queue', 'reduction', 'rounds', 'row_cache', 'rows',
-  'sieve', 'sifting', 'sparse', 'square', 'store', 'workspace',
+  'searching', 'sieve', 'sifting', 'sparse', 'square', 'store', 'workspace',
 ]
   modules += [[name, name, []]]
   py.install_sources(core / name + '.pyi', subdir: core)

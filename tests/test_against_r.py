@@ -68,3 +68,49 @@ def test_distances_that_only_one_table_suits():
     assert_allclose(hc.pdist(table("USArrests"), "canberra"), arrests["distances"]["canberra"])
     assert_allclose(hc.pdist(table("mtcars")[["vs", "am"]], "jaccard"), cars["distances"]["binary"])
     assert_allclose(hc.scale(table("USArrests"), "zscore"), arrests["scaled"], rtol=1e-12)
+
+
+@pytest.mark.parametrize("name", ["USArrests", "mtcars", "votes.repub"])
+def test_correlations(name):
+    options = {"missing": "pairwise"} if name == "votes.repub" else {}
+    for metric, key in (("spearman", "spearman"), ("correlation", "pearson")):
+        expected = ANSWERS[name]["distances"][key]
+        assert_allclose(hc.pdist(table(name), metric, **options), expected, atol=1e-14)
+
+
+def test_gaps_are_scaled_for_as_in_r():
+    X, cases = table("votes.repub"), ANSWERS["votes.repub"]["cases"]
+    assert_allclose(hc.pdist(X, "nan_euclidean"), cases["euclidean"]["dist"], rtol=1e-13)
+    assert_allclose(hc.pdist(hc.scale(X, "zscore"), "nan_euclidean"), cases["scaled"]["dist"])
+    assert_allclose(hc.pdist(X, "gower"), cases["gower"]["dist"], rtol=1e-13)
+
+
+def test_gower():
+    levels = table("flower")[["V5", "V6"]].apply(lambda column: [np.unique(column)]).iloc[0]
+    types = {name: pd.CategoricalDtype(levels[name], ordered=True) for name in levels.index}
+    types |= dict.fromkeys(["V1", "V2", "V4"], "category")
+    whole, gappy = (table(name).astype(types) for name in ("flower", "flower_na"))
+    answers = ANSWERS["flower"]["distances"] | {
+        key: case["dist"] for key, case in ANSWERS["flower"]["cases"].items()
+    }
+    for key, X, options in (
+        ("gower", whole, {}),
+        ("gower_asymm3", whole, {"kinds": {"V3": "asymmetric"}}),
+        ("gower_weighted", whole, {"w": range(1, 9)}),
+        ("gower_na", gappy, {}),
+        ("gower_na_asymm3", gappy, {"kinds": {"V3": "asymmetric"}}),
+    ):
+        assert_allclose(hc.pdist(X, "gower", **options), answers[key], rtol=1e-13)
+    kinds = {"cyl": "ordinal", "gear": "ordinal", "vs": "nominal", "am": "boolean"}
+    expected = ANSWERS["mtcars"]["cases"]["gower"]["dist"]
+    assert_allclose(hc.pdist(table("mtcars"), "gower", kinds=kinds), expected, rtol=1e-13)
+
+
+@pytest.mark.parametrize("case", [c for c in CASES.values() if not c["ties"]])
+def test_scores(case):
+    for method, answer in case["hclust"].items():
+        if method not in ("centroid", "median"):
+            Z = hc.linkage(case["dist"], method)
+            correlation = hc.cophenetic_correlation(Z, case["dist"])
+            assert correlation == pytest.approx(answer["cophenetic_correlation"], rel=1e-12)
+            assert_allclose(hc.silhouette(case["dist"], hc.cut(Z, 3)), answer["silhouette_k3"])

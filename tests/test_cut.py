@@ -102,3 +102,31 @@ def test_bad_arguments(options, error, message):
 def test_the_wrong_shape():
     with pytest.raises(ValueError, match="shape"):
         hc.validate(Z[:, :3])
+
+
+def test_min_size_against_every_cut():
+    rng = np.random.default_rng(5)
+    for method in ("single", "average", "centroid"):
+        Z = hc.linkage(rng.normal(size=(60, 2)) ** 3, method)
+        cuts = hc.cut(Z, range(1, 61)).T
+        for least in (1, 2, 5, 60):
+            large = [np.count_nonzero(np.bincount(labels) >= least) for labels in cuts]
+            for k in range(1, max(large) + 1):
+                whole, found = cuts[large.index(k)], hc.cut(Z, k, min_size=least)
+                is_kept = np.bincount(whole)[whole] >= least
+                assert_array_equal(found >= 0, is_kept)
+                assert_array_equal(
+                    found[is_kept], np.unique(whole[is_kept], return_inverse=True)[1]
+                )
+            if max(large) < 60:
+                with pytest.raises(ValueError, match=f"largest k attainable is {max(large)}$"):
+                    hc.cut(Z, max(large) + 1, min_size=least)
+
+
+def test_outliers_do_not_use_up_k():
+    Z = hc.linkage([[0], [1], [3], [4], [50]])
+    assert hc.cut(Z, 2, min_size=2).tolist() == [0, 0, 1, 1, -1]
+    assert hc.cut(Z, height=[0, 2], min_size=2).T.tolist() == [[-1] * 5, [0, 0, 0, 0, -1]]
+    for bad, error in ((0, ValueError), (1.5, TypeError)):
+        with pytest.raises(error, match="min_size"):
+            hc.cut(Z, 2, min_size=bad)

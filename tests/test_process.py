@@ -132,7 +132,7 @@ def test_the_environment_forces_a_level():
     assert "HCLUST_FAST_LEVEL is 'mmx'" in python(code, HCLUST_FAST_LEVEL="mmx").stderr
 
 
-@pytest.mark.parametrize("name", ["cut", "linkage", "pdist", "plan", "scale", "validate"])
+@pytest.mark.parametrize("name", [name for name in hc.__all__ if name.islower()])
 def test_docstring_examples(name):
     (example,) = doctest.DocTestFinder().find(getattr(hc, name))
     result = doctest.DocTestRunner().run(example)

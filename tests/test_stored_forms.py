@@ -11,7 +11,7 @@ import hclust_fast as hc
 from hclust_fast._metrics import METRICS
 
 PRODUCTS = ("euclidean", "sqeuclidean", "cosine", "correlation")
-NEED_DENSE = ("haversine", "mahalanobis", "seuclidean")
+NEED_DENSE = ("gower", "haversine", "mahalanobis", "nan_euclidean", "seuclidean", "spearman")
 
 
 def documents(rng, n, columns=3000, words=12):

@@ -43,7 +43,7 @@ def test_every_metric(tile_route, metric):
     X = X * (X > 0.4) + 0.1 * (metric == "haversine")
     X[::20] = X[0]
     options = [{"p": 1.5}, {"p": 3}] if metric == "minkowski" else [{}]
-    if metric not in ("haversine", "jensenshannon", "mahalanobis", "seuclidean"):
+    if metric not in ("haversine", "jensenshannon", "mahalanobis", "seuclidean", "spearman"):
         options.append({"w": rng.random(37) * (rng.random(37) > 0.1)})
     for method in ANY_METRIC:
         for arguments in options:

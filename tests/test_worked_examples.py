@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from conftest import ROUTES, TREE_ROUTES
+from conftest import ROUTES, TILE_ROUTES, TREE_ROUTES
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.spatial.distance import pdist, squareform
 from shapes import LINE, TRI, column
@@ -11,7 +11,7 @@ from verifier import METHODS, verify
 import hclust_fast as hc
 
 
-@pytest.fixture(autouse=True, params=[*ROUTES, *TREE_ROUTES])
+@pytest.fixture(autouse=True, params=[*ROUTES, *TREE_ROUTES, *TILE_ROUTES])
 def _every_route(request, tune):
     tune(request.param)
 

@@ -191,9 +191,13 @@ def subtree_heights(cnp.ndarray[double, ndim=2, mode="c"] Z):
 def flat_clusters(
     cnp.ndarray[double, ndim=2, mode="c"] Z,
     cnp.ndarray[cnp.uint8_t, cast=True] kept,
+    intp least,
     cnp.ndarray[intp] labels,
 ):
-    """Label the clusters that the kept merges of a valid `Z` form, by first appearance."""
+    """Label the clusters that the kept merges of a valid `Z` form, by first appearance.
+
+    Those with fewer than `least` members get -1.
+    """
     cdef intp n = len(Z) + 1, step, i, clusters = 0
     cdef Workspace memory = Workspace()
     cdef intp* root = memory.sequence(2 * n - 1)
@@ -203,7 +207,7 @@ def flat_clusters(
             if kept[step]:
                 root[<intp> Z[step, 0]] = root[<intp> Z[step, 1]] = root[n + step]
         for i in range(n):
-            if label[root[i]] < 0:
+            if label[root[i]] < 0 and (1 if root[i] < n else Z[root[i] - n, 3]) >= least:
                 label[root[i]] = clusters
                 clusters += 1
             labels[i] = label[root[i]]

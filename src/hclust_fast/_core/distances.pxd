@@ -1,5 +1,5 @@
 from .basics cimport intp
-from .metrics cimport Finish, Formula, Term
+from .metrics cimport Finish, Formula, Gaps, Term
 from .points cimport Points
 from .sparse cimport Postings
 from .workspace cimport Workspace
@@ -34,6 +34,7 @@ cdef class Distances(Workspace):
     cdef Formula formula
     cdef Term term, second_term
     cdef Finish finish
+    cdef Gaps gaps
     cdef const double* doubts
     cdef const double* mixing
 

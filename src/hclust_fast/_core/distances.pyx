@@ -5,9 +5,10 @@ from libc.float cimport DBL_MAX, FLT_MAX
 from libc.math cimport fabs, frexp, isfinite, ldexp, pow, sqrt
 
 from .basics cimport intp, round_up
+from .correlation cimport pairwise_correlation
 from .dispatch cimport metric_loops
 from .matrix cimport Matrix
-from .metrics cimport STRIP, TILE_ROWS, Finish, Formula, Term
+from .metrics cimport STRIP, TILE_ROWS, Finish, Formula, Gaps, Term
 from .points cimport prefetch_point, row_of
 from .sparse cimport (
     index_chunk, reserve_postings, scatter, square_to_scattered, squares_to_chunk,
@@ -51,10 +52,12 @@ cdef class Distances(Workspace):
         self.points, self.count = recipe.points, len(recipe.points)
         self.formula = Formula(self.points.features, _data(recipe.weights), recipe.p, recipe.total)
         self.term, self.second_term, self.finish = recipe.term, recipe.second_term, recipe.finish
-        self.owns = self.doubles(self.count, 0) if recipe.owns is None else _data(recipe.owns)
+        # Any readable numbers do where the finish takes none.
+        self.owns = _data(recipe.owns) or <double*> self.reserve(self.count * sizeof(double))
         self.centre, self.doubts = _data(recipe.centre), _data(recipe.doubts)
         self.originals = recipe.points if recipe.originals is None else recipe.originals
         self.mixing, self.is_thin = _data(recipe.mixing), recipe.is_thin
+        self.gaps = recipe.gaps
 
     def fill(self, Matrix out, intp row_start, intp row_stop, intp start, intp stop):
         """Write a block's entries right of the diagonal. Gives a non-finite pair, or None."""
@@ -263,6 +266,8 @@ cdef class Distances(Workspace):
         cdef double* gaps = spare
         cdef double* mixed = gaps + d if self.mixing else gaps
         cdef int exponent
+        if self.gaps != Gaps.NO_GAPS:
+            return pairwise_correlation(a, b, d, self.gaps == Gaps.RANKS, spare)
         for k in range(d):
             gaps[k] = a[k] - b[k]
             largest = max(largest, fabs(gaps[k]))

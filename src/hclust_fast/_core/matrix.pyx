@@ -4,6 +4,7 @@ cimport numpy as cnp
 from cython cimport floating
 from libc.float cimport DBL_MAX
 from libc.math cimport INFINITY, fabs, sqrt
+from libc.string cimport memmove
 
 from .basics cimport intp, nobody, prefetch, round_up
 from .dispatch cimport row_loops
@@ -110,6 +111,48 @@ cdef class Matrix(Workspace):
         self.offsets = <intp*> self.reserve(size * sizeof(intp))
         for i in range(size):
             self.offsets[i] = i * size - (0 if is_square else (i + 1) * (i + 2) // 2)
+
+    @staticmethod
+    def band(intp size, intp start, intp stop):
+        """A scratch float64 matrix of which only these rows exist."""
+        cdef Matrix band = Matrix.__new__(Matrix)
+        cdef intp i
+        band.size, band.is_scratch, band.largest = size, True, DBL_MAX
+        band.data = band.reserve((stop - start) * (size - start) * sizeof(double))
+        band.offsets = <intp*> band.reserve((stop - start) * sizeof(intp)) - start
+        for i in range(start, stop):
+            band.offsets[i] = (i - start) * (size - start) - start
+        return band
+
+    def first_row(self):
+        cdef cnp.npy_intp count = self.size - 1
+        result = cnp.PyArray_EMPTY(1, &count, cnp.NPY_FLOAT64, 0)
+        cdef double* out = <double*> cnp.PyArray_DATA(result)
+        memmove(out, self.row(0, 1, self.size, out), count * sizeof(double))
+        return result
+
+    def pool_by_group(
+        self, cnp.ndarray[intp] groups, cnp.ndarray[double] shares,
+        cnp.ndarray[double, ndim=2, mode="c"] means, intp start, intp stop,
+    ):
+        """Check some rows, and add their pairs to each end's mean distance to the other's group."""
+        cdef Workspace memory = Workspace()
+        cdef double* spare = memory.doubles(self.size, 0)
+        cdef double* own = memory.doubles(4 * len(means), 0)  # four, or each sum would wait
+        cdef const double* row
+        cdef intp i, j, count
+        with nogil:
+            for i in range(start, min(stop, self.size - 1)):
+                row, count = self.row(i, i + 1, self.size, spare), self.size - i - 1
+                self.check_entries(row, count)
+                row_loops.pool_row(
+                    Linkage.AVERAGE, &means[groups[i], i + 1], row, row, 0, shares[i], count
+                )
+                for j in range(i + 1, self.size):
+                    own[4 * groups[j] + (j & 3)] += shares[j] * row[j - i - 1]
+                for j in range(4 * means.shape[0]):
+                    means[j >> 2, i] += own[j]
+                    own[j] = 0
 
     def expect(self, double smallest, double largest, bint allows_infinity):
         """From now on, a pass that meets a non-zero entry outside this range sets `is_suspect`."""

@@ -125,6 +125,14 @@ cdef void sum_terms(
         _cheap_terms(Term.SIZE_OF_SUM, formula, rows, panels, count, out)
     elif term == Term.PRODUCT:
         _cheap_terms(Term.PRODUCT, formula, rows, panels, count, out)
+    elif term == Term.KNOWN_SQUARED_GAP:
+        _cheap_terms(Term.KNOWN_SQUARED_GAP, formula, rows, panels, count, out)
+    elif term == Term.KNOWN:
+        _cheap_terms(Term.KNOWN, formula, rows, panels, count, out)
+    elif term == Term.CAPPED_GAP:
+        _cheap_terms(Term.CAPPED_GAP, formula, rows, panels, count, out)
+    elif term == Term.COMPARABLE:
+        _cheap_terms(Term.COMPARABLE, formula, rows, panels, count, out)
     elif term == Term.RELATIVE_GAP:
         _costly_terms(Term.RELATIVE_GAP, formula, rows, panels, count, out)
     elif term == Term.POWER_OF_GAP:
@@ -236,6 +244,8 @@ cdef void finish(
         _finish(Finish.ARC, formula, first, second, own, owns, count)
     elif kind == Finish.RATIO:
         _finish(Finish.RATIO, formula, first, second, own, owns, count)
+    elif kind == Finish.ROOT_OF_RATIO:
+        _finish(Finish.ROOT_OF_RATIO, formula, first, second, own, owns, count)
     elif kind == Finish.COSINE:
         _finish(Finish.COSINE, formula, first, second, own, owns, count)
     elif kind == Finish.HAMMING:

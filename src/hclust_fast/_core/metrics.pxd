@@ -22,6 +22,10 @@ cpdef enum Term:
     LIBM_DIVERGENCE
     PRODUCT
     BITS_IN_BOTH
+    KNOWN_SQUARED_GAP  # these four pass over a NaN
+    KNOWN
+    CAPPED_GAP
+    COMPARABLE         # known, and not absent from both
 
 cpdef enum Finish:
     SUM
@@ -30,6 +34,7 @@ cpdef enum Finish:
     PTH_ROOT
     ARC
     RATIO
+    ROOT_OF_RATIO
     COSINE
     HAMMING
     DICE
@@ -38,6 +43,11 @@ cpdef enum Finish:
     RUSSELL_RAO
     SOKAL_SNEATH
     YULE
+
+cpdef enum Gaps:  # what a correlation is taken of, where it is taken pair by pair
+    NO_GAPS
+    VALUES
+    RANKS
 
 cdef enum Kind:  # of the numbers in the user's array
     FLOAT64
@@ -83,6 +93,11 @@ cdef inline double _divergence(double a, double b) noexcept nogil:
     return series if z < 1. / 64 else direct
 
 
+cdef inline double absent() noexcept nogil:
+    """Stands for false in a feature where two falses say nothing."""
+    return -1e300
+
+
 cdef inline double add_term(
     Term term, double total, double a, double b, double weight, double p
 ) noexcept nogil:
@@ -105,6 +120,14 @@ cdef inline double add_term(
         return total + (weight if a != b else 0.0)
     if term == SIZE_OF_SUM:
         return total + weight * fabs(a + b)
+    if term == KNOWN_SQUARED_GAP:
+        return total + weight * (gap * gap if gap >= 0 else 0.0)
+    if term == KNOWN:
+        return total + (weight if gap >= 0 else 0.0)
+    if term == CAPPED_GAP:
+        return total + weight * (min(gap, 1.0) if gap >= 0 else 0.0)
+    if term == COMPARABLE:
+        return total + (weight if a + b > 1.5 * absent() else 0.0)
     if term == DIVERGENCE:
         return total + _divergence(a, b)
     if term == LIBM_DIVERGENCE:
@@ -138,6 +161,8 @@ cdef inline double finished(
         return arc_of_chord(first)
     if finish == RATIO:
         return first / second
+    if finish == ROOT_OF_RATIO:
+        return sqrt(first * (total / second)) * p
     if finish == COSINE:
         return 1 - max(first / (own_a * own_b), -1.0)
     if finish == HAMMING:

@@ -28,6 +28,7 @@ cdef class Pooling(Distances):
     cdef const double* shares
     cdef const intp* starts
     cdef const intp* group_of
+    cdef public intp twins  # unless 0, point i is repeated as point i + twins, at distance 0
 
     def __init__(self, recipe, Linkage linkage, cnp.ndarray shares, cnp.ndarray starts):
         super().__init__(recipe)
@@ -90,6 +91,8 @@ cdef class Pooling(Distances):
     cdef void emit(
         self, Tiles* tiles, intp i, intp start, double* values, intp count
     ) noexcept nogil:
+        if self.twins and start <= i + self.twins < start + count:
+            values[i + self.twins - start] = 0
         row_loops.pool_row(
             self.linkage, self.row_for(tiles, self.group_of[i]) + start, values, values, 0,
             self.shares[i], count,

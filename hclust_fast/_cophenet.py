@@ -1,0 +1,107 @@
+"""Cophenetic distances, and how well they agree with the original ones."""
+
+import math
+from functools import partial
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from . import _resources
+from ._arrays import Floats
+from ._core.cophenetic import Cophenetic
+from ._core.distances import Distances
+from ._core.matrix import Matrix
+from ._cut import read_linkage_matrix
+from ._distance_source import opened, read_job
+from ._pdist import MetricFunction, UndefinedDistance, empty_condensed, pair_work
+from ._recipe import Recipe
+from ._team import Team
+from ._tile_passes import LONGEST_TASK
+
+_BAND_ENTRIES = 1 << 22
+
+
+def cophenet(Z: ArrayLike, *, workers: int | None = None) -> Floats:
+    """For each pair of observations, in condensed order, the height of the merge that joins them.
+
+    Examples
+    --------
+    >>> cophenet([[0, 1, 1.0, 2], [2, 3, 2.0, 3]])
+    array([1., 2., 2.])
+    """
+    Z = read_linkage_matrix(Z)
+    count = len(Z) + 1
+    workers = None if workers is None else _resources.check_workers(workers)
+    out = empty_condensed(count, np.float64, 0, "")
+    with Team(1 if count < 1000 else workers or _resources.default_workers()) as team:
+        team.split_triangle(partial(Cophenetic(Z, Z[:, 2]).write, Matrix(out, count, True)), count)
+    return out
+
+
+def cophenetic_correlation(
+    Z: ArrayLike,
+    y: ArrayLike,
+    metric: str | MetricFunction | None = None,
+    *,
+    workers: int | None = None,
+    **metric_args: Any,
+) -> float:
+    """Pearson's correlation of the cophenetic distances with the original ones.
+
+    `y` and `metric` are as for `linkage`. No matrix is built from observations. The result is NaN
+    if either kind of distance is the same for all pairs.
+
+    Examples
+    --------
+    >>> round(cophenetic_correlation([[0, 1, 1.0, 2], [2, 3, 2.0, 3]], [[0], [1], [3]]), 3)
+    0.866
+    """
+    Z, job = read_linkage_matrix(Z), read_job(y, metric, workers, metric_args)
+    count = len(Z) + 1
+    if job.size != count:
+        raise ValueError(f"Z is a tree of {count:,} observations, but y has {job.size:,}")
+    if np.isinf(Z[:, 2]).any():
+        raise ValueError("Z has an infinite height, so the correlation is undefined")
+    if count < 3:
+        return math.nan
+    children = np.append(np.ones(count), Z[:, 3])[Z[:, :2].astype(np.intp)]
+    pairs = children[:, 0] * children[:, 1]
+    heights = np.ldexp(Z[:, 2] - Z[-1, 2], -math.frexp(Z[:, 2].max())[1])
+    heights -= np.average(heights, weights=pairs)
+    tree = Cophenetic(Z, heights)
+
+    with opened(job) as (source, team):
+        band = partial(_band, source)
+        # Sums about a typical distance do not cancel, and in its units they do not overflow.
+        first = band(0, 1).first_row()
+        factor = 2.0 ** min(-math.frexp(first.max())[1], 1000)
+        shift = np.sort(first)[len(first) // 2] * factor
+        step = _BAND_ENTRIES // count
+        if isinstance(source, Recipe):
+            step = min(
+                step, LONGEST_TASK // (count * pair_work(source)), 64 + source.points.features
+            )
+        sums = team.split(
+            lambda start, stop, _: tree.moments(band(start, stop), factor, shift, start, stop),
+            count - 1,
+            max(step // 4 * 4, 4),
+        )
+    total, squares, products = (sum(column) for column in zip(*sums, strict=True))
+    if not math.isfinite(squares):
+        raise ValueError(
+            "y has an infinite or far too large distance, so the correlation is undefined"
+        )
+    spread = math.sqrt(max(squares - total**2 / pairs.sum(), 0) * (pairs * heights**2).sum())
+    return min(max(products / spread, -1.0), 1.0) if spread else math.nan
+
+
+def _band(source: Matrix | Recipe, start: int, stop: int) -> Matrix:
+    """A matrix in which these rows can be read."""
+    if isinstance(source, Matrix):
+        return source
+    count = len(source.points)
+    band = Matrix.band(count, start, stop)
+    if fault := Distances(source).fill(band, start, stop, 0, count):
+        raise UndefinedDistance(*fault)
+    return band

@@ -1,0 +1,50 @@
+"""Opens `y` for the functions that read distances once and keep no matrix of their own."""
+
+import math
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any
+
+from numpy.typing import ArrayLike
+
+from . import _distance_checks, _resources
+from ._core.matrix import Matrix
+from ._job import Job
+from ._matrix_input import read_matrix
+from ._methods import SINGLE
+from ._metrics import Metric
+from ._observations import Observations
+from ._pdist import MetricFunction, UndefinedDistance, explain, pdist
+from ._recipe import Recipe
+from ._team import Team
+
+_THREADS_FROM = 500  # observations
+
+
+def read_job(
+    y: ArrayLike, metric: str | MetricFunction | None, workers: int | None, args: Mapping[str, Any]
+) -> Job:
+    return Job(y, "single", metric, None, "auto", True, workers, None, args)
+
+
+@contextmanager
+def opened(job: Job) -> Iterator[tuple[Matrix | Recipe, Team]]:
+    """The reader must check a matrix's entries, and raise UndefinedDistance for a recipe's."""
+    workers = 1 if job.size < _THREADS_FROM else job.workers or _resources.default_workers()
+    with Team(workers) as team:
+        if isinstance(job.metric, Metric):
+            recipe = job.metric.prepare(Observations(job.data, "y", False), **job.metric_args)
+            try:
+                yield recipe, team
+            except UndefinedDistance as fault:
+                raise explain(fault, recipe, job.metric, "y", None) from None
+            return
+        if job.metric is None:
+            matrix = read_matrix(job, team)
+        else:
+            matrix = Matrix(pdist(job.data, job.metric, **job.metric_args), job.size, False)
+        matrix.expect(0, math.inf, True)
+        yield matrix, team
+        if matrix.is_suspect:
+            noise = _distance_checks.noise_level(matrix.array if job.metric else job.data)
+            _distance_checks.diagnose(matrix, SINGLE, noise)

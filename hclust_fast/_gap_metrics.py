@@ -1,0 +1,90 @@
+"""The metrics that compare two rows on the features that both have."""
+
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ._arrays import Floats, blocks, power_of_two_scale
+from ._core.metrics import ABSENT, Finish, Gaps, Term
+from ._core.points import Points
+from ._observations import Observations
+from ._recipe import Recipe
+
+
+def known_values(data: Observations, metric: str) -> tuple[Floats, Floats]:
+    """The table with its gaps, and with zeros in their place."""
+    X = data.unchecked_floats(metric)
+    filled = np.where(np.isnan(X), 0.0, X)
+    checked = replace(data, values=filled)
+    checked.check()
+    data.smallest, data.largest = checked.smallest, checked.largest
+    data.refuse_rows(np.asarray(np.isnan(X).all(axis=1)), f"has no value, so {metric} is undefined")
+    return X, filled
+
+
+def nan_euclidean(data: Observations, w: ArrayLike | None = None) -> Recipe:
+    X, _ = known_values(data, "nan_euclidean")
+    weights = data.weights(w)
+    total = X.shape[1] if weights is None else weights.sum()
+    recipe = Recipe(
+        Points(X), Term.KNOWN_SQUARED_GAP, Finish.ROOT_OF_RATIO, weights, Term.KNOWN, 1.0, total
+    )
+    if data.is_extreme:
+        factor = 2.0 ** min(480 - int(np.frexp(data.largest)[1]), 1000)
+        recipe.points, recipe.p = recipe.points.adjust(factor=factor), 1 / factor
+    recipe.has_zero_diagonal = weights is None or bool(weights.all())
+    recipe.undefined = "they have no feature in common"
+    return recipe
+
+
+def gower(data: Observations, kinds: tuple[str, ...], w: ArrayLike | None = None) -> Recipe:
+    X, weights = known_values(data, "gower")[0].copy(), data.weights(w)
+    for column, kind in zip(X.T, kinds, strict=True):
+        is_known = ~np.isnan(column)
+        if kind in ("boolean", "asymmetric"):
+            column[is_known] = np.where(column[is_known], 0, ABSENT if kind == "asymmetric" else 1)
+        elif kind != "nominal":  # whose codes differ by 1 or more, which is where gaps are capped
+            fitted = column[
+                is_known if data.row_weights is None else is_known & (data.row_weights > 0)
+            ]
+            if len(fitted):
+                low, high = fitted.min() / 2, fitted.max() / 2
+                column[:] = (column / 2 - low) / (high - low or 1)
+    weights = None if weights is None else power_of_two_scale(weights, axis=0)
+    total = X.shape[1] if weights is None else weights.sum()
+    recipe = Recipe(Points(X), Term.CAPPED_GAP, Finish.MEAN, weights, total=total)
+    is_compared = X > ABSENT
+    if not is_compared.all():
+        recipe.finish, recipe.second_term = Finish.RATIO, Term.COMPARABLE
+        is_compared &= True if weights is None else weights > 0
+        recipe.has_zero_diagonal = bool(is_compared.any(axis=1).all())
+        recipe.undefined = "they have no feature in common"
+    return recipe
+
+
+def ranks(X: Floats, are_means: bool) -> Floats:
+    """Within each row, from 0. Equal values share their mean rank, or else their lowest."""
+    result, places = np.empty_like(X), np.arange(X.shape[1])
+    for rows in blocks(X):
+        order = np.argsort(X[rows], axis=1)
+        is_new = np.diff(np.take_along_axis(X[rows], order, 1) / 2, axis=1, prepend=np.nan) != 0
+        found = np.maximum.accumulate(is_new * places, axis=1)
+        if are_means:
+            ends = np.where(np.roll(is_new, -1, axis=1), places, len(places))
+            found = (found + np.minimum.accumulate(ends[:, ::-1], axis=1)[:, ::-1]) / 2
+        np.put_along_axis(result[rows], order, found, 1)
+    result[np.isnan(X)] = np.nan
+    return result
+
+
+def with_gaps(recipe: Recipe, X: Floats, gaps: Gaps) -> Recipe:
+    """Have every pair of a row with a gap computed again, by correlation.pxd."""
+    originals = ranks(X, False) if gaps == Gaps.RANKS else X
+    if gaps == Gaps.VALUES:
+        originals = np.ldexp(X, -np.frexp(np.nanmax(abs(X), axis=1, keepdims=True))[1])
+    doubts = np.where(np.isnan(X).any(axis=1), np.inf, -1.0)
+    undefined = "one is constant on the features that both have"
+    return replace(
+        recipe, doubts=doubts, originals=Points(originals), gaps=gaps, undefined=undefined
+    )

@@ -1,0 +1,71 @@
+"""Finds the nearest known observation to each new one."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from . import _resources, _tuning
+from ._arrays import Array
+from ._core.kdorder import tree_order
+from ._core.searching import FullSearch, TreeSearch
+from ._metrics import find_metric
+from ._observations import Observations
+from ._pdist import UndefinedDistance, explain, pair_work, read_observations
+from ._recipe import Recipe
+from ._team import Team
+from ._tile_passes import LONGEST_TASK
+
+_TREE_FROM = 200  # new rows
+_TREE_UP_TO = 10  # columns
+
+
+def nearest(
+    X: ArrayLike,
+    known: int,
+    metric: str = "euclidean",
+    *,
+    workers: int | None = None,
+    **metric_args: Any,
+) -> NDArray[np.intp]:
+    """For each row of `X` after the first `known`, the nearest of those first rows.
+
+    The rows come in one table so that categories are coded alike. What a metric fits to the data,
+    such as variances and ranges, is fitted to the known rows alone.
+
+    Examples
+    --------
+    >>> nearest([[0], [10], [9], [2], [7]], 2)
+    array([1, 0, 1])
+    """
+    measure = find_metric(metric, metric_args)
+    table, arguments = read_observations(X, measure, "X", metric_args)
+    count, features = table.shape
+    if not (isinstance(known, int | np.integer) and 1 <= known <= count):
+        raise ValueError(f"known must be a whole number from 1 to {count}, not {known!r}")
+    workers = _resources.default_workers() if workers is None else _resources.check_workers(workers)
+    data = Observations(table, "X", False, (np.arange(count) < known).astype(np.float64))
+    recipe, new = measure.prepare(data, **arguments), count - known
+    suits_tree = measure.suits_tree(arguments) and features <= _TREE_UP_TO and not data.is_extreme
+    with Team(workers) as team:
+        if suits_tree and new >= _TREE_FROM and known >= _tuning.TREE_FROM:
+            points = np.roll(recipe.points.dense(), new, axis=0)
+            search = TreeSearch(points, tree_order(points, team), new, recipe.term, team)
+            team.split(search.search, count, 512)
+            return np.asarray(search.nearest - new)
+        step = max(min(LONGEST_TASK // (known * pair_work(recipe)), new // 4) // 32, 1) * 32
+        try:
+            found = team.split(
+                lambda start, stop, _: _search(recipe, known, start, stop), new, step
+            )
+        except UndefinedDistance as fault:
+            raise explain(fault, recipe, measure, "X", None) from None
+    return np.concatenate([np.empty(0, np.intp), *found])
+
+
+def _search(recipe: Recipe, known: int, start: int, stop: int) -> Array:
+    rows = np.append(np.arange(known), np.arange(known + start, known + stop))
+    found, fault = FullSearch(recipe.take(rows)).nearest(known)
+    if fault:
+        raise UndefinedDistance(*rows[list(fault)])
+    return found

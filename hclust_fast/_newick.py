@@ -1,0 +1,53 @@
+"""Writes a tree in the Newick format."""
+
+import re
+from collections.abc import Iterable
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ._cut import read_linkage_matrix
+
+_PLAIN = re.compile(r"[A-Za-z0-9][A-Za-z0-9.\-]*")  # an unquoted underscore would read as a blank
+
+
+def to_newick(Z: ArrayLike, names: Iterable[object] | None = None) -> str:
+    """The tree as Newick text. A branch's length is its parent's height less its own.
+
+    Leaves are numbered from 0 unless they have `names`, which are quoted where they need it.
+
+    Examples
+    --------
+    >>> to_newick([[0, 1, 1.0, 2], [2, 3, 2.5, 3]], ["a", "b", "it's"])
+    "('it''s':2.5,(a:1.0,b:1.0):1.5);"
+    """
+    Z = read_linkage_matrix(Z)
+    count = len(Z) + 1
+    if isinstance(names, str):
+        raise TypeError(f"names must be a list of {count} names, not one text")
+    leaves = (
+        list(map(str, range(count))) if names is None else [_quote(str(name)) for name in names]
+    )
+    if len(leaves) != count:
+        raise ValueError(f"Z has {count} leaves, but there are {len(leaves)} names")
+    if np.isinf(Z[:, 2]).any():
+        raise ValueError("Z has an infinite height, which Newick cannot hold")
+    children = Z[:, :2].astype(np.intp)
+    lengths = (Z[:, 2:3] - np.append(np.zeros(count), Z[:, 2])[children]).tolist()
+    pairs, parts = children.tolist(), []
+    waiting: list[int | str] = [";", 2 * count - 2]
+    while waiting:
+        node = waiting.pop()
+        if isinstance(node, str):
+            parts.append(node)
+        elif node < count:
+            parts.append(leaves[node])
+        else:
+            (left, right), (to_left, to_right) = pairs[node - count], lengths[node - count]
+            waiting += (f":{to_right!r})", right, f":{to_left!r},", left)
+            parts.append("(")
+    return "".join(parts)
+
+
+def _quote(name: str) -> str:
+    return name if _PLAIN.fullmatch(name) else "'" + name.replace("'", "''") + "'"

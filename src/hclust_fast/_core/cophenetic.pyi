@@ -1,0 +1,9 @@
+from .._arrays import Floats
+from .matrix import Matrix
+
+class Cophenetic:
+    def __init__(self, Z: Floats, heights: Floats) -> None: ...
+    def write(self, out: Matrix, start: int, stop: int, worker: int) -> None: ...
+    def moments(
+        self, matrix: Matrix, factor: float, shift: float, start: int, stop: int
+    ) -> tuple[float, float, float]: ...

@@ -1,0 +1,73 @@
+"""For each of some query points, the nearest of the other points."""
+
+import numpy as np
+
+cimport numpy as cnp
+from libc.math cimport INFINITY
+
+from .basics cimport NOBODY, intp, neighbour
+from .dispatch cimport tree_loops
+from .distances cimport Distances, Tiles
+from .kdtree cimport KdTree, search_of
+from .tree_layout cimport Search, Tag, tag_of
+from .workspace cimport Workspace
+
+cnp.import_array()
+
+
+cdef class TreeSearch(Workspace):
+    """The queries share one tag, so a search from one passes over the rest."""
+
+    cdef KdTree index
+    cdef const intp* order
+    cdef intp queries
+    cdef intp* found
+    cdef readonly object nearest
+
+    def __init__(self, points, order, intp queries, term, team):
+        """The first `queries` rows are the queries."""
+        cdef intp i
+        self.index, self.queries, self.nearest = KdTree(), queries, np.empty(queries, np.intp)
+        self.index.plant(points, None, order, term, Tag.COMPONENT, team)
+        self.buffers.append(order)
+        self.order, self.found = <intp*> cnp.PyArray_DATA(order), <intp*> cnp.PyArray_DATA(self.nearest)
+        with nogil:
+            for i in range(self.index.tree.count):
+                tag_of(&self.index.tree, i)[0] = self.order[i] < queries
+            self.index.summarise_tags(0)
+
+    def search(self, intp start, intp stop, intp worker):
+        cdef Search* search = search_of(self.index, worker)
+        cdef intp i
+        with nogil:
+            for i in range(start, stop):
+                if self.order[i] < self.queries:
+                    search.item, search.best, search.found = i, neighbour(INFINITY, NOBODY), NULL
+                    tree_loops.search(&self.index.tree, search)
+                    self.found[self.order[i]] = self.order[search.best.index]
+
+
+cdef class FullSearch(Distances):
+    """The recipe's first `rows` points are searched, for each of the later ones."""
+
+    cdef double* least
+    cdef intp* found
+
+    def nearest(self, intp rows):
+        """The rows, and a pair whose distance is undefined or None."""
+        found = np.zeros(self.count - rows, np.intp)
+        self.found = <intp*> cnp.PyArray_DATA(found) - rows
+        self.least = self.doubles(self.count - rows, INFINITY) - rows
+        return found, self.fill(None, 0, rows, rows, self.count)
+
+    cdef void emit(
+        self, Tiles* tiles, intp i, intp start, double* values, intp count
+    ) noexcept nogil:
+        cdef double* least = self.least + start
+        cdef intp t
+        for t in range(count):
+            if not least[t] <= values[t] < INFINITY:
+                if values[t] < INFINITY:
+                    least[t], self.found[start + t] = values[t], i
+                else:
+                    self.note_fault(tiles, i, start + t)
