@@ -80,7 +80,7 @@ def cophenetic_correlation(
         step = _BAND_ENTRIES // count
         if isinstance(source, Recipe):
             step = min(
-                step, LONGEST_TASK // (count * pair_work(source)), 64 + source.points.features
+                step, LONGEST_TASK // (count * pair_work(source)), 32 + 2 * source.points.features
             )
         sums = team.split(
             lambda start, stop, _: tree.moments(band(start, stop), factor, shift, start, stop),

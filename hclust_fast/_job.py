@@ -14,7 +14,7 @@ from ._distance_checks import looks_like_distances
 from ._methods import MEMBER_MEDIAN, WARD, Method, find_method
 from ._metrics import Metric, find_metric
 from ._pdist import MetricFunction, read_observations
-from ._sparse import as_csr, is_hollow, is_sparse
+from ._sparse import as_csr, conversion_bytes, is_hollow, is_sparse
 
 _WIDEST_WEIGHTS = 1e30
 
@@ -22,6 +22,7 @@ _WIDEST_WEIGHTS = 1e30
 class Job:
     __slots__ = (
         "algorithm",
+        "converting",
         "data",
         "max_memory",
         "may_overwrite",
@@ -55,6 +56,7 @@ class Job:
         self.metric_args = metric_args
         self.metric: Metric | MetricFunction | None = None  # None when `data` holds distances
         self.needs_copy = self.may_overwrite = False
+        self.converting = 0  # bytes that reading a sparse y took
         if preserve_input is not True and not isinstance(preserve_input, bool | np.bool_):
             raise TypeError(f"preserve_input must be True or False, not {preserve_input!r}")
 
@@ -64,8 +66,10 @@ class Job:
             data = as_array(y, "y")
         elif isinstance(metric, str) and metric.lower() == "gower":
             data = y if hasattr(y, "shape") else np.array(y, object)
+        elif is_sparse(y) and not is_precomputed:
+            data, self.converting = as_csr(y, "y"), conversion_bytes(y)
         else:
-            data = as_csr(y, "y") if is_sparse(y) and not is_precomputed else as_real_array(y, "y")
+            data = as_real_array(y, "y")
         self.data: Array = data  # or a CSR matrix of observations
         if is_precomputed or (metric is None and data.ndim == 1):
             if metric_args:

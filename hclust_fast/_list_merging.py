@@ -54,7 +54,9 @@ class ListMerging:
                 passes.is_careful |= len(queries) > 0
 
         # A pass over all pairs is the cheapest way to renew the lists, while most need it.
-        repeat_below = _tuning.REPEAT_BELOW[self.tiling.keeps_rows]
+        repeat_below = (
+            _tuning.REPEAT_BELOW if self.tiling.keeps_rows else _tuning.REPEAT_BELOW_WHEN_LEAN
+        )
         while self.method.is_reducible:
             before = store.partition.alive
             Rounds(store, self.merges, _tuning.QUERIES_ON_LISTS).run(self.team)

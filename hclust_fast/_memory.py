@@ -30,7 +30,7 @@ _BYTES_PER_LISTED_POINT = 440
 
 def peak_memory(job: Job, route: Route) -> int:
     finish = finish_memory(route, route.largest_matrix)
-    peaks = [0]
+    peaks = [job.converting]
     if route.has_matrix:
         peaks.append(fixed_memory(job, route, job.size) + route.spare)
     if route.has_tree:
@@ -85,7 +85,7 @@ def matrix_memory(job: Job, route: Route, size: int) -> int:
 
 
 def _packs_bits(job: Job) -> bool:
-    is_plain = isinstance(job.metric, Metric) and job.metric_args.get("w") is None
+    is_plain = job.metric_args.get("w") is None
     return is_plain and isinstance(job.metric, Metric) and job.metric.packs_bits(job.data.dtype)
 
 
@@ -95,12 +95,11 @@ def _copies_memory(job: Job, size: int) -> int:
     values, metric = size * features, job.metric
     if not isinstance(metric, Metric):
         return 8 * values
-    has_sample = metric.copies or (size >= _tuning.PRODUCT_FROM[0] and not _is_thin_product(job))
+    has_sample = metric.copies or (size >= _tuning.PRODUCT_FROM[0] and not is_thin_product(job))
     total = 512 * features if has_sample else 0  # for the middle of the points
     if _packs_bits(job) or metric.name == "hamming":
         total += size * (features // 7 + 16)
-    if is_sparse(job.data):  # perhaps converted, and with its columns as 32-bit numbers
-        total += 24 * stored_numbers(job.data).size * size // job.size
+    total += _sparse_memory(job, size)
     if _packs_bits(job):
         return total
     copies = metric.copies + 4 * (
@@ -110,18 +109,23 @@ def _copies_memory(job: Job, size: int) -> int:
     return total + (metric.name == "mahalanobis") * 56 * features**2
 
 
+def _sparse_memory(job: Job, size: int) -> int:
+    """For a converted copy, and for the columns as 32-bit numbers."""
+    return 32 * stored_numbers(job.data).size * size // job.size if is_sparse(job.data) else 0
+
+
 def _kernel_memory(job: Job, size: int) -> int:
     """For one worker's panels."""
     features: int = job.data.shape[1]
     if _packs_bits(job):
         features = features // 64 + 1
-    elif _is_thin_product(job):
+    elif is_thin_product(job):
         longest = np.sort(np.diff(job.data.indptr))[-2048:]  # type: ignore[attr-defined]
         return 32 * int(longest.sum()) + 48 * features + (1 << 17)
     return min(_BYTES_PER_WORKER, 32 * size * features) + 720 * features
 
 
-def _is_thin_product(job: Job) -> bool:
+def is_thin_product(job: Job) -> bool:
     is_product = isinstance(job.metric, Metric) and job.metric.is_product(job.metric_args)
     return is_product and is_thin(job.data)
 
@@ -133,7 +137,7 @@ def tree_memory(job: Job, route: Route, size: int) -> int:
     if job.method.compares_members(job.metric.is_squared):
         per_row += 200 + 16 * dims + 32 * route.workers
     per_row += (32 * dims + 32) * (job.method is MEMBER_MEDIAN) + 8 * dims * job.metric.copies
-    return size * per_row + route.workers * 1024 * dims + (1 << 20)
+    return size * per_row + _sparse_memory(job, size) + route.workers * 1024 * dims + (1 << 20)
 
 
 def pooled_block(features: int) -> tuple[int, int]:

@@ -1,5 +1,6 @@
 """The observations that a metric is given, with the checks that metrics share."""
 
+import math
 from dataclasses import dataclass
 from functools import partial
 
@@ -27,7 +28,7 @@ class Observations:
     name: str
     like_scipy: bool  # round as SciPy does on whole numbers, so that ties fall the same way
     row_weights: Floats | None = None  # as repeats, for what a metric fits to the data
-    smallest: float = 1.0  # absolute value above zero, once checked
+    smallest: float = 1.0  # absolute value above zero, once checked and weighted
     largest: float = 1.0
 
     @property
@@ -63,6 +64,9 @@ class Observations:
         values, weights = self.values, self.weights(w)
         if weights is not None and not weights.all():
             values, weights = values[:, weights > 0], weights[weights > 0]
+        if weights is not None:
+            self.smallest *= min(math.sqrt(weights.min()), 1)
+            self.largest *= max(math.sqrt(weights.max()), 1)
         if itemsize := copied_itemsize(values):
             dtype = np.float64 if itemsize == 8 else values.dtype.newbyteorder("=")
             values = np.array(values, dtype, order="C")

@@ -14,7 +14,7 @@ from ._methods import MEDIAN, MEMBER_MEDIAN, SINGLE
 from ._metrics import Metric
 from ._pdist import is_small_job
 from ._route import Loop, Route, Tiling
-from ._sparse import is_thin, stored_numbers
+from ._sparse import stored_numbers
 
 _SHARE_OF_SLACK = 0.8  # of the memory that a job does not strictly need; the rest is for threads
 
@@ -63,8 +63,9 @@ def choose_route(job: Job) -> Route:
         route.has_matrix, route.has_tree = False, needs[0](size) <= limit
     elif is_free and size >= _tuning.TREE_FROM and isinstance(job.metric, Metric):
         needs += _avoid_matrix(job, job.metric, route, limit)
-    if not (route.has_matrix or route.has_tree or route.tiling):
-        raise MemoryError(_refusal(job, limit, lambda n: min(need(n) for need in needs)))
+    limit = memory_limit(job, job.converting) if job.converting > limit else limit
+    if job.converting > limit or not (route.has_matrix or route.has_tree or route.tiling):
+        raise MemoryError(_refusal(job, limit, needs))
     if is_threaded:
         route.workers = job.workers or _resources.default_workers()
         while route.workers > 1 and (peak := peak_memory(job, route)) > memory_limit(job, peak):
@@ -108,7 +109,7 @@ def _avoid_matrix(job: Job, metric: Metric, route: Route, limit: int) -> list[pa
 
 def _tilings(job: Job, metric: Metric, route: Route) -> Iterator[Tiling]:
     """From the fastest to the leanest."""
-    is_filtered = metric.is_product(job.metric_args) and not is_thin(job.data)
+    is_filtered = metric.is_product(job.metric_args) and not _memory.is_thin_product(job)
     has_centres = is_filtered and not job.method.compares_members(metric.is_squared)
     has_members = not (has_centres or job.method is SINGLE)
     listed = _tuning.LISTED["members" if has_members and route.loop == "chain" else route.loop]
@@ -169,8 +170,15 @@ def _largest(most: int, fits: Callable[[int], bool]) -> int:
     return bisect.bisect_left(range(1, most + 1), True, key=lambda size: not fits(size))
 
 
-def _refusal(job: Job, limit: int, needed: Callable[[int], int]) -> str:
+def _refusal(job: Job, limit: int, needs: list[partial[int]]) -> str:
+    """The first of `needs` is that of the route which small jobs must take."""
+
+    def needed(size: int) -> int:
+        return max(min(need(size) for need in needs), job.converting * size // job.size)
+
     fits = _largest(job.size, lambda size: needed(size) <= limit)
+    if fits <= (_tuning.SCIPY_TIES_UP_TO if job.method.is_reducible else _tuning.TREE_FROM):
+        fits = _largest(job.size, lambda size: max(needs[0](size), needed(size)) <= limit)
     source = "max_memory is" if job.max_memory else "the default max_memory on this machine is"
     ways = "raise max_memory"
     if job.algorithm != "auto" and job.metric is not None:

@@ -92,9 +92,12 @@ def _link_without_matrix(
     method, space = job.method, Space(recipe.term, recipe.finish)
     exponent, duplicates = 0, merges.count
     is_norm = method.is_geometric or job.metric.suits_tree(job.metric_args)
-    is_extreme = is_norm and max(1 / data.smallest, data.largest) > 2.0**_SAFE_EXPONENT
+    is_extreme = (
+        is_norm and not 2.0**-_SAFE_EXPONENT < data.smallest <= data.largest < 2.0**_SAFE_EXPONENT
+    )
     if is_extreme and recipe.points.adjustments is None and space.finish != Finish.ARC:
-        factor = float(power_of_two(_SAFE_EXPONENT, largest_in_rows(recipe.points).max()))
+        stretch = 0 if recipe.weights is None else max(math.frexp(recipe.weights.max())[1] // 2, 0)
+        factor = float(power_of_two(_SAFE_EXPONENT - stretch, largest_in_rows(recipe.points).max()))
         points, exponent = recipe.points.adjust(factor=factor), math.frexp(factor)[1] - 1
         recipe = replace(recipe, points=points, doubts=None, centre=None)
     else:

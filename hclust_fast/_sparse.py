@@ -15,18 +15,31 @@ def is_sparse(data: object) -> bool:
 
 
 def as_csr(data: Any, name: str) -> Any:
-    """With sorted, distinct columns in each row. A copy only if the input is not so."""
+    """With sorted, distinct columns in each row and no stored zero. Copied only if need be."""
     if data.dtype.kind not in "fiub":
         raise TypeError(f"{name} must hold real numbers, not {data.dtype}")
     if data.ndim != 2:
         raise TypeError(f"{name} is sparse, so it must be 2-D, one observation a row")
     if data.shape[1] >= 2**31:
         raise ValueError(f"{name} has {data.shape[1]:,} columns, but must have under 2**31")
+    if data.format in ("csr", "csc"):  # whose constructors take any indices
+        starts, used = data.indptr, data.indices[: data.nnz]
+        limit = data.shape[data.format == "csr"]
+        if (np.diff(starts) < 0).any() or not 0 <= used.min(initial=0) <= used.max(initial=0) < max(
+            limit, 1
+        ):
+            raise ValueError(f"{name} has indices that do not fit its shape {data.shape}")
     rows = data.tocsr()
-    if not (rows.has_canonical_format and has_whole_rows(rows.data)):
-        rows = rows.copy()
+    if not (rows.has_canonical_format and has_whole_rows(rows.data) and rows.data.all()):
+        rows = rows.copy()  # even another format may share its arrays
         rows.sum_duplicates()
+        rows.eliminate_zeros()
     return rows if reads_dtype(rows.dtype) else rows.astype(np.float64)
+
+
+def conversion_bytes(data: Any) -> int:
+    """The most that `as_csr` takes. SciPy reads a dictionary of keys through Python lists."""
+    return int(data.nnz) * {"csr": 0, "dok": 160}.get(data.format, 32)
 
 
 def stored_numbers(values: Any) -> Array:

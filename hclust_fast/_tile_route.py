@@ -99,7 +99,7 @@ class TileRoute:
         work = (sieve.sketch_features or sieve.features) // 5 + 3
         block = min(block, math.isqrt(8 * LONGEST_TASK // sieve.features) + 1)
         strip = block * (STRIP_OVER_BLOCK if self.tiling.keeps_rows else 1)
-        return Passes(partial(sift_tile, sieve), lists, block, strip, work, self.team)
+        return Passes(partial(sift_tile, sieve, self.team), lists, block, strip, work, self.team)
 
     def _exact_scan(self, sizes: Floats, tile: Tile) -> TileLists:
         found, fault = Listing(self.recipe, tile, sizes if self.method is WARD else None).scan()

@@ -78,7 +78,7 @@ class TreeRoute:
         if self.method.compares_members(self.space.is_squared):
             clusters.members = Members(points, np.ones(len(points)), np.arange(len(points) + 1))
         elif self.method is MEMBER_MEDIAN:
-            clusters.medians = Medians(points, sizes)
+            clusters.medians = Medians(points, np.ones(len(points)) if sizes is None else sizes)
         return self._merge_level_by_level(clusters)
 
     def _span(self, points: Floats) -> bool:

@@ -36,8 +36,8 @@ TILES_FROM = 4000  # observations
 MATRIX_UP_TO = 40_000  # observations, for the linkages that a matrix serves better than tiles
 LARGEST_BLOCK = 2048  # clusters along one side of a tile
 LISTED = {"spanning": 12, "chain": 16, "queue": 64, "members": 128}  # neighbours for each cluster
-# The share of clusters that rounds may leave for another whole pass, by whether rows are kept.
-REPEAT_BELOW = {True: 0.7, False: 0.87}
+REPEAT_BELOW = 0.7  # share of the clusters that rounds may leave, for another pass over all pairs
+REPEAT_BELOW_WHEN_LEAN = 0.87  # without the filter's rows, scanning a few costs more
 BATCH = 64  # clusters that are scanned together, at least
 STORED_FROM = 2  # members, for a centre to be stored
 MOST_FRESH = 96

@@ -173,6 +173,15 @@ def test_a_job_that_cannot_fit_is_refused_at_once():
         hc.pdist(X)
 
 
+@pytest.mark.parametrize("budget", ["8MB", "14MB"])
+def test_the_rows_that_an_error_names_do_fit(budget):
+    X = np.broadcast_to(np.arange(70.0), (9000, 70))
+    with pytest.raises(MemoryError) as error:
+        hc.plan(X, "average", max_memory=budget)
+    fits = int(re.search(r"fits ([\d,]+)", str(error.value))[1].replace(",", ""))
+    assert hc.plan(X[:fits], "average", max_memory=budget).observations == fits
+
+
 def test_plan_describes_the_route():
     y = np.broadcast_to(1.0, 5000 * 4999 // 2)
     assert hc.plan(y, "ward").route.startswith("rounds")

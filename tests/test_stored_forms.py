@@ -107,3 +107,24 @@ def test_unsorted_and_repeated_entries_are_summed_in_a_copy():
 def test_bad_sparse_input(rows, options, error, message):
     with pytest.raises(error, match=message):
         hc.linkage(sparse.coo_array(np.array(rows)), **options)
+
+
+def test_indices_outside_the_shape_are_refused():
+    X = sparse.csr_array((np.ones(3), [0, 1, 100], np.arange(4)), shape=(3, 100))
+    with pytest.raises(ValueError, match="indices that do not fit"):
+        hc.linkage(X, "single", "cityblock")
+
+
+@pytest.mark.parametrize("metric", ["cosine", "correlation", "jensenshannon"])
+def test_stored_zeros_change_nothing(metric):
+    row = documents(np.random.default_rng(5), 3, 300, 60)[0]
+    used = np.flatnonzero(row)
+    parts = np.append(row, row[used]), np.append(np.arange(300), used), [0, 300, 300 + len(used)]
+    assert hc.pdist(sparse.csr_array(parts), metric).tolist() == [0]
+
+
+def test_a_conversion_counts_against_the_budget():
+    X = sparse.dok_array(np.random.default_rng(6).random((500, 100)))
+    with pytest.raises(MemoryError, match="needs 8 MB"):
+        hc.linkage(X, max_memory="7MB")
+    assert hc.plan(X).memory >= 8e6

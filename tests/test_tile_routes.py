@@ -79,6 +79,15 @@ def test_magnitude_does_not_matter(tile_route, method, exponent):
     assert_allclose(hc.linkage(np.ldexp(X, exponent), method), expected, rtol=1e-12)
 
 
+@pytest.mark.parametrize("exponent", [-1, 1])
+@pytest.mark.parametrize("where", ["default", "tiles"])
+def test_extreme_feature_weights(tune, where, exponent):
+    tune(where)
+    X = WIDE["embeddings"](np.random.default_rng(5), 40)
+    Z = hc.linkage(X * 1e115**exponent, "ward", w=np.full(70, 1e100**exponent))
+    assert_allclose(Z[:, 2], hc.linkage(X, "ward")[:, 2] * 1e165**exponent, rtol=1e-12)
+
+
 def test_errors_name_the_users_rows(tile_route):
     with pytest.raises(ValueError, match="rows 2 and 3 of y is undefined"):
         hc.linkage([[5, 5], [5, 5], [1, 2], [-1, -2]], "average", "braycurtis")

@@ -35,7 +35,7 @@ cdef inline double _centre(double* values, intp count) noexcept nogil:
 cdef inline double pairwise_correlation(
     const double* a, const double* b, intp d, bint are_ranks, double* spare
 ) noexcept nogil:
-    """NaN if either row is constant on those features. `spare` holds three rows; the last may be a."""
+    """NaN if either row is constant on those features. `spare` holds three rows."""
     cdef double* x = spare
     cdef double* y = spare + d
     cdef double gap, squares = 0

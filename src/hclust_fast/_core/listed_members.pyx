@@ -136,12 +136,10 @@ cdef class MemberListStore(ListStore):
             row[j] = pool(self.linkage, 0, row[j], factor)
         self.memos[slot].factor = 1
 
-    def pending_counts(self, cnp.ndarray[intp] clusters):
-        return np.array([self.pending(cluster) for cluster in clusters.tolist()], np.intp)
-
     def open_memos(self, cnp.ndarray[intp] clusters):
         """Give each a memo. The caller must pool into them these points, by share and by memo."""
-        cdef intp total = self.pending_counts(clusters).sum(), place = 0, cluster, slot, point
+        cdef intp place = 0, cluster, slot, point
+        cdef intp total = sum([self.pending(cluster) for cluster in clusters.tolist()])
         cdef cnp.ndarray[intp] points = np.empty(total, np.intp), slots = np.empty(total, np.intp)
         cdef cnp.ndarray[double] shares = np.empty(total)
         # What it would cost to lose each memo.

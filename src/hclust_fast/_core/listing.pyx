@@ -11,7 +11,7 @@ from .lists cimport Entry, TileLists, offer
 
 cnp.import_array()
 
-cdef double LARGEST = ldexp(1, 960)  # leaves room to weigh distances by the sizes of clusters
+cdef double LARGEST = ldexp(1, 992)  # leaves room to weigh distances by the sizes of clusters
 
 
 cdef class Listing(Distances):

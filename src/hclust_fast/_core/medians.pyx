@@ -1,7 +1,7 @@
 """The centres store for member_median: a centre is the coordinate-wise median of the members.
 
-Each coordinate of a cluster has two pairing heaps, of the values below and above its median. A merge
-melds them, and then moves about as many values across as the smaller cluster holds.
+Each coordinate of a cluster has two pairing heaps, of the values below and above its median. A
+merge melds them, and then moves about as many values across as the smaller cluster holds.
 """
 
 cimport numpy as cnp
@@ -59,14 +59,14 @@ cdef class Medians(Workspace):
     cdef double* weights  # by point
     cdef intp* names
 
-    def __init__(self, cnp.ndarray[double, ndim=2] points, sizes):
+    def __init__(self, cnp.ndarray[double, ndim=2] points, cnp.ndarray sizes not None):
         cdef intp i, k
         self.count, self.dims = points.shape[0], points.shape[1]
         self.values = <Value*> self.reserve(self.count * self.dims * sizeof(Value))
         self.halves = <Halves*> self.reserve(self.count * self.dims * sizeof(Halves))
         self.names = self.sequence(self.count)
         self.buffers.append(sizes)
-        self.weights = self.doubles(self.count, 1) if sizes is None else <double*> cnp.PyArray_DATA(sizes)
+        self.weights = <double*> cnp.PyArray_DATA(sizes)
         with nogil:
             for i in range(self.count):
                 for k in range(self.dims):
@@ -129,8 +129,8 @@ cdef class MedianStore(CentreStore):
             self.medians.merge(a, b, k, self.sizes[b], middle)
             total = middle[0] + middle[1]
             taken = total - middle[0]
-            centre[k * LEAF] = 0.5 * total
-            centre[(dims + 1 + k) * LEAF] = 0.5 * ((middle[0] - (total - taken)) + (middle[1] - taken))
+            taken = (middle[0] - (total - taken)) + (middle[1] - taken)  # by rounding the total
+            centre[k * LEAF], centre[(dims + 1 + k) * LEAF] = 0.5 * total, 0.5 * taken
         self.index.remove(a)
         self.index.cover(b)
         self.alive -= 1

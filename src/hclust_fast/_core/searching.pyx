@@ -30,7 +30,8 @@ cdef class TreeSearch(Workspace):
         self.index, self.queries, self.nearest = KdTree(), queries, np.empty(queries, np.intp)
         self.index.plant(points, None, order, term, Tag.COMPONENT, team)
         self.buffers.append(order)
-        self.order, self.found = <intp*> cnp.PyArray_DATA(order), <intp*> cnp.PyArray_DATA(self.nearest)
+        self.order = <intp*> cnp.PyArray_DATA(order)
+        self.found = <intp*> cnp.PyArray_DATA(self.nearest)
         with nogil:
             for i in range(self.index.tree.count):
                 tag_of(&self.index.tree, i)[0] = self.order[i] < queries

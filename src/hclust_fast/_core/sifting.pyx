@@ -1,6 +1,7 @@
 """Lists the near pairs of a tile from the lower bounds of a `Sieve`."""
 
 cimport cython
+from cpython.exc cimport PyErr_CheckSignals
 from libc.math cimport INFINITY
 from libc.stdint cimport uint64_t
 from libc.string cimport memcpy, memset
@@ -31,9 +32,10 @@ cdef struct View:  # of a tile's clusters, whole or sketched
     intp features
 
 
-def sift_tile(Sieve sieve, tile):
-    """The tile's pairs that may be inside a radius. A pure function."""
+def sift_tile(Sieve sieve, team, tile):
+    """The tile's pairs that may be inside a radius. A pure function, unless the team gives up."""
     cdef _Sifting sifting = _Sifting(sieve, tile)
+    sifting.team = team
     with nogil:
         sifting.gather()
         sifting.run()
@@ -47,6 +49,8 @@ cdef class _Sifting(Workspace):
     cdef intp row_stop, first_column, panel_count
     cdef intp credit  # sketches are given up in a tile where too many pairs pass them
     cdef bint is_careful, by_sketch
+    cdef object team
+    cdef intp exact_work  # a tile that the filter cannot thin out takes long
     cdef Desk desk
     cdef Sift task
     cdef View whole, sketched
@@ -103,7 +107,7 @@ cdef class _Sifting(Workspace):
         cdef double limit = self.found.radius[place] * self.sieve.scale * self.sieve.scale
         self.limits[place] = <float> (limit * (1 + 8 * unit()) + underflow())
 
-    cdef void run(self) noexcept nogil:
+    cdef int run(self) except -1 nogil:
         cdef intp first = self.first_column, stop, row, panel
         self.task.lights, self.task.limits = self.lights, self.limits
         memset(self.task.dots, 0, sizeof(self.task.dots))
@@ -119,8 +123,15 @@ cdef class _Sifting(Workspace):
                 if self.by_sketch and self.credit < 0:
                     self.by_sketch = False
                     self.pack(first, stop)
+                if self.exact_work > 1 << 25:
+                    self.exact_work = 0
+                    with gil:
+                        PyErr_CheckSignals()
+                        if self.team.is_abandoned:
+                            return 0
                 row += STREAMED
             first = stop
+        return 0
 
     cdef void pack(self, intp first, intp stop) noexcept nogil:
         cdef View view = self.sketched if self.by_sketch else self.whole
@@ -168,6 +179,7 @@ cdef class _Sifting(Workspace):
         cdef double slack = self.sieve.slack * (self.lengths[i] + self.lengths[j])
         cdef bint is_exact = self.is_careful or slack > VAGUE * total
         if is_exact:
+            self.exact_work += self.whole.features
             value = self.sieve.centres.distance(a, b, &self.desk)
         offer(self.found, i, Entry(value, b, is_exact))
         offer(self.found, j, Entry(value, a, is_exact))
