@@ -7,6 +7,7 @@ import sys
 from functools import partial
 
 import numpy as np
+from analysis import checks, command, scores
 from measure import cell, duration, header, once, peak_memory, race, row, same_tree
 from suite import distances
 from suite.datasets import AWKWARD, load
@@ -142,7 +143,7 @@ def growth():
 
 
 _ALL = (condensed, memory, float32, pdist, million, points, columns, all_pairs, awkward, growth)
-_ALL += (embeddings, product, budgets)
+_ALL += (embeddings, product, budgets, scores, checks, command)
 TABLES = {table.__name__: table for table in _ALL}
 
 if __name__ == "__main__":

@@ -1,6 +1,8 @@
 """Exact agglomerative hierarchical clustering, vectorised and threaded."""
 
+import importlib
 import pkgutil
+from typing import TYPE_CHECKING, Any
 
 # Run from a checkout, this folder hides the installed package and with it the compiled core.
 __path__ = pkgutil.extend_path(__path__, __name__)
@@ -29,3 +31,17 @@ __all__ = [
     "to_newick",
     "validate",
 ]
+
+if TYPE_CHECKING:
+    from ._analysis.fitting import cluster as cluster
+    from ._analysis.groups import Groups as Groups
+    from ._analysis.record import replay as replay
+    from ._analysis.tree import Tree as Tree
+else:
+    # These need pandas, so they load on first use.
+    _ANALYSIS = {"cluster": "fitting", "replay": "record", "Tree": "tree", "Groups": "groups"}
+
+    def __getattr__(name: str) -> Any:
+        if name not in _ANALYSIS:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return getattr(importlib.import_module(f"._analysis.{_ANALYSIS[name]}", __name__), name)

@@ -8,8 +8,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from . import _resources
-from ._arrays import Floats
+from ._arrays import Array, Floats
 from ._core.cophenetic import Cophenetic
+from ._core.dendrogram import pruned
 from ._core.distances import Distances
 from ._core.matrix import Matrix
 from ._cut import read_linkage_matrix
@@ -44,13 +45,15 @@ def cophenetic_correlation(
     y: ArrayLike,
     metric: str | MetricFunction | None = None,
     *,
+    leaves: ArrayLike | None = None,
     workers: int | None = None,
     **metric_args: Any,
 ) -> float:
     """Pearson's correlation of the cophenetic distances with the original ones.
 
     `y` and `metric` are as for `linkage`. No matrix is built from observations. The result is NaN
-    if either kind of distance is the same for all pairs.
+    if either kind of distance is the same for all pairs. With `leaves`, `y` holds only those
+    observations, in that order, and only their pairs count.
 
     Examples
     --------
@@ -58,6 +61,7 @@ def cophenetic_correlation(
     0.866
     """
     Z, job = read_linkage_matrix(Z), read_job(y, metric, workers, metric_args)
+    Z = Z if leaves is None else pruned(Z, _read_leaves(leaves, len(Z) + 1))
     count = len(Z) + 1
     if job.size != count:
         raise ValueError(f"Z is a tree of {count:,} observations, but y has {job.size:,}")
@@ -94,6 +98,16 @@ def cophenetic_correlation(
         )
     spread = math.sqrt(max(squares - total**2 / pairs.sum(), 0) * (pairs * heights**2).sum())
     return min(max(products / spread, -1.0), 1.0) if spread else math.nan
+
+
+def _read_leaves(leaves: ArrayLike, count: int) -> Array:
+    array = np.asarray(leaves)
+    is_list = (
+        array.ndim == 1 and array.dtype.kind in "iu" and 0 < len(np.unique(array)) == len(array)
+    )
+    if not (is_list and 0 <= array.min() <= array.max() < count):
+        raise ValueError(f"leaves must be distinct whole numbers from 0 to {count - 1}")
+    return array.astype(np.intp)
 
 
 def _band(source: Matrix | Recipe, start: int, stop: int) -> Matrix:

@@ -80,6 +80,8 @@ class Passes:
             pairs = [(blocks[i], blocks[(i + step) % count]) for i in firsts]
             self._run(pairs, lists.radii, lists.radii, keep)
             self.team.report(seen)
+            if step == 0:  # once there are radii, the order within a block only matters to caches
+                blocks = [np.sort(block) for block in blocks]
 
     def across(self, queries: Array, shuffled: Array, is_mutual: bool) -> None:
         """List the queries afresh. With `is_mutual`, also enter them in the others' lists."""

@@ -1,6 +1,10 @@
+import os
+
 import pytest
 
 from hclust_fast import _levels, _tuning
+
+os.environ["MPLBACKEND"] = "agg"  # no window, even where there is a screen
 
 _ROW_CACHE = {
     "SQUARE_UP_TO": 0,

@@ -188,6 +188,27 @@ def subtree_heights(cnp.ndarray[double, ndim=2, mode="c"] Z):
     return result[n:]
 
 
+def pruned(cnp.ndarray[double, ndim=2, mode="c"] Z, cnp.ndarray[intp] leaves):
+    """The tree of some distinct leaves of a valid `Z`, which are numbered in the order given."""
+    cdef intp n = len(Z) + 1, kept = len(leaves), step, a, b, count = 0
+    cdef cnp.npy_intp[2] shape = [kept - 1, 4]
+    cdef cnp.ndarray[double, ndim=2] result = cnp.PyArray_EMPTY(2, shape, cnp.NPY_FLOAT64, 0)
+    cdef Workspace memory = Workspace()
+    cdef intp* node = memory.indices(2 * n - 1, -1)
+    cdef double* size = memory.doubles(2 * kept, 1)
+    for step in range(kept):
+        node[leaves[step]] = step
+    for step in range(n - 1):
+        a, b = node[<intp> Z[step, 0]], node[<intp> Z[step, 1]]
+        node[n + step] = max(a, b)
+        if min(a, b) >= 0:
+            node[n + step], size[kept + count] = kept + count, size[a] + size[b]
+            result[count, 0], result[count, 1] = a, b
+            result[count, 2], result[count, 3] = Z[step, 2], size[kept + count]
+            count += 1
+    return result
+
+
 def flat_clusters(
     cnp.ndarray[double, ndim=2, mode="c"] Z,
     cnp.ndarray[cnp.uint8_t, cast=True] kept,

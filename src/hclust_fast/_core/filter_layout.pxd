@@ -24,6 +24,7 @@ cdef struct Sift:
     const float* limits
     const float* panel
     intp features, row_stop, first_column, columns
+    intp lines_ahead  # of each coming row to prefetch: they lie anywhere
     float dots[BAND * PANEL]
     uint8_t passed[PANEL]  # by column, a bit for each row
 

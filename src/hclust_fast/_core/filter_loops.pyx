@@ -91,8 +91,8 @@ cdef intp sift(Sift* task, intp i) noexcept nogil:
     cdef uint32_t found, rows
     cdef intp r, lane, line
     while i < task.row_stop:
-        for r in range(BAND):  # rows lie anywhere, so the processor cannot guess their starts
-            for line in range(min(task.features // PAD + 1, 4)):
+        for line in range(task.lines_ahead):
+            for r in range(BAND):
                 prefetch(task.rows[i + 2 * BAND + r] + line * PAD)
         if task.columns >= FEW:
             multiply(task.rows + i, task.panel, task.features, task.dots)

@@ -17,7 +17,7 @@ from libc.math cimport INFINITY
 from libc.stdint cimport UINT64_MAX, int32_t, uint8_t, uint64_t
 from libc.string cimport memset
 
-from .basics cimport NOBODY, UNKNOWN, Neighbour, intp, neighbour, nobody, to_bits
+from .basics cimport NOBODY, UNKNOWN, Neighbour, intp, neighbour, nobody, prefetch, to_bits
 from .linkages cimport Linkage, bound_after_merge, is_reducible, pool
 from .lists cimport Entry, Lists, append, list_of, offer
 from .partition cimport Cluster, Node, Partition, cluster_of, lightnesses, share_in_cluster
@@ -141,7 +141,13 @@ cdef class ListStore(Store):
             kept += (entry.value <= radius) & (is_outdated[entry.node] ^ 1)
             outdated += is_outdated[entry.node]
         # Under centroid and median, the younger cluster answers for the pair.
-        for t in range(outdated if is_reducible(self.linkage) else 0):
+        outdated *= is_reducible(self.linkage)
+        for t in range(outdated):  # loads that do not wait for each other
+            other = cluster_of(self.partition, self.partition.nodes[wholes[t].cluster].anchor)
+            prefetch(self.partition.clusters + other)
+            prefetch(self.partition.node_of + other)
+            prefetch(place_of + other)
+        for t in range(outdated):
             part, value = self.partition.nodes[wholes[t].cluster], wholes[t].lowest
             other = cluster_of(self.partition, part.anchor)
             if place_of[other] == NOBODY:

@@ -119,6 +119,7 @@ cdef class _Sifting(Workspace):
                     self.task.panel = self.panels + panel * PANEL * self.task.features
                     self.task.first_column = first + panel * PANEL
                     self.task.columns = min(stop - self.task.first_column, <intp> PANEL)
+                    self.task.lines_ahead = 0 if panel else min((self.task.features + 15) // 16, 4)
                     self.sift_rows(row)
                 if self.by_sketch and self.credit < 0:
                     self.by_sketch = False

@@ -1,0 +1,153 @@
+"""Refits that ask whether a grouping survives other choices and other rows."""
+
+from __future__ import annotations
+
+import numbers
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import numpy as np
+import pandas as pd
+
+import hclust_fast as hc
+
+from . import scores
+from .choices import CENTRE_METHODS, UNSCALED_METRICS, Choices
+from .space import Space
+from .table import Array
+
+if TYPE_CHECKING:
+    from .groups import Groups, Rule
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+EVERY_ROW_UP_TO = 3000
+_SIDE_BY_SIDE_UP_TO = 5000  # rows; larger refits use the threads themselves
+_DISSOLVED = 0.5  # Jaccard overlap
+
+
+def _refits(
+    space: Space, task: Callable[[Item, int | None], Result], items: Sequence[Item]
+) -> list[Result]:
+    """The results of `task(item, workers)`."""
+    choices = space.choices
+    if len(space) > _SIDE_BY_SIDE_UP_TO or choices.max_memory or callable(choices.metric):
+        return [task(item, choices.workers) for item in items]
+    any_large_job = np.broadcast_to(0.0, (_SIDE_BY_SIDE_UP_TO, 1))
+    pool = ThreadPoolExecutor(hc.plan(any_large_job, workers=choices.workers).workers)
+    try:
+        return list(pool.map(lambda item: task(item, 1), items))
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def _at_equal_k(groups: Groups) -> Rule:
+    return groups._rule._replace(k=groups.k, height=None)
+
+
+def _check_count(count: Any, name: str) -> int:
+    if isinstance(count, bool) or not isinstance(count, numbers.Integral) or count < 1:
+        raise ValueError(f"{name} must be a whole number of 1 or more, not {count!r}")
+    return int(count)
+
+
+def _alternatives(space: Space) -> Iterator[tuple[str, str, Choices]]:
+    choices = space.choices
+    if choices.metric not in (*UNSCALED_METRICS, "gower"):
+        for how in ("none", "zscore", "range", "robust"):
+            if set(choices.scales) != {how}:
+                yield "scale", how, replace(choices, scales=[how] * len(choices.scales))
+    methods = ["single", "complete", "average", "weighted"]
+    if choices.metric == "euclidean" or choices.method in CENTRE_METHODS:
+        methods += ["ward", "centroid"]
+    for method in methods:
+        if method != choices.method:
+            yield "method", method, replace(choices, method=method)
+    yield "order", "shuffled", choices
+
+
+def sensitivity(groups: Groups, sample: int | None) -> pd.DataFrame:
+    space, rule = groups.tree._space, _at_equal_k(groups)
+    rows = scores.sample_rows(len(space), sample)
+    # Another linkage may take far longer than this one. On a sample, both are fitted to it.
+    on_sample = groups._labels
+    if rows is not None:
+        on_sample = rule.apply(space.refit(rows).link(space.choices.workers))
+
+    def compare(alternative: tuple[str, str, Choices], workers: int | None) -> dict[str, Any]:
+        change, value, choices = alternative
+        order, expected = (rows, on_sample) if change == "method" else (None, groups._labels)
+        if change == "order":
+            order = np.random.default_rng(0).permutation(len(space))
+            expected = expected[order]
+        found: dict[str, Any] = {"change": change, "to": value}
+        try:
+            labels = rule.apply(space.refit(order, choices).link(workers))
+        except ValueError as error:  # a scaling can make a row all zeros, for one
+            return found | {"adjusted_rand": np.nan, "sizes": (), "error": str(error)}
+        sizes = tuple(np.sort(np.bincount(labels + 1)[1:])[::-1].tolist())
+        found |= {"adjusted_rand": scores.adjusted_rand(expected, labels), "sizes": sizes}
+        return (
+            found
+            if rows is None
+            else found | {"rows": len(labels), "is_sample": change == "method"}
+        )
+
+    return pd.DataFrame(_refits(space, compare, list(_alternatives(space)))).set_index(
+        ["change", "to"]
+    )
+
+
+def stability(groups: Groups, resamples: int | None, seed: int) -> pd.DataFrame:
+    space, rule, count = groups.tree._space, _at_equal_k(groups), len(groups._labels)
+    if resamples is None:
+        resamples = min(max(2_000_000 // count, 20), 100)
+    seeds = np.random.SeedSequence(seed).spawn(_check_count(resamples, "resamples"))
+
+    def overlap(seed: np.random.SeedSequence, workers: int | None) -> Array:
+        # A row that is drawn again counts once, or its copies would be a tight cluster.
+        rows = np.flatnonzero(np.bincount(np.random.default_rng(seed).integers(count, size=count)))
+        labels = rule.apply(space.refit(rows).link(workers))
+        return scores.best_jaccard(groups._labels[rows], labels, groups.k)
+
+    found = pd.DataFrame(np.array(_refits(space, overlap, seeds)))
+    columns = {"size": np.bincount(groups._labels + 1)[1:], "jaccard": found.mean()}
+    columns |= {"lowest": found.min(), "dissolved": (found <= _DISSOLVED).sum() / found.count()}
+    return pd.DataFrame({**columns, "resamples": found.count()}).rename_axis("cluster")
+
+
+def influence(groups: Groups, candidates: int | None) -> pd.DataFrame:
+    space, count = groups.tree._space, len(groups._labels)
+    if candidates is None:
+        candidates = count if count <= EVERY_ROW_UP_TO else min(max(1_000_000 // count, 12), 200)
+    rows = _candidates(groups.tree.Z, _check_count(candidates, "candidates")) if count > 1 else []
+
+    def effect(row: int, workers: int | None) -> tuple[float, int]:
+        others = np.delete(np.arange(count), row)
+        before, after = (
+            groups._labels[others],
+            groups._rule.apply(space.refit(others).link(workers)),
+        )
+        moved = np.count_nonzero(scores.renamed_like(before, after) != before)
+        return scores.adjusted_rand(before, after), int(moved)
+
+    table = pd.DataFrame(
+        _refits(space, effect, rows), space.table.index[rows], ["adjusted_rand", "moved"]
+    )
+    table.insert(0, "cluster", groups._labels[rows])
+    table = table.assign(rows_tried=len(rows)) if len(rows) < count else table
+    table.attrs["rows_tried"] = len(rows)
+    return table[table["moved"] > 0].sort_values("adjusted_rand", kind="stable")
+
+
+def _candidates(Z: Array, wanted: int) -> list[int]:
+    count = len(Z) + 1
+    if wanted >= count:
+        return list(range(count))
+    children = Z[::-1, :2].ravel()
+    loners = children[children < count][: wanted // 2].astype(np.intp).tolist()
+    drawn = np.random.default_rng(0).choice(count, wanted, replace=False).tolist()
+    return list(dict.fromkeys(loners + drawn))[:wanted]

@@ -1,0 +1,199 @@
+"""A cut of a tree: its labels, what the clusters are like, and how far to trust them."""
+
+from __future__ import annotations
+
+import html
+import os
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+import hclust_fast as hc
+
+from . import checks, scores
+from .scores import SAMPLE
+from .space import transformed
+from .table import Array, as_frame, read_table
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+    from .tree import Tree
+    from .without import Change
+
+
+class Rule(NamedTuple):
+    k: int | None
+    height: float | None
+    min_size: int | None
+
+    def __str__(self) -> str:
+        where = f"k = {self.k}" if self.height is None else f"height {self.height:g}"
+        return where + (f", min_size {self.min_size}" if self.min_size else "")
+
+    def apply(self, Z: Array) -> Array:
+        """To a refitted tree, which may not have k clusters to give."""
+        if self.k is None:
+            return hc.cut(Z, height=self.height, min_size=self.min_size)
+        for k in range(min(self.k, (len(Z) + 1) // (self.min_size or 1)), 0, -1):
+            try:
+                return hc.cut(Z, k, min_size=self.min_size)
+            except ValueError:
+                continue
+        return np.full(len(Z) + 1, -1)
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Groups:
+    """What `Tree.cut` gives."""
+
+    tree: Tree
+    _rule: Rule
+    _labels: Array  # of the clustered rows
+
+    @property
+    def k(self) -> int:
+        return int(self._labels.max()) + 1
+
+    @property
+    def labels(self) -> pd.Series:
+        """On the table's index. -1 marks a dropped row, or one in a cluster below `min_size`."""
+        labels = np.full(len(self.tree._is_kept), -1)
+        labels[self.tree._is_kept] = self._labels
+        return pd.Series(labels, self.tree._whole.index, name="cluster")
+
+    def summary(self) -> pd.DataFrame:
+        """Each cluster's size, and its features in their own units: means, or modes."""
+        table, labels = self.tree._space.table, self._labels
+        means = scores.means_by(labels, table.values, self.k)
+        columns: dict[Any, Any] = {"size": np.bincount(labels + 1)[1:]}
+        for place, name in enumerate(table.features):
+            column = means[:, place]
+            if name in table.categories:
+                column = _modes(labels, table.values[:, place], table.categories[name], self.k)
+            columns["size (feature)" if name == "size" else name] = column
+        return pd.DataFrame(columns, pd.RangeIndex(self.k, name="cluster"))
+
+    def scores(self, *, sample: int | None = SAMPLE) -> pd.Series:
+        """Mean silhouette and Calinski-Harabasz (higher is better), and Davies-Bouldin (lower).
+
+        Above `sample` rows, the silhouette is that of a sample, and an entry says so.
+        """
+        space, rows = self.tree._space, scores.sample_rows(len(self._labels), sample)
+        harabasz, bouldin = scores.centre_scores(space.coordinates, self._labels)
+        found = {"silhouette": scores.mean_silhouette(space, self._labels, rows)}
+        found |= {"calinski_harabasz": harabasz, "davies_bouldin": bouldin}
+        return pd.Series(found | ({} if rows is None else {"silhouette_sample": len(rows)}))
+
+    def predict(self, new_rows: Any) -> pd.Series:
+        """The label of each new row's nearest clustered row, under the fitted scaling."""
+        space, frame = self.tree._space, as_frame(new_rows)
+        known, choices = space.table, space.choices
+        if not known.features or not isinstance(space.metric, str):
+            raise ValueError("predict needs a tree of features under a built-in metric")
+        if isinstance(new_rows, np.ndarray | list | tuple) and isinstance(
+            frame.columns, pd.RangeIndex
+        ):
+            if frame.shape[1] == len(known.features):
+                frame = frame.set_axis(known.features, axis=1)
+            elif not set(known.features) <= set(frame.columns):
+                raise ValueError(
+                    f"new rows need {len(known.features)} columns, not {frame.shape[1]}"
+                )
+        new = read_table(frame, known.features, space.metric == "gower", known)
+        is_gap = np.isnan(new.values) & (choices.missing != "pairwise")
+        if is_gap.any() and choices.missing == "error":
+            raise ValueError(f"{new.place(is_gap)[0]} of the new rows is missing")
+        is_whole = ~is_gap.any(axis=1)
+        centre, spread = space.scaling()
+        both = np.vstack([space.unscaled, transformed(new, choices.transforms)[is_whole]])
+        labels = np.full(len(frame), -1)
+        with space.naming_rows(known.index.append(new.index[is_whole])):
+            nearest = hc.nearest(
+                space.weighted((both - centre) / spread), len(space), space.metric,
+                workers=choices.workers, **space.arguments,
+            )  # fmt: skip
+        labels[is_whole] = self._labels[nearest]
+        return pd.Series(labels, frame.index, name="cluster")
+
+    def sensitivity(self, *, sample: int | None = SAMPLE) -> pd.DataFrame:
+        """Agreement with the groups under other scalings, other linkages and shuffled rows.
+
+        All are cut at this k. Above `sample` rows, linkages are compared on a sample, and a column
+        says so.
+        """
+        return checks.sensitivity(self, sample)
+
+    def stability(self, resamples: int | None = None, *, seed: int = 0) -> pd.DataFrame:
+        """Each cluster's Jaccard overlap with its best match, over refits on bootstrap samples.
+
+        There are 100 by default, falling to 20 from 100,000 rows.
+        """
+        return checks.stability(self, resamples, seed)
+
+    def influence(self, candidates: int | None = None) -> pd.DataFrame:
+        """The rows whose removal changes the groups, the most influential first.
+
+        Every row is tried up to 3,000. Above that, or given a number of `candidates`, half are the
+        rows that stay alone longest, and half are drawn at random; a column says how many.
+        """
+        return checks.influence(self, candidates)
+
+    def without(self, rows: Any) -> Change:
+        """Refit without the rows of these index labels, and compare merges and groups."""
+        from .without import without
+
+        return without(self, rows)
+
+    def record(self) -> dict[str, Any]:
+        """Every choice and convention, a hash of the data and the labels, for JSON and `replay`."""
+        from .record import record
+
+        return record(self)
+
+    def plot(self, *, leaves: int | None = None, ax: Axes | None = None) -> Axes:
+        """The dendrogram, with the cut drawn and the clusters coloured."""
+        from .plots import dendrogram
+
+        return dendrogram(self.tree, self, leaves, ax)
+
+    def heatmap(self, *, figure: Figure | None = None) -> Figure:
+        from .plots import heatmap
+
+        return heatmap(self.tree, self, figure)
+
+    def report(self, path: str | os.PathLike[str], *, checks: bool | None = None) -> None:
+        """Write one self-contained page. The checks that refit run by default on small tables."""
+        from .report import write_report
+
+        write_report(self, path, checks)
+
+    def _facts(self) -> dict[str, str]:
+        facts = self.tree._facts() | {"cut": str(self._rule), "clusters": f"{self.k:,}"}
+        if small := np.count_nonzero(self._labels < 0):
+            facts["too small"] = f"{small:,} rows, labelled -1"
+        return facts
+
+    def _heading(self) -> str:
+        return "\n".join(["Groups", *(f"  {key:<10}{text}" for key, text in self._facts().items())])
+
+    def __repr__(self) -> str:
+        return f"{self._heading()}\n{self.summary()!r}"
+
+    def _repr_html_(self) -> str:
+        summary = self.summary().to_html(max_rows=30, max_cols=20)
+        return f"<pre>{html.escape(self._heading())}</pre>{summary}"
+
+
+def _modes(labels: Array, codes: Array, categories: pd.Index, groups: int) -> Array:
+    is_known = ~np.isnan(codes) & (labels >= 0)
+    modes = np.full(groups, None)
+    if is_known.any():
+        clusters, found, counts = scores.overlaps(labels[is_known], codes[is_known].astype(np.intp))
+        order = np.lexsort((-counts, clusters))
+        present, firsts = np.unique(clusters[order], return_index=True)
+        modes[present] = categories[found[order[firsts]]]
+    return modes

@@ -1,0 +1,72 @@
+"""Where the branches of a dendrogram go. Only the top of a large tree is laid out."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+import hclust_fast as hc
+
+from .table import Array
+
+MIXED = -2
+
+
+@dataclass(frozen=True)
+class Layout:
+    """Tips count from left to right. Each is a row, or a cluster whose merges are hidden."""
+
+    tip_of_row: Array
+    first_rows: Array  # one row of each tip
+    branches: Array  # for each child of a shown merge: up from the child, and across to the middle
+    branch_labels: Array  # the cluster that each lies in, or a negative number
+    cut_step: int | None  # the first shown merge that joins two clusters
+
+    @property
+    def tips(self) -> int:
+        return len(self.first_rows)
+
+
+def lay_out(Z: Array, tips: int, labels: Array | None = None) -> Layout:
+    count = len(Z) + 1
+    first_shown, nodes, waiting = 2 * count - tips, [], [2 * count - 2]
+    while waiting:
+        if (node := waiting.pop()) < first_shown:
+            nodes.append(node)
+        else:
+            waiting += map(int, Z[node - count, 1::-1])
+    first_rows = np.array([_any_row(Z, node) for node in nodes])
+    cut = hc.cut(Z, tips)
+    tip_of_row = np.argsort(cut[first_rows])[cut]
+    tip_labels = np.full(tips, MIXED)
+    if labels is not None:
+        is_pure = np.bincount(tip_of_row, labels != labels[first_rows][tip_of_row]) == 0
+        tip_labels[is_pure] = labels[first_rows][is_pure]
+
+    shown = Z[count - tips :, 2]
+    infinity = 1.1 * shown[np.isfinite(shown)].max(initial=0) or 1
+    found = {node: (float(tip), 0.0, tip_labels[tip]) for tip, node in enumerate(nodes)}
+    branches, branch_labels, cut_step = [], [], None
+    for step in range(count - tips, count - 1):
+        left, right = (found[int(child)] for child in Z[step, :2])
+        middle, height = (left[0] + right[0]) / 2, min(Z[step, 2], infinity)
+        label = left[2] if left[2] == right[2] else MIXED
+        if cut_step is None and label == MIXED and min(left[2], right[2]) >= 0:
+            cut_step = step
+        found[count + step] = middle, height, label
+        for x, y, own in (left, right):
+            branches.append([(x, y), (x, height), (middle, height)])
+            branch_labels.append(own)
+    return Layout(
+        tip_of_row,
+        first_rows,
+        np.reshape(branches, (-1, 3, 2)),
+        np.array(branch_labels, int),
+        cut_step,
+    )
+
+
+def _any_row(Z: Array, node: int) -> int:
+    """The smaller id is the older child, so the way down is short even in a chain."""
+    while node > len(Z):
+        node = int(Z[node - len(Z) - 1, :2].min())
+    return node

@@ -1,0 +1,153 @@
+"""The dendrogram and the heatmap."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+import hclust_fast as hc
+
+from .groups import Groups
+from .layout import Layout, lay_out
+from .scores import means_by
+from .tree import Tree
+
+try:
+    from matplotlib.axes import Axes
+    from matplotlib.collections import LineCollection
+    from matplotlib.figure import Figure
+    from matplotlib.lines import Line2D
+except ImportError:
+    raise ImportError(
+        "plots need matplotlib, from the extra 'analysis': pip install 'hclust_fast[analysis]'"
+    ) from None
+
+# Okabe and Ito's colours, which stay apart for colour-blind readers, and then three more.
+COLOURS = (
+    *("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00"),
+    *("#6a3d9a", "#999933", "#882255"),
+)
+_GREY = "#777777"
+_EVERY_LEAF_UP_TO = 500
+_TIPS = 40
+_MOST_NAMED = 60
+_MOST_TIPS = 20_000
+DENDROGRAM_SIZE, HEATMAP_SIZE = (9, 4.5), (9, 6.5)
+
+
+def _new_figure(size: tuple[float, float]) -> Figure:
+    from matplotlib import pyplot
+
+    return pyplot.figure(figsize=size, layout="constrained")
+
+
+def _layout(tree: Tree, groups: Groups | None, tips: int | None) -> Layout:
+    count = len(tree.index)
+    if tips is None:
+        tips = min(max(_TIPS, 3 * groups.k if groups else 0), _EVERY_LEAF_UP_TO)
+        tips = count if count <= _EVERY_LEAF_UP_TO else tips
+    elif not (isinstance(tips, int | np.integer) and 1 <= min(tips, count) <= _MOST_TIPS):
+        raise ValueError(f"leaves must be a whole number from 1 to {_MOST_TIPS:,}, not {tips!r}")
+    return lay_out(tree.Z, min(tips, count), groups._labels if groups else None)
+
+
+def _draw_branches(ax: Axes, layout: Layout, is_upright: bool) -> None:
+    colours = [
+        COLOURS[label % len(COLOURS)] if label >= 0 else _GREY for label in layout.branch_labels
+    ]
+    lines = layout.branches if is_upright else layout.branches[..., ::-1]
+    ax.add_collection(
+        LineCollection(list(lines), colors=colours, linewidths=1.3 if layout.tips <= 100 else 0.8)
+    )
+    top = 1.05 * layout.branches[..., 1].max(initial=0) or 1
+    if is_upright:
+        ax.set(xlim=(-0.5, layout.tips - 0.5), ylim=(0, top))
+    else:
+        ax.set(ylim=(layout.tips - 0.5, -0.5), xlim=(top, 0))
+
+
+def _name_ticks(axis: Any, names: Sequence[object], rotation: int) -> None:
+    """Names are the user's text: a dollar sign must not start a formula."""
+    texts = [str(name) for name in names] if len(names) <= _MOST_NAMED else []
+    texts = [text if len(text) <= 30 else text[:29] + "…" for text in texts]
+    axis.set_ticks(
+        range(len(texts)), texts, rotation=rotation, fontsize=8, parse_math=False, usetex=False
+    )
+    axis.set_tick_params(length=0)
+
+
+def dendrogram(tree: Tree, groups: Groups | None, leaves: int | None, ax: Axes | None) -> Axes:
+    layout, count = _layout(tree, groups, leaves), len(tree.index)
+    ax = ax or _new_figure(DENDROGRAM_SIZE).add_subplot()
+    _draw_branches(ax, layout, True)
+    if layout.tips == count:
+        _name_ticks(ax.xaxis, tree.index[layout.first_rows], 90)
+        ax.set_xlabel(f"{count:,} rows")
+    else:
+        _name_ticks(ax.xaxis, [f"{size:,}" for size in np.bincount(layout.tip_of_row)], 90)
+        sized = ", with their sizes" * (layout.tips <= _MOST_NAMED)
+        ax.set_xlabel(f"the top {layout.tips:,} branches of {count:,} rows{sized}")
+    ax.set_ylabel(f"height ({tree._space.choices.method} linkage)")
+    ax.spines[["top", "right"]].set_visible(False)
+    if groups:
+        _draw_cut(ax, groups, layout)
+    return ax
+
+
+def _draw_cut(ax: Axes, groups: Groups, layout: Layout) -> None:
+    rule, heights, handles = groups._rule, groups.tree.Z[:, 2], []
+    height, step = rule.height, layout.cut_step if rule.min_size else len(heights) + 1 - groups.k
+    if height is None and step is not None and step < len(heights):
+        height = (heights[step] + (heights[step - 1] if step else 0)) / 2
+    if height is not None:
+        level = min(height, ax.get_ylim()[1] * 0.98)
+        handles.append(
+            ax.axhline(level, color="#222222", linestyle="--", linewidth=1, label=f"cut at {rule}")
+        )
+    if groups.k <= len(COLOURS):
+        for label, size in enumerate(np.bincount(groups._labels + 1)[1:]):
+            handles.append(
+                Line2D([], [], color=COLOURS[label], linewidth=3, label=f"{label}: {size:,} rows")
+            )
+    if handles:
+        ax.legend(
+            handles=handles, frameon=False, fontsize=8, loc="upper left", bbox_to_anchor=(1, 1)
+        )
+
+
+def heatmap(tree: Tree, groups: Groups | None, figure: Figure | None) -> Figure:
+    space, layout = tree._space, _layout(tree, groups, None)
+    shown = [place for place, kind in enumerate(space.table.kinds) if kind != "nominal"]
+    if not shown:
+        raise ValueError("a heatmap needs a feature that is a number")
+    values = space.unscaled if len(shown) == len(space.table.kinds) else space.unscaled[:, shown]
+    cells = means_by(layout.tip_of_row, hc.scale(values, "zscore"), layout.tips)
+    sized = np.nan_to_num(cells) * np.sqrt(np.bincount(layout.tip_of_row))[:, None]
+    columns = lay_out(hc.linkage(sized.T, "average", "euclidean"), len(shown))
+
+    figure = figure or _new_figure(HEATMAP_SIZE)
+    grid = figure.add_gridspec(2, 2, width_ratios=(1, 4), height_ratios=(1, 6), wspace=0, hspace=0)
+    above, beside, middle = (figure.add_subplot(grid[place]) for place in ((0, 1), (1, 0), (1, 1)))
+    for ax, branches in ((above, columns), (beside, layout)):
+        _draw_branches(ax, branches, ax is above)
+        ax.set_axis_off()
+    limit = min(float(abs(np.nan_to_num(cells)).max()), 3) or 1
+    image = middle.imshow(
+        cells[:, columns.first_rows],
+        cmap="RdBu_r",
+        vmin=-limit,
+        vmax=limit,
+        aspect="auto",
+        interpolation="none",
+    )
+    middle.set_facecolor("#bbbbbb")  # shows through gaps
+    middle.yaxis.tick_right()
+    middle.yaxis.set_label_position("right")
+    names = [space.table.features[shown[place]] for place in columns.first_rows]
+    _name_ticks(middle.xaxis, names, 0 if len(names) <= 4 else 90)
+    is_whole = layout.tips == len(space)
+    _name_ticks(middle.yaxis, tree.index[layout.first_rows] if is_whole else [], 0)
+    if not is_whole:
+        middle.set_ylabel(f"means of the top {layout.tips:,} branches of {len(space):,} rows")
+    figure.colorbar(image, ax=middle, shrink=0.6, label="standard deviations from the mean")
+    return figure

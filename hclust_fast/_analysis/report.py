@@ -1,0 +1,194 @@
+"""One self-contained HTML page about a grouping."""
+
+import base64
+import io
+import os
+import tempfile
+import warnings
+from collections.abc import Callable, Iterable, Iterator
+from html import escape
+from pathlib import Path
+
+import matplotlib
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+
+from . import plots, scores
+from .groups import Groups
+from .record import CONVENTIONS
+from .shares import ADDITIVE
+
+_SMALL = (20_000, 400_000)  # rows and cells up to which the checks run by default
+_MOST_CANDIDATES = 500
+_QUICK_SAMPLE = 4000
+_MOST_ROWS, _MOST_COLUMNS = 50, 30
+
+_WORDS = {
+    "Other cuts": "Evidence for each k, not a verdict. Higher is better.",
+    "Sensitivity": "Agreement with these clusters under other choices, at the same k: 1 is the "
+    "same grouping, and 0 is chance.",
+    "Stability": "Each cluster's overlap with its best match in bootstrap samples. It dissolves at "
+    "0.5 or less.",
+}
+_STYLE = """
+body { font: 16px/1.5 system-ui, sans-serif; color: #222; background: #fff; max-width: 58rem;
+       margin: 2rem auto; padding: 0 1rem; overflow-wrap: anywhere }
+h2 { margin: 2.2rem 0 .3rem; font-size: 1.25rem }
+p { margin: .3rem 0 .7rem; color: #555 }
+img { width: 100% }
+div { overflow-x: auto }
+table { border-collapse: collapse; font-variant-numeric: tabular-nums; overflow-wrap: normal }
+th, td { padding: .2rem .8rem; border-bottom: 1px solid #ddd; text-align: right }
+dl { display: grid; grid-template-columns: max-content 1fr; gap: .1rem 1.5rem }
+dt { font-weight: 600 } dd { margin: 0 }
+"""
+
+
+def write_report(groups: Groups, path: str | os.PathLike[str], checks: bool | None) -> None:
+    """The page appears whole or not at all."""
+    target = Path(path).resolve()
+    if not target.parent.is_dir():
+        raise FileNotFoundError(f"the folder {target.parent} does not exist")
+    with tempfile.TemporaryDirectory(dir=target.parent, prefix=".report") as folder:
+        draft = Path(folder) / target.name
+        draft.write_text(page(groups, checks), "utf-8", "replace")
+        draft.replace(target)
+
+
+def page(groups: Groups, checks: bool | None) -> str:
+    table = groups.tree._space.table
+    if checks is None:
+        checks = len(table.index) <= _SMALL[0] and table.values.size <= _SMALL[1]
+    title = f"{groups.k:,} cluster{'s' * (groups.k != 1)} of {len(table.index):,} rows"
+    sections = "".join(
+        f"<h2>{heading}</h2>\n<p>{escape(words)}</p>\n{body}\n"
+        for part in (_findings(groups, checks), _checks(groups, checks))
+        for heading, words, body in part
+    )
+    return (
+        '<!DOCTYPE html>\n<html lang="en">\n<meta charset="utf-8">\n'
+        '<meta name="viewport" content="width=device-width, initial-scale=1">\n'
+        f"<title>{title}</title>\n<style>{_STYLE}</style>\n<h1>{title}</h1>\n"
+        f"{_list(groups._facts())}\n{sections}<h2>Conventions</h2>\n{_list(CONVENTIONS)}\n</html>\n"
+    )
+
+
+def _findings(groups: Groups, checks: bool) -> Iterator[tuple[str, str, str]]:
+    tree, space = groups.tree, groups.tree._space
+    picture = _picture(
+        lambda figure: groups.plot(ax=figure.add_subplot()), plots.DENDROGRAM_SIZE, "Dendrogram"
+    )
+    yield "Tree", "Each join is drawn at the distance of the two clusters that it merges.", picture
+    words = "Means in the original units, and the most common category. Labels are not a ranking."
+    yield "Clusters", words, _table(groups.summary())
+    if checks and set(space.table.kinds) - {"nominal"}:
+        picture = _picture(
+            lambda figure: groups.heatmap(figure=figure), plots.HEATMAP_SIZE, "Heatmap"
+        )
+        yield "Heatmap", "Rows in the order of the tree; similar features side by side.", picture
+    if space.metric in ADDITIVE:
+        words = (
+            "Each feature's share of the distances, or of their squares, over all pairs of rows."
+        )
+        yield "Features", words, _table(tree.feature_shares())
+
+    sample = scores.SAMPLE if checks else _QUICK_SAMPLE
+    found = groups.scores(sample=sample).drop("silhouette_sample", errors="ignore")
+    if np.isfinite(tree.Z[:, 2]).all() and (
+        space.distances is None or np.isfinite(space.distances).all()
+    ):
+        found["cophenetic_correlation"] = tree.cophenetic_correlation(sample=sample)
+    words = "Lower is better for Davies-Bouldin, and higher for the rest."
+    if len(space) > sample:
+        words += (
+            f" The silhouette and the cophenetic correlation are of a sample of {sample:,} rows."
+        )
+    yield "Scores", words, _table(found.to_frame("value"))
+
+
+def _checks(groups: Groups, checks: bool) -> Iterator[tuple[str, str, str]]:
+    if not checks:
+        words = (
+            "The heatmap, other cuts, sensitivity, stability and influence were left out to save "
+            "time. Ask for them with checks=True, or --checks on the command line."
+        )
+        yield "Checks", words, ""
+        return
+    count = len(groups._labels)
+    candidates = min(count, _MOST_CANDIDATES) if count <= 3000 else None
+    calls: dict[str, Callable[[], pd.DataFrame]] = {
+        "Other cuts": groups.tree.suggest_k,
+        "Sensitivity": groups.sensitivity,
+        "Stability": groups.stability,
+        "Influence": lambda: groups.influence(candidates),
+    }
+    for heading, check in calls.items():
+        words = _WORDS.get(heading, "")
+        try:
+            table = check()
+        except ValueError as error:  # a metric can be undefined on part of the rows
+            yield heading, f"This check could not be made: {error}.", ""
+            continue
+        if heading == "Influence":
+            words = (
+                f"{table.attrs['rows_tried']:,} of the {count:,} rows were left out one at a time, "
+                f"and {len(table):,} of them changed the clusters."
+            )
+        yield heading, words, _table(table, 10 if heading == "Influence" else _MOST_ROWS)
+
+
+def _list(facts: dict[str, str]) -> str:
+    items = (
+        f"<dt>{escape(key.replace('_', ' '))}<dd>{escape(text)}" for key, text in facts.items()
+    )
+    return f"<dl>{''.join(items)}</dl>"
+
+
+def _table(table: pd.DataFrame, most_rows: int = _MOST_ROWS) -> str:
+    shown = table.iloc[:most_rows, :_MOST_COLUMNS]
+    if shown.empty:
+        return ""
+    names = [name or "" for name in shown.index.names] + list(shown.columns)
+    keys = shown.index if shown.index.nlevels > 1 else ((key,) for key in shown.index)
+    rows = [f"<tr>{_cells('th', names)}"]
+    rows += [
+        f"<tr>{_cells('th', key)}{_cells('td', row)}"
+        for key, row in zip(keys, shown.itertuples(False), strict=True)
+    ]
+    text = f"<div><table>{''.join(rows)}</table></div>"
+    for part, whole, what in zip(shown.shape, table.shape, ("rows", "columns"), strict=True):
+        text += f"<p>These are {part:,} of {whole:,} {what}.</p>" if part < whole else ""
+    return text
+
+
+def _cells(tag: str, values: Iterable[object]) -> str:
+    return "".join(f"<{tag}>{escape(_text(value))}</{tag}>" for value in values)
+
+
+def _text(value: object) -> str:
+    if isinstance(value, tuple):
+        return ", ".join(map(_text, value[:10])) + ", …" * (len(value) > 10)
+    if isinstance(value, float):
+        return (
+            ""
+            if np.isnan(value)
+            else f"{value:,.0f}"
+            if 1000 <= abs(value) < 1e12
+            else f"{value:.4g}"
+        )
+    return "" if value is None else str(value)
+
+
+def _picture(draw: Callable[[Figure], object], size: tuple[float, float], name: str) -> str:
+    figure, svg = Figure(size, layout="constrained"), io.BytesIO()
+    # The browser sets the text, so it finds fonts for scripts that matplotlib's own lacks.
+    with (
+        matplotlib.rc_context({"svg.fonttype": "none", "svg.hashsalt": name}),
+        warnings.catch_warnings(),
+    ):
+        warnings.filterwarnings("ignore", "Glyph .* missing")
+        draw(figure)
+        figure.savefig(svg, format="svg", metadata={"Date": None, "Creator": None})
+    encoded = base64.b64encode(svg.getvalue()).decode()
+    return f'<img alt="{name}" src="data:image/svg+xml;base64,{encoded}">'

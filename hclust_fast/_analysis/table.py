@@ -1,0 +1,149 @@
+"""Reads the user's table as numbers, and names whatever stands in the way."""
+
+import numbers
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+
+
+@dataclass(frozen=True)
+class Table:
+    """The features in their own units. Categories are codes, and gaps are NaN."""
+
+    values: Array
+    index: pd.Index
+    features: list[Hashable]
+    kinds: list[str]
+    categories: dict[Hashable, pd.Index]
+
+    def take(self, rows: Array) -> "Table":
+        return replace(self, values=self.values[rows], index=self.index[rows])
+
+    def place(self, is_bad: Array) -> tuple[str, float]:
+        """The first flagged cell in words, and its value."""
+        row, column = np.unravel_index(is_bad.argmax(), is_bad.shape)
+        return cell(self.features[column], self.index, int(row)), float(self.values[row, column])
+
+
+def plain(label: Any) -> Any:
+    """A label as JSON can hold it."""
+    label = label.item() if isinstance(label, np.number | np.bool_ | np.str_) else label
+    return label if isinstance(label, str | int) else str(label)
+
+
+def cell(feature: Hashable, index: pd.Index, row: int) -> str:
+    return f"column {plain(feature)!r}, row {plain(index[row])!r}"
+
+
+def as_frame(table: Any) -> pd.DataFrame:
+    if isinstance(table, pd.DataFrame):
+        return table
+    if hasattr(table, "iter_columns"):  # polars, whose own conversion needs pyarrow
+        return pd.DataFrame({column.name: _from_polars(column) for column in table.iter_columns()})
+    if hasattr(table, "tocsr"):
+        raise TypeError("cluster takes a dense table; hc.linkage takes sparse rows")
+    if isinstance(table, np.ndarray):
+        if table.ndim not in (1, 2):
+            raise ValueError(
+                f"the table must be 2-D, one observation a row; got shape {table.shape}"
+            )
+        table = table if table.dtype.isnative else table.astype(table.dtype.newbyteorder("="))
+    elif not isinstance(table, list | tuple | Mapping | pd.Series):
+        raise TypeError(f"the table must be a data frame or an array, not {type(table).__name__}")
+    return pd.DataFrame(table, copy=False)
+
+
+def _from_polars(column: Any) -> Any:
+    if type(column.dtype).__name__ == "Enum":
+        return pd.Categorical(column.to_numpy(), column.dtype.categories.to_list(), ordered=True)
+    return column.to_numpy()
+
+
+def check_names(names: Sequence[Hashable], known: Sequence[Hashable], argument: str) -> None:
+    for name in names:
+        if name not in known:
+            listed = ", ".join(repr(plain(column)) for column in list(known)[:20])
+            raise ValueError(f"{argument} names {name!r}, which is not among the columns: {listed}")
+
+
+def read_table(
+    frame: pd.DataFrame,
+    features: Sequence[Hashable],
+    takes_categories: bool,
+    like: Table | None = None,
+) -> Table:
+    """With `like`, categories get that table's codes, and new ones codes of their own."""
+    check_names(features, frame.columns, "features")
+    frame = frame[list(features)]
+    if frame.columns.has_duplicates:
+        raise ValueError(f"the column {frame.columns[frame.columns.duplicated()][0]!r} comes twice")
+    if not len(features):
+        raise ValueError("the table has no columns to cluster")
+    dtypes = set(frame.dtypes)
+    categories: dict[Hashable, pd.Index] = {}
+    if dtypes in ({np.dtype("f4")}, {np.dtype("f8")}) and not (like and like.categories):
+        values, kinds = frame.to_numpy(), ["numeric"] * len(features)
+    else:
+        values, kinds = np.empty(frame.shape), []
+        for place, (name, column) in enumerate(frame.items()):
+            kind = like.kinds[place] if like and name in like.categories else _kind_of(column)
+            if kind in ("numeric", "boolean"):
+                values[:, place] = column.astype(
+                    "Float64" if column.dtype == object else column.dtype
+                ).to_numpy(float, na_value=np.nan)
+            elif not takes_categories or (like and name not in like.categories):
+                raise _not_a_number(column)
+            else:
+                known = like.categories[name] if like else None
+                values[:, place], categories[name] = _codes(column, kind, known)
+            kinds.append(kind)
+    table = Table(values, frame.index, list(features), kinds, categories)
+    if (is_infinite := np.isinf(values)).any():
+        raise ValueError(f"{table.place(is_infinite)[0]} is infinite")
+    return table
+
+
+def _kind_of(column: pd.Series) -> str:
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        return "ordinal" if column.cat.ordered else "nominal"
+    found = pd.api.types.infer_dtype(column)
+    if found in ("floating", "integer", "mixed-integer-float", "decimal", "empty"):
+        return "numeric"
+    if found in ("string", "bytes", "mixed", "mixed-integer", "boolean"):
+        return "boolean" if found == "boolean" else "nominal"
+    raise TypeError(
+        f"column {plain(column.name)!r} holds {found} values; convert them to real numbers, or "
+        "leave the column out of features"
+    )
+
+
+def _not_a_number(column: pd.Series) -> TypeError:
+    texts = column.astype(object)
+    is_text = texts.notna() & ~texts.map(lambda value: isinstance(value, numbers.Real))
+    # A stray word among numbers is the likelier fault.
+    is_word = is_text & pd.to_numeric(texts, errors="coerce").isna()
+    row = int((is_word if is_word.any() else is_text).to_numpy().argmax())
+    what = "the category" if isinstance(column.dtype, pd.CategoricalDtype) else "the text"
+    return TypeError(
+        f"{cell(column.name, column.index, row)} holds {what} {plain(texts.iloc[row])!r}, but the "
+        "metric needs numbers; leave the column out of features, convert it, or use metric='gower'"
+    )
+
+
+def _codes(column: pd.Series, kind: str, known: pd.Index | None) -> tuple[Array, pd.Index]:
+    seen = pd.Index(column.dropna().astype(object).unique(), dtype=object)
+    if known is None:
+        known = column.cat.categories.astype(object) if kind == "ordinal" else seen
+    new = seen[~seen.isin(known)]
+    if kind == "ordinal" and len(new):
+        raise ValueError(
+            f"column {plain(column.name)!r} has the new level {new[0]!r}, whose rank is unknown"
+        )
+    codes = known.append(new).get_indexer(column.astype(object))
+    return np.where(codes < 0, np.nan, codes), known

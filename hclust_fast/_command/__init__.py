@@ -1,0 +1,1 @@
+"""The `hclust-fast` command."""

@@ -1,0 +1,111 @@
+"""Runs the command: read, cluster, cut, write."""
+
+import argparse
+import importlib
+import re
+import signal
+import sys
+import threading
+from collections.abc import Sequence
+from typing import Any
+
+import hclust_fast as hc
+
+from .options import parser
+
+# The library's errors name its arguments. Here they have to name options.
+_AS_OPTIONS = (
+    (r"\b(missing|metric|scale)='(\w+)'", r"--\1 \2"),
+    (r"out of features, convert it,", "out of --features, name it with --id, convert it,"),
+    (r"^(features|scale|transform|missing|workers) ", r"--\1 "),
+    (r"\bfeature_weights\b", "--feature-weight"),
+    (r"^kinds ", "--kind "),
+    (r"\b(max|min)_(memory|size)\b(?!')", r"--\1-\2"),
+    (r"^y ", "the table "),
+)
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    options = parser().parse_args(arguments)
+    before = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        _run(options)
+    except KeyboardInterrupt:
+        _note("interrupted; nothing was written")
+        return 130
+    except ImportError as error:
+        _note(
+            f"{error}; the command needs the extra 'analysis': pip install 'hclust_fast[analysis]'"
+        )
+        return 1
+    except (ValueError, TypeError, MemoryError, OSError) as error:
+        message = " ".join(str(error).split()) or "out of memory"
+        for pattern, option in _AS_OPTIONS:
+            message = re.sub(pattern, option, message)
+        _note(message)
+        return 1
+    finally:
+        signal.signal(signal.SIGTERM, before)
+    return 0
+
+
+def _note(text: str) -> None:
+    print(f"hclust-fast: {_printable(text)}", file=sys.stderr)
+
+
+def _printable(text: str) -> str:
+    """Names from the file must not steer the terminal."""
+    text = re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]", "?", text)
+    return text.encode(sys.stdout.encoding, "replace").decode(sys.stdout.encoding)
+
+
+def _run(options: argparse.Namespace) -> None:
+    from .reading import chosen_features, read_input
+    from .writing import draft_of, write_all
+
+    notes: list[str] = []  # held back, so that an error is one line
+    with draft_of(options.output, options.input) as draft:
+        table = read_input(options, notes.append)
+        names = list(getattr(table, "columns", range(table.shape[-1] if table.ndim == 2 else 0)))
+        features = chosen_features(options.features, names)
+        settings = _settings(options, names if features is None else features)
+        # Loading matplotlib takes as long as a small job, so it goes on beside the job.
+        threading.Thread(
+            target=importlib.import_module, args=("hclust_fast._analysis.report",)
+        ).start()
+        tree = hc.cluster(
+            table, options.method, metric=options.metric, features=features,
+            missing=options.missing, workers=options.workers, max_memory=options.max_memory,
+            progress=sys.stderr.isatty() if options.progress is None else options.progress,
+            **settings,
+        )  # fmt: skip
+        k = options.k
+        if k is None and options.height is None:
+            silhouettes = tree.suggest_k()["silhouette"].dropna()
+            k = int(silhouettes.idxmax()) if len(silhouettes) else 1
+            notes.append(
+                f"cut at k = {k}, which has the highest silhouette up to 10; -k sets another"
+            )
+        groups = tree.cut(k, height=options.height, min_size=options.min_size)
+        write_all(groups, draft, options.checks)
+    for note in notes:
+        _note(note)
+    print(_printable(f"{groups!r}\nWritten to {options.output}"))
+
+
+def _settings(options: argparse.Namespace, features: list[Any]) -> dict[str, Any]:
+    by_text = {str(name): name for name in features}
+    settings: dict[str, Any] = {} if options.p is None else {"p": options.p}
+    for argument, given in (
+        ("scale", options.scale),
+        ("transform", options.transform),
+        ("feature_weights", options.feature_weight),
+        ("kinds", options.kind),
+    ):
+        named = {by_text.get(column, column): value for column, value in given if column}
+        for_all = [value for column, value in given if not column][-1:]
+        if for_all and not named and argument in ("scale", "transform"):
+            settings[argument] = for_all[0]
+        elif given:
+            settings[argument] = {name: value for name in features for value in for_all} | named
+    return settings

@@ -1,0 +1,245 @@
+"""Reads the input file. DuckDB and pandas parse it; this notices where they had to guess."""
+
+import argparse
+import glob
+import re
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import duckdb
+import numpy as np
+import pandas as pd
+
+Note = Callable[[str], None]
+
+_GAPS = ("", "NA", "N/A", "n/a", "NaN", "nan", "null", "NULL", "#N/A")
+_UNNAMED = re.compile(r"column\d+|__index_level_0__|\s*")
+
+
+def read_input(options: argparse.Namespace, note: Note) -> Any:
+    """A frame whose index names the rows, or the array of a .npy file."""
+    path: Path = options.input
+    if not path.is_file():
+        raise ValueError(f"{path} is not a file")
+    if not path.stat().st_size:
+        raise ValueError(f"{path} is empty: it has no rows")
+    suffix = path.suffix.lower()
+    if suffix == ".npy":
+        return _read_array(path, options)
+    # DuckDB takes a path as a pattern, and would fetch extensions by itself.
+    pattern, database = glob.escape(str(path.resolve())), duckdb.connect()
+    database.execute("SET autoinstall_known_extensions = false; SET enable_progress_bar = false")
+    try:
+        if suffix in (".parquet", ".pq"):
+            frame = database.read_parquet(pattern, hive_partitioning=False).df()
+            return _with_row_names(frame, _id_column(list(frame.columns), options, note))
+        if suffix in (".xlsx", ".xlsm", ".xls", ".ods"):
+            return _typed(database.from_df(_read_sheet(path, options, note)), options, ".", note)
+        cells = database.read_csv(
+            pattern,
+            header=options.header is not False,
+            all_varchar=True,
+            comment="",
+            hive_partitioning=False,
+            encoding=options.encoding,
+            **({} if options.skip_rows is None else {"skiprows": options.skip_rows}),
+            **({} if options.delimiter is None else {"delimiter": options.delimiter}),
+        )
+        return _typed(cells, options, options.decimal, note)
+    except duckdb.Error as error:
+        raise ValueError(f"cannot read {path}: {_gist(str(error))}") from None
+
+
+def _gist(message: str) -> str:
+    if re.search("unicode|utf-8", message.split("Possible")[0], re.IGNORECASE):
+        return "it is not UTF-8 text; save it as that, or pass --encoding"
+    if "sniffing" in message:
+        return "its lines have different numbers of fields; or pass --delimiter and --skip-rows"
+    lines = [line for line in message.split("Possible")[0].splitlines() if line.strip()]
+    return "; ".join(lines[:3])[:300]
+
+
+def _read_array(path: Path, options: argparse.Namespace) -> Any:
+    try:
+        array = np.lib.format.open_memmap(path, "r")
+    except (ValueError, EOFError) as error:
+        raise ValueError(f"cannot read {path} as an array of numbers: {error}") from None
+    if array.ndim == 1 and options.metric is None:
+        options.metric = "precomputed"
+    return array
+
+
+def _read_sheet(path: Path, options: argparse.Namespace, note: Note) -> pd.DataFrame:
+    """As text, so that it goes the way of a CSV file."""
+    try:
+        with pd.ExcelFile(path, engine="calamine") as book:
+            sheets = book.sheet_names
+            cells = book.parse(
+                options.sheet or 0,
+                header=None,
+                dtype=str,
+                na_filter=False,
+                skiprows=options.skip_rows,
+            )
+    except Exception as error:  # calamine's errors share no base with Python's
+        raise ValueError(f"cannot read {path}: {error}") from None
+    if len(sheets) > 1 and not options.sheet:
+        note(f"read the sheet {sheets[0]!r}, the first of {len(sheets)}; --sheet picks another")
+    is_filled = (cells != "").to_numpy()
+    if not is_filled.any():
+        raise ValueError(f"the sheet of {path} is empty")
+    is_title = (is_filled.sum(axis=1) <= 1) & is_filled[:, is_filled.any(axis=0).argmax()]
+    is_start = is_filled.any(axis=1) & ~is_title
+    cells = cells.iloc[(is_start if is_start.any() else is_title).argmax() :, is_filled.any(axis=0)]
+    names = [f"column{place}" for place in range(cells.shape[1])]
+    if options.header is not False:
+        names = [text.strip() or name for text, name in zip(cells.iloc[0], names, strict=True)]
+        cells = cells.iloc[1:]
+    return cells.set_axis(names, axis=1).astype("string")
+
+
+def _id_column(names: list[str], options: argparse.Namespace, note: Note) -> str | None:
+    if options.id is not None:
+        if options.id not in names:
+            raise ValueError(
+                f"--id names {options.id!r}, not one of the columns: {', '.join(names[:20])}"
+            )
+        return str(options.id)
+    unnamed = [name for name in names if _UNNAMED.fullmatch(name)]
+    if (
+        options.header is not False
+        and len(names) > 1
+        and unnamed in ([names[0]], ["__index_level_0__"])
+    ):
+        note("the column without a name is taken for the names of the rows")
+        return unnamed[0]
+    return None
+
+
+def _with_row_names(frame: pd.DataFrame, column: str | None) -> pd.DataFrame:
+    if column is None:
+        return frame.set_axis(pd.RangeIndex(1, len(frame) + 1, name="row"))
+    return frame.set_index(column).rename_axis("id" if _UNNAMED.fullmatch(column) else column)
+
+
+def _quoted(name: str) -> str:
+    return '"' + name.replace('"', '""') + '"'
+
+
+def _typed(
+    cells: duckdb.DuckDBPyRelation, options: argparse.Namespace, decimal: str, note: Note
+) -> pd.DataFrame:
+    """Numbers where a column holds them, and otherwise text. Ids stay as they were written."""
+    names = cells.columns
+    # DuckDB moves the cast of a bare column into its reader, where it raises.
+    number = (
+        "TRY_CAST(trim({}) AS DOUBLE)"
+        if decimal == "."
+        else "TRY_CAST(translate({}, ',.', '.!') AS DOUBLE)"
+    )
+    parsed = cells.project(", ".join(number.format(_quoted(name)) for name in names)).fetchnumpy()
+    numbers = {
+        name: np.ma.filled(values, np.nan)
+        for name, values in zip(names, parsed.values(), strict=True)
+    }
+    # Text is slow to fetch, so it is fetched only where there is more than numbers.
+    unclear = [name for name in names if np.isnan(numbers[name]).any() or name == options.id]
+    unclear += [name for name in names[:1] if _UNNAMED.fullmatch(name) and name not in unclear]
+    texts = pd.DataFrame(index=range(len(numbers[names[0]])))
+    if unclear:
+        texts = cells.project(
+            ", ".join(f"coalesce(trim({_quoted(name)}), '')" for name in unclear)
+        ).df()
+        texts = texts.set_axis(unclear, axis=1)
+    is_blank = (texts == "").to_numpy()
+    names = [
+        name
+        for name in names
+        if not (_UNNAMED.fullmatch(name) and name in unclear and (texts[name] == "").all())
+    ]
+    is_row = ~is_blank.all(axis=1) | (len(unclear) < len(numbers))
+    if not is_row.any():
+        raise ValueError(f"{options.input} has no rows of data")
+    if not is_row.all():
+        note(f"passed over {np.count_nonzero(~is_row):,} empty rows")
+        texts = texts[is_row].reset_index(drop=True)
+    if options.header is None:
+        _check_header(
+            names, [name for name in names if np.isfinite(numbers[name]).mean() > 0.5], options
+        )
+
+    id_column = _id_column(names, options, note)
+    kinds = dict(options.kind)
+    wanted = chosen_features(options.features, names) or names
+    columns = {}
+    for name in names:
+        if name == id_column:
+            columns[name] = texts[name]
+        elif name in wanted:
+            values = numbers[name][is_row]
+            columns[name] = (
+                _column(texts[name], values, kinds.get(name)) if name in unclear else values
+            )
+        else:
+            columns[name] = numbers[name][is_row]
+    return _with_row_names(pd.DataFrame(columns, copy=False), id_column)
+
+
+def chosen_features(given: list[str] | None, names: list[Any]) -> list[Any] | None:
+    """A comma separates names, unless it is part of one."""
+    if given is None:
+        return None
+    by_text = {str(name): name for name in names}
+    texts = (text for item in given for text in ([item] if item in by_text else item.split(",")))
+    return [by_text.get(text.strip(), text) for text in texts]
+
+
+def _check_header(names: list[str], numeric: list[str], options: argparse.Namespace) -> None:
+    if len(names) == 1 and options.delimiter is None and re.search("[,;\t]", names[0]):
+        raise ValueError(
+            f"the lines of {options.input} have different numbers of fields, so they were read as "
+            "one column; mend or remove the odd ones, such as a note below the table"
+        )
+    if len(names) > 1 and all(map(_UNNAMED.fullmatch, names[1:])):
+        raise ValueError(
+            f"the first line, {names[0]!r}, looks like a title and not like the names of the "
+            "columns; pass --skip-rows with the number of lines above the header"
+        )
+    is_number = [
+        re.fullmatch(r"[-+]?[\d.,]+([eE][-+]?\d+)?(_\d+)?|NA|NaN", name) or _UNNAMED.fullmatch(name)
+        for name in numeric
+    ]
+    is_counting = numeric[-len(names) + 1 :] in (
+        list(map(str, range(start, len(names) - 1 + start))) for start in (0, 1)
+    )
+    if numeric and all(is_number) and not (is_counting and len(names) > 2):
+        raise ValueError(
+            f"the header was read as {', '.join(names[:6])}, which looks like data; pass "
+            "--header if it is the header, --no-header if there is none, or --delimiter if it was "
+            "split wrongly"
+        )
+
+
+def _column(texts: pd.Series, values: np.ndarray[Any, Any], kind: str | None) -> Any:
+    is_gap = texts.isin(_GAPS).to_numpy()
+    is_word = np.isnan(values) & ~is_gap
+    if not is_word.any():
+        return values
+    words, texts = texts[is_word], texts.mask(is_gap)
+    if is_word.sum() == (~is_gap).sum() and words.str.lower().isin(("true", "false")).all():
+        return texts.str.lower().map({"true": True, "false": False}).astype("boolean")
+    if kind == "nominal":
+        return texts
+    where = f"column {texts.name!r}, row {is_word.argmax() + 1} holds {words.iloc[0]!r}"
+    if words.str.fullmatch(r"[-+]?[\d.,' \xa0]*\d[\d.,' \xa0]*([eE][-+]?\d+)?").all():
+        raise ValueError(
+            f"{where}; pass --decimal with the file's decimal mark, such as --decimal ',', and "
+            "remove any thousands separators"
+        )
+    if 2 * is_word.sum() <= (~is_gap).sum():
+        raise ValueError(
+            f"{where} among numbers; correct it, pass --skip-rows if it is the header, or pass "
+            f"--metric gower --kind {texts.name}=nominal if these are categories"
+        )
+    return texts

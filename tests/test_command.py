@@ -1,0 +1,171 @@
+import csv
+import json
+import re
+import subprocess
+import sys
+
+import duckdb
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+
+import hclust_fast as hc
+from hclust_fast._command.main import main
+from hclust_fast._command.writing import FILES
+
+CLEAN = "name,a,b\n007,1.5,10\nq,2.5,11\nr,8.5,19\ns,9.5,21\n"
+POINTS = np.array([[1.5, 10], [2.5, 11], [8.5, 19], [9.5, 21]])
+TABLE = pd.DataFrame({"name": ["007", "q", "r", "s"], "a": POINTS[:, 0], "b": POINTS[:, 1]})
+EXPECTED = hc.linkage(POINTS, "ward")
+
+
+@pytest.fixture
+def run(tmp_path, capsys, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+    def command(content, *options, name="in[1].csv"):
+        if callable(content):
+            content(name)
+        else:
+            (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
+        defaults = ["--method", "ward", "--scale", "none", "--no-checks", "-o", "out"]
+        return main([name, *defaults, *options]), capsys.readouterr().err
+
+    return command
+
+
+def rows_of(name):
+    with open(f"out/{name}", encoding="utf-8", newline="") as file:
+        return list(csv.reader(file))
+
+
+def workbook(name):
+    with pd.ExcelWriter(name) as book:
+        TABLE.to_excel(book, index=False, startrow=2, startcol=1)
+        book.sheets["Sheet1"]["B1"] = "A title"
+
+
+@pytest.mark.parametrize(
+    ("content", "options", "name"),
+    [
+        (CLEAN, [], "in.csv"),
+        (CLEAN.replace(",", "\t"), [], "in.tsv"),
+        ("\ufeff" + CLEAN.replace(",", ";").replace("\n", "\r\n"), [], "a=b [1]*.csv"),
+        ("A title\n\n" + CLEAN.replace("q,", "\n,,\nq,") + "\n,,\n", [], "in.csv"),
+        (CLEAN.replace(",", ", ").replace("\n", ",\n"), [], "in.csv"),
+        ("A title,,\n" + CLEAN, ["--skip-rows", "1"], "in.csv"),
+        (CLEAN.replace(",", ";").replace(".", ","), ["--decimal", ","], "in.csv"),
+        (CLEAN.encode("utf-16"), ["--encoding", "utf-16"], "in.csv"),
+        (lambda name: duckdb.from_df(TABLE).write_parquet(name), [], "in.parquet"),
+        (workbook, [], "in.xlsx"),
+    ],
+)
+def test_files_as_people_save_them(run, content, options, name):
+    status, notes = run(content, "--id", "name", "-k", "2", *options, name=name)
+    assert status == 0, notes
+    assert rows_of("labels.csv") == [
+        ["name", "cluster"],
+        ["007", "0"],
+        ["q", "0"],
+        ["r", "1"],
+        ["s", "1"],
+    ]
+    assert rows_of("summary.csv") == [
+        ["cluster", "size", "a", "b"],
+        ["0", "2", "2.0", "10.5"],
+        ["1", "2", "9.0", "20.0"],
+    ]
+    assert_allclose(np.load("out/linkage.npy"), EXPECTED)
+    with open("out/record.json") as file:
+        assert hc.replay(json.load(file), TABLE).k == 2
+
+
+@pytest.mark.parametrize(
+    ("content", "options", "name"),
+    [
+        (lambda name: np.save(name, POINTS.astype(">f4")), ["--features", "0,1"], "in.npy"),
+        (lambda name: np.save(name, hc.pdist(POINTS)), [], "in.npy"),
+        (lambda name: TABLE[["a", "b"]].to_csv(name), [], "in.csv"),
+        (lambda name: pd.DataFrame(POINTS).to_csv(name, index=False), [], "in.csv"),
+        (lambda name: np.savetxt(name, POINTS, delimiter=","), ["--no-header"], "in.csv"),
+        (CLEAN, ["--features", "a", "b"], "in.csv"),
+    ],
+)
+def test_without_an_id_or_a_cut(run, content, options, name):
+    status, notes = run(content, *options, name=name)
+    assert (status, "cut at k = 2" in notes) == (0, True), notes
+    assert [row[-1] for row in rows_of("labels.csv")] == ["cluster", *"0011"]
+    assert_allclose(np.load("out/linkage.npy"), EXPECTED)
+
+
+def test_choices_by_column(run):
+    options = "--id name --scale a=range --transform b=log --feature-weight b=4 --missing drop"
+    assert run(CLEAN + "t,NA,3\n", *options.split(), "--height", "0.5", "--checks")[0] == 0
+    points = np.c_[hc.scale(POINTS[:, 0], "range"), 2 * np.log(POINTS[:, 1])]
+    assert_allclose(np.load("out/linkage.npy"), hc.linkage(points, "ward"))
+    assert rows_of("labels.csv")[-1] == ["t", "-1"]
+
+
+@pytest.mark.parametrize("metric", [[], ["--method", "average", "--metric", "gower"]])
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("A title,,\n" + CLEAN, "looks like a title.*--skip-rows"),
+        ("A title,Made in May\na,b\n1,2\n3,4\n5,6\n", "row 1 holds 'a' among numbers.*--skip-rows"),
+        ("a;b\n1,5;2\n3,5;4\n", "row 1 holds '1,5'.*--decimal"),
+        ("1,2\n3,4\n5,7\n", "looks like data.*--no-header"),
+        ("a,b\n1,2\n4,5,9\n6,7,8\n9,1,2\n", "looks like data"),
+        ("a,b,c\n1,2,3\n4,5\n6,7,8\n", "different numbers of fields"),
+        ("a,b\n1,2\n3,?\n5,6\n", r"column 'b', row 2 holds '\?'"),
+        ("a,b\n1,2\n3,\n5,6\n", "column 'b', row 2 is missing.*--missing drop"),
+        ("a,b\n", "no rows"),
+        ("", "no rows"),
+        ("é,b\n1,2\n3,4\n".encode("latin-1"), "--encoding"),
+    ],
+)
+def test_an_unclear_file_is_one_line_and_no_result(run, tmp_path, content, message, metric):
+    status, error = run(content, *metric)
+    assert (status, error.count("\n")) == (1, 1)
+    assert re.search(message, error)
+    assert not (tmp_path / "out").exists()
+
+
+@pytest.mark.parametrize(("fault", "status"), [(KeyboardInterrupt, 130), (OSError("disk full"), 1)])
+def test_a_failed_run_leaves_earlier_output_whole(run, tmp_path, monkeypatch, fault, status):
+    run(CLEAN, "--id", "name", "-k", "2")
+    before = {path.name: path.read_bytes() for path in (tmp_path / "out").iterdir()}
+    assert set(before) == set(FILES)
+
+    def fail(*_, **__):
+        raise fault
+
+    monkeypatch.setattr(hc.Groups, "report", fail)
+    assert run(CLEAN, "--id", "name", "-k", "3")[0] == status
+    assert {path.name: path.read_bytes() for path in (tmp_path / "out").iterdir()} == before
+
+
+def test_the_input_is_never_replaced(run, tmp_path):
+    status, error = run(CLEAN, "--id", "name", "-o", ".", name="labels.csv")
+    assert (status, "is the input" in error) == (1, True)
+    assert (tmp_path / "labels.csv").read_text() == CLEAN
+
+
+def test_names_stay_text_in_a_spreadsheet(run):
+    content = '@id,"=a""",kind\n=1+1,1,+cmd\n-5,2,+cmd\n"x,\ny",9,-b\n'
+    assert run(content, "--id", "@id", "-k", "2", "--method", "single", "--metric", "gower")[0] == 0
+    assert [row[0] for row in rows_of("labels.csv")] == ["'@id", "'=1+1", "-5", "x,\ny"]
+    assert [row[2:] for row in rows_of("summary.csv")] == [
+        ["'=a\"", "kind"],
+        ["1.5", "'+cmd"],
+        ["9.0", "'-b"],
+    ]
+
+
+def test_a_wrong_option_is_one_line():
+    code = "from hclust_fast._command.main import main; main()"
+    result = subprocess.run(
+        [sys.executable, "-P", "-c", code, "in.csv", "-o", "out"], capture_output=True, text=True
+    )
+    assert (result.returncode, result.stderr.count("\n")) == (2, 1)
+    assert "--method, --scale" in result.stderr

@@ -1,0 +1,35 @@
+"""The code in the docs runs, and prints what they show."""
+
+import doctest
+import re
+import shlex
+import shutil
+from pathlib import Path
+
+import pytest
+
+from hclust_fast._command.main import main
+
+ROOT = Path(__file__).parents[1]
+
+
+@pytest.fixture(autouse=True)
+def _beside_the_penguins(tmp_path, monkeypatch):
+    (tmp_path / "docs").mkdir()
+    shutil.copy(ROOT / "docs" / "penguins.csv", tmp_path / "docs")
+    monkeypatch.chdir(tmp_path)
+
+
+def test_the_workflow():
+    flags = doctest.NORMALIZE_WHITESPACE
+    result = doctest.testfile(str(ROOT / "docs" / "workflow.md"), False, optionflags=flags)
+    assert result.attempted > 20
+    assert not result.failed
+
+
+def test_the_readmes_command(capsys):
+    text = (ROOT / "README.md").read_text().replace("\\\n", "")
+    assert main(shlex.split(re.search(r"hclust-fast (.*)", text)[1])) == 0
+    assert re.search(
+        r"161 .*\n.* 58 .*\n.* 123 |161 .*\n.* 123 .*\n.* 58 ", capsys.readouterr().out
+    )
