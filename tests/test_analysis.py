@@ -247,7 +247,9 @@ def test_the_dendrogram_shows_the_cut(cut, level):
     ax = tree.cut(**cut).plot(ax=Figure().add_subplot())
     assert [label.get_text() for label in ax.get_xticklabels()] == list("dcab")
     assert ax.lines[0].get_ydata()[0] == level
-    assert len({tuple(colour) for colour in ax.collections[0].get_colors()}) >= tree.cut(**cut).k
+    assert (
+        len({tuple(colour) for colour in ax.collections[0].get_colors()}) == tree.cut(**cut).k + 1
+    )
 
 
 def test_a_deep_tree():

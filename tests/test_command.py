@@ -51,7 +51,7 @@ def workbook(name):
     [
         (CLEAN, [], "in.csv"),
         (CLEAN.replace(",", "\t"), [], "in.tsv"),
-        ("\ufeff" + CLEAN.replace(",", ";").replace("\n", "\r\n"), [], "a=b [1]*.csv"),
+        ("\ufeff" + CLEAN.replace(",", ";").replace("\n", "\r\n"), [], "it's a=b [1]*.csv"),
         ("A title\n\n" + CLEAN.replace("q,", "\n,,\nq,") + "\n,,\n", [], "in.csv"),
         (CLEAN.replace(",", ", ").replace("\n", ",\n"), [], "in.csv"),
         ("A title,,\n" + CLEAN, ["--skip-rows", "1"], "in.csv"),

@@ -17,7 +17,7 @@ class Layout:
 
     tip_of_row: Array
     first_rows: Array  # one row of each tip
-    branches: Array  # for each child of a shown merge: up from the child, and across to the middle
+    branches: Array  # three lines for each shown merge: up from each child, and across
     branch_labels: Array  # the cluster that each lies in, or a negative number
     cut_step: int | None  # the first shown merge that joins two clusters
 
@@ -54,12 +54,14 @@ def lay_out(Z: Array, tips: int, labels: Array | None = None) -> Layout:
             cut_step = step
         found[count + step] = middle, height, label
         for x, y, own in (left, right):
-            branches.append([(x, y), (x, height), (middle, height)])
+            branches.append([(x, y), (x, height)])
             branch_labels.append(own)
+        branches.append([(left[0], height), (right[0], height)])
+        branch_labels.append(label)
     return Layout(
         tip_of_row,
         first_rows,
-        np.reshape(branches, (-1, 3, 2)),
+        np.reshape(branches, (-1, 2, 2)),
         np.array(branch_labels, int),
         cut_step,
     )

@@ -57,7 +57,12 @@ def _draw_branches(ax: Axes, layout: Layout, is_upright: bool) -> None:
     ]
     lines = layout.branches if is_upright else layout.branches[..., ::-1]
     ax.add_collection(
-        LineCollection(list(lines), colors=colours, linewidths=1.3 if layout.tips <= 100 else 0.8)
+        LineCollection(
+            list(lines),
+            colors=colours,
+            capstyle="round",
+            linewidths=1.3 if layout.tips <= 100 else 0.8,
+        )
     )
     top = 1.05 * layout.branches[..., 1].max(initial=0) or 1
     if is_upright:

@@ -26,9 +26,9 @@ class Change:
     def _heading(self) -> str:
         counts = self.merges["status"].value_counts()
         return (
-            f"Of {len(self.merges):,} merges, {counts['stands']:,} stand, {counts['changed']:,} "
-            f"changed and {counts['gone']:,} are gone.\nThere are {self.groups.k:,} clusters, and "
-            f"{len(self.moved):,} rows moved (adjusted Rand {self.adjusted_rand:.3f})."
+            f"Merges: {counts['stands']:,} standing, {counts['changed']:,} changed, "
+            f"{counts['gone']:,} gone\nClusters: {self.groups.k:,}; rows moved: {len(self.moved):,}; "
+            f"adjusted Rand: {self.adjusted_rand:.3f}"
         )
 
     def __repr__(self) -> str:

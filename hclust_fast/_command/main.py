@@ -1,6 +1,7 @@
 """Runs the command: read, cluster, cut, write."""
 
 import argparse
+import gc
 import importlib
 import re
 import signal
@@ -23,6 +24,16 @@ _AS_OPTIONS = (
     (r"\b(max|min)_(memory|size)\b(?!')", r"--\1-\2"),
     (r"^y ", "the table "),
 )
+
+
+def script() -> int:
+    """`main`, in a process that ends with it."""
+    # Collections while the libraries load and at exit would take a fifth of a second each.
+    gc.set_threshold(200_000)
+    sys.setswitchinterval(2e-4)  # or a thread that is importing holds up the others
+    status = main()
+    gc.freeze()
+    return status
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

@@ -3,6 +3,7 @@
 import argparse
 import glob
 import re
+import zipfile
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -25,6 +26,8 @@ def read_input(options: argparse.Namespace, note: Note) -> Any:
     if not path.stat().st_size:
         raise ValueError(f"{path} is empty: it has no rows")
     suffix = path.suffix.lower()
+    if suffix in (".xls", ".ods", ".npz"):
+        raise ValueError(f"{suffix} files are not read; save {path} as CSV, xlsx or .npy")
     if suffix == ".npy":
         return _read_array(path, options)
     # DuckDB takes a path as a pattern, and would fetch extensions by itself.
@@ -34,17 +37,22 @@ def read_input(options: argparse.Namespace, note: Note) -> Any:
         if suffix in (".parquet", ".pq"):
             frame = database.read_parquet(pattern, hive_partitioning=False).df()
             return _with_row_names(frame, _id_column(list(frame.columns), options, note))
-        if suffix in (".xlsx", ".xlsm", ".xls", ".ods"):
+        if suffix in (".xlsx", ".xlsm"):
             return _typed(database.from_df(_read_sheet(path, options, note)), options, ".", note)
-        cells = database.read_csv(
-            pattern,
-            header=options.header is not False,
-            all_varchar=True,
-            comment="",
-            hive_partitioning=False,
-            encoding=options.encoding,
-            **({} if options.skip_rows is None else {"skiprows": options.skip_rows}),
-            **({} if options.delimiter is None else {"delimiter": options.delimiter}),
+        settings = {
+            "header": options.header is not False,
+            "encoding": options.encoding,
+            "skip": options.skip_rows,
+            "delim": options.delimiter,
+        }
+        given = (
+            f"{key} = {duckdb.ConstantExpression(value)}"
+            for key, value in settings.items()
+            if value is not None
+        )
+        cells = database.sql(
+            f"FROM read_csv({duckdb.ConstantExpression(pattern)}, all_varchar = true, "
+            f"comment = '', hive_partitioning = false, {', '.join(given)})"
         )
         return _typed(cells, options, options.decimal, note)
     except duckdb.Error as error:
@@ -73,16 +81,17 @@ def _read_array(path: Path, options: argparse.Namespace) -> Any:
 def _read_sheet(path: Path, options: argparse.Namespace, note: Note) -> pd.DataFrame:
     """As text, so that it goes the way of a CSV file."""
     try:
-        with pd.ExcelFile(path, engine="calamine") as book:
+        with pd.ExcelFile(path, engine="openpyxl") as book:
             sheets = book.sheet_names
-            cells = book.parse(
+            cells = pd.read_excel(
+                book,
                 options.sheet or 0,
                 header=None,
                 dtype=str,
                 na_filter=False,
                 skiprows=options.skip_rows,
             )
-    except Exception as error:  # calamine's errors share no base with Python's
+    except (ValueError, KeyError, SyntaxError, zipfile.BadZipFile) as error:
         raise ValueError(f"cannot read {path}: {error}") from None
     if len(sheets) > 1 and not options.sheet:
         note(f"read the sheet {sheets[0]!r}, the first of {len(sheets)}; --sheet picks another")
@@ -166,7 +175,13 @@ def _typed(
         texts = texts[is_row].reset_index(drop=True)
     if options.header is None:
         _check_header(
-            names, [name for name in names if np.isfinite(numbers[name]).mean() > 0.5], options
+            names,
+            {
+                name: numbers[name]
+                for name in names
+                if np.isfinite(numbers[name][is_row]).mean() >= 0.5
+            },
+            options,
         )
 
     id_column = _id_column(names, options, note)
@@ -195,7 +210,7 @@ def chosen_features(given: list[str] | None, names: list[Any]) -> list[Any] | No
     return [by_text.get(text.strip(), text) for text in texts]
 
 
-def _check_header(names: list[str], numeric: list[str], options: argparse.Namespace) -> None:
+def _check_header(names: list[str], numeric: dict[str, Any], options: argparse.Namespace) -> None:
     if len(names) == 1 and options.delimiter is None and re.search("[,;\t]", names[0]):
         raise ValueError(
             f"the lines of {options.input} have different numbers of fields, so they were read as "
@@ -210,10 +225,17 @@ def _check_header(names: list[str], numeric: list[str], options: argparse.Namesp
         re.fullmatch(r"[-+]?[\d.,]+([eE][-+]?\d+)?(_\d+)?|NA|NaN", name) or _UNNAMED.fullmatch(name)
         for name in numeric
     ]
-    is_counting = numeric[-len(names) + 1 :] in (
-        list(map(str, range(start, len(names) - 1 + start))) for start in (0, 1)
-    )
-    if numeric and all(is_number) and not (is_counting and len(names) > 2):
+    # pandas numbers columns that have no names. Above fractions, those numbers are no data.
+    is_counting = [name for name in names if not _UNNAMED.fullmatch(name)] == [
+        str(place) for place in range(len(names) - bool(_UNNAMED.fullmatch(names[0])))
+    ]
+    if (
+        numeric
+        and all(is_number)
+        and not (
+            is_counting and any((np.modf(values[:99])[0] > 0).any() for values in numeric.values())
+        )
+    ):
         raise ValueError(
             f"the header was read as {', '.join(names[:6])}, which looks like data; pass "
             "--header if it is the header, --no-header if there is none, or --delimiter if it was "
