@@ -119,6 +119,8 @@ def test_choices_by_column(run):
         ("a,b,c\n1,2,3\n4,5\n6,7,8\n", "different numbers of fields"),
         ("a,b\n1,2\n3,?\n5,6\n", r"column 'b', row 2 holds '\?'"),
         ("a,b\n1,2\n3,\n5,6\n", "column 'b', row 2 is missing.*--missing drop"),
+        (CLEAN + "Total,22,61\n", "holds the sums"),
+        ("a,b\r\n1,2\n3,4\r\n5,6\n", "line ends"),
         ("a,b\n", "no rows"),
         ("", "no rows"),
         ("é,b\n1,2\n3,4\n".encode("latin-1"), "--encoding"),

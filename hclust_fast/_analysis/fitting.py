@@ -114,8 +114,8 @@ def _rows_to_keep(table: Table, missing: str) -> Array:
     is_kept: Array = ~np.asarray(is_gap.any(axis=1))
     if missing == "error":
         raise ValueError(
-            f"{table.place(is_gap)[0]} is missing ({np.count_nonzero(~is_kept):,} rows in all "
-            "have a gap); fill it in, or pass missing='drop' or missing='pairwise'"
+            f"{table.place(is_gap)[0]} is missing (rows with a gap: {np.count_nonzero(~is_kept):,}"
+            "); fill it in, or pass missing='drop' or missing='pairwise'"
         )
     if not is_kept.any():
         raise ValueError(

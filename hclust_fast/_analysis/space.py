@@ -69,8 +69,8 @@ class Space:
 
     def scaling(self) -> tuple[Array, Array]:
         """The centre and the spread of each feature, read off its lowest and highest value."""
-        low, high = (f.reduce(self.unscaled).astype(np.float64) for f in (np.fmin, np.fmax))
-        to_low, to_high = np.fmin.reduce(self.scaled), np.fmax.reduce(self.scaled)
+        low, high = _extremes(self.unscaled)
+        to_low, to_high = _extremes(self.scaled)
         varies = (to_high > to_low) & np.isin(self.choices.scales, ("zscore", "range", "robust"))
         spread = np.divide(high - low, to_high - to_low, np.ones(len(low)), where=varies)
         return np.nan_to_num(low - to_low * spread), spread
@@ -165,6 +165,13 @@ class Space:
             points = points / np.linalg.norm(points, axis=1, keepdims=True)
         points = points - points[0]
         return np.asarray(np.ldexp(points, -np.frexp(abs(points).max())[1]))  # safe to square
+
+
+def _extremes(values: Array) -> Array:
+    """NumPy is slow down the columns of a narrow array."""
+    return np.array(
+        [(np.fmin.reduce(column), np.fmax.reduce(column)) for column in values.T], float
+    ).T
 
 
 def _among(distances: Array, rows: Array) -> Array:

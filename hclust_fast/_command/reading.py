@@ -60,10 +60,13 @@ def read_input(options: argparse.Namespace, note: Note) -> Any:
 
 
 def _gist(message: str) -> str:
-    if re.search("unicode|utf-8", message.split("Possible")[0], re.IGNORECASE):
-        return "it is not UTF-8 text; save it as that, or pass --encoding"
     if "sniffing" in message:
-        return "its lines have different numbers of fields; or pass --delimiter and --skip-rows"
+        return (
+            "its lines differ in their numbers of fields or in their line ends; mend them, or pass "
+            "--delimiter and --skip-rows"
+        )
+    if re.search("unicode|utf-8 encoded", message, re.IGNORECASE):
+        return "it is not UTF-8 text; save it as that, or pass --encoding"
     lines = [line for line in message.split("Possible")[0].splitlines() if line.strip()]
     return "; ".join(lines[:3])[:300]
 
@@ -184,6 +187,9 @@ def _typed(
             options,
         )
 
+    _check_last_row(
+        texts.iloc[-1], [values[is_row] for values in numbers.values()] if len(unclear) else []
+    )
     id_column = _id_column(names, options, note)
     kinds = dict(options.kind)
     wanted = chosen_features(options.features, names) or names
@@ -214,7 +220,7 @@ def _check_header(names: list[str], numeric: dict[str, Any], options: argparse.N
     if len(names) == 1 and options.delimiter is None and re.search("[,;\t]", names[0]):
         raise ValueError(
             f"the lines of {options.input} have different numbers of fields, so they were read as "
-            "one column; mend or remove the odd ones, such as a note below the table"
+            "one column; mend or remove the odd ones, such as a note or a line of spaces"
         )
     if len(names) > 1 and all(map(_UNNAMED.fullmatch, names[1:])):
         raise ValueError(
@@ -241,6 +247,12 @@ def _check_header(names: list[str], numeric: dict[str, Any], options: argparse.N
             "--header if it is the header, --no-header if there is none, or --delimiter if it was "
             "split wrongly"
         )
+
+
+def _check_last_row(texts: pd.Series, columns: list[Any]) -> None:
+    words = [text for text in texts if re.fullmatch(r"(grand )?(totals?|sum):?", text.lower())]
+    if words and any(np.isclose(np.nansum(values[:-1]), values[-1], 1e-3) for values in columns):
+        raise ValueError(f"the last row, {words[0]!r}, holds the sums of the others; remove it")
 
 
 def _column(texts: pd.Series, values: np.ndarray[Any, Any], kind: str | None) -> Any:
