@@ -9,6 +9,7 @@ __path__ = pkgutil.extend_path(__path__, __name__)
 
 from ._cophenet import cophenet, cophenetic_correlation
 from ._cut import cut, validate
+from ._leaf_order import optimal_leaf_ordering
 from ._linkage import linkage, plan
 from ._nearest import nearest
 from ._newick import to_newick
@@ -24,6 +25,7 @@ __all__ = [
     "cut",
     "linkage",
     "nearest",
+    "optimal_leaf_ordering",
     "pdist",
     "plan",
     "scale",

@@ -33,7 +33,9 @@ def opened(job: Job) -> Iterator[tuple[Matrix | Recipe, Team]]:
     workers = 1 if job.size < _THREADS_FROM else job.workers or _resources.default_workers()
     with Team(workers) as team:
         if isinstance(job.metric, Metric):
-            recipe = job.metric.prepare(Observations(job.data, "y", False), **job.metric_args)
+            recipe = job.metric.prepare(
+                Observations(job.data, "y", False, job.weights), **job.metric_args
+            )
             try:
                 yield recipe, team
             except UndefinedDistance as fault:

@@ -7,8 +7,10 @@ from numpy.typing import ArrayLike
 from ._arrays import Floats
 from ._core.dendrogram import Merges
 from ._job import Job
+from ._leaf_order import check_room, order_leaves
 from ._matrix_input import read_matrix
 from ._matrix_route import link_matrix
+from ._memory import ordering_memory
 from ._pdist import MetricFunction
 from ._plan import Plan, choose_route, describe
 from ._points_route import link_points
@@ -23,6 +25,7 @@ def linkage(
     y: ArrayLike,
     method: str = "single",
     metric: str | MetricFunction | None = None,
+    optimal_ordering: bool = False,
     *,
     weights: ArrayLike | None = None,
     algorithm: Algorithm = "auto",
@@ -43,6 +46,8 @@ def linkage(
         single, complete, average, weighted, ward, centroid, median or member_median.
     metric : str or callable, optional
         For observations; see `pdist`. Euclidean by default.
+    optimal_ordering : bool
+        Also order the leaves; see `optimal_leaf_ordering`. The input is then preserved.
     weights : array_like, shape (n,), optional
         Positive. Weight 3 gives the tree of three copies of the row, less their merges at zero.
     algorithm : {"auto", "chain", "queue"}
@@ -73,21 +78,28 @@ def linkage(
            [3., 5., 7., 4.]])
     """
     job = Job(
-        y, method, metric, weights, algorithm, preserve_input, workers, max_memory, metric_args
+        y,
+        method,
+        metric,
+        weights,
+        algorithm,
+        preserve_input or bool(optimal_ordering),
+        workers,
+        max_memory,
+        metric_args,
     )
     route = choose_route(job)
-    merges = Merges(job.size)
-    if route.workers == 1 and progress is False:
-        return _run(job, route, merges, ALONE)
-    with reporting(progress) as tracker, Team(route.workers, tracker) as team:
-        merges.progress = tracker
-        return _run(job, route, merges, team)
+    if optimal_ordering:
+        check_room(job)
+        return order_leaves(_link(job, route, progress), job)
+    return _link(job, route, progress)
 
 
 def plan(
     y: ArrayLike,
     method: str = "single",
     metric: str | MetricFunction | None = None,
+    optimal_ordering: bool = False,
     *,
     weights: ArrayLike | None = None,
     algorithm: Algorithm = "auto",
@@ -107,9 +119,31 @@ def plan(
     'rounds on a k-d tree of centres'
     """
     job = Job(
-        y, method, metric, weights, algorithm, preserve_input, workers, max_memory, metric_args
+        y,
+        method,
+        metric,
+        weights,
+        algorithm,
+        preserve_input or bool(optimal_ordering),
+        workers,
+        max_memory,
+        metric_args,
     )
-    return describe(job, choose_route(job))
+    found = describe(job, choose_route(job))
+    if not optimal_ordering:
+        return found
+    check_room(job)
+    memory = max(found.memory, ordering_memory(job))
+    return found._replace(route=f"{found.route}; then the order of the leaves", memory=memory)
+
+
+def _link(job: Job, route: Route, progress: bool | Callback) -> Floats:
+    merges = Merges(job.size)
+    if route.workers == 1 and progress is False:
+        return _run(job, route, merges, ALONE)
+    with reporting(progress) as tracker, Team(route.workers, tracker) as team:
+        merges.progress = tracker
+        return _run(job, route, merges, team)
 
 
 def _run(job: Job, route: Route, merges: Merges, team: Team) -> Floats:

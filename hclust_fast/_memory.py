@@ -2,9 +2,10 @@
 
 import numpy as np
 
-from . import _tuning
+from . import _resources, _tuning
 from ._core.close_pairs import MOST_PAIRS_PER_ITEM
 from ._core.lists import capacity_for
+from ._core.ordering import BAND
 from ._core.row_cache import least_cache
 from ._core.square import square_bytes
 from ._job import Job
@@ -128,6 +129,15 @@ def _kernel_memory(job: Job, size: int) -> int:
 def is_thin_product(job: Job) -> bool:
     is_product = isinstance(job.metric, Metric) and job.metric.is_product(job.metric_args)
     return is_product and is_thin(job.data)
+
+
+def ordering_memory(job: Job) -> int:
+    """For ordering the leaves: a square, and a band of it for each worker."""
+    size, workers = job.size, job.workers or _resources.default_workers() if job.size > 500 else 1
+    total = 8 * size**2 + 256 * size + workers * (8 * BAND * size + _BYTES_PER_WORKER)
+    if isinstance(job.metric, Metric):
+        return total + _copies_memory(job, size) + workers * _kernel_memory(job, size)
+    return total + _matrix_bytes(job, size) * (job.needs_copy or job.metric is not None)
 
 
 def tree_memory(job: Job, route: Route, size: int) -> int:

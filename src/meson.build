@@ -40,7 +40,7 @@ foreach name : [
   'anchors', 'basis', 'boruvka', 'candidates', 'centres', 'chain', 'close_pairs', 'cophenetic', 'crew', 'dendrogram',
   'dispatch', 'distances', 'duplicates', 'farthest', 'kdorder', 'kdtree', 'linkages', 'listed',
   'listed_centres', 'listed_members', 'listing', 'lists', 'matrix', 'medians', 'members', 'metrics',
-  'partition', 'points', 'pooling', 'prim', 'queue', 'reduction', 'rounds', 'row_cache', 'rows',
+  'ordering', 'partition', 'points', 'pooling', 'prim', 'queue', 'reduction', 'rounds', 'row_cache', 'rows',
   'searching', 'sieve', 'sifting', 'sparse', 'square', 'store', 'workspace',
 ]
   modules += [[name, name, []]]

@@ -27,8 +27,8 @@ class Change:
         counts = self.merges["status"].value_counts()
         return (
             f"Merges: {counts['stands']:,} standing, {counts['changed']:,} changed, "
-            f"{counts['gone']:,} gone\nClusters: {self.groups.k:,}; rows moved: {len(self.moved):,}; "
-            f"adjusted Rand: {self.adjusted_rand:.3f}"
+            f"{counts['gone']:,} gone\nClusters: {self.groups.k:,}; "
+            f"rows moved: {len(self.moved):,}; adjusted Rand: {self.adjusted_rand:.3f}"
         )
 
     def __repr__(self) -> str:

@@ -6,7 +6,7 @@ terms are thus added in feature order, and every level gives the same sums.
 
 from cpython.pycapsule cimport PyCapsule_New
 from libc.float cimport DBL_MAX, FLT_MAX
-from libc.math cimport fabs
+from libc.math cimport INFINITY, fabs
 from libc.stdint cimport INT64_MAX, int8_t, int64_t, uint8_t, uint16_t, uint64_t
 
 from hclust_fast._core.basics cimport count_ones, from_bits, intp, to_bits
@@ -32,10 +32,10 @@ cdef inline void _tile(
     cdef double second[PANEL_WIDTH]
     cdef double third[PANEL_WIDTH]
     cdef double fourth[PANEL_WIDTH]
-    cdef double weight, b, a0, a1, a2, a3
+    cdef double weight, b, a0, a1, a2, a3, start = INFINITY if term == Term.LEAST_SUM else 0
     cdef intp k, lane
     for lane in range(PANEL_WIDTH):
-        first[lane] = second[lane] = third[lane] = fourth[lane] = 0
+        first[lane] = second[lane] = third[lane] = fourth[lane] = start
     for k in range(max(formula.features, 1)):  # or the sums would pass through memory
         weight = formula.weights[k] if weighted else 1.0
         a0, a1, a2, a3 = rows[0][k], rows[1][k], rows[2][k], rows[3][k]
@@ -127,6 +127,8 @@ cdef void sum_terms(
         _cheap_terms(Term.PRODUCT, formula, rows, panels, count, out)
     elif term == Term.KNOWN_SQUARED_GAP:
         _cheap_terms(Term.KNOWN_SQUARED_GAP, formula, rows, panels, count, out)
+    elif term == Term.LEAST_SUM:
+        _cheap_terms(Term.LEAST_SUM, formula, rows, panels, count, out)
     elif term == Term.KNOWN:
         _cheap_terms(Term.KNOWN, formula, rows, panels, count, out)
     elif term == Term.CAPPED_GAP:

@@ -22,6 +22,7 @@ cpdef enum Term:
     LIBM_DIVERGENCE
     PRODUCT
     BITS_IN_BOTH
+    LEAST_SUM
     KNOWN_SQUARED_GAP  # these four pass over a NaN
     KNOWN
     CAPPED_GAP
@@ -114,6 +115,8 @@ cdef inline double add_term(
         return total + weight * pow(gap, p)
     if term == LARGEST_GAP:
         return max(total, gap)
+    if term == LEAST_SUM:
+        return min(total, a + b)
     if term == RELATIVE_GAP:
         return total + weight * gap / max(fabs(a) + fabs(b), DBL_MIN)
     if term == UNEQUAL:

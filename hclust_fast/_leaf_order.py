@@ -1,0 +1,100 @@
+"""Orders the leaves of a tree so that neighbours are as near as the tree allows."""
+
+from functools import partial
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from . import _resources
+from ._arrays import Array, Floats
+from ._core.matrix import Matrix
+from ._core.ordering import BAND, Ordering
+from ._cut import read_linkage_matrix
+from ._distance_source import opened
+from ._job import Job
+from ._memory import ordering_memory
+from ._pdist import MetricFunction, UndefinedDistance, fill_distances
+from ._plan import memory_limit
+from ._team import Team
+
+_LONGEST_RUN = 1 << 23  # terms of the merges that one thread takes in one go
+_LONGEST_BAND = 1 << 32
+
+
+def optimal_leaf_ordering(
+    Z: ArrayLike,
+    y: ArrayLike,
+    metric: str | MetricFunction | None = None,
+    *,
+    workers: int | None = None,
+    max_memory: int | float | str | None = None,
+    **metric_args: Any,
+) -> Floats:
+    """A copy of `Z` with children swapped so that the path along the leaves is the shortest.
+
+    `y` and `metric` are as for `linkage`. Of the two mirror orders, it gives the one that leaves
+    the last merge as it is. It takes 8n² bytes and cubic time.
+
+    Examples
+    --------
+    >>> optimal_leaf_ordering([[0, 1, 1.0, 2], [2, 3, 2.0, 3]], [[0], [1], [3]])
+    array([[1., 0., 1., 2.],
+           [2., 3., 2., 3.]])
+    """
+    Z = read_linkage_matrix(Z)
+    job = Job(y, "single", metric, None, "auto", True, workers, max_memory, metric_args)
+    if job.size != len(Z) + 1:
+        raise ValueError(f"Z is a tree of {len(Z) + 1:,} observations, but y has {job.size:,}")
+    check_room(job)
+    return order_leaves(Z, job)
+
+
+def check_room(job: Job) -> None:
+    needed = ordering_memory(job)
+    if needed > (limit := memory_limit(job, needed)):
+        raise MemoryError(
+            f"ordering {job.size:,} leaves needs {_resources.format_size(needed)}, but max_memory "
+            f"is {_resources.format_size(limit)}; raise it, or order fewer leaves"
+        )
+
+
+def order_leaves(Z: Floats, job: Job) -> Floats:
+    count, result = job.size, Z.copy()
+    if count < 3:
+        return result
+    ordering = Ordering(Z, square := np.zeros((count, count)))
+    with opened(job) as (source, team):
+        if isinstance(source, Matrix):
+            team.split_triangle(partial(ordering.copy_rows, source), count)
+        else:
+            try:
+                fill_distances(Matrix(square, count, True), source.take(ordering.leaves), team)
+            except UndefinedDistance as fault:
+                raise UndefinedDistance(*ordering.leaves[list(fault.args)]) from None
+        team.split(ordering.fold_down, count, 256)
+        _solve(ordering, Z, team)
+    is_swapped = ordering.swaps()
+    result[is_swapped, :2] = Z[is_swapped, 1::-1]
+    return result
+
+
+def _solve(ordering: Ordering, Z: Floats, team: Team) -> None:
+    """Small merges go in runs, and large ones band by band on all threads."""
+    count, steps = len(Z) + 1, np.arange(len(Z))
+    if count**3 < _LONGEST_RUN:
+        return ordering.solve(steps, 0, count)
+    left, right = np.append(np.ones(count), Z[:, 3])[Z[:, :2].astype(np.intp)].T
+    terms = left * right * np.minimum(Z[:, 3], 16 * np.minimum(left, right) ** 2)
+    is_large = terms >= _LONGEST_RUN
+    starts = np.flatnonzero(np.diff(terms.cumsum() // _LONGEST_RUN, prepend=-1))
+    for first, stop in pairwise(np.union1d(starts, np.append(steps[is_large] + 1, len(Z)))):
+        run: Array = steps[first:stop]
+        if is_large[first]:
+            rows = int(left[first])
+            band = int(min(BAND, -(-rows // 2), _LONGEST_BAND * rows // terms[first] + 4))
+            team.split(lambda start, end, _, run=run: ordering.solve(run, start, end), rows, band)  # type: ignore[misc]
+        else:
+            ordering.solve(run, 0, count)
+    return None
