@@ -13,6 +13,7 @@ from ._leaf_order import optimal_leaf_ordering
 from ._linkage import linkage, plan
 from ._nearest import nearest
 from ._newick import to_newick
+from ._patch import patch_scipy
 from ._pdist import pdist
 from ._plan import Plan
 from ._scale import scale
@@ -26,6 +27,7 @@ __all__ = [
     "linkage",
     "nearest",
     "optimal_leaf_ordering",
+    "patch_scipy",
     "pdist",
     "plan",
     "scale",

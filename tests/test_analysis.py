@@ -253,7 +253,7 @@ def test_the_dendrogram_shows_the_cut(cut, level):
 
 
 def test_a_deep_tree():
-    groups = hc.cluster(np.arange(100_000.0) ** 2, "single", "none").cut(4)
+    groups = hc.cluster(np.arange(100_000.0)[:, None] ** 2, "single", "none").cut(4)
     ax = groups.plot(ax=Figure().add_subplot())
     assert "top 40 branches of 100,000 rows" in ax.get_xlabel()
     assert groups.heatmap(figure=Figure()).axes[2].images[0].get_array().shape == (40, 1)
@@ -284,3 +284,53 @@ def test_names_stay_text_in_reports_of_any_size(tmp_path, rows, cut):
         assert "&lt;script" in text
     assert "://" not in page
     assert [path.name for path in tmp_path.iterdir()] == ["report.html"]
+
+
+def test_predict_finds_the_columns_of_an_array():
+    X = blobs(30) * [1, 10, 100]
+    groups = hc.cluster(X, "average", "zscore", features=[2, 0, 1]).cut(3)
+    assert groups.predict(X).equals(groups.labels)
+    assert groups.predict(X[1]).tolist() == [1]
+    table = pd.DataFrame(X, columns=list("abc"))
+    groups = hc.cluster(table, "average", "zscore", features=list("cab")).cut(3)
+    assert groups.predict(table.iloc[2]).to_dict() == {2: 2}
+    with pytest.raises(ValueError, match="need column names"):
+        groups.predict(X)
+
+
+def test_later_edits_do_not_reach_the_tree():
+    for table, metric in ((blobs(20), None), (hc.pdist(blobs(20)), "precomputed")):
+        groups = hc.cluster(table, "average", "none", metric).cut(3)
+        before = groups.record()
+        table *= 10
+        assert groups.record() == before
+
+
+def test_declared_kinds_hold_everywhere():
+    levels = pd.Categorical(list("abeaab"), list("abcde"), ordered=True)
+    table = pd.DataFrame(
+        {"rank": [1, 1, 10, 10, 100, 100], "code": [10, 20, 10, 30, 10, 7], "level": levels}
+    )
+    kinds = {"rank": "ordinal", "code": "nominal", "level": "ordinal"}
+    groups = hc.cluster(table, "average", "none", "gower", kinds=kinds).cut(3)
+    assert_allclose(groups.tree.Z, hc.linkage(table, "average", "gower", kinds=kinds))
+    assert_allclose(hc.replay(groups.record(), table).tree.Z, groups.tree.Z)
+    assert groups.tree.cut(1).summary()["code"].tolist() == [10]
+    assert groups.predict(table).equals(groups.labels)
+    with pytest.raises(ValueError, match="new level 12"):
+        groups.predict(table.assign(rank=12))
+
+
+def test_odd_tables():
+    table = pl.DataFrame({"a": [1.0, 2, 9], "vector": np.eye(3)})
+    assert hc.cluster(table, "ward", "none", features=["a"]).cut(2).labels.tolist() == [0, 0, 1]
+    with pytest.raises(ValueError, match="0 and 2 is missing"):
+        hc.cluster(np.ma.masked_equal([1.0, 2, 3], 2), "average", "none", "precomputed")
+    with pytest.raises(ValueError, match="must be 2-D"):
+        hc.cluster(np.array([1.0, 2, 3]), "average", "none")
+    rare = np.c_[blobs(12), np.eye(12, 1)]
+    assert (
+        0
+        < hc.cluster(rare, "average", "none", "seuclidean").cut(2).stability(20)["resamples"].max()
+        < 20
+    )

@@ -171,3 +171,44 @@ def test_a_wrong_option_is_one_line():
     )
     assert (result.returncode, result.stderr.count("\n")) == (2, 1)
     assert "--method, --scale" in result.stderr
+
+
+def indexed_parquet(name):
+    metadata = """{pandas: '{"index_columns": ["customer"]}'}"""
+    table = duckdb.from_df(TABLE.assign(customer=[900, 5, 70, 1]))
+    table.query("saved", f"COPY saved TO '{name}' (KV_METADATA {metadata})")
+
+
+@pytest.mark.parametrize(
+    ("content", "name"),
+    [(TABLE.to_csv, "in.csv"), (TABLE.to_excel, "in.xlsx"), (indexed_parquet, "in.parquet")],
+)
+def test_saved_row_names_are_no_feature(run, content, name):
+    assert "saved row names" in run(content, "--id", "name", "-k", "2", name=name)[1]
+    assert_allclose(np.load("out/linkage.npy"), EXPECTED)
+
+
+def test_real_columns_rows_and_codes_are_kept(run):
+    run("column1,column2\n1.5,10\n2.5,11\n8.5,19\n9.5,21\n", "-k", "2")
+    assert_allclose(np.load("out/linkage.npy"), EXPECTED)
+    sheet = pd.DataFrame([[1.5, None], *POINTS])
+    options = ["--no-header", "--missing", "drop", "-k", "2"]
+    run(lambda name: sheet.to_excel(name, index=False, header=False), *options, name="in.xlsx")
+    assert [row[1] for row in rows_of("labels.csv")[1:]] == ["-1", *"0011"]
+    run(
+        "code\n01\n1\n01\n",
+        "--method",
+        "single",
+        "--metric",
+        "gower",
+        "--kind",
+        "code=nominal",
+        "--height",
+        "0",
+    )
+    assert rows_of("summary.csv")[1:] == [["0", "2", "01"], ["1", "1", "1"]]
+
+
+def test_the_default_cut_heeds_min_size(run):
+    assert run("x\n0\n1\n2\n10\n11\n12\n99\n", "--method", "single", "--min-size", "3")[0] == 0
+    assert [row[1] for row in rows_of("labels.csv")[1:]] == [*"000111", "-1"]

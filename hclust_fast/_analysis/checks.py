@@ -110,7 +110,10 @@ def stability(groups: Groups, resamples: int | None, seed: int) -> pd.DataFrame:
     def overlap(seed: np.random.SeedSequence, workers: int | None) -> Array:
         # A row that is drawn again counts once, or its copies would be a tight cluster.
         rows = np.flatnonzero(np.bincount(np.random.default_rng(seed).integers(count, size=count)))
-        labels = rule.apply(space.refit(rows).link(workers))
+        try:
+            labels = rule.apply(space.refit(rows).link(workers))
+        except ValueError:  # the metric is undefined on this sample, which then does not count
+            return np.full(groups.k, np.nan)
         return scores.best_jaccard(groups._labels[rows], labels, groups.k)
 
     found = pd.DataFrame(np.array(_refits(space, overlap, seeds)))

@@ -105,6 +105,8 @@ def read_choices(
         _check_one_of(change, tuple(TRANSFORMS), f"the transform of {plain(name)!r}")
     if metric in UNSCALED_METRICS and set(scales or [str(scale)]) != {"none"}:
         raise ValueError(f"scaling would change what {metric} reads; pass scale='none'")
+    if metric == "gower":  # which scales for itself
+        scales = ["range" if kind == "numeric" else "none" for kind in table.kinds]
     if missing == "pairwise":
         if not isinstance(metric, str) or metric not in _WITH_GAPS or method in CENTRE_METHODS:
             raise ValueError(

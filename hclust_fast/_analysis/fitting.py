@@ -1,6 +1,7 @@
 """`cluster`: from a table and the analyst's decisions to a tree."""
 
 from collections.abc import Callable, Hashable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,7 @@ import hclust_fast as hc
 
 from .choices import Metric, metric_name, read_choices
 from .space import Space
-from .table import Array, Table, as_frame, check_names, read_table
+from .table import Array, Table, as_frame, kept, read_table
 from .tree import Tree
 
 
@@ -66,23 +67,15 @@ def cluster(
     else:
         frame = as_frame(table)
         features = [features] if isinstance(features, str) else features
-        whole = read_table(
-            frame, list(frame.columns if features is None else features), name == "gower"
-        )
+        kinds = metric_args.pop("kinds", {}) if name == "gower" else None
+        if not isinstance(kinds, Mapping | None):
+            raise TypeError("kinds must be a dict by feature")
+        whole = read_table(frame, list(frame.columns if features is None else features), kinds)
+        whole = replace(whole, values=kept(whole.values, table))
         if not len(frame):
             raise ValueError("the table has no rows")
         if metric is None and len(frame) == len(whole.features):
             hc.plan(whole.values)  # refuses a distance matrix, which scaling would disguise
-    if name == "gower" and "kinds" in metric_args:
-        if not isinstance(metric_args["kinds"], Mapping):
-            raise TypeError("kinds must be a dict by feature")
-        check_names(list(metric_args["kinds"]), whole.features, "kinds")
-        for feature, kind in metric_args["kinds"].items():
-            if feature in whole.categories and kind not in (
-                "nominal",
-                whole.kinds[whole.features.index(feature)],
-            ):
-                raise ValueError(f"column {feature!r} holds categories, so it cannot be {kind}")
     choices = read_choices(
         whole,
         method,
@@ -101,7 +94,8 @@ def cluster(
 
 
 def read_distances(table: Any) -> tuple[Table, Array]:
-    distances = np.asarray(table)
+    is_masked = isinstance(table, np.ma.MaskedArray)
+    distances = table.astype(float).filled(np.nan) if is_masked else kept(np.asarray(table), table)
     count = hc.plan(distances, metric="precomputed").observations
     index = table.index if isinstance(table, pd.DataFrame) else pd.RangeIndex(count)
     return Table(np.empty((count, 0)), index, [], [], {}), distances

@@ -15,7 +15,7 @@ import hclust_fast as hc
 from . import checks, scores
 from .scores import SAMPLE
 from .space import transformed
-from .table import Array, as_frame, read_table
+from .table import Array, as_frame_like, read_table
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -90,20 +90,13 @@ class Groups:
 
     def predict(self, new_rows: Any) -> pd.Series:
         """The label of each new row's nearest clustered row, under the fitted scaling."""
-        space, frame = self.tree._space, as_frame(new_rows)
+        space = self.tree._space
         known, choices = space.table, space.choices
         if not known.features or not isinstance(space.metric, str):
             raise ValueError("predict needs a tree of features under a built-in metric")
-        if isinstance(new_rows, np.ndarray | list | tuple) and isinstance(
-            frame.columns, pd.RangeIndex
-        ):
-            if frame.shape[1] == len(known.features):
-                frame = frame.set_axis(known.features, axis=1)
-            elif not set(known.features) <= set(frame.columns):
-                raise ValueError(
-                    f"new rows need {len(known.features)} columns, not {frame.shape[1]}"
-                )
-        new = read_table(frame, known.features, space.metric == "gower", known)
+        frame = as_frame_like(new_rows, known)
+        kinds = dict(zip(known.features, known.kinds, strict=True))
+        new = read_table(frame, known.features, kinds if space.metric == "gower" else None, known)
         is_gap = np.isnan(new.values) & (choices.missing != "pairwise")
         if is_gap.any() and choices.missing == "error":
             raise ValueError(f"{new.place(is_gap)[0]} of the new rows is missing")

@@ -30,13 +30,12 @@ CONVENTIONS = {
 def record(groups: Groups) -> dict[str, Any]:
     tree = groups.tree
     space, whole = tree._space, tree._whole
-    choices, arguments = space.choices, dict(space.choices.metric_args)
-    kinds = arguments.pop("kinds", {}) if choices.metric == "gower" else {}
+    choices, arguments = space.choices, space.choices.metric_args
     centres, spreads = space.scaling() if whole.features else np.empty((2, 0))
     features = [
         {
             "name": plain(name),
-            "kind": kinds.get(name, whole.kinds[place]),
+            "kind": whole.kinds[place],
             "transform": choices.transforms[place],
             "scale": choices.scales[place],
             "weight": choices.weights[place],
@@ -134,14 +133,11 @@ def _refit(record: Mapping[str, Any], table: Any, workers: int | None) -> Groups
         table = as_frame(table)
         names = {plain(name): name for name in table.columns}
         features = {names.get(entry["name"], entry["name"]): entry for entry in record["features"]}
-        whole, distances = read_table(table, list(features), metric == "gower"), None
-        arguments["features"] = list(features)
         wanted = {"scale": "scale", "transform": "transform", "feature_weights": "weight"}
         for argument, key in (wanted | ({"kinds": "kind"} if metric == "gower" else {})).items():
             arguments[argument] = {name: entry[key] for name, entry in features.items()}
-        for name, kind in zip(whole.features, whole.kinds, strict=True):
-            if metric == "gower" and kind == "ordinal" == features[name]["kind"]:
-                del arguments["kinds"][name]  # its own codes say more than ranks would
+        arguments["features"] = list(features)
+        whole, distances = read_table(table, list(features), arguments.get("kinds")), None
     if len(whole.index) != record["data"]["rows"]:
         raise ValueError(
             f"the table is not the recorded data: it has {len(whole.index):,} rows, "

@@ -119,10 +119,9 @@ class Space:
                 raise ValueError(f"{self.metric} takes no feature_weights")
             arguments["w"] = self.choices.weights
         if self.metric == "gower":
-            given = arguments.get("kinds") or {}
+            # Ordinal codes pass as numbers, which keeps the steps of unused levels.
             arguments["kinds"] = [
-                given.get(name, "numeric" if kind == "ordinal" else kind)  # codes keep their steps
-                for name, kind in zip(self.table.features, self.table.kinds, strict=True)
+                "numeric" if kind == "ordinal" else kind for kind in self.table.kinds
             ]
         elif self.choices.missing == "pairwise" and self.metric != "nan_euclidean":
             arguments["missing"] = "pairwise"
@@ -151,7 +150,7 @@ class Space:
             yield
         except ValueError as error:
             text = re.sub(r"(rows?|column) (\d+)(?: and (\d+))? of [yX]\b", named, str(error))
-            raise ValueError(text) from None
+            raise ValueError(text.partition("; to apply its formula")[0]) from None
 
     @cached_property
     def coordinates(self) -> Array | None:

@@ -21,6 +21,7 @@ class Table:
     features: list[Hashable]
     kinds: list[str]
     categories: dict[Hashable, pd.Index]
+    columns: Sequence[Hashable] = ()  # all that the user's table has
 
     def take(self, rows: Array) -> "Table":
         return replace(self, values=self.values[rows], index=self.index[rows])
@@ -49,9 +50,10 @@ def as_frame(table: Any) -> pd.DataFrame:
     if hasattr(table, "tocsr"):
         raise TypeError("cluster takes a dense table; hc.linkage takes sparse rows")
     if isinstance(table, np.ndarray):
-        if table.ndim not in (1, 2):
+        if table.ndim != 2:
             raise ValueError(
-                f"the table must be 2-D, one observation a row; got shape {table.shape}"
+                f"the table has shape {table.shape}, but must be 2-D; reshape(-1, 1) one feature, "
+                "or pass metric='precomputed' for distances"
             )
         table = table if table.dtype.isnative else table.astype(table.dtype.newbyteorder("="))
     elif not isinstance(table, list | tuple | Mapping | pd.Series):
@@ -59,10 +61,32 @@ def as_frame(table: Any) -> pd.DataFrame:
     return pd.DataFrame(table, copy=False)
 
 
+def as_frame_like(rows: Any, table: Table) -> pd.DataFrame:
+    """New rows. Without names, they have the table's columns or just its features."""
+    if isinstance(rows, pd.Series) and set(table.features) <= set(rows.index):
+        return rows.to_frame().T.infer_objects()
+    if isinstance(rows, np.ndarray) and rows.ndim == 1:
+        rows = rows[:, None] if len(table.columns) == 1 else rows[None]
+    frame = as_frame(rows)
+    if not (
+        isinstance(rows, np.ndarray | list | tuple) and isinstance(frame.columns, pd.RangeIndex)
+    ):
+        return frame
+    fitting = [
+        list(names) for names in (table.columns, table.features) if len(names) == frame.shape[1]
+    ]
+    if not fitting:
+        raise ValueError(f"new rows need {len(table.features)} columns, not {frame.shape[1]}")
+    if fitting[0] != fitting[-1] and fitting[0] != list(frame.columns):
+        raise ValueError("the features are not in the table's order, so new rows need column names")
+    return frame.set_axis(fitting[0], axis=1)
+
+
 def _from_polars(column: Any) -> Any:
     if type(column.dtype).__name__ == "Enum":
         return pd.Categorical(column.to_numpy(), column.dtype.categories.to_list(), ordered=True)
-    return column.to_numpy()
+    values = column.to_numpy()
+    return values if values.ndim == 1 else list(values)
 
 
 def check_names(names: Sequence[Hashable], known: Sequence[Hashable], argument: str) -> None:
@@ -72,38 +96,51 @@ def check_names(names: Sequence[Hashable], known: Sequence[Hashable], argument: 
             raise ValueError(f"{argument} names {name!r}, which is not among the columns: {listed}")
 
 
+def kept(array: Array, source: Any) -> Array:
+    """Safe from later edits of `source`. Only a read-only file is trusted not to change."""
+    is_fixed = isinstance(source, np.memmap) and not source.flags.writeable
+    return array if is_fixed else array.copy()
+
+
 def read_table(
     frame: pd.DataFrame,
     features: Sequence[Hashable],
-    takes_categories: bool,
+    kinds: Mapping[Any, str] | None,
     like: Table | None = None,
 ) -> Table:
-    """With `like`, categories get that table's codes, and new ones codes of their own."""
+    """Categories need `kinds`, which may be empty. With `like` they get its codes."""
+    columns = list(frame.columns)
     check_names(features, frame.columns, "features")
+    check_names(list(kinds or ()), features, "kinds")
     frame = frame[list(features)]
     if frame.columns.has_duplicates:
         raise ValueError(f"the column {frame.columns[frame.columns.duplicated()][0]!r} comes twice")
     if not len(features):
         raise ValueError("the table has no columns to cluster")
-    dtypes = set(frame.dtypes)
     categories: dict[Hashable, pd.Index] = {}
-    if dtypes in ({np.dtype("f4")}, {np.dtype("f8")}) and not (like and like.categories):
-        values, kinds = frame.to_numpy(), ["numeric"] * len(features)
+    if set(frame.dtypes) in ({np.dtype("f4")}, {np.dtype("f8")}) and not kinds:
+        values, found = frame.to_numpy(), ["numeric"] * len(features)
     else:
-        values, kinds = np.empty(frame.shape), []
+        values, found = np.empty(frame.shape), []
         for place, (name, column) in enumerate(frame.items()):
-            kind = like.kinds[place] if like and name in like.categories else _kind_of(column)
-            if kind in ("numeric", "boolean"):
-                values[:, place] = column.astype(
-                    "Float64" if column.dtype == object else column.dtype
-                ).to_numpy(float, na_value=np.nan)
-            elif not takes_categories or (like and name not in like.categories):
+            own = _kind_of(column)
+            kind = own if kinds is None else kinds.get(name, own)
+            is_number, is_category = own in ("numeric", "boolean"), kind in ("nominal", "ordinal")
+            if is_number and not is_category:
+                dtype = "Float64" if column.dtype == object else column.dtype
+                values[:, place] = column.astype(dtype).to_numpy(float, na_value=np.nan)
+            elif kinds is None:
                 raise _not_a_number(column)
+            elif not (is_number or kind in ("nominal", own) or (like and is_category)):
+                raise ValueError(
+                    f"column {plain(name)!r} holds text or categories, so it cannot be {kind}"
+                    + "; code its levels as numbers" * (kind == "ordinal")
+                )
             else:
                 known = like.categories[name] if like else None
                 values[:, place], categories[name] = _codes(column, kind, known)
-            kinds.append(kind)
-    table = Table(values, frame.index, list(features), kinds, categories)
+            found.append(kind)
+    table = Table(values, frame.index, list(features), found, categories, columns)
     if (is_infinite := np.isinf(values)).any():
         raise ValueError(f"{table.place(is_infinite)[0]} is infinite")
     return table
@@ -138,8 +175,9 @@ def _not_a_number(column: pd.Series) -> TypeError:
 
 def _codes(column: pd.Series, kind: str, known: pd.Index | None) -> tuple[Array, pd.Index]:
     seen = pd.Index(column.dropna().astype(object).unique(), dtype=object)
-    if known is None:
-        known = column.cat.categories.astype(object) if kind == "ordinal" else seen
+    if known is None and kind == "ordinal":
+        known = column.astype("category").cat.categories.astype(object)
+    known = seen if known is None else known
     new = seen[~seen.isin(known)]
     if kind == "ordinal" and len(new):
         raise ValueError(

@@ -48,6 +48,8 @@ def without(groups: Groups, rows: object) -> Change:
     names = pd.Index([rows] if is_one else list(rows))  # type: ignore[call-overload]
     if names.dtype == bool and tree.index.dtype != bool:
         raise TypeError("without takes index labels, not a mask; pass table.index[mask]")
+    if isinstance(tree.index, pd.DatetimeIndex):
+        names = pd.DatetimeIndex(names, tz=tree.index.tz)
     if len(unknown := names[~names.isin(tree._whole.index)]):
         raise ValueError(f"the table has no row {unknown.tolist()[0]!r}")
     stays = ~tree.index.isin(names)

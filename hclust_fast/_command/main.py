@@ -1,6 +1,7 @@
 """Runs the command: read, cluster, cut, write."""
 
 import argparse
+import contextlib
 import gc
 import importlib
 import re
@@ -20,6 +21,8 @@ _AS_OPTIONS = (
     (r"out of features, convert it,", "out of --features, name it with --id, convert it,"),
     (r"^(features|scale|transform|missing|workers) ", r"--\1 "),
     (r"\bfeature_weights\b", "--feature-weight"),
+    (r"^unexpected argument 'p'.*", "--p needs --metric minkowski"),
+    (r"^unexpected argument 'kinds'.*", "--kind needs --metric gower"),
     (r"^kinds ", "--kind "),
     (r"\b(max|min)_(memory|size)\b(?!')", r"--\1-\2"),
     (r"^y ", "the table "),
@@ -31,6 +34,8 @@ def script() -> int:
     # Collections while the libraries load and at exit would take a fifth of a second each.
     gc.set_threshold(200_000)
     sys.setswitchinterval(2e-4)  # or a thread that is importing holds up the others
+    if hasattr(signal, "SIGHUP") and signal.getsignal(signal.SIGHUP) == signal.SIG_DFL:
+        signal.signal(signal.SIGHUP, signal.default_int_handler)
     status = main()
     gc.freeze()
     return status
@@ -90,18 +95,26 @@ def _run(options: argparse.Namespace) -> None:
             progress=sys.stderr.isatty() if options.progress is None else options.progress,
             **settings,
         )  # fmt: skip
-        k = options.k
-        if k is None and options.height is None:
-            silhouettes = tree.suggest_k()["silhouette"].dropna()
-            k = int(silhouettes.idxmax()) if len(silhouettes) else 1
-            notes.append(
-                f"cut at k = {k}, which has the highest silhouette up to 10; -k sets another"
-            )
-        groups = tree.cut(k, height=options.height, min_size=options.min_size)
+        if options.k is None and options.height is None:
+            groups = _best_cut(tree, options.min_size)
+            notes.append(f"cut at k = {groups.k}, by the silhouettes up to 10; -k sets another")
+        else:
+            groups = tree.cut(options.k, height=options.height, min_size=options.min_size)
         write_all(groups, draft, options.checks)
     for note in notes:
         _note(note)
     print(_printable(f"{groups!r}\nWritten to {options.output}"))
+
+
+def _best_cut(tree: "hc.Tree", min_size: int | None) -> "hc.Groups":
+    if min_size is None:
+        silhouettes = tree.suggest_k()["silhouette"].dropna()
+        return tree.cut(int(silhouettes.idxmax()) if len(silhouettes) else 1)
+    cuts = [tree.cut(1, min_size=min_size)]
+    with contextlib.suppress(ValueError):  # past the largest k attainable
+        for k in range(2, 11):
+            cuts.append(tree.cut(k, min_size=min_size))
+    return max(cuts[1:] or cuts, key=lambda groups: groups.scores()["silhouette"])
 
 
 def _settings(options: argparse.Namespace, features: list[Any]) -> dict[str, Any]:

@@ -2,6 +2,7 @@
 
 import argparse
 import glob
+import json
 import re
 import zipfile
 from collections.abc import Callable
@@ -15,7 +16,6 @@ import pandas as pd
 Note = Callable[[str], None]
 
 _GAPS = ("", "NA", "N/A", "n/a", "NaN", "nan", "null", "NULL", "#N/A")
-_UNNAMED = re.compile(r"column\d+|__index_level_0__|\s*")
 
 
 def read_input(options: argparse.Namespace, note: Note) -> Any:
@@ -35,8 +35,7 @@ def read_input(options: argparse.Namespace, note: Note) -> Any:
     database.execute("SET autoinstall_known_extensions = false; SET enable_progress_bar = false")
     try:
         if suffix in (".parquet", ".pq"):
-            frame = database.read_parquet(pattern, hive_partitioning=False).df()
-            return _with_row_names(frame, _id_column(list(frame.columns), options, note))
+            return _read_parquet(database, pattern, options, note)
         if suffix in (".xlsx", ".xlsm"):
             return _typed(database.from_df(_read_sheet(path, options, note)), options, ".", note)
         settings = {
@@ -76,6 +75,8 @@ def _read_array(path: Path, options: argparse.Namespace) -> Any:
         array = np.lib.format.open_memmap(path, "r")
     except (ValueError, EOFError) as error:
         raise ValueError(f"cannot read {path} as an array of numbers: {error}") from None
+    if options.id is not None:
+        raise ValueError("a .npy file has no column for --id; choose columns with --features")
     if array.ndim == 1 and options.metric is None:
         options.metric = "precomputed"
     return array
@@ -98,11 +99,14 @@ def _read_sheet(path: Path, options: argparse.Namespace, note: Note) -> pd.DataF
         raise ValueError(f"cannot read {path}: {error}") from None
     if len(sheets) > 1 and not options.sheet:
         note(f"read the sheet {sheets[0]!r}, the first of {len(sheets)}; --sheet picks another")
+    cells = cells.fillna("#N/A")  # what pandas leaves of a cell with an error
+    if options.decimal == ",":
+        cells = cells.replace(r"^(\s*[-+]?\d+),(\d+\s*)$", r"\1.\2", regex=True)
     is_filled = (cells != "").to_numpy()
     if not is_filled.any():
         raise ValueError(f"the sheet of {path} is empty")
     is_title = (is_filled.sum(axis=1) <= 1) & is_filled[:, is_filled.any(axis=0).argmax()]
-    is_start = is_filled.any(axis=1) & ~is_title
+    is_start = is_filled.any(axis=1) & ~(is_title & (options.header is not False))
     cells = cells.iloc[(is_start if is_start.any() else is_title).argmax() :, is_filled.any(axis=0)]
     names = [f"column{place}" for place in range(cells.shape[1])]
     if options.header is not False:
@@ -111,28 +115,42 @@ def _read_sheet(path: Path, options: argparse.Namespace, note: Note) -> pd.DataF
     return cells.set_axis(names, axis=1).astype("string")
 
 
-def _id_column(names: list[str], options: argparse.Namespace, note: Note) -> str | None:
-    if options.id is not None:
-        if options.id not in names:
-            raise ValueError(
-                f"--id names {options.id!r}, not one of the columns: {', '.join(names[:20])}"
-            )
-        return str(options.id)
-    unnamed = [name for name in names if _UNNAMED.fullmatch(name)]
-    if (
-        options.header is not False
-        and len(names) > 1
-        and unnamed in ([names[0]], ["__index_level_0__"])
-    ):
-        note("the column without a name is taken for the names of the rows")
-        return unnamed[0]
-    return None
+def _unnamed(names: list[str]) -> list[str]:
+    """Those that DuckDB made up from their places."""
+    return [name for place, name in enumerate(names) if re.fullmatch(rf"column0*{place}|\s*", name)]
 
 
-def _with_row_names(frame: pd.DataFrame, column: str | None) -> pd.DataFrame:
+def _read_parquet(
+    database: duckdb.DuckDBPyConnection, pattern: str, options: argparse.Namespace, note: Note
+) -> pd.DataFrame:
+    frame = database.read_parquet(pattern, hive_partitioning=False).df()
+    query = "SELECT value FROM parquet_kv_metadata(?) WHERE key = 'pandas'"
+    saved = [json.loads(value) for (value,) in database.execute(query, [pattern]).fetchall()]
+    index = [
+        name for entry in saved for name in entry.get("index_columns", ()) if name in list(frame)
+    ]
+    return _with_row_names(frame, index, options, note)
+
+
+def _with_row_names(
+    frame: pd.DataFrame, index: list[str], options: argparse.Namespace, note: Note
+) -> pd.DataFrame:
+    """`index` lists the columns in which a program saved its row names. They are no features."""
+    names = list(frame.columns)
+    if options.id is not None and options.id not in names:
+        raise ValueError(
+            f"--id names {options.id!r}, not one of the columns: {', '.join(names[:20])}"
+        )
+    column = options.id or next(iter(index), None)
+    index = [name for name in index if name not in (chosen_features(options.features, names) or ())]
+    if set(index) - {options.id}:
+        note(f"saved row names are not clustered: {', '.join(index)}")
     if column is None:
         return frame.set_axis(pd.RangeIndex(1, len(frame) + 1, name="row"))
-    return frame.set_index(column).rename_axis("id" if _UNNAMED.fullmatch(column) else column)
+    ids = pd.Index(
+        frame[column], name="id" if column in (*_unnamed(names), "__index_level_0__") else column
+    )
+    return frame.drop(columns=[*index, options.id], errors="ignore").set_axis(ids)
 
 
 def _quoted(name: str) -> str:
@@ -143,7 +161,8 @@ def _typed(
     cells: duckdb.DuckDBPyRelation, options: argparse.Namespace, decimal: str, note: Note
 ) -> pd.DataFrame:
     """Numbers where a column holds them, and otherwise text. Ids stay as they were written."""
-    names = cells.columns
+    names, unnamed = cells.columns, _unnamed(cells.columns)
+    kinds = dict(options.kind)
     # DuckDB moves the cast of a bare column into its reader, where it raises.
     number = (
         "TRY_CAST(trim({}) AS DOUBLE)"
@@ -156,8 +175,12 @@ def _typed(
         for name, values in zip(names, parsed.values(), strict=True)
     }
     # Text is slow to fetch, so it is fetched only where there is more than numbers.
-    unclear = [name for name in names if np.isnan(numbers[name]).any() or name == options.id]
-    unclear += [name for name in names[:1] if _UNNAMED.fullmatch(name) and name not in unclear]
+    unclear = [
+        name
+        for name in names
+        if np.isnan(numbers[name]).any() or name == options.id or kinds.get(name) == "nominal"
+    ]
+    unclear += [name for name in names[:1] if name in unnamed and name not in unclear]
     texts = pd.DataFrame(index=range(len(numbers[names[0]])))
     if unclear:
         texts = cells.project(
@@ -168,7 +191,7 @@ def _typed(
     names = [
         name
         for name in names
-        if not (_UNNAMED.fullmatch(name) and name in unclear and (texts[name] == "").all())
+        if not (name in unnamed and name in unclear and (texts[name] == "").all())
     ]
     is_row = ~is_blank.all(axis=1) | (len(unclear) < len(numbers))
     if not is_row.any():
@@ -179,6 +202,7 @@ def _typed(
     if options.header is None:
         _check_header(
             names,
+            unnamed,
             {
                 name: numbers[name]
                 for name in names
@@ -190,12 +214,15 @@ def _typed(
     _check_last_row(
         texts.iloc[-1], [values[is_row] for values in numbers.values()] if len(unclear) else []
     )
-    id_column = _id_column(names, options, note)
-    kinds = dict(options.kind)
+    index = [
+        name
+        for name in names[:1]
+        if name in unnamed and options.header is not False and len(names) > 1
+    ]
     wanted = chosen_features(options.features, names) or names
     columns = {}
     for name in names:
-        if name == id_column:
+        if name == options.id or (name in index and not (options.features and name in wanted)):
             columns[name] = texts[name]
         elif name in wanted:
             values = numbers[name][is_row]
@@ -204,7 +231,7 @@ def _typed(
             )
         else:
             columns[name] = numbers[name][is_row]
-    return _with_row_names(pd.DataFrame(columns, copy=False), id_column)
+    return _with_row_names(pd.DataFrame(columns, copy=False), index, options, note)
 
 
 def chosen_features(given: list[str] | None, names: list[Any]) -> list[Any] | None:
@@ -216,24 +243,26 @@ def chosen_features(given: list[str] | None, names: list[Any]) -> list[Any] | No
     return [by_text.get(text.strip(), text) for text in texts]
 
 
-def _check_header(names: list[str], numeric: dict[str, Any], options: argparse.Namespace) -> None:
+def _check_header(
+    names: list[str], unnamed: list[str], numeric: dict[str, Any], options: argparse.Namespace
+) -> None:
     if len(names) == 1 and options.delimiter is None and re.search("[,;\t]", names[0]):
         raise ValueError(
             f"the lines of {options.input} have different numbers of fields, so they were read as "
             "one column; mend or remove the odd ones, such as a note or a line of spaces"
         )
-    if len(names) > 1 and all(map(_UNNAMED.fullmatch, names[1:])):
+    if len(names) > 1 and set(names[1:]) <= set(unnamed):
         raise ValueError(
             f"the first line, {names[0]!r}, looks like a title and not like the names of the "
             "columns; pass --skip-rows with the number of lines above the header"
         )
     is_number = [
-        re.fullmatch(r"[-+]?[\d.,]+([eE][-+]?\d+)?(_\d+)?|NA|NaN", name) or _UNNAMED.fullmatch(name)
+        re.fullmatch(r"[-+]?[\d.,]+([eE][-+]?\d+)?(_\d+)?|NA|NaN", name) or name in unnamed
         for name in numeric
     ]
     # pandas numbers columns that have no names. Above fractions, those numbers are no data.
-    is_counting = [name for name in names if not _UNNAMED.fullmatch(name)] == [
-        str(place) for place in range(len(names) - bool(_UNNAMED.fullmatch(names[0])))
+    is_counting = [name for name in names if name not in unnamed] == [
+        str(place) for place in range(len(names) - bool(names[0] in unnamed))
     ]
     if (
         numeric
@@ -257,14 +286,14 @@ def _check_last_row(texts: pd.Series, columns: list[Any]) -> None:
 
 def _column(texts: pd.Series, values: np.ndarray[Any, Any], kind: str | None) -> Any:
     is_gap = texts.isin(_GAPS).to_numpy()
+    if kind == "nominal":
+        return texts.mask(is_gap)
     is_word = np.isnan(values) & ~is_gap
     if not is_word.any():
         return values
     words, texts = texts[is_word], texts.mask(is_gap)
     if is_word.sum() == (~is_gap).sum() and words.str.lower().isin(("true", "false")).all():
         return texts.str.lower().map({"true": True, "false": False}).astype("boolean")
-    if kind == "nominal":
-        return texts
     where = f"column {texts.name!r}, row {is_word.argmax() + 1} holds {words.iloc[0]!r}"
     if words.str.fullmatch(r"[-+]?[\d.,' \xa0]*\d[\d.,' \xa0]*([eE][-+]?\d+)?").all():
         raise ValueError(
