@@ -42,11 +42,8 @@ def scores():
 
     X = X[:10_000]
     y, Z = hc.pdist(X), hc.linkage(X, "average")
-    for form, given in (("distances", y), ("observations", X)):
-        times = race(
-            partial(hc.cophenetic_correlation, Z, given), lambda: cophenet(Z, y)[0], check=check
-        )
-        row(f"cophenetic_correlation, 10,000 {form}", "SciPy, from distances", cell(*times))
+    times = race(partial(hc.cophenetic_correlation, Z, y), lambda: cophenet(Z, y)[0], check=check)
+    row("cophenetic_correlation, 10,000 distances", "SciPy, from distances", cell(*times))
 
 
 def checks():
