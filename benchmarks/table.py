@@ -8,6 +8,7 @@ from functools import partial
 
 import numpy as np
 from analysis import checks, command, scores
+from backend import backend, entry_points
 from measure import cell, duration, header, once, peak_memory, race, row, same_tree
 from suite import distances
 from suite.datasets import AWKWARD, load
@@ -143,7 +144,7 @@ def growth():
 
 
 _ALL = (condensed, memory, float32, pdist, million, points, columns, all_pairs, awkward, growth)
-_ALL += (embeddings, product, budgets, scores, checks, command)
+_ALL += (embeddings, product, budgets, scores, checks, command, entry_points, backend)
 TABLES = {table.__name__: table for table in _ALL}
 
 if __name__ == "__main__":

@@ -5,8 +5,13 @@ import numbers
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from . import _resources
 from ._arrays import Array, Floats, as_float64, as_real_array
-from ._core.dendrogram import first_fault, flat_clusters, subtree_heights
+from ._core.dendrogram import first_fault, flat_clusters, follow_merges, subtree_heights
+from ._team import Team
+
+_MANY_LABELS = 1 << 12
+_LABELS_PER_TASK = 1 << 22
 
 
 def validate(Z: ArrayLike) -> None:
@@ -88,9 +93,27 @@ def cut(
         assert height is not None
         levels, limits = subtree_heights(Z), _read_list(height, "height")
     labels = np.empty((limits.size, size), np.intp)
+    if (
+        labels.size >= _MANY_LABELS
+        and k is not None
+        and least == 1
+        and limits.ndim
+        and (np.diff(limits) == 1).all()
+    ):
+        _cut_level_by_level(Z, int(limits[0]) + 1, labels)
+        return labels.T
     for limit, row in zip(limits.flat, labels, strict=True):
         flat_clusters(Z, levels <= limit, least, row)
     return labels.T if limits.ndim else labels[0]
+
+
+def _cut_level_by_level(Z: Floats, merges: int, labels: Array) -> None:
+    def run(start: int, stop: int, worker: int) -> None:
+        flat_clusters(Z, np.arange(len(Z)) < merges + start, 1, labels[start])
+        follow_merges(Z, labels[start:stop], merges + start)
+
+    with Team(_resources.default_workers()) as team:
+        team.split(run, len(labels), _LABELS_PER_TASK // labels.shape[1] + 8)
 
 
 def _coarsest_with(counts: Array, Z: Floats, least: int, min_size: int | None) -> Array:

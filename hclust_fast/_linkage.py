@@ -6,6 +6,7 @@ from numpy.typing import ArrayLike
 
 from ._arrays import Floats
 from ._core.dendrogram import Merges
+from ._graph_route import link_on_graph, plan_on_graph, read_links
 from ._job import Job
 from ._leaf_order import check_room, order_leaves
 from ._matrix_input import read_matrix
@@ -28,6 +29,7 @@ def linkage(
     optimal_ordering: bool = False,
     *,
     weights: ArrayLike | None = None,
+    connectivity: Any = None,
     algorithm: Algorithm = "auto",
     preserve_input: bool = True,
     workers: int | None = None,
@@ -50,6 +52,8 @@ def linkage(
         Also order the leaves; see `optimal_leaf_ordering`. The input is then preserved.
     weights : array_like, shape (n,), optional
         Positive. Weight 3 gives the tree of three copies of the row, less their merges at zero.
+    connectivity : sparse or dense array, shape (n, n), optional
+        Only clusters that it links may merge, as in scikit-learn. Heights may then fall.
     algorithm : {"auto", "chain", "queue"}
         "chain" is the nearest-neighbour chain, for the first five linkages. "queue" is the
         priority-queue path.
@@ -77,22 +81,17 @@ def linkage(
            [2., 4., 3., 3.],
            [3., 5., 7., 4.]])
     """
-    job = Job(
-        y,
-        method,
-        metric,
-        weights,
-        algorithm,
-        preserve_input or bool(optimal_ordering),
-        workers,
-        max_memory,
-        metric_args,
-    )
-    route = choose_route(job)
+    keeps = True if optimal_ordering else preserve_input
+    job = Job(y, method, metric, weights, algorithm, keeps, workers, max_memory, metric_args)
     if optimal_ordering:
         check_room(job)
-        return order_leaves(_link(job, route, progress), job)
-    return _link(job, route, progress)
+    if connectivity is None:
+        Z = _link(job, choose_route(job), progress)
+    else:
+        plan_on_graph(job, links := read_links(connectivity, job))
+        with reporting(progress) as tracker:
+            Z = link_on_graph(job, links, tracker)
+    return order_leaves(Z, job) if optimal_ordering else Z
 
 
 def plan(
@@ -102,6 +101,7 @@ def plan(
     optimal_ordering: bool = False,
     *,
     weights: ArrayLike | None = None,
+    connectivity: Any = None,
     algorithm: Algorithm = "auto",
     preserve_input: bool = True,
     workers: int | None = None,
@@ -118,18 +118,12 @@ def plan(
     >>> plan([[0.0, 0.0]] * 5000, "ward").route
     'rounds on a k-d tree of centres'
     """
-    job = Job(
-        y,
-        method,
-        metric,
-        weights,
-        algorithm,
-        preserve_input or bool(optimal_ordering),
-        workers,
-        max_memory,
-        metric_args,
-    )
-    found = describe(job, choose_route(job))
+    keeps = True if optimal_ordering else preserve_input
+    job = Job(y, method, metric, weights, algorithm, keeps, workers, max_memory, metric_args)
+    if connectivity is None:
+        found = describe(job, choose_route(job))
+    else:
+        found = plan_on_graph(job, read_links(connectivity, job))
     if not optimal_ordering:
         return found
     check_room(job)

@@ -140,6 +140,16 @@ def ordering_memory(job: Job) -> int:
     return total + _matrix_bytes(job, size) * (job.needs_copy or job.metric is not None)
 
 
+def graph_memory(job: Job, links: int, parts: int, workers: int) -> int:
+    size = job.size
+    total = 480 * size + 200 * (links + parts**2 // 2) + 16 * size * parts + (1 << 20)
+    if not isinstance(job.metric, Metric):
+        return total + _matrix_bytes(job, size) * (job.needs_copy or job.metric is not None)
+    centres = 4 * size * job.data.shape[1] * job.method.is_geometric
+    kernels = workers * (_kernel_memory(job, size) + 64 * size)
+    return int(total + centres + kernels + _copies_memory(job, size))
+
+
 def tree_memory(job: Job, route: Route, size: int) -> int:
     assert isinstance(job.metric, Metric)
     dims: int = job.data.shape[1] + 1  # haversine adds one

@@ -38,7 +38,7 @@ endif
 modules = []
 foreach name : [
   'anchors', 'basis', 'boruvka', 'candidates', 'centres', 'chain', 'close_pairs', 'cophenetic', 'crew', 'dendrogram',
-  'dispatch', 'distances', 'duplicates', 'farthest', 'kdorder', 'kdtree', 'linkages', 'listed',
+  'dispatch', 'distances', 'duplicates', 'farthest', 'graph', 'kdorder', 'kdtree', 'linkages', 'listed',
   'listed_centres', 'listed_members', 'listing', 'lists', 'matrix', 'medians', 'members', 'metrics',
   'ordering', 'partition', 'points', 'pooling', 'prim', 'queue', 'reduction', 'rounds', 'row_cache', 'rows',
   'searching', 'sieve', 'sifting', 'sparse', 'square', 'store', 'workspace',

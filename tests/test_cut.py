@@ -130,3 +130,9 @@ def test_outliers_do_not_use_up_k():
     for bad, error in ((0, ValueError), (1.5, TypeError)):
         with pytest.raises(error, match="min_size"):
             hc.cut(Z, 2, min_size=bad)
+
+
+def test_consecutive_levels_equal_single_cuts():
+    Z = hc.linkage(np.random.default_rng(6).normal(size=(2500, 3)), "centroid")
+    ks = np.arange(2490, 0, -1)
+    assert_array_equal(hc.cut(Z, ks)[:, ::-83], hc.cut(Z, ks[::-83]))

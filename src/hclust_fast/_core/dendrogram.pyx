@@ -209,6 +209,28 @@ def pruned(cnp.ndarray[double, ndim=2, mode="c"] Z, cnp.ndarray[intp] leaves):
     return result
 
 
+def follow_merges(
+    cnp.ndarray[double, ndim=2, mode="c"] Z, cnp.ndarray[intp, ndim=2, mode="c"] labels, intp step
+):
+    """From the first row's labels, which `step` merges give, write each next level in turn."""
+    cdef intp n = len(Z) + 1, row, i
+    cdef int low, high, label
+    cdef Workspace memory = Workspace()
+    cdef intp* member = memory.sequence(2 * n - 1)
+    cdef const intp* before
+    cdef intp* after
+    with nogil:
+        for i in range(n - 1):
+            member[n + i] = member[<intp> Z[i, 0]]
+        for row in range(1, labels.shape[0]):
+            before, after = &labels[row - 1, 0], &labels[row, 0]
+            low, high = before[member[<intp> Z[step, 0]]], before[member[<intp> Z[step, 1]]]
+            low, high, step = min(low, high), max(low, high), step + 1
+            for i in range(n):  # in 32 bits, which every processor can compare in vectors
+                label = before[i]
+                after[i] = <unsigned int> (low if label == high else label - (label > high))
+
+
 def flat_clusters(
     cnp.ndarray[double, ndim=2, mode="c"] Z,
     cnp.ndarray[cnp.uint8_t, cast=True] kept,

@@ -1,0 +1,147 @@
+"""Clusters under a connectivity graph."""
+
+import math
+import warnings
+from typing import Any
+
+import numpy as np
+
+from . import _distance_checks, _levels, _resources
+from ._arrays import Array, Floats, as_real_array
+from ._core import queue
+from ._core.anchors import AnchoredCentres
+from ._core.dendrogram import Merges
+from ._core.distances import Distances
+from ._core.graph import GraphStore, components, measure
+from ._core.matrix import Matrix
+from ._core.partition import Partition
+from ._core.points import Points
+from ._distance_source import opened
+from ._job import Job
+from ._matrix_route import rescale_heights
+from ._memory import graph_memory
+from ._methods import MEMBER_MEDIAN, SINGLE
+from ._metrics import Metric, largest_in_rows, power_of_two
+from ._pdist import UndefinedDistance, pair_work
+from ._plan import Plan, memory_limit
+from ._pooled_finish import pool_to_points
+from ._progress import Progress
+from ._recipe import Recipe
+from ._sparse import as_csr, is_sparse
+from ._team import Team
+from ._tile_passes import LONGEST_TASK
+
+_MOST_LINKS = 2**30
+_MOST_PARTS = 2000  # of a graph that is not connected; each pair of them gets a link
+
+
+def read_links(connectivity: Any, job: Job) -> Array:
+    """Each linked pair once, the lower first."""
+    if job.algorithm == "chain" or job.method is MEMBER_MEDIAN:
+        raise ValueError("connectivity serves neither algorithm='chain' nor member_median")
+    if job.method.is_geometric and job.metric is None:
+        raise ValueError(f"with connectivity, {job.method.name} linkage needs observations")
+    read = as_csr if is_sparse(connectivity) else as_real_array
+    graph = read(connectivity, "connectivity")
+    if graph.shape != (job.size, job.size):
+        raise ValueError(f"connectivity must have shape {(job.size, job.size)}, not {graph.shape}")
+    rows, columns = (side.astype(np.intp) for side in graph.nonzero())
+    return _distinct(rows, columns, job.size)
+
+
+def _distinct(rows: Array, columns: Array, size: int) -> Array:
+    keys = np.sort((np.minimum(rows, columns) * size + np.maximum(rows, columns))[rows != columns])
+    if len(keys) >= _MOST_LINKS:
+        raise ValueError(f"connectivity has {len(keys):,} entries, but must have under 2**30")
+    return np.column_stack(np.divmod(keys[np.diff(keys, prepend=-1) > 0], size))
+
+
+def plan_on_graph(job: Job, links: Array) -> Plan:
+    parts = np.count_nonzero(components(job.size, links) == np.arange(job.size))
+    if parts > 1 and not (isinstance(job.metric, Metric) and parts <= _MOST_PARTS):
+        raise ValueError(
+            f"connectivity falls into {parts:,} parts; link them, or pass observations under a "
+            f"built-in metric, which links up to {_MOST_PARTS:,} parts at their nearest rows"
+        )
+    workers = 1 if parts == 1 else job.workers or _resources.default_workers()
+    needed = graph_memory(job, len(links), int(parts), workers)
+    if needed > (limit := memory_limit(job, needed)):
+        raise MemoryError(
+            f"clustering {job.size:,} observations on this graph needs "
+            f"{_resources.format_size(needed)}, but max_memory is {_resources.format_size(limit)}"
+        )
+    return Plan("priority queue on the graph", job.size, needed, workers, _levels.current)
+
+
+def link_on_graph(job: Job, links: Array, progress: Progress | None) -> Floats:
+    merges, exponent, centres = Merges(job.size), 0, None
+    sizes = np.ones(job.size) if job.sizes is None else job.sizes
+    merges.progress = progress
+    if progress:
+        progress.stage(0.99)
+    with opened(job) as (source, team):
+        if isinstance(source, Matrix):
+            team.split_triangle(source.check, job.size)
+            lengths = measure(source, links).clip(0) + 0.0
+        elif job.method.is_geometric:
+            links, lengths = _connected(source, links, team), np.empty(0)
+            points, exponent = _in_range(source)
+            centres = AnchoredCentres(points, Partition(sizes, job.method.formula), 2)
+        else:
+            links = _connected(source, links, team)
+            lengths = _lengths(source, links)
+    if (
+        centres is None
+        and lengths[np.isfinite(lengths)].max(initial=0)
+        > _distance_checks.safe_range(job.method, False)[1]
+    ):
+        lengths, exponent = np.ldexp(lengths, -64), -64
+    queue.run(GraphStore(links, lengths, job.method.formula, sizes, centres), merges)
+    return rescale_heights(merges.to_linkage_matrix(False), job, -exponent)
+
+
+def _lengths(recipe: Recipe, links: Array) -> Floats:
+    distances, step = Distances(recipe), LONGEST_TASK // 16 // pair_work(recipe) + 1
+    parts = (
+        measure(distances, links[start : start + step]) for start in range(0, len(links), step)
+    )
+    lengths = np.concatenate([np.empty(0), *parts])
+    if not np.isfinite(lengths).all():
+        raise UndefinedDistance(*links[np.isfinite(lengths).argmin()])
+    return lengths
+
+
+def _in_range(recipe: Recipe) -> tuple[Points, int]:
+    """Points whose plain squared distances are safe, and the power of two that made them so."""
+    points, factor = recipe.points, 1.0
+    if recipe.doubts is not None:
+        factor = float(power_of_two(300, largest_in_rows(points).max()))
+        points = points.adjust(factor=factor)
+    if recipe.weights is not None:
+        points = Points(points.dense() * np.sqrt(recipe.weights))
+    return points, math.frexp(factor)[1] - 1
+
+
+def _connected(recipe: Recipe, links: Array, team: Team) -> Array:
+    """As scikit-learn does, link each two parts at their nearest rows."""
+    count = len(recipe.points)
+    roots = components(count, links)
+    if (roots == roots[0]).all():
+        return links
+    order = np.argsort(roots, kind="stable")
+    firsts = np.flatnonzero(np.diff(roots[order], prepend=-1))
+    message = (
+        f"connectivity falls into {len(firsts):,} parts; each two are linked at their nearest rows"
+    )
+    warnings.warn(message, stacklevel=4)
+    ones, step = np.ones(count), min(LONGEST_TASK // (count * pair_work(recipe)) + 32, 256)
+
+    def to_parts(start: int, stop: int, worker: int) -> Floats:
+        return pool_to_points(recipe, SINGLE, order, ones, firsts, order[start:stop], start)
+
+    by_part = np.split(np.hstack(team.split(to_parts, count, step)), firsts[1:], axis=1)
+    nearest = np.array(
+        [order[first + part.argmin(axis=1)] for first, part in zip(firsts, by_part, strict=True)]
+    )
+    pairs = np.triu_indices(len(firsts), 1)
+    return np.vstack([links, np.column_stack([nearest[pairs], nearest.T[pairs]])])

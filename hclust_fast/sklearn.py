@@ -1,0 +1,177 @@
+"""A scikit-learn estimator."""
+
+import numbers
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+import hclust_fast as hc
+
+try:
+    from scipy import sparse
+    from scipy.sparse.csgraph import connected_components
+    from sklearn.base import BaseEstimator, ClusterMixin
+    from sklearn.metrics import pairwise_distances_argmin
+    from sklearn.utils.validation import check_is_fitted, check_memory, validate_data
+except ImportError:
+    raise ImportError(
+        "this needs scikit-learn, from the extra 'sklearn': pip install 'hclust_fast[sklearn]'"
+    ) from None
+
+__all__ = ["AgglomerativeClustering"]
+
+Array = NDArray[Any]
+_METRIC_NAMES = {"l1": "cityblock", "l2": "euclidean"}
+
+
+class AgglomerativeClustering(ClusterMixin, BaseEstimator):  # type: ignore[misc]
+    """scikit-learn's estimator of this name, with all of hclust_fast's linkages and metrics.
+
+    The parameters are scikit-learn's, and `workers` and `max_memory` from `hc.linkage`. The whole
+    tree and its distances are always computed.
+
+    Attributes
+    ----------
+    labels_, n_clusters_, n_leaves_, n_connected_components_, children_, distances_
+        As in scikit-learn. The clusters are numbered by their rows' values, not by their order.
+    linkage_matrix_ : ndarray, shape (n_leaves_ - 1, 4)
+        SciPy's. Rows of weight 0 are no leaves; they are labelled by `predict`.
+
+    Examples
+    --------
+    >>> model = AgglomerativeClustering().fit([[0], [1], [10], [11]])
+    >>> model.predict([[9], [2]])
+    array([1, 0])
+    """
+
+    def __init__(
+        self,
+        n_clusters: int | None = 2,
+        *,
+        metric: Any = "euclidean",
+        memory: Any = None,
+        connectivity: Any = None,
+        compute_full_tree: bool | str = "auto",
+        linkage: str = "ward",
+        distance_threshold: float | None = None,
+        compute_distances: bool = False,
+        workers: int | None = None,
+        max_memory: int | float | str | None = None,
+    ) -> None:
+        self.n_clusters = n_clusters
+        self.metric = metric
+        self.memory = memory
+        self.connectivity = connectivity
+        self.compute_full_tree = compute_full_tree
+        self.linkage = linkage
+        self.distance_threshold = distance_threshold
+        self.compute_distances = compute_distances
+        self.workers = workers
+        self.max_memory = max_memory
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.pairwise = self.metric == "precomputed"
+        tags.input_tags.sparse = not tags.input_tags.pairwise
+        tags.input_tags.allow_nan = self.metric in ("nan_euclidean", "gower")
+        return tags
+
+    def _validate(self, X: Any, reset: bool) -> Any:
+        is_precomputed = self.metric == "precomputed"
+        return validate_data(
+            self,
+            X,
+            reset=reset,
+            accept_sparse=not is_precomputed and "csr",
+            dtype=object if self.metric == "gower" else "numeric",
+            ensure_all_finite=self.metric not in ("nan_euclidean", "gower"),
+            ensure_min_samples=1 + reset,
+            copy=reset and not is_precomputed,  # for `predict`
+        )
+
+    def fit(self, X: Any, y: Any = None, sample_weight: ArrayLike | None = None) -> Self:
+        """A weight counts as so many repeats of its row."""
+        threshold = self.distance_threshold
+        if (self.n_clusters is None) == (threshold is None):
+            raise ValueError("exactly one of n_clusters and distance_threshold must be None")
+        if threshold is not None and not (isinstance(threshold, numbers.Real) and threshold >= 0):
+            raise ValueError(f"distance_threshold must be 0 or more, not {threshold!r}")
+        table, X = X, self._validate(X, reset=True)
+        graph = self.connectivity(X) if callable(self.connectivity) else self.connectivity
+        weights, is_leaf = _read_weights(sample_weight, X.shape[0])
+        leaves = X if is_leaf is None else X[is_leaf]
+        # A frame knows which of its categories are ordered.
+        given = table if self.metric == "gower" and is_leaf is None else leaves
+        if is_leaf is not None:
+            given = leaves[:, is_leaf] if self.metric == "precomputed" else leaves
+            graph = None if graph is None else sparse.csr_array(graph)[is_leaf][:, is_leaf]
+
+        link = hc.linkage if self.memory is None else check_memory(self.memory).cache(hc.linkage)
+        Z = link(
+            given, self.linkage, self._metric(), weights=weights, connectivity=graph,
+            workers=self.workers, max_memory=self.max_memory,
+        )  # fmt: skip
+        self.linkage_matrix_, self.n_leaves_ = Z, len(Z) + 1
+        self.children_, self.distances_ = Z[:, :2].astype(np.intp), Z[:, 2].copy()
+        self.n_connected_components_ = (
+            1 if graph is None else connected_components(sparse.csr_array(graph) != 0, False)[0]
+        )
+        self.n_clusters_ = (
+            self.n_clusters if threshold is None else int((Z[:, 2] >= threshold).sum()) + 1
+        )
+        labels = hc.cut(Z, self.n_clusters_)
+        if self.metric not in ("precomputed", "gower"):
+            labels = _numbered_by_value(labels, leaves)
+        self._leaf_labels, self._is_leaf = labels, is_leaf
+        self._leaves = None if self.metric == "precomputed" else leaves
+        self.labels_ = labels
+        if is_leaf is not None:
+            self.labels_ = np.empty(len(is_leaf), np.intp)
+            self.labels_[is_leaf], self.labels_[~is_leaf] = labels, self._assign(X[~is_leaf])
+        return self
+
+    def predict(self, X: Any) -> Array:
+        """The label of the nearest fitted row. For "precomputed", X holds the distances to them."""
+        check_is_fitted(self)
+        return self._assign(self._validate(X, reset=False))
+
+    def _metric(self) -> Any:
+        return self.metric if callable(self.metric) else _METRIC_NAMES.get(self.metric, self.metric)
+
+    def _assign(self, X: Any) -> Array:
+        if self._leaves is None:
+            nearest = (X if self._is_leaf is None else X[:, self._is_leaf]).argmin(axis=1)
+        elif callable(self.metric):
+            nearest = pairwise_distances_argmin(X, self._leaves, metric=self.metric)
+        else:
+            both = [self._leaves, X]
+            is_sparse = any(map(sparse.issparse, both))
+            rows = (
+                sparse.vstack(list(map(sparse.csr_array, both))) if is_sparse else np.vstack(both)
+            )
+            nearest = hc.nearest(rows, self.n_leaves_, self._metric(), workers=self.workers)
+        labels: Array = self._leaf_labels[nearest]
+        return labels
+
+
+def _read_weights(sample_weight: ArrayLike | None, count: int) -> tuple[Array | None, Array | None]:
+    """The weights above zero and, if some are zero, which rows they belong to."""
+    if sample_weight is None:
+        return None, None
+    weights = np.asarray(sample_weight, np.float64)
+    weights = np.full(count, weights) if weights.ndim == 0 else weights
+    if weights.shape != (count,):
+        raise ValueError(f"sample_weight must have shape ({count},), not {weights.shape}")
+    if not weights.any():
+        raise ValueError("sample_weight is zero for every row")
+    return weights[weights != 0], None if weights.all() else weights != 0
+
+
+def _numbered_by_value(labels: Array, X: Any) -> Array:
+    """By each cluster's least value of a fixed weighted sum of the features."""
+    slopes = np.sqrt(np.arange(2, X.shape[1] + 2))
+    sums = X @ slopes if sparse.issparse(X) else np.einsum("ij,j->i", X, slopes)
+    least = np.full(labels.max() + 1, np.inf)
+    np.fmin.at(least, labels, sums)
+    return np.asarray(least.argsort(kind="stable").argsort()[labels])

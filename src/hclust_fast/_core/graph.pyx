@@ -1,0 +1,139 @@
+"""A store in which only clusters that a graph links may merge.
+
+Ward, centroid and median compare the linked clusters' centres. The other linkages know only the
+links' own lengths: two links to one cluster combine by Lance-Williams, and a lone one stays.
+"""
+
+import numpy as np
+
+cimport numpy as cnp
+
+from .anchors cimport AnchoredCentres, Desk
+from .basics cimport NOBODY, Neighbour, find_root, intp, is_nearer, neighbour, nobody
+from .distances cimport DESK_ROWS, Distances
+from .linkages cimport Linkage, after_merge
+from .matrix cimport Matrix, entry
+from .store cimport Store
+from .workspace cimport Workspace
+
+cnp.import_array()
+
+cdef struct Arc:  # arcs 2e and 2e + 1 are the two directions of link e
+    int target    # NOBODY once the link is gone
+    int next
+    double length
+
+
+def components(intp size, cnp.ndarray[intp, ndim=2] links):
+    """For each item, one that stands for its component."""
+    cdef cnp.ndarray[intp] roots = np.arange(size)
+    cdef intp* parent = &roots[0]
+    cdef intp t
+    with nogil:
+        for t in range(links.shape[0]):
+            parent[find_root(parent, links[t, 0])] = find_root(parent, links[t, 1])
+        for t in range(size):
+            parent[t] = find_root(parent, t)
+    return roots
+
+
+def measure(source, cnp.ndarray[intp, ndim=2] links):
+    """The links' lengths, from a `Matrix` or from `Distances`."""
+    cdef Matrix matrix = source if isinstance(source, Matrix) else None
+    cdef Distances distances = source if matrix is None else None
+    cdef cnp.ndarray[double] lengths = np.empty(len(links))
+    cdef Workspace memory = Workspace()
+    cdef double* desk = memory.doubles(0 if matrix else DESK_ROWS * distances.formula.features, 0)
+    cdef intp t, i
+    with nogil:
+        for t in range(links.shape[0]):
+            i = links[t, 0]
+            if matrix is None:
+                lengths[t] = distances.between(i, distances.pick_up(i, desk), links[t, 1], desk)
+                distances.put_down(i, desk)
+            else:
+                lengths[t] = entry(matrix, i, links[t, 1])
+    return lengths
+
+
+cdef class GraphStore(Store):
+    cdef Linkage linkage
+    cdef AnchoredCentres centres
+    cdef Desk desk
+    cdef Arc* arcs
+    cdef int* first   # by cluster
+    cdef intp* arc_to  # by cluster, during a merge
+    cdef double* sizes
+
+    def __init__(
+        self, cnp.ndarray[intp, ndim=2] links, cnp.ndarray[double] lengths, Linkage linkage,
+        cnp.ndarray[double] sizes, AnchoredCentres centres,
+    ):
+        """The links are distinct and connect all items. With `centres`, `lengths` is not read."""
+        cdef intp n = len(sizes), t, side, i
+        cdef double length
+        self.size, self.linkage, self.centres = n, linkage, centres
+        self.squared, self.query_cost = centres is not None, 64 * (len(links) // n + 1)
+        self.arcs = <Arc*> self.reserve(2 * len(links) * sizeof(Arc))
+        self.first = <int*> self.reserve(n * sizeof(int))
+        self.arc_to, self.sizes = self.indices(n, NOBODY), self.doubles(n, 0)
+        if self.squared:
+            self.desk = centres.desk(self)
+            self.query_cost *= centres.features // 16 + 1
+        with nogil:
+            for i in range(n):
+                self.first[i], self.sizes[i] = NOBODY, sizes[i]
+            for t in range(links.shape[0]):
+                if self.squared:
+                    length = centres.distance(links[t, 0], links[t, 1], &self.desk)
+                else:
+                    length = lengths[t]
+                for side in range(2):
+                    i = links[t, side]
+                    self.arcs[2 * t + side] = Arc(links[t, 1 - side], self.first[i], length)
+                    self.first[i] = 2 * t + side
+
+    cdef Neighbour nearest(self, intp cluster, intp worker) noexcept nogil:
+        cdef Neighbour best = nobody(), found
+        cdef int* place = self.first + cluster
+        cdef Arc* arc
+        while place[0] != NOBODY:
+            arc = self.arcs + place[0]
+            if arc.target == NOBODY:
+                place[0] = arc.next
+                continue
+            found, place = neighbour(arc.length, arc.target), &arc.next
+            if is_nearer(found, best):
+                best = found
+        return best
+
+    cdef void merge(self, intp a, intp b, double height) noexcept nogil:
+        cdef Arc* arcs = self.arcs
+        cdef intp side, arc, following, other, twin, kept = NOBODY
+        for side in range(2):
+            following = self.first[a if side else b]
+            while following != NOBODY:
+                arc, following = following, arcs[following].next
+                other = arcs[arc].target
+                if other == NOBODY or other == a or other == b:
+                    continue
+                twin = self.arc_to[other]
+                if twin == NOBODY:
+                    self.arc_to[other], arcs[arc].next, arcs[arc ^ 1].target = arc, kept, b
+                    kept = arc
+                    continue
+                arcs[arc ^ 1].target = NOBODY
+                if not self.squared:
+                    arcs[twin].length = after_merge(
+                        self.linkage, arcs[arc].length, arcs[twin].length, height, self.sizes[a],
+                        self.sizes[b], 0,
+                    )
+        self.first[b], self.sizes[b] = kept, self.sizes[a] + self.sizes[b]
+        if self.squared:
+            self.centres.merge(a, b, &self.desk)
+        while kept != NOBODY:
+            other = arcs[kept].target
+            if self.squared:
+                arcs[kept].length = self.centres.distance(b, other, &self.desk)
+            self.arc_to[other], arcs[kept ^ 1].length = NOBODY, arcs[kept].length
+            kept = arcs[kept].next
