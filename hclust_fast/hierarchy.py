@@ -99,7 +99,9 @@ def _read(y: ArrayLike, metric: Any) -> tuple[Array, Any]:
         if metric == "precomputed":
             raise ValueError("SciPy has no metric 'precomputed'; pass squareform(y)")
         # SciPy's dice computes with the values, where the core takes non-zero for true.
-        if not (callable(metric) or (metric == "dice" and not np.isin(array, (0, 1)).all())):
+        if not (
+            callable(metric) or (str(metric).lower() == "dice" and not np.isin(array, (0, 1)).all())
+        ):
             return array, metric
         array = _scipy_pdist(np.asarray(array, np.float64), metric)
     if not array.max() < np.inf:
@@ -210,9 +212,10 @@ def fclusterdata(
     """Flat clusters of observations: `fcluster` of their `linkage`."""
     if np.ndim(X) != 2:
         raise TypeError("X must be 2-D, one observation a row")
-    if method in ("ward", "centroid", "median") and metric != "euclidean":
-        X, metric = hc.pdist(X, metric), "euclidean"  # which SciPy allows here
     with warnings.catch_warnings(action="ignore", category=ClusterWarning):
-        Z = linkage(X, method, metric)
+        y, metric = _read(X, metric)
+        if method in ("ward", "centroid", "median") and metric not in ("euclidean", None):
+            y = hc.pdist(y, metric)  # which SciPy allows here
+        Z = linkage(y, method, metric)
     labels: Array = fcluster(Z, t, criterion, depth, R)
     return labels

@@ -1,5 +1,6 @@
 """A scikit-learn estimator."""
 
+import inspect
 import numbers
 from typing import Any, Self
 
@@ -11,6 +12,7 @@ import hclust_fast as hc
 try:
     from scipy import sparse
     from scipy.sparse.csgraph import connected_components
+    from scipy.spatial.distance import squareform
     from sklearn.base import BaseEstimator, ClusterMixin
     from sklearn.metrics import pairwise_distances_argmin
     from sklearn.utils.validation import check_is_fitted, check_memory, validate_data
@@ -101,15 +103,19 @@ class AgglomerativeClustering(ClusterMixin, BaseEstimator):  # type: ignore[misc
         graph = self.connectivity(X) if callable(self.connectivity) else self.connectivity
         weights, is_leaf = _read_weights(sample_weight, X.shape[0])
         leaves = X if is_leaf is None else X[is_leaf]
-        # A frame knows which of its categories are ordered.
-        given = table if self.metric == "gower" and is_leaf is None else leaves
+        if self.metric == "gower" and hasattr(table, "iloc"):  # a frame knows its columns' kinds
+            X = table.copy()
+            leaves = X if is_leaf is None else X[is_leaf]
+        given, metric = leaves, self._metric()
         if is_leaf is not None:
-            given = leaves[:, is_leaf] if self.metric == "precomputed" else leaves
+            given = leaves[:, is_leaf] if metric == "precomputed" else leaves
             graph = None if graph is None else sparse.csr_array(graph)[is_leaf][:, is_leaf]
+        if _gives_matrix(metric):
+            given, metric = squareform(np.asarray(metric(leaves)), checks=False), None
 
         link = hc.linkage if self.memory is None else check_memory(self.memory).cache(hc.linkage)
         Z = link(
-            given, self.linkage, self._metric(), weights=weights, connectivity=graph,
+            given, self.linkage, metric, weights=weights, connectivity=graph,
             workers=self.workers, max_memory=self.max_memory,
         )  # fmt: skip
         self.linkage_matrix_, self.n_leaves_ = Z, len(Z) + 1
@@ -124,7 +130,7 @@ class AgglomerativeClustering(ClusterMixin, BaseEstimator):  # type: ignore[misc
         if self.metric not in ("precomputed", "gower"):
             labels = _numbered_by_value(labels, leaves)
         self._leaf_labels, self._is_leaf = labels, is_leaf
-        self._leaves = None if self.metric == "precomputed" else leaves
+        self._leaves: Any = None if self.metric == "precomputed" else leaves
         self.labels_ = labels
         if is_leaf is not None:
             self.labels_ = np.empty(len(is_leaf), np.intp)
@@ -134,7 +140,10 @@ class AgglomerativeClustering(ClusterMixin, BaseEstimator):  # type: ignore[misc
     def predict(self, X: Any) -> Array:
         """The label of the nearest fitted row. For "precomputed", X holds the distances to them."""
         check_is_fitted(self)
-        return self._assign(self._validate(X, reset=False))
+        checked = self._validate(X, reset=False)
+        if hasattr(self._leaves, "iloc"):
+            checked = type(self._leaves)(checked, columns=self._leaves.columns).infer_objects()
+        return self._assign(checked)
 
     def _metric(self) -> Any:
         return self.metric if callable(self.metric) else _METRIC_NAMES.get(self.metric, self.metric)
@@ -142,6 +151,13 @@ class AgglomerativeClustering(ClusterMixin, BaseEstimator):  # type: ignore[misc
     def _assign(self, X: Any) -> Array:
         if self._leaves is None:
             nearest = (X if self._is_leaf is None else X[:, self._is_leaf]).argmin(axis=1)
+        elif hasattr(self._leaves, "iloc"):
+            nearest = hc.nearest(
+                _stack_frames(self._leaves, X), self.n_leaves_, "gower", workers=self.workers
+            )
+        elif _gives_matrix(self.metric):
+            between = np.asarray(self.metric(np.vstack([self._leaves, X])))
+            nearest = between[self.n_leaves_ :, : self.n_leaves_].argmin(axis=1)
         elif callable(self.metric):
             nearest = pairwise_distances_argmin(X, self._leaves, metric=self.metric)
         else:
@@ -153,6 +169,27 @@ class AgglomerativeClustering(ClusterMixin, BaseEstimator):  # type: ignore[misc
             nearest = hc.nearest(rows, self.n_leaves_, self._metric(), workers=self.workers)
         labels: Array = self._leaf_labels[nearest]
         return labels
+
+
+def _gives_matrix(metric: Any) -> bool:
+    """scikit-learn's callables take the whole table, and hclust_fast's take two rows."""
+    try:
+        return callable(metric) and bool(inspect.signature(metric).bind(None))
+    except (TypeError, ValueError):
+        return False
+
+
+def _stack_frames(known: Any, new: Any) -> Any:
+    """With the known rows' categories, and any new unordered ones."""
+    import pandas as pd
+
+    both = pd.concat([known, new], ignore_index=True)
+    for name, dtype in known.dtypes.items():
+        if isinstance(dtype, pd.CategoricalDtype):
+            if dtype.ordered and not both[name].dropna().isin(dtype.categories).all():
+                raise ValueError(f"column {name!r} has a new level, whose rank is unknown")
+            both[name] = both[name].astype(dtype if dtype.ordered else "category")
+    return both
 
 
 def _read_weights(sample_weight: ArrayLike | None, count: int) -> tuple[Array | None, Array | None]:

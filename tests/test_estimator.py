@@ -64,3 +64,19 @@ def test_mixed_columns():
     table = pd.DataFrame({"size": [1, 2, np.nan, 9], "kind": list("aabb")})
     model = AgglomerativeClustering(linkage="average", metric="gower").fit(table)
     assert model.labels_.tolist() == model.predict(table).tolist() == [0, 0, 1, 1]
+
+
+def test_a_frames_categories_hold_for_predict_and_zero_weights():
+    table = pd.DataFrame({"c": pd.Categorical([1, 50, 2]), "x": [0, 1, 0.8]})
+    model = AgglomerativeClustering(linkage="average", metric="gower")
+    assert model.fit(table[:2]).predict(table[2:]).tolist() == [1]
+    levels = pd.Categorical(["lo", "mid", "hi", "lo"], ["lo", "mid", "hi"], ordered=True)
+    table = pd.DataFrame({"c": levels, "x": [0, 0.1, 0.2, 1]})
+    assert_allclose(model.fit(table, sample_weight=[1, 1, 1, 0]).distances_, [0.5, 0.75])
+
+
+@pytest.mark.parametrize("metric", [lambda X: cdist(X, X), lambda u, v: np.linalg.norm(u - v)])
+def test_both_kinds_of_callable(metric):
+    model = AgglomerativeClustering(3, linkage="average", metric=metric).fit(X)
+    assert_allclose(model.linkage_matrix_, hc.linkage(X, "average"))
+    assert_array_equal(model.predict(X[:9]), model.labels_[:9])

@@ -48,7 +48,7 @@ def test_names_and_signatures():
         *((X, {"method": method}) for method in METHODS),
         (hc.pdist(X), {"method": "ward", "metric": "cosine"}),
         (X.astype(str), {}),
-        (abs(X) / 3, {"metric": "dice"}),
+        (abs(X) / 3, {"metric": "Dice"}),
         (np.arange(8).reshape(4, 2) ** 2, {"metric": lambda u, v: abs(u - v).max()}),
     ],
 )

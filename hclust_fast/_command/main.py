@@ -76,7 +76,8 @@ def _printable(text: str) -> str:
 
 
 def _run(options: argparse.Namespace) -> None:
-    from .reading import chosen_features, read_input
+    from .cells import chosen_features
+    from .reading import read_input
     from .writing import draft_of, write_all
 
     notes: list[str] = []  # held back, so that an error is one line
