@@ -178,12 +178,16 @@ def optimal_leaf_ordering(Z: ArrayLike, y: ArrayLike, metric: Any = "euclidean")
 
 def cophenet(Z: ArrayLike, Y: ArrayLike | None = None) -> Array | tuple[np.float64, Array]:
     """The cophenetic distances and, given the condensed distances `Y`, first their correlation."""
-    is_valid_linkage(np.asarray(Z, np.float64), throw=True, name="Z")  # for SciPy's words
+    try:
+        distances = hc.cophenet(Z)
+    except ValueError:
+        is_valid_linkage(np.asarray(Z, np.float64), throw=True, name="Z")  # for SciPy's words
+        raise
     if Y is None:
-        return hc.cophenet(Z)
+        return distances
     if np.ndim(Y) != 1:
         raise ValueError("Y must be 1-D: condensed distances")
-    return np.float64(hc.cophenetic_correlation(Z, Y)), hc.cophenet(Z)
+    return np.float64(hc.cophenetic_correlation(Z, Y)), distances
 
 
 def cut_tree(

@@ -1,7 +1,7 @@
-from .basics cimport intp
+from .basics cimport intp, prefetch
 from .filter_layout cimport Centre
 from .partition cimport Partition
-from .points cimport Points
+from .points cimport Points, prefetch_point
 from .workspace cimport Workspace
 
 cdef struct Desk:  # one thread's buffers, which remember the last cluster asked about
@@ -25,3 +25,17 @@ cdef class AnchoredCentres(Workspace):
     cdef double squared_gap(self, intp a, intp b, Desk* desk) noexcept nogil
     cdef double distance(self, intp a, intp b, Desk* desk) noexcept nogil
     cdef void merge(self, intp a, intp b, Desk* desk) noexcept nogil
+
+
+cdef inline void prefetch_names(AnchoredCentres centres, intp cluster) noexcept nogil:
+    """The first of two steps, each of which starts the loads that the next one needs."""
+    prefetch(centres.partition.clusters + cluster)
+    prefetch(centres.partition.node_of + cluster)
+    prefetch(centres.partition.nodes + cluster)
+    prefetch(centres.slot_of + cluster)
+    prefetch_point(centres.points, cluster)
+
+
+cdef inline void prefetch_centre(AnchoredCentres centres, intp cluster) noexcept nogil:
+    prefetch(centres.partition.nodes + centres.partition.node_of[cluster])
+    prefetch(centres.offsets + centres.slot_of[cluster] * centres.features)

@@ -8,8 +8,8 @@ import numpy as np
 
 cimport numpy as cnp
 
-from .anchors cimport AnchoredCentres, Desk
-from .basics cimport NOBODY, Neighbour, find_root, intp, is_nearer, neighbour, nobody
+from .anchors cimport AnchoredCentres, Desk, prefetch_centre, prefetch_names
+from .basics cimport NOBODY, Neighbour, find_root, intp, is_nearer, neighbour, nobody, prefetch
 from .distances cimport DESK_ROWS, Distances
 from .linkages cimport Linkage, after_merge
 from .matrix cimport Matrix, entry
@@ -107,9 +107,18 @@ cdef class GraphStore(Store):
                 best = found
         return best
 
+    cdef void prefetch_cluster(self, intp cluster) noexcept nogil:
+        prefetch(self.arcs + self.first[cluster])
+        prefetch(self.sizes + cluster)
+        if self.squared:
+            prefetch_names(self.centres, cluster)
+            prefetch(self.centres.partition.members + cluster)
+
     cdef void merge(self, intp a, intp b, double height) noexcept nogil:
         cdef Arc* arcs = self.arcs
         cdef intp side, arc, following, other, twin, kept = NOBODY
+        self.prefetch_cluster(a)
+        self.prefetch_cluster(b)
         for side in range(2):
             following = self.first[a if side else b]
             while following != NOBODY:
@@ -121,6 +130,8 @@ cdef class GraphStore(Store):
                 if twin == NOBODY:
                     self.arc_to[other], arcs[arc].next, arcs[arc ^ 1].target = arc, kept, b
                     kept = arc
+                    if self.squared:
+                        prefetch_names(self.centres, other)
                     continue
                 arcs[arc ^ 1].target = NOBODY
                 if not self.squared:
@@ -130,6 +141,10 @@ cdef class GraphStore(Store):
                     )
         self.first[b], self.sizes[b] = kept, self.sizes[a] + self.sizes[b]
         if self.squared:
+            arc = kept
+            while arc != NOBODY:
+                prefetch_centre(self.centres, arcs[arc].target)
+                arc = arcs[arc].next
             self.centres.merge(a, b, &self.desk)
         while kept != NOBODY:
             other = arcs[kept].target
