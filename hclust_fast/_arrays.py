@@ -108,6 +108,11 @@ def finite_range(
     return smallest if largest else 1.0, largest
 
 
+def squared_lengths(rows: Array) -> Array:
+    lengths: Array = np.einsum("ij,ij->i", rows, rows)
+    return lengths
+
+
 def first_true(flags: Array) -> tuple[int, ...]:
     return tuple(map(int, np.unravel_index(flags.argmax(), flags.shape)))
 

@@ -13,8 +13,8 @@ from ._core.cophenetic import Cophenetic
 from ._core.dendrogram import pruned
 from ._core.distances import Distances
 from ._core.matrix import Matrix
-from ._cut import read_linkage_matrix
-from ._distance_source import opened, read_job
+from ._cut import child_sizes, read_linkage_matrix
+from ._distance_source import check_same_size, opened, read_job
 from ._pdist import MetricFunction, UndefinedDistance, empty_condensed, pair_work
 from ._recipe import Recipe
 from ._team import Team
@@ -63,14 +63,12 @@ def cophenetic_correlation(
     Z, job = read_linkage_matrix(Z), read_job(y, metric, workers, metric_args)
     Z = Z if leaves is None else pruned(Z, _read_leaves(leaves, len(Z) + 1))
     count = len(Z) + 1
-    if job.size != count:
-        raise ValueError(f"Z is a tree of {count:,} observations, but y has {job.size:,}")
+    check_same_size(Z, job)
     if np.isinf(Z[:, 2]).any():
         raise ValueError("Z has an infinite height, so the correlation is undefined")
     if count < 3:
         return math.nan
-    children = np.append(np.ones(count), Z[:, 3])[Z[:, :2].astype(np.intp)]
-    pairs = children[:, 0] * children[:, 1]
+    pairs = np.multiply(*child_sizes(Z))
     heights = np.ldexp(Z[:, 2] - Z[-1, 2], -math.frexp(Z[:, 2].max())[1])
     heights -= np.average(heights, weights=pairs)
     tree = Cophenetic(Z, heights)

@@ -40,6 +40,12 @@ def read_linkage_matrix(Z: ArrayLike) -> Floats:
     return array
 
 
+def child_sizes(Z: Floats) -> Floats:
+    """Of each merge's left child in the first row, and of its right child in the second."""
+    sizes: Floats = np.append(np.ones(len(Z) + 1), Z[:, 3])[Z[:, :2].astype(np.intp)]
+    return sizes.T
+
+
 def cut(
     Z: ArrayLike,
     k: ArrayLike | None = None,

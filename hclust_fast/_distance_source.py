@@ -8,6 +8,7 @@ from typing import Any
 from numpy.typing import ArrayLike
 
 from . import _distance_checks, _resources
+from ._arrays import Floats
 from ._core.matrix import Matrix
 from ._job import Job
 from ._matrix_input import read_matrix
@@ -25,6 +26,11 @@ def read_job(
     y: ArrayLike, metric: str | MetricFunction | None, workers: int | None, args: Mapping[str, Any]
 ) -> Job:
     return Job(y, "single", metric, None, "auto", True, workers, None, args)
+
+
+def check_same_size(Z: Floats, job: Job) -> None:
+    if job.size != len(Z) + 1:
+        raise ValueError(f"Z is a tree of {len(Z) + 1:,} observations, but y has {job.size:,}")
 
 
 @contextmanager

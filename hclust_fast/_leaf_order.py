@@ -11,8 +11,8 @@ from . import _resources
 from ._arrays import Array, Floats
 from ._core.matrix import Matrix
 from ._core.ordering import BAND, Ordering
-from ._cut import read_linkage_matrix
-from ._distance_source import opened
+from ._cut import child_sizes, read_linkage_matrix
+from ._distance_source import check_same_size, opened
 from ._job import Job
 from ._memory import ordering_memory
 from ._pdist import MetricFunction, UndefinedDistance, fill_distances
@@ -45,8 +45,7 @@ def optimal_leaf_ordering(
     """
     Z = read_linkage_matrix(Z)
     job = Job(y, "single", metric, None, "auto", True, workers, max_memory, metric_args)
-    if job.size != len(Z) + 1:
-        raise ValueError(f"Z is a tree of {len(Z) + 1:,} observations, but y has {job.size:,}")
+    check_same_size(Z, job)
     check_room(job)
     return order_leaves(Z, job)
 
@@ -85,7 +84,7 @@ def _solve(ordering: Ordering, Z: Floats, team: Team) -> None:
     count, steps = len(Z) + 1, np.arange(len(Z))
     if count**3 < _LONGEST_RUN:
         return ordering.solve(steps, 0, count)
-    left, right = np.append(np.ones(count), Z[:, 3])[Z[:, :2].astype(np.intp)].T
+    left, right = child_sizes(Z)
     terms = left * right * np.minimum(Z[:, 3], 16 * np.minimum(left, right) ** 2)
     is_large = terms >= _LONGEST_RUN
     starts = np.flatnonzero(np.diff(terms.cumsum() // _LONGEST_RUN, prepend=-1))

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from . import _tuning
-from ._arrays import Array, Floats, as_float64, blocks, power_of_two_scale
+from ._arrays import Array, Floats, as_float64, blocks, power_of_two_scale, squared_lengths
 from ._core.metrics import Finish, Gaps, Term
 from ._core.points import Points
 from ._gap_metrics import gower, known_values, nan_euclidean, ranks, with_gaps
@@ -61,11 +61,6 @@ def _rows_near_one(data: Observations, points: Points) -> Points:
     return points.adjust(factor=power_of_two(0, largest_in_rows(points)))
 
 
-def _squared_lengths(X: Floats) -> Floats:
-    lengths: Floats = np.einsum("ij,ij->i", X, X)
-    return lengths
-
-
 def _euclidean(data: Observations, w: ArrayLike | None = None) -> Recipe:
     return _squared_gaps(data, *data.points(w), Finish.ROOT)
 
@@ -111,7 +106,7 @@ def _seuclidean(data: Observations, V: ArrayLike | None = None) -> Recipe:
         X, variances = data.floats("seuclidean"), np.ldexp(variances, -2 * exponents)
     else:
         X = power_of_two_scale(X, axis=0)
-        variances = _squared_lengths(data.deviations(X, "seuclidean", "V").T)
+        variances = squared_lengths(data.deviations(X, "seuclidean", "V").T)
     return _squared_gaps(data, Points(X), 1 / variances, Finish.ROOT)
 
 

@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 
 from ._arrays import Array, Floats, as_array, as_float64, as_real_array, check_table
-from ._sparse import is_sparse
 
 KINDS = ("numeric", "ordinal", "nominal", "boolean", "asymmetric")
 Kinds = Mapping[Any, str] | Sequence[str] | None
@@ -54,7 +53,7 @@ def _columns(table: Any, name: str) -> Iterator[tuple[Any, Array, str | None]]:
                 yield label, column.to_numpy(None if is_plain else object), None
     else:
         # NumPy would turn the numbers of a mixed list into text.
-        is_list = isinstance(table, list | tuple) and not is_sparse(table)
+        is_list = isinstance(table, list | tuple)
         array = as_array(table, name)
         array = np.array(table, object) if is_list and array.dtype.kind in "US" else array
         check_table(array, name)

@@ -76,10 +76,9 @@ def _read_labels(labels: ArrayLike, count: int) -> Array:
 def _means_from_matrix(matrix: Matrix, codes: Array, sizes: Array) -> Floats:
     means = np.zeros((len(sizes) + 1, matrix.size))  # the last row is for no cluster
     shares, step = np.append(1 / sizes, 0)[codes], _MOST_MEANS * 8 // matrix.size + 1
+    groups = codes % len(means)
     for start in range(0, matrix.size, step):
-        matrix.pool_by_group(
-            codes % len(means), shares, means, start, min(start + step, matrix.size)
-        )
+        matrix.pool_by_group(groups, shares, means, start, min(start + step, matrix.size))
     return means[:-1]
 
 

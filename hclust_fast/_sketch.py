@@ -3,7 +3,7 @@
 import numpy as np
 
 from . import _tuning
-from ._arrays import Array
+from ._arrays import Array, squared_lengths
 from ._core.basis import orthonormalise, products
 from ._core.sifting import COST_OF_DOT
 
@@ -35,7 +35,7 @@ def find_basis(rows: Array, features: int, shuffled: Array, neighbours: int) -> 
     if not _suits_sketch(len(rows), features):
         return None
     sample = rows[shuffled[: _sample_size(len(rows))], :features]
-    sample /= np.sqrt(_squared_lengths(sample))[:, None] + np.float32(1e-20)
+    sample /= np.sqrt(squared_lengths(sample))[:, None] + np.float32(1e-20)
     widths = [width for width in _WIDTHS if width <= min(features // 2, len(sample))]
     if not widths:
         return None
@@ -44,24 +44,19 @@ def find_basis(rows: Array, features: int, shuffled: Array, neighbours: int) -> 
     orthonormalise(basis)
 
     trial = rows[shuffled[-_QUERIES - _OTHERS :], :features]
-    lengths, coordinates = _squared_lengths(trial), products(trial, basis)
+    lengths, coordinates = squared_lengths(trial), products(trial, basis)
     # Lists start out wider than they end.
     rank = min(3 * neighbours * len(trial) // len(rows), len(trial) // 2)
     radii = np.partition(_squared_distances(trial, lengths), rank, axis=1)[:, rank, None]
     costs = []
     for width in widths:
-        rest = np.sqrt((lengths - _squared_lengths(coordinates[:, :width])).clip(0))
+        rest = np.sqrt((lengths - squared_lengths(coordinates[:, :width])).clip(0))
         sketches = np.column_stack([coordinates[:, :width], rest])
         passing = (_squared_distances(sketches, lengths) < radii).mean()
         costs.append(width + _COST_OF_PAIR + passing * COST_OF_DOT * features)
     best = int(np.argmin(costs))
     pays = costs[best] < _tuning.SKETCH_PAYS * (features + _COST_OF_PAIR)
     return basis[: widths[best]] if pays else None
-
-
-def _squared_lengths(rows: Array) -> Array:
-    lengths: Array = np.einsum("ij,ij->i", rows, rows)
-    return lengths
 
 
 def _squared_distances(rows: Array, lengths: Array) -> Array:
