@@ -17,8 +17,7 @@ from ._cut import child_sizes, read_linkage_matrix
 from ._distance_source import check_same_size, opened, read_job
 from ._pdist import MetricFunction, UndefinedDistance, empty_condensed, pair_work
 from ._recipe import Recipe
-from ._team import Team
-from ._tile_passes import LONGEST_TASK
+from ._team import LONGEST_TASK, Team
 
 _BAND_ENTRIES = 1 << 22
 

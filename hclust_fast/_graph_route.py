@@ -24,12 +24,11 @@ from ._methods import MEMBER_MEDIAN, SINGLE
 from ._metrics import Metric, largest_in_rows, power_of_two
 from ._pdist import UndefinedDistance, pair_work
 from ._plan import Plan, memory_limit
-from ._pooled_finish import pool_to_points
+from ._pooling import pool_to_points
 from ._progress import Progress
 from ._recipe import Recipe
 from ._sparse import as_csr, is_sparse
-from ._team import Team
-from ._tile_passes import LONGEST_TASK
+from ._team import LONGEST_TASK, Team
 
 _MOST_LINKS = 2**30
 _MOST_PARTS = 2000  # of a graph that is not connected; each pair of them gets a link

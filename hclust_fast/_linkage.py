@@ -5,13 +5,14 @@ from typing import Any, Literal
 from numpy.typing import ArrayLike
 
 from ._arrays import Floats
+from ._cluster import Cluster, check_client
 from ._core.dendrogram import Merges
 from ._graph_route import link_on_graph, plan_on_graph, read_links
 from ._job import Job
 from ._leaf_order import check_room, order_leaves
 from ._matrix_input import read_matrix
 from ._matrix_route import link_matrix
-from ._memory import ordering_memory
+from ._memory import ordering_memory, worker_memory
 from ._pdist import MetricFunction
 from ._plan import Plan, choose_route, describe
 from ._points_route import link_points
@@ -35,6 +36,7 @@ def linkage(
     workers: int | None = None,
     max_memory: int | float | str | None = None,
     progress: bool | Callback = False,
+    executor: Any = None,
     **metric_args: Any,
 ) -> Floats:
     """Cluster by merging a closest pair of clusters until one is left.
@@ -66,6 +68,8 @@ def linkage(
         A bound on the memory used beyond the input, in bytes or as text such as "4GB".
     progress : bool or callable
         True shows a progress bar, which needs tqdm. A callable is given the fraction done.
+    executor : dask.distributed.Client, optional
+        Its workers run the passes over all pairs of observations. The result does not depend on it.
     **metric_args
         Passed to the metric.
 
@@ -83,10 +87,12 @@ def linkage(
     """
     keeps = True if optimal_ordering else preserve_input
     job = Job(y, method, metric, weights, algorithm, keeps, workers, max_memory, metric_args)
+    if executor is not None:
+        check_client(executor)
     if optimal_ordering:
         check_room(job)
     if connectivity is None:
-        Z = _link(job, choose_route(job), progress)
+        Z = _link(job, choose_route(job), progress, executor)
     else:
         plan_on_graph(job, links := read_links(connectivity, job))
         with reporting(progress) as tracker:
@@ -107,6 +113,7 @@ def plan(
     workers: int | None = None,
     max_memory: int | float | str | None = None,
     progress: bool | Callback = False,
+    executor: Any = None,
     **metric_args: Any,
 ) -> Plan:
     """The route that `linkage` would take with these arguments, and its peak memory.
@@ -120,8 +127,10 @@ def plan(
     """
     keeps = True if optimal_ordering else preserve_input
     job = Job(y, method, metric, weights, algorithm, keeps, workers, max_memory, metric_args)
+    if executor is not None:
+        check_client(executor)
     if connectivity is None:
-        found = describe(job, choose_route(job))
+        found = describe(job, choose_route(job), executor is not None)
     else:
         found = plan_on_graph(job, read_links(connectivity, job))
     if not optimal_ordering:
@@ -131,11 +140,13 @@ def plan(
     return found._replace(route=f"{found.route}; then the order of the leaves", memory=memory)
 
 
-def _link(job: Job, route: Route, progress: bool | Callback) -> Floats:
-    merges = Merges(job.size)
-    if route.workers == 1 and progress is False:
+def _link(job: Job, route: Route, progress: bool | Callback, executor: Any) -> Floats:
+    merges, cluster = Merges(job.size), None
+    if executor is not None and route.has_passes:
+        cluster = Cluster(executor, worker_memory(job, route))
+    elif route.workers == 1 and progress is False:
         return _run(job, route, merges, ALONE)
-    with reporting(progress) as tracker, Team(route.workers, tracker) as team:
+    with reporting(progress) as tracker, Team(route.workers, tracker, cluster) as team:
         merges.progress = tracker
         return _run(job, route, merges, team)
 

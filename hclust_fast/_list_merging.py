@@ -3,12 +3,11 @@
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
 
 import numpy as np
 
 from . import _tuning
-from ._arrays import Array, Floats
+from ._arrays import Array
 from ._core import chain, queue
 from ._core.dendrogram import Merges
 from ._core.distances import Distances
@@ -19,14 +18,12 @@ from ._core.lists import Lists
 from ._core.partition import Partition
 from ._core.rounds import Rounds
 from ._core.sieve import Sieve
-from ._memory import MEMO_BLOCK
-from ._methods import AVERAGE, COMPLETE, Method
-from ._pdist import pair_work
-from ._pooled_finish import pool_to_points
+from ._methods import Method
+from ._pooling import MemoPooling
 from ._recipe import Recipe
 from ._route import Tiling
 from ._team import Team
-from ._tile_passes import LONGEST_TASK, Passes
+from ._tile_passes import Passes
 
 _QUERIES_PER_SCAN = 32
 
@@ -79,12 +76,13 @@ class ListMerging:
             Distances(recipe), partition, lists, self.tiling.memos, _tuning.MOST_PAIRS,
             _tuning.MOST_FRESH, self.team.workers,
         )  # fmt: skip
+        pooling = MemoPooling(recipe, self.method, store.memo_rows, self.team)
 
         def rescan(cluster: int) -> None:
             queries, is_mutual = _batch(store, cluster, min(_tuning.BATCH, most))
             for start in range(0, len(queries), most):
                 some = queries[start : start + most]
-                self._pool_into_memos(recipe, store.memo_rows, *store.open_memos(some))
+                pooling.add(*store.open_memos(some))
                 store.list_from_memos(some, self._alive(partition, 1), is_mutual, self.team)
             store.still_stuck(queries, self.team)
 
@@ -92,23 +90,6 @@ class ListMerging:
             Rounds(store, self.merges, _tuning.QUERIES_ON_LISTS).run(self.team)
         store.stop_at = stop_at
         self._merge_in_order(store, rescan)
-
-    def _pool_into_memos(
-        self, recipe: Recipe, memos: Floats, points: Array, shares: Floats, slots: Array
-    ) -> None:
-        combine = np.maximum if self.method is COMPLETE else np.add
-        method = COMPLETE if self.method is COMPLETE else AVERAGE
-
-        def pool(rows: slice, start: int, stop: int, worker: int) -> None:
-            firsts = np.flatnonzero(np.diff(slots[rows], prepend=-1))
-            columns = np.arange(start, stop)
-            block = pool_to_points(recipe, method, points[rows], shares[rows], firsts, columns)
-            target = slots[rows][firsts], slice(start, stop)
-            memos[target] = combine(memos[target], block, out=block)
-
-        width = min(LONGEST_TASK // pair_work(recipe) // MEMO_BLOCK[0] + 32, MEMO_BLOCK[1])
-        for row in range(0, len(points), MEMO_BLOCK[0]):
-            self.team.split(partial(pool, slice(row, row + MEMO_BLOCK[0])), memos.shape[1], width)
 
     def _merge_in_order(self, store: ListStore, rescan: Callable[[int], None]) -> None:
         """The queue scans least. Should it ask too often, the chain bounds the work."""

@@ -15,7 +15,7 @@ from ._observations import copied_itemsize
 from ._route import Loop, Route, Tiling
 from ._sketch import sketch_bytes
 from ._sparse import is_sparse, is_thin, stored_numbers
-from ._tile_passes import TILES_PER_WAVE, block_size, share_to_keep
+from ._tile_passes import TILES_HELD, block_size, longest_wave, share_to_keep
 
 POOLED_BLOCKS_PER_WORKER = 16
 STRIP_OVER_BLOCK = 8
@@ -184,23 +184,39 @@ def points_memory(job: Job, route: Route, size: int) -> int:
     return size * _BYTES_PER_POINT + _copies_memory(job, size) + kernels + (1 << 20)
 
 
+def worker_memory(job: Job, route: Route) -> int:
+    """For a process that only runs tasks of the passes, and holds the observations twice."""
+    size, features = job.data.shape
+    observations = max(stored_numbers(job.data).nbytes, _copies_memory(job, size))
+    total = 2 * observations + _BYTES_PER_POINT * size
+    if route.tiling is None:
+        return int(total + 8 * size * features)
+    return int(total + _centres_memory(route, route.tiling, size, features))
+
+
+def _centres_memory(route: Route, tiling: Tiling, size: int, features: int) -> int:
+    total = 0
+    if tiling.is_filtered and tiling.keeps_rows:
+        total += size * (4 * features + 64) + sketch_bytes(size, features)
+    if not tiling.has_members and route.loop != "spanning":
+        total += size // tiling.stored_from * 8 * features
+    return total
+
+
 def tiled_memory(job: Job, route: Route, tiling: Tiling, size: int) -> int:
     features: int = job.data.shape[1]
     row, block = 4 * features + 64, block_size(size, tiling.block)
     lists = 16 * capacity_for(tiling.neighbours) * (1 + (route.loop == "spanning"))
     total = size * (_BYTES_PER_LISTED_POINT + lists + 16 * route.workers)
-    found = 16 * capacity_for(share_to_keep(tiling.neighbours, block / size)) + 48
-    total += min(size // block + 2, TILES_PER_WAVE) * (2 * block * found + (1 << 15))
+    found = 16 * capacity_for(share_to_keep(tiling.neighbours, block / size)) + 32
+    tiles = min(longest_wave(size // block + 2), TILES_HELD)
+    total += (tiles + route.workers) * (2 * block * found + (1 << 15))
     total += route.workers * (block * 256 + (1 << 17))
     if tiling.is_filtered:
         total += route.workers * 400 * features
-        if tiling.keeps_rows:
-            total += size * row + sketch_bytes(size, features)
-        else:
+        if not tiling.keeps_rows:
             total += route.workers * 2 * block * row
     if tiling.has_members:
         tasks = 8 * min(tiling.memos, MEMO_BLOCK[0]) * min(size, MEMO_BLOCK[1])
         total += 8 * size * tiling.memos + route.workers * (3 * tasks + 56 * features + (1 << 18))
-    elif route.loop != "spanning":
-        total += size // tiling.stored_from * 8 * features
-    return points_memory(job, route, size) + total
+    return total + points_memory(job, route, size) + _centres_memory(route, tiling, size, features)

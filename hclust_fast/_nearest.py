@@ -13,8 +13,7 @@ from ._metrics import find_metric
 from ._observations import Observations
 from ._pdist import UndefinedDistance, explain, pair_work, read_observations
 from ._recipe import Recipe
-from ._team import Team
-from ._tile_passes import LONGEST_TASK
+from ._team import LONGEST_TASK, Team
 
 _TREE_FROM = 200  # new rows
 _TREE_UP_TO = 10  # columns

@@ -142,7 +142,7 @@ def _richest_that_fits(job: Job, route: Route, tilings: list[Tiling], limit: int
     return next(tiling for tiling, need in zip(tilings, needs, strict=True) if need <= room)
 
 
-def describe(job: Job, route: Route) -> Plan:
+def describe(job: Job, route: Route, has_executor: bool) -> Plan:
     first, last = {
         "chain": ("rounds", "nearest-neighbour chain"),
         "queue": ("priority queue", "priority queue"),
@@ -163,6 +163,8 @@ def describe(job: Job, route: Route) -> Plan:
         steps += [f"{first} on close pairs"] * route.shrinks + [f"{last} on the matrix"]
         ways.append(", then ".join(steps))
     text = "; or, if the tree does not prune, ".join(ways)
+    if has_executor:
+        text += f"; {'long passes' if route.has_passes else 'nothing'} on the cluster"
     return Plan(text, job.size, peak_memory(job, route), route.workers, _levels.current)
 
 

@@ -1,6 +1,7 @@
 """Finishes a route without a matrix on the matrix of the clusters that are left."""
 
 import math
+from collections.abc import Iterator
 from functools import partial
 from itertools import pairwise
 
@@ -18,10 +19,14 @@ from ._pdist import pair_work
 from ._recipe import Recipe
 from ._route import Route
 from ._team import Team
+from ._work import Work
+
+Corners = tuple[int, int, int, int]  # a block's first row, its end, its first column and their end
 
 
 def finish_on_matrix(
     recipe: Recipe,
+    order: Array | None,
     shares: Floats,
     starts: Array,
     sizes: Floats,
@@ -30,14 +35,11 @@ def finish_on_matrix(
     merges: Merges,
     team: Team,
 ) -> None:
-    """The recipe's points lie cluster by cluster. One pass over their pairs fills the matrix."""
+    """In this order the points lie cluster by cluster. One pass over them fills the matrix."""
     count = len(sizes)
-    pooling = Pooling(recipe, method.formula, shares, starts)
     matrix = Matrix(np.empty(count * (count - 1) // 2), count, True)
-    team.split_triangle(partial(pooling.clear, matrix), count)
     team.stage(0.98)
-    _pool_all_pairs(pooling, recipe, starts, matrix, team)
-    del pooling
+    _pool_all_pairs(recipe, partial(_BlockPooling, order, method, shares, starts), matrix, team)
     team.stage(0.99)
     # What the plan allowed for, and whatever a smaller matrix leaves over.
     spare = count**2 // 3 + 4 * (route.largest_matrix**2 - count**2)
@@ -47,51 +49,48 @@ def finish_on_matrix(
     assert is_clean
 
 
-def pool_to_points(
-    recipe: Recipe,
-    method: Method,
-    rows: Array,
-    shares: Floats,
-    firsts: Array,
-    columns: Array,
-    columns_from: int | None = None,
-) -> Floats:
-    """The distance from each group of `rows` to each of `columns`, which may be a run of `rows`."""
-    count, total = len(rows), len(rows) + len(columns)
-    pooling = Pooling(
-        recipe.take(np.append(rows, columns)),
-        method.formula,
-        np.append(shares, np.ones(len(columns))),
-        np.append(firsts, np.arange(count, total + 1)),
-    )
-    pooling.twins = 0 if columns_from is None else count - columns_from
-    return pooling.pool_block(0, count, count, total)
+class _BlockPooling:
+    def __init__(
+        self, order: Array | None, method: Method, shares: Floats, starts: Array, recipe: Recipe
+    ) -> None:
+        ordered = recipe if order is None else recipe.take(order)
+        self.pooling, self.starts = Pooling(ordered, method.formula, shares, starts), starts
+
+    def __call__(self, corners: Corners) -> tuple[int, int, Floats]:
+        return corners[0], corners[2], self.pooling.pool_block(*corners)
 
 
 def _pool_all_pairs(
-    pooling: Pooling, recipe: Recipe, starts: Array, matrix: Matrix, team: Team
+    recipe: Recipe, build: partial[_BlockPooling], matrix: Matrix, team: Team
 ) -> None:
-    """Blocks are computed a wave at a time and added in order, whatever the number of workers."""
-    count = len(recipe.points)
+    """Blocks are added in order, wherever they are computed."""
+    run, count = build(recipe), len(recipe.points)
+    team.split_triangle(partial(run.pooling.clear, matrix), matrix.size)
     side = math.isqrt(_tuning.POOLED_WORK // pair_work(recipe))
     most_rows, most_columns = pooled_block(recipe.points.features)
     aspect = math.isqrt(most_columns // most_rows) or 1
-    rows = _cuts(starts, side // aspect, most_rows)
-    columns = _cuts(starts, side * aspect, most_columns)
-    wave: list[tuple[int, int, int, int]] = []
-    for band, (row, row_stop) in enumerate(pairwise(rows)):
-        group_stop = starts[np.searchsorted(starts, row, side="right")]
+    rows = _cuts(run.starts, side // aspect, most_rows)
+    columns = _cuts(run.starts, side * aspect, most_columns)
+    tasks = len(rows) * len(columns) // 2
+    for blocks in team.stream(
+        Work(run, recipe, build),
+        _blocks(rows, columns, run.starts),
+        tasks,
+        count * count // 2 * pair_work(recipe) // tasks,
+        POOLED_BLOCKS_PER_WORKER * team.workers,
+    ):
+        for row, column, block in blocks:
+            run.pooling.add_block(matrix, row, column, block)
+        del blocks
+        team.report(1 - (1 - row / count) ** 2)
+
+
+def _blocks(rows: list[int], columns: list[int], starts: Array) -> Iterator[Corners]:
+    for row, row_stop in pairwise(rows):
+        group_stop = int(starts[np.searchsorted(starts, row, side="right")])
         for column, stop in pairwise(columns):
             if stop > group_stop:
-                wave.append((row, row_stop, max(column, int(group_stop)), stop))
-            is_last = stop == count and band == len(rows) - 2
-            if is_last or len(wave) == POOLED_BLOCKS_PER_WORKER * team.workers:
-                blocks = team.map(lambda i, worker: pooling.pool_block(*wave[i]), len(wave))
-                for (first_row, _, first_column, _), block in zip(wave, blocks, strict=True):
-                    pooling.add_block(matrix, first_row, first_column, block)
-                del blocks
-                wave.clear()
-                team.report(1 - (1 - row / count) ** 2)
+                yield row, row_stop, max(column, group_stop), stop
 
 
 def _cuts(starts: Array, most_points: int, most_groups: int) -> list[int]:

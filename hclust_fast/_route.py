@@ -29,3 +29,8 @@ class Route:
     has_matrix: bool = True  # of all observations
     tiling: Tiling | None = None
     largest_matrix: int = 0  # of the clusters that a tree or the tiles may hand over
+
+    @property
+    def has_passes(self) -> bool:
+        """Over all pairs of points, with results so small that another machine may run them."""
+        return bool(self.tiling or self.largest_matrix)

@@ -11,9 +11,9 @@ from ._core.matrix import Matrix
 from ._distance_source import opened, read_job
 from ._methods import AVERAGE
 from ._pdist import MetricFunction, UndefinedDistance, pair_work
-from ._pooled_finish import pool_to_points
+from ._pooling import pool_to_points
 from ._recipe import Recipe
-from ._tile_passes import LONGEST_TASK
+from ._team import LONGEST_TASK
 
 _MOST_MEANS = 1 << 21  # held by one task
 

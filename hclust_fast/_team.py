@@ -1,17 +1,22 @@
 """Maps tasks over threads that last for one call."""
 
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
-from typing import Self, TypeVar
+from functools import partial
+from itertools import islice
+from typing import Self
 
+from . import _tuning
+from ._cluster import Cluster
 from ._core.crew import Crew
 from ._progress import Progress
+from ._work import Result, Task, Work
 
-Result = TypeVar("Result")
 RangeTask = Callable[[int, int, int], Result]
 
+LONGEST_TASK = 1 << 29  # cheap terms, of which a core does about twenty a nanosecond
 _ENTRIES_PER_TASK = 1 << 22
 
 
@@ -22,8 +27,10 @@ class Team:
     Ctrl-C between them. How a job is cut into tasks never depends on `workers`.
     """
 
-    def __init__(self, workers: int, progress: Progress | None = None) -> None:
-        self.workers, self.progress = workers, progress
+    def __init__(
+        self, workers: int, progress: Progress | None = None, cluster: Cluster | None = None
+    ) -> None:
+        self.workers, self.progress, self.cluster = workers, progress, cluster
         self.is_abandoned = False  # tells a long task that nobody wants its result
         self._pool: ThreadPoolExecutor | None = None
 
@@ -34,6 +41,8 @@ class Team:
         self.is_abandoned = True
         if self._pool is not None:
             self._pool.shutdown()
+        if self.cluster is not None:
+            self.cluster.release()
 
     def stage(self, stop: float) -> None:
         if self.progress:
@@ -88,6 +97,17 @@ class Team:
                 helper.result()
         return [results[index] for index in range(count)]
 
+    def stream(
+        self, work: Work[Task, Result], tasks: Iterable[Task], count: int, cost: int, most: int
+    ) -> Iterator[list[Result]]:
+        """The results in order, `most` at a time, of about `count` tasks of `cost` cheap terms."""
+        waiting = iter(tasks)
+        if self.cluster is not None and count * cost >= _tuning.REMOTE_FROM * self.workers:
+            yield from self.cluster.stream(work, waiting, count, cost)
+            return
+        while some := list(islice(waiting, most)):
+            yield self.map(partial(_run_one, work.run, some), len(some))
+
     def split(self, task: RangeTask[Result], count: int, step: int) -> list[Result]:
         """The results of `task(start, stop, worker)` over `count` things, `step` at a time."""
         return self._between(task, [*range(0, count, step), count])
@@ -102,6 +122,10 @@ class Team:
 
     def _between(self, task: RangeTask[Result], bounds: Sequence[int]) -> list[Result]:
         return self.map(lambda i, worker: task(bounds[i], bounds[i + 1], worker), len(bounds) - 1)
+
+
+def _run_one(run: Callable[[Task], Result], tasks: list[Task], index: int, worker: int) -> Result:
+    return run(tasks[index])
 
 
 ALONE = Team(1)

@@ -1,11 +1,12 @@
 """Passes that fill lists of neighbours. Each maps a pure function over waves of tiles.
 
-A wave's tiles see the radii as they were before it, and what they find is added in order. Clusters
-are taken in a shuffled order, so a few early tiles already tell how wide each radius should be.
+A wave's tiles see the radii as they were before it, and what they find is added in order, so it
+does not matter where they run. Clusters are taken in a shuffled order, so a few early tiles already
+tell how wide each radius should be.
 """
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import partial
 from itertools import pairwise
@@ -14,11 +15,12 @@ from typing import NamedTuple
 import numpy as np
 
 from ._arrays import Array, Floats
-from ._core.lists import Lists, TileLists
+from ._core.lists import Lists
 from ._team import Team
+from ._work import Work
 
-TILES_PER_WAVE = 64
-LONGEST_TASK = 1 << 29  # cheap terms
+TILES_HELD = 64  # whose finds wait to be added
+_WAVE_GROWTH = 2  # a wave adds up to one part in this many to the pairs that have been seen
 _FEWEST_BLOCKS = 16
 _SMALLEST_BLOCK = 256
 _PANEL = 64
@@ -27,18 +29,18 @@ _COLUMNS_FOR_A_READ = 24  # what fetching a row costs
 _SHORTEST_TASK = 1 << 22
 
 
-class Tile(NamedTuple):
-    """The pairs of places i < j in `items`, with i below `rows` and j from `first_column` on."""
-
+class Side(NamedTuple):
     items: Array
-    radii: Floats  # of the last items; the others want no neighbours
-    rows: int
-    first_column: int
+    radii: Floats | None  # None if they want no neighbours
+
+
+class Tile(NamedTuple):
+    """All pairs of a row and a column. The two sides may be one."""
+
+    rows: Side
+    columns: Side
     keep: int  # entries, when a list fills up
     is_careful: bool  # list exact distances, where lower bounds would do
-
-
-Scan = Callable[[Tile], TileLists]
 
 
 def shuffle(count: int) -> Array:
@@ -57,9 +59,13 @@ def block_size(count: int, most: int) -> int:
     return min(-(-count // (blocks * _PANEL)) * _PANEL, most)
 
 
+def longest_wave(blocks: int) -> int:
+    return blocks * max(blocks // 2 // _WAVE_GROWTH, 1)
+
+
 @dataclass(slots=True)
 class Passes:
-    scan: Scan
+    scan: Work[Tile, Array]
     lists: Lists
     largest_block: int
     longest_strip: int  # of rows against a few columns
@@ -73,15 +79,23 @@ class Passes:
         lists.reset(shuffled)
         blocks = _split(shuffled, size)
         count, keep = len(blocks), share_to_keep(lists.wanted, size / len(shuffled))
-        for step in range(count // 2 + 1):
-            seen = min((2 * step + 1) / count, 1)
+        start, last = 0, count // 2
+        while start <= last:
+            stop = min(start + max(start // _WAVE_GROWTH, 1), last + 1)
+            seen = min((2 * stop - 1) / count, 1)
             lists.aim_for(share_to_keep(lists.wanted, seen))
-            firsts = range(count // 2 if 2 * step == count else count)
-            pairs = [(blocks[i], blocks[(i + step) % count]) for i in firsts]
-            self._run(pairs, lists.radii, lists.radii, keep)
+            sides = [Side(block, lists.radii[block]) for block in blocks]
+            pairs = (
+                (sides[i], sides[(i + step) % count])
+                for i in range(count)
+                for step in range(start, stop)
+                if 2 * step < count or i < last
+            )
+            self._run(pairs, count * (stop - start), size * size, keep, self.team.workers)
             self.team.report(seen)
-            if step == 0:  # once there are radii, the order within a block only matters to caches
+            if start == 0:  # once there are radii, the order within a block only matters to caches
                 blocks = [np.sort(block) for block in blocks]
+            start = stop
 
     def across(self, queries: Array, shuffled: Array, is_mutual: bool) -> None:
         """List the queries afresh. With `is_mutual`, also enter them in the others' lists."""
@@ -94,15 +108,21 @@ class Passes:
         for start, stop in pairwise((0, count // 16, count) if has_sample else (0, count)):
             lists.aim_for(share_to_keep(lists.wanted, stop / count))
             size = self._strip(stop - start, len(queries), is_mutual)
-            pairs = [(others, queries) for others in _split(shuffled[start:stop], size)]
-            self._run(pairs, radii, lists.radii, share_to_keep(lists.wanted, size / count))
+            columns = Side(queries, lists.radii[queries])
+            pairs = [
+                (Side(others, None if radii is None else radii[others]), columns)
+                for others in _split(shuffled[start:stop], size)
+            ]
+            keep = share_to_keep(lists.wanted, size / count)
+            self._run(pairs, len(pairs), size * len(queries), keep, 1)
 
     def nearest_in(self, sources: Array, targets: Array, radii: Floats) -> Floats:
         """Each target's exact distance to the sources if it is below its radius, or infinity."""
         self.lists.reset(targets)
         self.lists.radii[targets] = radii
-        parts = _split(targets, self._strip(len(targets), len(sources), True))
-        self._run([(part, sources) for part in parts], self.lists.radii, None, 1)
+        size, columns = self._strip(len(targets), len(sources), True), Side(sources, None)
+        pairs = [(Side(part, self.lists.radii[part]), columns) for part in _split(targets, size)]
+        self._run(pairs, len(pairs), size * len(sources), 1, 1)
         return self.lists.lowest(targets)
 
     def _strip(self, rows: int, columns: int, rows_have_lists: bool) -> int:
@@ -114,27 +134,12 @@ class Passes:
         return max(-(-rows // parts), 1)
 
     def _run(
-        self,
-        pairs: Sequence[tuple[Array, Array]],
-        row_radii: Floats | None,
-        column_radii: Floats | None,
-        keep: int,
+        self, pairs: Iterable[tuple[Side, Side]], count: int, area: int, keep: int, adders: int
     ) -> None:
-        def scan(wave: Sequence[tuple[Array, Array]], index: int, worker: int) -> TileLists:
-            rows, columns = wave[index]
-            items = rows if rows is columns else np.concatenate((rows, columns))
-            radii = np.zeros(len(columns)) if column_radii is None else column_radii[columns]
-            if row_radii is not None and rows is not columns:
-                radii = np.concatenate((row_radii[rows], radii))
-            first_column = len(items) - len(columns)
-            return self.scan(Tile(items, radii, len(rows), first_column, keep, self.is_careful))
-
-        for start in range(0, len(pairs), TILES_PER_WAVE):
-            wave = pairs[start : start + TILES_PER_WAVE]
-            found = self.team.map(partial(scan, wave), len(wave))
-            parts = self.team.workers if row_radii is column_radii else 1
-            size = self.lists.size
-            self.team.split(partial(self.lists.absorb, found), size, -(-size // parts))
+        """One wave, of about `count` tiles of `area` pairs."""
+        tiles, size = (Tile(*pair, keep, self.is_careful) for pair in pairs), self.lists.size
+        for found in self.team.stream(self.scan, tiles, count, area * self.pair_work, TILES_HELD):
+            self.team.split(partial(self.lists.absorb, found), size, -(-size // adders))
             del found
 
 

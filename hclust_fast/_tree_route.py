@@ -189,12 +189,6 @@ class TreeRoute:
             self.space.finish if is_finished else Finish.SUM,
         )
         finish_on_matrix(
-            recipe,
-            members.shares,
-            members.starts,
-            sizes,
-            self.method,
-            self.route,
-            self.merges,
-            self.team,
-        )
+            recipe, None, members.shares, members.starts, sizes, self.method, self.route,
+            self.merges, self.team,
+        )  # fmt: skip

@@ -48,6 +48,9 @@ SKETCH_FROM = (6000, 96)  # rows and columns
 SKETCH_PAYS = 0.8  # if it is expected to leave less than this share of the work
 LARGEST_FINISH = 40_000  # clusters in the matrix that tiles may hand over to
 
+# Cheap terms for each local thread: about three round trips through a Dask scheduler.
+REMOTE_FROM = 1 << 31
+
 # Costs are in nanoseconds of one core. They are only compared with each other, never with a clock.
 FREE_WORK = 1e7
 SEARCHES = {"spanning": 2, "chain": 6, "queue": 8, "members": 10}  # for each point, in all

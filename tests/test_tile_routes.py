@@ -9,8 +9,8 @@ from verifier import METHODS, REDUCIBLE, verify
 
 import hclust_fast as hc
 from hclust_fast import _tuning
-from hclust_fast._list_merging import ListMerging
 from hclust_fast._metrics import METRICS
+from hclust_fast._pooling import MemoPooling
 from hclust_fast._tile_passes import Passes
 
 ANY_METRIC = REDUCIBLE[:4]
@@ -122,13 +122,13 @@ def test_every_level(level, tune, method):
 def test_work_stays_quadratic(tune, monkeypatch, method, metric, shape):
     tune("tiles with sketches")
     scanned = []
-    across, pool = Passes.across, ListMerging._pool_into_memos
+    across, pool = Passes.across, MemoPooling.add
 
     def count(function, place):
         return lambda *args: scanned.append(len(args[place])) or function(*args)
 
     monkeypatch.setattr(Passes, "across", count(across, 1))
-    monkeypatch.setattr(ListMerging, "_pool_into_memos", count(pool, 3))
+    monkeypatch.setattr(MemoPooling, "add", count(pool, 1))
     n, rng = 700, np.random.default_rng(8)
     X = {
         "star": np.diag(1 + np.arange(n) / n),  # every point is nearest to the first

@@ -28,6 +28,7 @@ def cluster(
     workers: int | None = None,
     max_memory: int | float | str | None = None,
     progress: bool | Callable[[float], object] = False,
+    executor: Any = None,
     **metric_args: Any,
 ) -> Tree:
     """Transform, scale and weigh the features of a table, and build the tree of its rows.
@@ -50,8 +51,8 @@ def cluster(
         What each feature's term in the distance is multiplied by; 1 by default.
     missing : {"error", "drop", "pairwise"}
         "drop" labels a row with a gap -1. "pairwise" compares rows on the features that both have.
-    workers, max_memory, progress, **metric_args
-        As for `linkage`. gower's ``kinds`` is a dict by feature.
+    workers, max_memory, progress, executor, **metric_args
+        As for `linkage`. gower's ``kinds`` is a dict by feature. Checks do not use the executor.
 
     Examples
     --------
@@ -90,7 +91,7 @@ def cluster(
     )
     is_kept = _rows_to_keep(whole, missing)
     space = Space(whole if is_kept.all() else whole.take(is_kept), choices, distances)
-    return Tree(space, space.link(workers, progress), whole, is_kept)
+    return Tree(space, space.link(workers, progress, executor), whole, is_kept)
 
 
 def read_distances(table: Any) -> tuple[Table, Array]:

@@ -128,12 +128,16 @@ class Space:
         return arguments
 
     def link(
-        self, workers: int | None, progress: bool | Callable[[float], object] = False
+        self,
+        workers: int | None,
+        progress: bool | Callable[[float], object] = False,
+        executor: Any = None,
     ) -> Array:
         with self.naming_rows():
             return hc.linkage(
                 self.y(), self.choices.method, self.metric, workers=workers,
-                max_memory=self.choices.max_memory, progress=progress, **self.arguments,
+                max_memory=self.choices.max_memory, progress=progress, executor=executor,
+                **self.arguments,
             )  # fmt: skip
 
     @contextmanager

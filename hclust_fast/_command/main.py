@@ -4,6 +4,7 @@ import argparse
 import contextlib
 import gc
 import importlib
+import importlib.util
 import re
 import signal
 import sys
@@ -54,7 +55,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
             f"{error}; the command needs the extra 'analysis': pip install 'hclust_fast[analysis]'"
         )
         return 1
-    except (ValueError, TypeError, MemoryError, OSError) as error:
+    except (ValueError, TypeError, MemoryError, OSError, RuntimeError) as error:
         message = " ".join(str(error).split()) or "out of memory"
         for pattern, option in _AS_OPTIONS:
             message = re.sub(pattern, option, message)
@@ -90,12 +91,13 @@ def _run(options: argparse.Namespace) -> None:
         threading.Thread(
             target=importlib.import_module, args=("hclust_fast._analysis.report",)
         ).start()
-        tree = hc.cluster(
-            table, options.method, metric=options.metric, features=features,
-            missing=options.missing, workers=options.workers, max_memory=options.max_memory,
-            progress=sys.stderr.isatty() if options.progress is None else options.progress,
-            **settings,
-        )  # fmt: skip
+        with _client(options.scheduler) as executor:
+            tree = hc.cluster(
+                table, options.method, metric=options.metric, features=features,
+                missing=options.missing, workers=options.workers, max_memory=options.max_memory,
+                progress=sys.stderr.isatty() if options.progress is None else options.progress,
+                executor=executor, **settings,
+            )  # fmt: skip
         if options.k is None and options.height is None:
             groups = _best_cut(tree, options.min_size)
             notes.append(f"cut at k = {groups.k}, by the silhouettes up to 10; -k sets another")
@@ -105,6 +107,17 @@ def _run(options: argparse.Namespace) -> None:
     for note in notes:
         _note(note)
     print(_printable(f"{groups!r}\nWritten to {options.output}"))
+
+
+def _client(address: str | None) -> contextlib.AbstractContextManager[Any]:
+    if address is None:
+        return contextlib.nullcontext()
+    if not importlib.util.find_spec("distributed"):
+        raise ValueError("--scheduler needs the extra 'dask': pip install 'hclust_fast[dask]'")
+    if not address.strip():  # for which Dask might start a cluster of its own
+        raise ValueError("--scheduler is empty; give an address such as tcp://host:8786")
+    client: Any = importlib.import_module("distributed").Client(address, set_as_default=False)
+    return contextlib.closing(client)
 
 
 def _best_cut(tree: "hc.Tree", min_size: int | None) -> "hc.Groups":

@@ -129,4 +129,5 @@ def parser() -> argparse.ArgumentParser:
     add("--progress", action=yes_or_no, help="show a bar; by default on a terminal")
     add("--workers", type=int, metavar="N", help="threads")
     add("--max-memory", metavar="SIZE", help="such as 4GB, for building the tree")
+    add("--scheduler", metavar="ADDRESS", help="of a Dask cluster, for building the tree")
     return parser

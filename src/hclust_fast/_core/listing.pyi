@@ -1,9 +1,8 @@
-from .._arrays import Floats
+from .._arrays import Array, Floats
 from .._recipe import Recipe
 from .._tile_passes import Tile
 from .distances import Distances
-from .lists import TileLists
 
 class Listing(Distances):
     def __init__(self, recipe: Recipe, tile: Tile, ward_sizes: Floats | None) -> None: ...
-    def scan(self) -> tuple[TileLists, tuple[int, int] | None]: ...
+    def scan(self) -> tuple[Array, tuple[int, int] | None]: ...

@@ -16,23 +16,23 @@ cdef double LARGEST = ldexp(1, 992)  # leaves room to weigh distances by the siz
 
 cdef class Listing(Distances):
     cdef TileLists found
-    cdef intp rows, first_column
     cdef intp* close
     cdef double* lightness
 
     def __init__(self, recipe, tile, ward_sizes):
         """With `ward_sizes`, the recipe gives squared distances, and Ward's are listed."""
-        super().__init__(recipe.take(tile.items))
-        self.found, self.rows, self.first_column = TileLists(tile), tile.rows, tile.first_column
+        self.found = TileLists(tile)
+        super().__init__(recipe.take(self.found.items))
         self.close = self.indices(self.count + 1, 0)
         if ward_sizes is not None:
             self.lightness = self.doubles(self.count, 0)
-            for place, size in enumerate(ward_sizes[tile.items].tolist()):
+            for place, size in enumerate(ward_sizes[self.found.items].tolist()):
                 self.lightness[place] = lightness(Linkage.WARD, size)
 
     def scan(self):
-        """The lists, and a pair of places whose distance is undefined or too large, or None."""
-        return self.found, self.fill(None, 0, self.rows, self.first_column, self.count)
+        """The finds, and a pair of items whose distance is undefined or too large, or None."""
+        fault = self.fill(None, 0, self.found.rows, self.found.first_column, self.count)
+        return self.found.finds(), fault and tuple(self.found.items[list(fault)])
 
     cdef void emit(
         self, Tiles* tiles, intp i, intp start, double* values, intp count

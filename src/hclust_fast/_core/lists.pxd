@@ -8,6 +8,11 @@ cdef struct Entry:
     int32_t node
     int32_t is_exact
 
+cdef struct Find:  # an entry for some list, or a lower radius
+    double value
+    int32_t owner
+    int32_t code  # twice the item, plus one if the value is exact; NOBODY for a radius
+
 
 cdef class Lists(Workspace):
     cdef readonly intp size, wanted
@@ -25,6 +30,10 @@ cdef class Lists(Workspace):
 cdef class TileLists(Lists):
     cdef readonly object items
     cdef const intp* item
+    cdef intp rows, first_column
+    cdef double* first_radius
+
+    cdef object finds(self)
 
 
 cdef inline Entry* list_of(Lists lists, intp owner) noexcept nogil:

@@ -8,14 +8,14 @@ import numpy as np
 cimport numpy as cnp
 from libc.math cimport INFINITY
 
-from .basics cimport Neighbour, intp, neighbour, prefetch
+from .basics cimport NOBODY, Neighbour, intp, neighbour, prefetch
 from .close_pairs cimport ClosePairs
 from .workspace cimport Workspace
 
 cnp.import_array()
 
 cdef enum:
-    AHEAD = 6
+    AHEAD = 12
 
 
 cpdef intp capacity_for(intp wanted):
@@ -60,25 +60,28 @@ cdef class Lists(Workspace):
         self.counts[owner] = count
 
     def absorb(self, list tiles, intp start, intp stop, intp worker):
-        """Add what some tiles found to the lists from `start` to `stop`."""
-        cdef TileLists tile
-        cdef intp place, owner, t
-        cdef Entry entry
+        """Add the finds of some tiles to the lists from `start` to `stop`."""
+        cdef const Find* finds
+        cdef Find find
+        cdef intp count, t, owner
         for tile in tiles:
+            finds, count = <Find*> cnp.PyArray_DATA(tile), tile.nbytes // sizeof(Find)
             with nogil:
-                for place in range(tile.first, tile.size):
-                    t = min(place + AHEAD, tile.size - 1)
-                    if start <= tile.item[t] < stop and tile.counts[t]:
-                        prefetch(list_of(self, tile.item[t]) + self.counts[tile.item[t]])
-                    owner = tile.item[place]
-                    if not (start <= owner < stop and tile.counts[place]):
+                for t in range(count):
+                    owner = finds[min(t + AHEAD, count - 1)].owner
+                    if start <= owner < stop:
+                        prefetch(list_of(self, owner) + self.counts[owner])
+                    find = finds[t]
+                    if not start <= find.owner < stop:
                         continue
-                    for t in range(tile.counts[place]):
-                        entry = list_of(tile, place)[t]
-                        if self.node_of:
-                            entry.node = self.node_of[entry.node]
-                        offer(self, owner, entry)
-                    self.radius[owner] = min(self.radius[owner], tile.radius[place])
+                    if find.code == NOBODY:
+                        self.radius[find.owner] = min(self.radius[find.owner], find.value)
+                    else:
+                        offer(self, find.owner, Entry(
+                            find.value,
+                            self.node_of[find.code >> 1] if self.node_of else find.code >> 1,
+                            find.code & 1,
+                        ))
 
     def lowest(self, cnp.ndarray[intp] owners):
         """The lowest value on each of these lists, or infinity."""
@@ -126,13 +129,40 @@ cdef class Lists(Workspace):
 
 
 cdef class TileLists(Lists):
-    """What one tile finds, by place in the tile. See `Tile` in hclust_fast/_tile_passes.py."""
+    """The lists of a `Tile` (hclust_fast/_tile_passes.py), by place: its rows, then its columns.
+
+    Its pairs are those of places i < j, with i below `rows` and j from `first_column` on.
+    """
 
     def __init__(self, tile):
-        super().__init__(len(tile.items), tile.keep, len(tile.items) - len(tile.radii))
-        self.items = tile.items
-        self.item = <intp*> cnp.PyArray_DATA(self.items)
-        self.radii[self.first :] = tile.radii
+        rows, columns = tile.rows, tile.columns
+        self.items = rows.items if rows is columns else np.concatenate((rows.items, columns.items))
+        self.item, self.rows = <intp*> cnp.PyArray_DATA(self.items), len(rows.items)
+        self.first_column = len(self.items) - len(columns.items)
+        super().__init__(len(self.items), tile.keep, self.rows if rows.radii is None else 0)
+        self.radii[: self.rows] = 0 if rows.radii is None else rows.radii
+        self.radii[self.first_column :] = 0 if columns.radii is None else columns.radii
+        self.buffers.append(first_radii := self.radii.copy())
+        self.first_radius = <double*> cnp.PyArray_DATA(first_radii)
+
+    cdef object finds(self):
+        """What `absorb` takes: one array, which is small enough to send."""
+        cdef intp count = 0, place, t
+        cdef Entry entry
+        for place in range(self.first, self.size):
+            count += self.counts[place] + (self.radius[place] < self.first_radius[place])
+        result = np.empty(count * sizeof(Find) // sizeof(double))
+        cdef Find* find = <Find*> cnp.PyArray_DATA(result)
+        with nogil:
+            for place in range(self.first, self.size):
+                for t in range(self.counts[place]):
+                    entry = list_of(self, place)[t]
+                    find[t] = Find(entry.value, self.item[place], 2 * entry.node + entry.is_exact)
+                find += self.counts[place]
+                if self.radius[place] < self.first_radius[place]:
+                    find[0] = Find(self.radius[place], self.item[place], NOBODY)
+                    find += 1
+        return result
 
 
 cdef void _select(Entry* entries, intp count, intp rank) noexcept nogil:

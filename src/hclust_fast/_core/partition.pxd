@@ -31,6 +31,7 @@ cdef class Partition(Workspace):
     cdef Node* nodes
     cdef intp* node_of
     cdef uint8_t* is_outdated  # by node
+    cdef int32_t* absorbed     # by merge
     cdef readonly object is_alive
     cdef uint8_t* alive_flags
 

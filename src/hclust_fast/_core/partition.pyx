@@ -7,7 +7,7 @@ list of neighbours can tell what has become of its entries.
 import numpy as np
 
 cimport numpy as cnp
-from libc.stdint cimport uint8_t
+from libc.stdint cimport int32_t, uint8_t
 from libc.string cimport memset
 
 from .basics cimport NOBODY, intp
@@ -29,6 +29,7 @@ cdef class Partition(Workspace):
         self.nodes = <Node*> self.reserve(2 * n * sizeof(Node))
         self.node_of = self.sequence(n)
         self.is_outdated = <uint8_t*> memset(self.reserve(2 * n), False, 2 * n)
+        self.absorbed = <int32_t*> self.reserve(n * sizeof(int32_t))
         self.is_alive = np.ones(n, bool)
         self.alive_flags = <uint8_t*> cnp.PyArray_DATA(self.is_alive)
         for i in range(n):
@@ -70,9 +71,18 @@ cdef class Partition(Workspace):
             b, anchor, share_in_cluster(self, anchor), self.clusters[b].size,
             self.clusters[b].spread,
         )
-        self.node_of[b] = node
+        self.node_of[b], self.absorbed[node - self.size] = node, a
         self.alive_flags[a] = False
         self.alive -= 1
+
+    def merges_since(self, intp alive):
+        """The pairs that have merged since so many clusters were left."""
+        cdef cnp.ndarray[int32_t, ndim=2] pairs = np.empty((alive - self.alive, 2), np.int32)
+        cdef intp t, first = self.size - alive
+        for t in range(len(pairs)):
+            pairs[t, 0] = self.absorbed[first + t]
+            pairs[t, 1] = self.nodes[self.size + first + t].cluster
+        return pairs
 
     def by_point(self):
         """Each point's cluster, and its share in it."""

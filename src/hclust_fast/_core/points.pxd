@@ -26,6 +26,7 @@ cdef class Points(Workspace):
     cdef const Adjustment* adjustment
 
     cdef Points _like(self, adjustments, picks)
+    cdef int view_through(self, adjustments, picks) except -1
     cdef Stored stored(self, intp i, double* buffer) noexcept nogil
     cdef double* convert(self, intp i, double* buffer) noexcept nogil
 

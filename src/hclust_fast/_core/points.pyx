@@ -69,6 +69,12 @@ cdef class Points(Workspace):
     def __len__(self):
         return self.count
 
+    def __reduce__(self):
+        return Points, (self.values,), (self.adjustments, self.picks)
+
+    def __setstate__(self, state):
+        self.view_through(state[0], state[1])
+
     def take(self, rows):
         """Some of the points, without a copy of their values."""
         picks = np.array(rows, np.intp) if self.picks is None else self.picks[rows]
@@ -89,16 +95,20 @@ cdef class Points(Workspace):
     cdef Points _like(self, adjustments, picks):
         cdef Points other = Points.__new__(Points)
         other.buffers += self.buffers
-        other.values, other.adjustments, other.picks = self.values, adjustments, picks
-        other.count, other.features = self.count if picks is None else len(picks), self.features
-        other.is_sparse, other.is_plain = self.is_sparse, self.is_plain and adjustments is None
+        other.values, other.count, other.features = self.values, self.count, self.features
+        other.is_sparse, other.is_plain = self.is_sparse, self.is_plain
         other.kind, other.data, other.stride = self.kind, self.data, self.stride
         other.starts, other.columns, other.lines = self.starts, self.columns, self.lines
-        if picks is not None:
-            other.pick = <intp*> cnp.PyArray_DATA(picks)
-        if adjustments is not None:
-            other.adjustment = <Adjustment*> cnp.PyArray_DATA(adjustments)
+        other.view_through(adjustments, picks)
         return other
+
+    cdef int view_through(self, adjustments, picks) except -1:
+        self.adjustments, self.picks = adjustments, picks
+        if picks is not None:
+            self.count, self.pick = len(picks), <intp*> cnp.PyArray_DATA(picks)
+        if adjustments is not None:
+            self.is_plain, self.adjustment = False, <Adjustment*> cnp.PyArray_DATA(adjustments)
+        return 0
 
     cdef Stored stored(self, intp i, double* buffer) noexcept nogil:
         if not self.is_sparse:

@@ -11,7 +11,7 @@ cdef struct Summary:  # of a cluster, in the filter's units
 
 cdef class Sieve(Workspace):
     cdef readonly AnchoredCentres centres
-    cdef Partition partition
+    cdef readonly Partition partition
     cdef readonly intp features, sketch_features
     cdef intp stride, sketch_stride
     cdef const double* middle

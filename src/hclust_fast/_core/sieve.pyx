@@ -15,6 +15,7 @@ import numpy as np
 
 cimport numpy as cnp
 from libc.math cimport INFINITY, expm1, sqrt
+from libc.stdint cimport int32_t
 from libc.string cimport memset
 
 from .anchors cimport AnchoredCentres, Desk
@@ -71,6 +72,15 @@ cdef class Sieve(Workspace):
         if self.kept_rows:
             self.summaries[a].own = self.summaries[a].sketch_own = INFINITY
             self.summaries[b] = self.narrow(b, desk, self.kept_rows + b * self.stride)
+
+    def repeat_merges(self, cnp.ndarray[int32_t, ndim=2] pairs):
+        """Follow another sieve of the same points."""
+        cdef Workspace memory = Workspace()
+        cdef Desk desk = self.centres.desk(memory)
+        cdef intp t
+        with nogil:
+            for t in range(pairs.shape[0]):
+                self.merge(pairs[t, 0], pairs[t, 1], &desk)
 
     cdef double lower_bound(self, intp a, intp b) noexcept nogil:
         """Needs kept rows."""

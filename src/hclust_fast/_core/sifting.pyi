@@ -1,8 +1,8 @@
+from .._arrays import Array
 from .._team import Team
 from .._tile_passes import Tile
-from .lists import TileLists
 from .sieve import Sieve
 
 COST_OF_DOT: int
 
-def sift_tile(sieve: Sieve, team: Team, tile: Tile) -> TileLists: ...
+def sift_tile(sieve: Sieve, team: Team, tile: Tile) -> Array: ...

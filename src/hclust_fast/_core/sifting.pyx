@@ -39,7 +39,7 @@ def sift_tile(Sieve sieve, team, tile):
     with nogil:
         sifting.gather()
         sifting.run()
-    return sifting.found
+    return sifting.found.finds()
 
 
 @cython.final
@@ -61,9 +61,9 @@ cdef class _Sifting(Workspace):
     cdef float* own_rows
 
     def __init__(self, Sieve sieve, tile):
-        cdef intp size = len(tile.items), padded = size + MARGIN, d = sieve.features
         self.sieve, self.found, self.is_careful = sieve, TileLists(tile), tile.is_careful
-        self.row_stop, self.first_column = tile.rows, tile.first_column
+        self.row_stop, self.first_column = self.found.rows, self.found.first_column
+        cdef intp size = self.found.size, padded = size + MARGIN, d = sieve.features
         self.desk = sieve.centres.desk(self)
         self.lights = <float*> self.reserve(5 * padded * sizeof(float))
         self.limits, self.lengths = self.lights + padded, self.lights + 2 * padded

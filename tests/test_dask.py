@@ -1,0 +1,207 @@
+"""Passes on a real cluster of processes on loopback give the local tree, bit for bit."""
+
+import gc
+import os
+import pickle
+import signal
+import time
+from unittest import mock
+
+import distributed
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+from scipy import sparse
+from shapes import POINTS, WIDE
+from verifier import METHODS
+
+import hclust_fast as hc
+from hclust_fast import _cluster, _cluster_site, _linkage, _tuning
+from hclust_fast._command.main import main
+
+X = WIDE["embeddings"](np.random.default_rng(0), 260).astype(np.float32)
+
+
+@pytest.fixture(scope="module")
+def client():
+    options = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "threads_per_worker": 2}
+    with (
+        mock.patch.dict(os.environ),  # which Dask changes
+        distributed.LocalCluster(n_workers=2, **options) as cluster,
+        distributed.Client(cluster) as client,
+    ):
+        yield client
+
+
+@pytest.fixture(autouse=True)
+def sent(client, monkeypatch, tune):
+    """The addresses to which batches went. Every wave goes to the cluster."""
+    tune("tiles with sketches")
+    monkeypatch.setattr(_tuning, "REMOTE_FROM", 0)
+    client.wait_for_workers(2)
+    addresses, send = [], _cluster.Cluster._send
+
+    def watched(self, batch, address):
+        addresses.append(address)
+        send(self, batch, address)
+
+    monkeypatch.setattr(_cluster.Cluster, "_send", watched)
+    yield addresses
+    until(lambda: not client.cluster.scheduler.tasks)  # no job leaves anything behind
+
+
+def until(is_met):
+    deadline = time.monotonic() + 60
+    while not is_met():
+        assert time.monotonic() < deadline
+        time.sleep(0.01)
+
+
+def on_nth_batch(monkeypatch, nth, action):
+    send, seen = _cluster.Cluster._send, []
+
+    def watched(self, batch, address):
+        send(self, batch, address)
+        seen.append(address)
+        if nth is None or len(seen) == nth:
+            action(self, address)
+
+    monkeypatch.setattr(_cluster.Cluster, "_send", watched)
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_every_linkage(client, sent, method):
+    assert "long passes on the cluster" in hc.plan(X, method, executor=client).route
+    assert_array_equal(hc.linkage(X[:130], method, executor=client), hc.linkage(X[:130], method))
+    assert len(set(sent)) == 2
+
+
+@pytest.mark.parametrize(
+    ("route", "table", "method", "arguments"),
+    [
+        ("tiles", X > 0, "average", {"metric": "jaccard"}),
+        ("tiles", X[:, :9], "single", {"metric": "mahalanobis"}),
+        ("tiles", X[::2, 3:], "average", {"metric": "cosine", "weights": np.arange(1, 131)}),
+        ("tiles", sparse.csr_array(X * (X > 4)), "complete", {}),
+        ("tiles", np.vstack([X[:90], X[:90]]).round(), "ward", {"w": np.arange(70)}),
+        ("tiles with short lists", X[:90], "average", {"metric": "cityblock"}),
+        ("tree, then matrix", POINTS["lattice"](np.random.default_rng(1), 300), "average", {}),
+    ],
+)
+def test_every_kind_of_pass(client, sent, tune, monkeypatch, route, table, method, arguments):
+    monkeypatch.setattr(_tuning, "LARGEST_FINISH", 100)
+    tune(route)
+    Z = hc.linkage(table, method, executor=client, **arguments)
+    assert_array_equal(Z, hc.linkage(table, method, **arguments))
+    assert sent
+
+
+def test_a_route_without_passes_stays_with_the_caller(client, sent):
+    y = hc.pdist(X)
+    assert "nothing on the cluster" in hc.plan(y, "ward", executor=client).route
+    assert_array_equal(hc.linkage(y, "ward", executor=client), hc.linkage(y, "ward"))
+    assert not sent
+
+
+def test_the_observations_go_to_each_worker_once(client, monkeypatch):
+    def received(dask_worker):
+        return sum(transfer["total"] for transfer in dask_worker.transfer_incoming_log)
+
+    def drop_spare_copies(dask_scheduler):
+        dask_scheduler.extensions["amm"].run_once()
+
+    wide = np.tile(X, 30)
+    on_nth_batch(monkeypatch, None, lambda *_: client.run_on_scheduler(drop_spare_copies))
+    before = sum(client.run(received).values())
+    with mock.patch.object(client, "scatter", wraps=client.scatter) as scatter:
+        hc.linkage(wide, "ward", executor=client)
+    assert scatter.call_count == 1
+    assert wide.nbytes <= sum(client.run(received).values()) - before < 1.1 * wide.nbytes
+
+
+@pytest.mark.parametrize(("nth", "victims"), [(1, 1), (9, 1), (9, 2)])
+def test_workers_are_killed(client, monkeypatch, nth, victims):
+    pids = client.run(os.getpid)
+
+    def kill(_, address):
+        for victim in [address] if victims == 1 else pids:
+            os.kill(pids[victim], getattr(signal, "SIGKILL", signal.SIGTERM))
+
+    on_nth_batch(monkeypatch, nth, kill)
+    assert_array_equal(hc.linkage(X, "ward", executor=client), hc.linkage(X, "ward"))
+    assert len(pids.keys() - client.nthreads().keys()) == victims
+
+
+def test_a_task_that_is_lost_again_and_again_is_an_error(client, monkeypatch):
+    on_nth_batch(monkeypatch, None, lambda cluster, at: cluster._write_off(cluster._stations[at]))
+    with pytest.raises(RuntimeError, match="lost the same task 5 times"):
+        hc.linkage(X, "ward", executor=client)
+
+
+def test_an_interrupt_cancels_the_outstanding_tasks(client, monkeypatch):
+    gate, scheduler = distributed.Event(client=client), client.cluster.scheduler
+    blockers = [
+        client.submit(gate.wait, workers=[address], pure=False, priority=1)
+        for address in 2 * list(client.nthreads())
+    ]
+
+    def runs():
+        return [key for key in list(scheduler.tasks) if key.startswith("run")]
+
+    def interrupt(*_):
+        until(runs)
+        signal.raise_signal(signal.SIGINT)
+
+    on_nth_batch(monkeypatch, 3, interrupt)
+    with pytest.raises(KeyboardInterrupt) as caught:  # whose traceback holds on to the job
+        hc.linkage(X, "ward", executor=client)
+    until(lambda: len(scheduler.tasks) == len(blockers))
+    assert not runs()
+    gate.set()
+    client.gather(blockers)
+    assert caught.traceback
+    for blocker in blockers:
+        blocker.release()
+
+
+def test_an_error_on_a_worker_names_the_users_rows(client):
+    with pytest.raises(ValueError, match="rows 2 and 3 of y is undefined"):
+        hc.linkage([[5, 5], [5, 5], [1, 2], [-1, -2]], "average", "braycurtis", executor=client)
+
+
+def test_what_cannot_work_is_refused(client, monkeypatch):
+    for call in (hc.linkage, hc.plan):
+        with pytest.raises(TypeError, match=r"dask\.distributed\.Client, not str"):
+            call(X, executor="tcp://127.0.0.1:1")
+    with distributed.Client(client.cluster, set_as_default=False) as closed:
+        pass
+    with pytest.raises(ValueError, match="Client that is closed"):
+        hc.linkage(X, executor=closed)
+    monkeypatch.setattr(_cluster_site, "_version", lambda: "0.0.1")
+    with pytest.raises(RuntimeError, match=r"but the caller has 0\.0\.1"):
+        hc.linkage(X, executor=client)
+    monkeypatch.setattr(_linkage, "worker_memory", lambda *_: 8e14)
+    with pytest.raises(MemoryError, match="each Dask worker needs a memory limit of 1 PB"):
+        hc.linkage(X, executor=client)
+    gc.collect()
+
+
+def test_a_workers_state_survives_being_spilled(client, monkeypatch):
+    def reload(dask_worker):
+        for key, value in list(dask_worker.data.items()):
+            if isinstance(value, _cluster_site.Site):
+                dask_worker.data[key] = pickle.loads(pickle.dumps(value))
+
+    on_nth_batch(monkeypatch, 12, lambda *_: client.run(reload))
+    assert_array_equal(hc.linkage(X, "ward", executor=client), hc.linkage(X, "ward"))
+
+
+def test_the_command(client, sent, tmp_path, capsys):
+    np.save(tmp_path / "in.npy", X)
+    options = [str(tmp_path / "in.npy"), "--method", "ward", "--scale", "none", "-k", "3"]
+    options += ["--no-checks", "-o", str(tmp_path / "out"), "--scheduler"]
+    assert main([*options, client.scheduler.address]) == 0
+    assert_array_equal(np.load(tmp_path / "out" / "linkage.npy"), hc.linkage(X, "ward"))
+    assert sent
+    assert main([*options, ""]) == 1
+    assert "--scheduler is empty" in capsys.readouterr().err
