@@ -1,4 +1,4 @@
-"""Timing, checking and printing for table.py."""
+"""Timing, checking and printing for table.py and the sweep."""
 
 import math
 import time
@@ -7,18 +7,21 @@ import tracemalloc
 import numpy as np
 
 
-def race(*functions, check=None):
+def race(*functions, check=None, budget=1.5):
     """Each side's best time. The sides take turns, after one turn that only warms up and checks."""
     results = [function() for function in functions]
     if check:
         check(*results)
     del results
     best, start = [math.inf] * len(functions), time.perf_counter()
-    while time.perf_counter() - start < 1.5:
+    while time.perf_counter() - start < budget or math.inf in best:
         for side, function in enumerate(functions):
             turn = time.perf_counter()
             # Repeats let each side run with warm caches and, where it is quick, warm pages.
-            while time.perf_counter() - turn < min(1.0, 5 * best[side]):
+            while (
+                time.perf_counter() - turn < min(budget / 1.5, 5 * best[side])
+                or best[side] == math.inf
+            ):
                 best[side] = min(best[side], once(function))
     return best
 

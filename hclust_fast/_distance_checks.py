@@ -117,7 +117,7 @@ def diagnose(matrix: Matrix, method: Method, noise: float) -> int:
             is_bad |= values == np.inf
         if is_bad.any():
             value = values[is_bad.argmax()]
-            i, j = _pair_at(start + int(is_bad.argmax()), matrix.size)
+            i, j = pair_at(start + int(is_bad.argmax()), matrix.size)
             cause = "missing (NaN)" if np.isnan(value) else f"negative ({value})"
             if value == np.inf:
                 cause = f"infinite, for which {method.name} linkage is undefined"
@@ -156,7 +156,7 @@ def _row_start(row: int, size: int) -> int:
     return row * (2 * size - row - 1) // 2
 
 
-def _pair_at(position: int, size: int) -> tuple[int, int]:
+def pair_at(position: int, size: int) -> tuple[int, int]:
     from_end = size * (size - 1) // 2 - 1 - position
     row = size - 2 - (math.isqrt(8 * from_end + 1) - 1) // 2
     return row, position - _row_start(row, size) + row + 1

@@ -40,17 +40,19 @@ def nan_euclidean(data: Observations, w: ArrayLike | None = None) -> Recipe:
 
 def gower(data: Observations, kinds: tuple[str, ...], w: ArrayLike | None = None) -> Recipe:
     X, weights = known_values(data, "gower")[0].copy(), data.weights(w)
-    for column, kind in zip(X.T, kinds, strict=True):
-        is_known = ~np.isnan(column)
+    for column, kind in enumerate(kinds):
         if kind in ("boolean", "asymmetric"):
-            column[is_known] = np.where(column[is_known], 0, ABSENT if kind == "asymmetric" else 1)
-        elif kind != "nominal":  # whose codes differ by 1 or more, which is where gaps are capped
-            fitted = column[
-                is_known if data.row_weights is None else is_known & (data.row_weights > 0)
-            ]
-            if len(fitted):
-                low, high = fitted.min() / 2, fitted.max() / 2
-                column[:] = (column / 2 - low) / (high - low or 1)
+            false = ABSENT if kind == "asymmetric" else 1
+            X[:, column] = np.where(X[:, column] == 0, false, 0 * X[:, column])
+    # Nominal codes differ by 1 or more, which is where gaps are capped.
+    has_range = np.array([kind in ("numeric", "ordinal") for kind in kinds])
+    halves = X.T[has_range] / 2
+    fitted = halves if data.row_weights is None else halves[:, data.row_weights > 0]
+    low, high = (extreme.reduce(fitted, 1, keepdims=True) for extreme in (np.fmin, np.fmax))
+    low = np.where(np.isnan(low), 0, low)
+    halves -= low
+    halves /= np.where(high > low, high - low, 1)
+    X.T[has_range] = halves
     weights = None if weights is None else power_of_two_scale(weights, axis=0)
     total = X.shape[1] if weights is None else weights.sum()
     recipe = Recipe(Points(X), Term.CAPPED_GAP, Finish.MEAN, weights, total=total)

@@ -12,7 +12,7 @@ from ._core import queue
 from ._core.anchors import AnchoredCentres
 from ._core.dendrogram import Merges
 from ._core.distances import Distances
-from ._core.graph import GraphStore, components, measure
+from ._core.graph import GraphStore, components, measure, span
 from ._core.matrix import Matrix
 from ._core.partition import Partition
 from ._core.points import Points
@@ -95,7 +95,10 @@ def link_on_graph(job: Job, links: Array, progress: Progress | None) -> Floats:
         > _distance_checks.safe_range(job.method, False)[1]
     ):
         lengths, exponent = np.ldexp(lengths, -64), -64
-    queue.run(GraphStore(links, lengths, job.method.formula, sizes, centres), merges)
+    if job.method is SINGLE:
+        span(links, lengths, merges)
+    else:
+        queue.run(GraphStore(links, lengths, job.method.formula, sizes, centres), merges)
     return rescale_heights(merges.to_linkage_matrix(False), job, -exponent)
 
 

@@ -10,7 +10,6 @@ from ._arrays import Array, Floats
 from ._core import boruvka, chain, prim, queue
 from ._core.candidates import CandidateStore
 from ._core.close_pairs import ClosePairs
-from ._core.crew import Crew
 from ._core.dendrogram import Merges
 from ._core.matrix import Matrix
 from ._core.reduction import Groups, Reduction
@@ -38,10 +37,18 @@ def link_matrix(
         merges.count = merges_before
         is_clean = _attempt(matrix, method, route, sizes, merges, team)
         assert is_clean
+    return label_merges(job, route, sizes, merges, exponent)
+
+
+def label_merges(
+    job: Job, route: Route, sizes: Floats | None, merges: Merges, exponent: int
+) -> Floats:
+    """The linkage matrix, for distances that were multiplied by 2**exponent."""
+    is_reducible = job.method.is_reducible
     # Where SciPy's ties are promised, its order of merges is kept to the last ulp.
-    if (sizes is not None or route.shrinks) and method.is_reducible and route.loop != "spanning":
+    if (sizes is not None or route.shrinks) and is_reducible and route.loop != "spanning":
         merges.lift_parents()
-    Z = merges.to_linkage_matrix(method.is_reducible)
+    Z = merges.to_linkage_matrix(is_reducible)
     return rescale_heights(Z, job, -exponent) if exponent or sizes is not None else Z
 
 
@@ -118,8 +125,10 @@ def merge_all(
     if matrix.size <= _tuning.SQUARE_UP_TO and square_bytes(matrix.size) <= spare:
         run(SquareStore(matrix, method.formula, sizes), merges)
         return True
-    crew = Crew(min(team.workers, _tuning.LARGEST_CREW) if matrix.size >= _tuning.CREW_FROM else 1)
-    store = RowStore(matrix, method.formula, sizes, spare, _tuning.BLOCK_BITS, crew, close)
+    crew = team.crew_for(matrix.size)
+    store = RowStore(
+        matrix.size, matrix, method.formula, sizes, spare, _tuning.BLOCK_BITS, crew, close
+    )
     with team.serving(crew):
         run(store, merges)
     return True

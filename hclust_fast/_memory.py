@@ -15,7 +15,7 @@ from ._observations import copied_itemsize
 from ._route import Loop, Route, Tiling
 from ._sketch import sketch_bytes
 from ._sparse import is_sparse, is_thin, stored_numbers
-from ._tile_passes import TILES_HELD, block_size, longest_wave, share_to_keep
+from ._tile_passes import block_size, share_to_keep, tiles_held
 
 POOLED_BLOCKS_PER_WORKER = 16
 STRIP_OVER_BLOCK = 8
@@ -115,12 +115,15 @@ def _sparse_memory(job: Job, size: int) -> int:
     return 32 * stored_numbers(job.data).size * size // job.size if is_sparse(job.data) else 0
 
 
+def kernel_features(job: Job) -> int:
+    features: int = job.data.shape[1]
+    return features // 64 + 1 if _packs_bits(job) else features
+
+
 def _kernel_memory(job: Job, size: int) -> int:
     """For one worker's panels."""
-    features: int = job.data.shape[1]
-    if _packs_bits(job):
-        features = features // 64 + 1
-    elif is_thin_product(job):
+    features = kernel_features(job)
+    if is_thin_product(job):
         longest = np.sort(np.diff(job.data.indptr))[-2048:]  # type: ignore[attr-defined]
         return 32 * int(longest.sum()) + 48 * features + (1 << 17)
     return min(_BYTES_PER_WORKER, 32 * size * features) + 720 * features
@@ -208,9 +211,8 @@ def tiled_memory(job: Job, route: Route, tiling: Tiling, size: int) -> int:
     row, block = 4 * features + 64, block_size(size, tiling.block)
     lists = 16 * capacity_for(tiling.neighbours) * (1 + (route.loop == "spanning"))
     total = size * (_BYTES_PER_LISTED_POINT + lists + 16 * route.workers)
-    found = 16 * capacity_for(share_to_keep(tiling.neighbours, block / size)) + 32
-    tiles = min(longest_wave(size // block + 2), TILES_HELD)
-    total += (tiles + route.workers) * (2 * block * found + (1 << 15))
+    found = 16 * capacity_for(share_to_keep(tiling.neighbours, block / size)) + 16
+    total += (tiles_held(size, tiling.block) + route.workers) * (2 * block * found + (1 << 14))
     total += route.workers * (block * 256 + (1 << 17))
     if tiling.is_filtered:
         total += route.workers * 400 * features

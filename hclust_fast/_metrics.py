@@ -197,7 +197,7 @@ def _directions(data: Observations, points: Points, w: Floats | None, problem: s
         points = Points(data.dense(points) * np.sqrt(w / w.max()))
     lengths = np.sqrt(points.squared_lengths())
     data.refuse_rows(lengths == 0, problem)
-    data = replace(data, smallest=1.0, largest=1.0)
+    data = Observations(data.values, data.name, data.like_scipy)  # unit rows are never extreme
     return _squared_gaps(data, points.adjust(divisor=lengths), None, Finish.MEAN, total=2.0)
 
 
@@ -313,6 +313,12 @@ class Metric(NamedTuple):
         return (
             self.is_norm and is_plain and p in (1, 2, math.inf) and not self.takes_gaps(arguments)
         )
+
+    def is_costly(self, arguments: Mapping[str, Any]) -> bool:
+        """Whether a term takes many instructions, so that a job needs all threads."""
+        p = arguments.get("p", 2)
+        is_power = not (isinstance(p, numbers.Real) and p in (1, 2, 3, math.inf))
+        return is_power or self.name in ("canberra", "jensenshannon")
 
     def takes_gaps(self, arguments: Mapping[str, Any]) -> bool:
         return self.name in ("gower", "nan_euclidean") or arguments.get("missing") == "pairwise"

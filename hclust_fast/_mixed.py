@@ -14,6 +14,9 @@ Kinds = Mapping[Any, str] | Sequence[str] | None
 
 def encode(table: Any, name: str, kinds: Kinds) -> tuple[Floats, tuple[str, ...]]:
     """Categories become codes and gaps NaN. Also gives each column's kind."""
+    if type(table) is np.ndarray and table.dtype.kind in "fiu" and kinds is None:
+        check_table(table, name)
+        return as_float64(table), ("numeric",) * table.shape[1]
     columns = list(_columns(table, name))
     check_table(np.broadcast_to(0, (len(columns[0][1]) if columns else 1, len(columns))), name)
     labels = [label for label, _, _ in columns]

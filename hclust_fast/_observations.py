@@ -13,6 +13,7 @@ from ._sparse import describe_stored, is_sparse, stored_numbers
 
 EPSILON = 2.0**-52
 _SAFE = (1e-130, 1e140)  # differences of such numbers can be squared and summed
+_TAME = (1e-100, 1e100)  # and the norms of such differences are in every linkage's safe range
 
 
 def copied_itemsize(values: Array) -> int:
@@ -34,6 +35,10 @@ class Observations:
     @property
     def is_extreme(self) -> bool:
         return self.smallest < _SAFE[0] or self.largest > _SAFE[1]
+
+    @property
+    def is_tame(self) -> bool:
+        return _TAME[0] < self.smallest <= self.largest < _TAME[1]
 
     def check(self) -> None:
         if self.values.dtype.kind == "f":
@@ -112,6 +117,8 @@ class Observations:
 
     def must_round_like_scipy(self, points: Points) -> bool:
         if not self.like_scipy or is_sparse(points.values):  # which SciPy does not take
+            return False
+        if not float(points.values[0, 0]).is_integer():
             return False
         parts = (as_float64(points.values[rows]) for rows in blocks(points.values))
         return all((np.rint(X.clip(-(2**24), 2**24)) == X).all() for X in parts)

@@ -2,6 +2,8 @@
 
 import math
 from collections.abc import Callable, Mapping
+from functools import partial
+from itertools import repeat
 from typing import Any
 
 import numpy as np
@@ -12,6 +14,7 @@ from ._arrays import Array, as_array, as_float64, as_real_array, check_table, re
 from ._core.distances import Distances
 from ._core.matrix import Matrix
 from ._core.metrics import Finish, Term
+from ._distance_checks import pair_at
 from ._metrics import Metric, find_metric
 from ._mixed import encode
 from ._observations import Observations
@@ -30,8 +33,9 @@ _COST_OF_TERM = {
     Term.LIBM_DIVERGENCE: 200,
 }
 _COST_OF_PAIR = 16
-_THREADS_FROM = 1 << 23
+_THREADS_FROM = 1 << 25
 _LONGEST_TASK = 1 << 28
+_RESULTS_AT_A_TIME = 256  # of a callable, at least
 
 
 def pdist(
@@ -98,7 +102,7 @@ def pdist(
 
 def is_small_job(count: int, features: int) -> bool:
     """Too small for threads even under a costly metric."""
-    return count * count * features < _THREADS_FROM // 16
+    return count * count * features < _THREADS_FROM // 32
 
 
 def read_observations(
@@ -217,19 +221,27 @@ def call_for_each_pair(
     values = data.values
     values = (as_float64(values) if values.dtype.kind in "fiu" else values).view()
     values.flags.writeable = False
-    rows, start = list(values), 0
+    rows, start, results = list(values), 0, list[Any]()
+    call = partial(function, **arguments) if arguments else function
     for i, row in enumerate(rows[:-1]):
-        results = [function(row, other, **arguments) for other in rows[i + 1 :]]
-        found = as_real_array(results, f"what the metric returns for row {i}")
-        if found.size != len(results):
-            raise TypeError(f"the metric must return one number, but gave {results[0]!r}")
-        with np.errstate(over="ignore"):
-            out[start : start + found.size] = found = found.ravel()
-        is_bad = np.isnan(found) | (np.isinf(out[start : start + found.size]) & np.isfinite(found))
-        if is_bad.any():
-            raise ValueError(
-                f"the metric gave {found[is_bad][0]} for rows {i} and {i + 1 + is_bad.argmax()} "
-                f"of {data.name}, which is not a {out.dtype} distance"
-            )
-        start += found.size
-        report(start / len(out))
+        results += map(call, repeat(row), rows[i + 1 :])
+        if len(results) >= _RESULTS_AT_A_TIME or i == len(rows) - 2:
+            _store_results(results, out, start, data)
+            start += len(results)
+            results.clear()
+            report(start / len(out))
+
+
+def _store_results(results: list[Any], out: Array, start: int, data: Observations) -> None:
+    found = as_real_array(results, "what the metric returns")
+    if found.size != len(results):
+        raise TypeError(f"the metric must return one number, but gave {results[0]!r}")
+    with np.errstate(over="ignore"):
+        out[start : start + found.size] = found = found.ravel()
+    is_bad = np.isnan(found) | (np.isinf(out[start : start + found.size]) & np.isfinite(found))
+    if is_bad.any():
+        i, j = pair_at(start + int(is_bad.argmax()), len(data.values))
+        raise ValueError(
+            f"the metric gave {found[is_bad][0]} for rows {i} and {j} of {data.name}, which is not "
+            f"a {out.dtype} distance"
+        )

@@ -10,11 +10,11 @@ from ._arrays import resident_bytes
 from ._core.square import square_bytes
 from ._job import Job
 from ._memory import peak_memory
-from ._methods import MEDIAN, MEMBER_MEDIAN, SINGLE
+from ._methods import MEDIAN, MEMBER_MEDIAN, SINGLE, WARD
 from ._metrics import Metric
 from ._pdist import is_small_job
 from ._route import Loop, Route, Tiling
-from ._sparse import stored_numbers
+from ._sparse import is_sparse, stored_numbers
 
 _SHARE_OF_SLACK = 0.8  # of the memory that a job does not strictly need; the rest is for threads
 
@@ -39,14 +39,23 @@ def choose_route(job: Job) -> Route:
         loop = "queue"
     elif method is SINGLE and job.algorithm == "auto":
         loop = "spanning"
-    is_free = not method.is_reducible or (
-        job.algorithm == "auto" and size > _tuning.SCIPY_TIES_UP_TO
+    keeps_ties = method.is_reducible and (
+        job.algorithm != "auto" or size <= _tuning.SCIPY_TIES_UP_TO
     )
-    route = Route(loop, is_free and size >= _tuning.SHRINK_FROM[loop], 1, square_bytes(size))
-    is_threaded = size >= _tuning.THREADS_FROM or not (
-        job.metric is None or is_small_job(*job.data.shape)
-    )
-    if not is_threaded and job.max_memory is None and job.metric is None:
+    shrinks = not keeps_ties and size >= _tuning.SHRINK_FROM[loop]
+    route = Route(loop, shrinks, 1, square_bytes(size), keeps_ties=keeps_ties)
+    if job.metric is None:
+        is_threaded = is_large = size >= _tuning.THREADS_FROM
+    else:
+        route.computes_rows = _suits_computed_rows(job, loop)
+        is_threaded = size >= _tuning.THREADS_FROM or not is_small_job(*job.data.shape)
+        is_large = (
+            is_threaded
+            or size >= _tuning.TREE_FROM
+            or method is MEMBER_MEDIAN
+            or job.data.shape[1] > 1024
+        )
+    if not is_large and job.max_memory is None:
         return route  # too small to need counting
 
     # The result must not depend on the workers, so everything is settled for one. Further ones
@@ -61,16 +70,44 @@ def choose_route(job: Job) -> Route:
         needs = [partial(_memory.tree_memory, job, route)]
         limit = memory_limit(job, needs[0](size))
         route.has_matrix, route.has_tree = False, needs[0](size) <= limit
-    elif is_free and size >= _tuning.TREE_FROM and isinstance(job.metric, Metric):
-        needs += _avoid_matrix(job, job.metric, route, limit)
+    elif size >= _tuning.TREE_FROM and isinstance(job.metric, Metric):
+        if not keeps_ties:
+            needs += _avoid_matrix(job, job.metric, route, limit)
+        elif route.has_matrix and _may_be_untied(job, job.metric):
+            route.has_tree = _memory.tree_memory(job, route, size) <= limit
+    route.computes_rows &= route.has_matrix
     limit = memory_limit(job, job.converting) if job.converting > limit else limit
     if job.converting > limit or not (route.has_matrix or route.has_tree or route.tiling):
         raise MemoryError(_refusal(job, limit, needs))
-    if is_threaded:
+    if is_threaded and not _is_over_too_soon(job, route):
         route.workers = job.workers or _resources.default_workers()
         while route.workers > 1 and (peak := peak_memory(job, route)) > memory_limit(job, peak):
             route.workers -= 1
     return route
+
+
+def _suits_computed_rows(job: Job, loop: Loop) -> bool:
+    shortest, longest, widest, most = _tuning.COMPUTED["ward" if job.method is WARD else loop]
+    if not shortest <= job.size <= longest:
+        return False
+    if not isinstance(job.metric, Metric) or job.metric.is_costly(job.metric_args):
+        return False
+    features = _memory.kernel_features(job)
+    return features <= widest and job.size * features <= most and not is_sparse(job.data)
+
+
+def _may_be_untied(job: Job, metric: Metric) -> bool:
+    """Only Ward gains enough on a tree to repay an attempt that meets a tie."""
+    is_narrow = job.data.shape[1] <= _tuning.UNTIED_UP_TO and metric.suits_tree(job.metric_args)
+    return job.method is WARD and job.algorithm == "auto" and is_narrow
+
+
+def _is_over_too_soon(job: Job, route: Route) -> bool:
+    """For threads to repay their start."""
+    if not route.has_tree or not isinstance(job.metric, Metric):
+        return False
+    is_short = job.size * job.data.shape[1] ** 2 < _tuning.TREE_THREADS_FROM
+    return is_short and not job.method.compares_members(job.metric.is_squared)
 
 
 def memory_limit(job: Job, wanted: int) -> int:
@@ -91,10 +128,11 @@ def _avoid_matrix(job: Job, metric: Metric, route: Route, limit: int) -> list[pa
     else:
         tilings = list(_tilings(job, metric, route))
         needs.append(partial(_memory.tiled_memory, job, route, tilings[-1]))
-        if not route.has_matrix or _tiles_beat_matrix(job, tilings[0]):
+        if not route.has_matrix or _tiles_beat_matrix(job, route, tilings[0]):
             route.tiling = _richest_that_fits(job, route, tilings, limit)
     if route.tiling:
-        route.has_matrix, held = False, max(held, _memory.points_memory(job, route, job.size))
+        route.has_matrix &= route.loop == "chain" and job.size <= _tuning.HUBS_ON_MATRIX_UP_TO
+        held = max(held, _memory.points_memory(job, route, job.size))
     if not route.has_matrix:
         route.spare = 0
     pools = job.method.compares_members(metric.is_squared)
@@ -128,10 +166,12 @@ def _tilings(job: Job, metric: Metric, route: Route) -> Iterator[Tiling]:
         yield (tiling := tiling._replace(**economy))
 
 
-def _tiles_beat_matrix(job: Job, tiling: Tiling) -> bool:
+def _tiles_beat_matrix(job: Job, route: Route, tiling: Tiling) -> bool:
+    if route.computes_rows:
+        return False
     if tiling.has_members or job.method is MEDIAN:
         return job.size > _tuning.MATRIX_UP_TO
-    return job.size >= _tuning.TILES_FROM
+    return job.size >= _tuning.TILES_FROM[route.loop]
 
 
 def _richest_that_fits(job: Job, route: Route, tilings: list[Tiling], limit: int) -> Tiling | None:
@@ -154,15 +194,18 @@ def describe(job: Job, route: Route, has_executor: bool) -> Plan:
     finish = ", then a matrix of the last clusters" * pools
     if route.has_tree:
         ways.append(f"{first} on a k-d tree{clusters}{finish}")
+        ways.append(f"if the tree does not prune{' or meets a tie' * route.keeps_ties}")
     if route.tiling:
         kind = "filtered" if route.tiling.is_filtered else "exact"
         clusters = " of members" if route.tiling.has_members else clusters
-        ways.append(f"{first} on {kind} tiles{clusters}{finish}")
-    if route.has_matrix:
+        ways += f"{first} on {kind} tiles{clusters}{finish}", "if the rows have hubs"
+    if route.computes_rows:
+        ways.append(f"{last} on rows that are computed as needed")
+    elif route.has_matrix:
         steps = ["distance matrix"] * (job.metric is not None)
         steps += [f"{first} on close pairs"] * route.shrinks + [f"{last} on the matrix"]
         ways.append(", then ".join(steps))
-    text = "; or, if the tree does not prune, ".join(ways)
+    text = ways[0] + "".join(map("; or, {}, {}".format, ways[1::2], ways[2::2]))
     if has_executor:
         text += f"; {'long passes' if route.has_passes else 'nothing'} on the cluster"
     return Plan(text, job.size, peak_memory(job, route), route.workers, _levels.current)

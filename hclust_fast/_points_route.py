@@ -7,15 +7,17 @@ import numpy as np
 
 from . import _tuning
 from ._arrays import Array, Floats
+from ._computed_route import merge_on_computed_rows
 from ._core.dendrogram import Merges
 from ._core.distances import Distances
 from ._core.duplicates import merge_duplicates
 from ._core.matrix import Matrix
 from ._core.metrics import Finish, Term
 from ._core.points import Points
+from ._core.untied import NEAR_TIE
 from ._distance_checks import NEGLIGIBLE
 from ._job import Job
-from ._matrix_route import link_matrix, rescale_heights
+from ._matrix_route import label_merges, link_matrix, rescale_heights
 from ._methods import MEMBER_MEDIAN, SINGLE
 from ._metrics import Metric, largest_in_rows, power_of_two
 from ._observations import Observations
@@ -23,7 +25,7 @@ from ._pdist import UndefinedDistance, call_for_each_pair, explain, fill_distanc
 from ._recipe import Recipe
 from ._route import Route
 from ._team import Team
-from ._tile_route import TileRoute, gives_sums
+from ._tile_route import TileRoute, gives_sums, has_hubs
 from ._tree_route import Space, TreeRoute, gives_distances
 
 _SAFE_EXPONENT = 400  # sums of squares of such coordinates, times sizes, stay finite
@@ -46,16 +48,21 @@ def link_points(job: Job, route: Route, merges: Merges, team: Team) -> Floats:
         return link_matrix(Matrix(out, job.size, True), job, route, sizes, merges, team)
 
     recipe = job.metric.prepare(data, **job.metric_args)
-    if (route.has_tree or route.tiling or not like_scipy) and recipe.has_zero_diagonal:
+    is_free = (route.has_tree and not route.keeps_ties) or route.tiling or not like_scipy
+    if is_free and recipe.has_zero_diagonal:
         recipe, sizes, rows = _collapse_duplicates(recipe, sizes, merges)
     count = len(recipe.points)
     if count == 1:
         return merges.to_linkage_matrix(False)
     try:
-        if route.has_tree or route.tiling:
+        if (route.has_tree or route.tiling) and (data.is_tame or not route.keeps_ties):
             Z = _link_without_matrix(recipe, data, job, route, sizes, merges, team)
             if Z is not None:
                 return Z
+        if route.computes_rows and merge_on_computed_rows(
+            recipe, data, job.method, route.loop, sizes, merges, team
+        ):
+            return label_merges(job, route, sizes, merges, 0)
         matrix = Matrix(np.empty(count * (count - 1) // 2), count, True)
         team.stage(0.4)
         fill_distances(matrix, recipe, team)
@@ -87,7 +94,7 @@ def _link_without_matrix(
     merges: Merges,
     team: Team,
 ) -> Floats | None:
-    """None if the tree does not pay, and the matrix is to take over."""
+    """None if neither a tree nor tiles suit the points, and the matrix is to take over."""
     assert isinstance(job.metric, Metric)
     method, space = job.method, Space(recipe.term, recipe.finish)
     exponent, duplicates = 0, merges.count
@@ -107,7 +114,7 @@ def _link_without_matrix(
         recipe = Recipe(Points(recipe.points.dense() * np.sqrt(recipe.weights)), *space)
     if route.has_tree and TreeRoute(space, method, route, merges, team).run(recipe.points, sizes):
         is_sum = not gives_distances(method, space)
-    elif route.tiling:
+    elif route.tiling and not (route.has_matrix and has_hubs(recipe)):
         TileRoute(recipe, method, route, route.tiling, merges, team).run(sizes)
         is_sum = gives_sums(method, route.tiling)
     else:
@@ -115,6 +122,9 @@ def _link_without_matrix(
     if method is not SINGLE and method.is_reducible:
         merges.lift_parents()
     Z = merges.to_linkage_matrix(method.is_reducible)
+    if route.keeps_ties and (Z[1:, 2] <= Z[:-1, 2] * (1 + NEAR_TIE)).any():  # in their order
+        merges.restart()
+        return None
     floor = _SMALLEST_SUM if is_sum else math.sqrt(_SMALLEST_SUM)
     may_matter = math.ldexp(math.sqrt(_SMALLEST_SUM), -exponent) > NEGLIGIBLE
     if is_extreme and may_matter and Z[duplicates:, 2].min() < floor:

@@ -24,9 +24,11 @@ class Route:
     shrinks: bool  # a matrix first merges on lists of close pairs, and is rewritten smaller
     workers: int
     spare: int  # bytes for a smaller matrix and cached rows
-    # A tree is tried first. Where it does not prune, the matrix or the tiles take over.
+    # A tree is tried first. Where it does not prune, the tiles take over, and then the matrix.
     has_tree: bool = False
     has_matrix: bool = True  # of all observations
+    computes_rows: bool = False  # and fills that matrix only on meeting an unusual distance
+    keeps_ties: bool = False  # as SciPy breaks them, so a tree has to give up on meeting one
     tiling: Tiling | None = None
     largest_matrix: int = 0  # of the clusters that a tree or the tiles may hand over
 

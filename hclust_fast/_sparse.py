@@ -11,7 +11,7 @@ from ._core.points import has_whole_rows, reads_dtype
 
 
 def is_sparse(data: object) -> bool:
-    return type(data) is not np.ndarray and hasattr(data, "tocsr")
+    return type(data) is not np.ndarray and hasattr(type(data), "tocsr")
 
 
 def as_csr(data: Any, name: str) -> Any:

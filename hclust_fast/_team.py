@@ -57,6 +57,9 @@ class Team:
             self._pool = ThreadPoolExecutor(self.workers - 1, thread_name_prefix="hclust_fast")
         return self._pool.submit(function, worker)
 
+    def crew_for(self, columns: int) -> Crew:
+        return Crew(min(self.workers, _tuning.LARGEST_CREW) if columns >= _tuning.CREW_FROM else 1)
+
     @contextmanager
     def serving(self, crew: Crew) -> Iterator[None]:
         """Lend helpers to a crew, whose leader is the caller."""

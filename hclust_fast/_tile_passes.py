@@ -19,7 +19,6 @@ from ._core.lists import Lists
 from ._team import Team
 from ._work import Work
 
-TILES_HELD = 64  # whose finds wait to be added
 _WAVE_GROWTH = 2  # a wave adds up to one part in this many to the pairs that have been seen
 _FEWEST_BLOCKS = 16
 _SMALLEST_BLOCK = 256
@@ -59,8 +58,9 @@ def block_size(count: int, most: int) -> int:
     return min(-(-count // (blocks * _PANEL)) * _PANEL, most)
 
 
-def longest_wave(blocks: int) -> int:
-    return blocks * max(blocks // 2 // _WAVE_GROWTH, 1)
+def tiles_held(count: int, largest_block: int) -> int:
+    """How many tiles' finds may wait to be added."""
+    return min(count // block_size(count, largest_block) + 2, 64)
 
 
 @dataclass(slots=True)
@@ -138,7 +138,8 @@ class Passes:
     ) -> None:
         """One wave, of about `count` tiles of `area` pairs."""
         tiles, size = (Tile(*pair, keep, self.is_careful) for pair in pairs), self.lists.size
-        for found in self.team.stream(self.scan, tiles, count, area * self.pair_work, TILES_HELD):
+        most = tiles_held(size, self.largest_block)
+        for found in self.team.stream(self.scan, tiles, count, area * self.pair_work, most):
             self.team.split(partial(self.lists.absorb, found), size, -(-size // adders))
             del found
 

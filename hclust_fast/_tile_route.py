@@ -12,6 +12,7 @@ from ._core.distances import Distances
 from ._core.lists import Lists
 from ._core.metrics import Finish
 from ._core.partition import Partition
+from ._core.searching import FullSearch
 from ._core.sieve import Sieve
 from ._list_merging import ListMerging
 from ._memory import STRIP_OVER_BLOCK
@@ -27,10 +28,19 @@ from ._tile_scans import ExactScan, FilteredScan
 from ._tile_spanning import span
 from ._work import Work
 
+_HUB_SAMPLE = 128
+
 
 def gives_sums(method: Method, tiling: Tiling) -> bool:
     """Whether the heights are sums of terms, without the metric's finish."""
     return method.is_geometric or (tiling.is_filtered and not tiling.has_members)
+
+
+def has_hubs(recipe: Recipe) -> bool:
+    """Whether a few points are the nearest to most others, which soon empties every list."""
+    sample = recipe.take(shuffle(len(recipe.points))[: 2 * _HUB_SAMPLE])
+    nearest, _ = FullSearch(sample).nearest(len(sample.points) // 2)
+    return len(np.unique(nearest)) < len(nearest) // 4
 
 
 @dataclass(slots=True)

@@ -21,7 +21,8 @@ from ._core.members import MemberStore
 from ._core.metrics import Finish, Term
 from ._core.points import Points
 from ._core.rounds import Rounds
-from ._methods import COMPLETE, MEMBER_MEDIAN, SINGLE, Method
+from ._core.untied import UntiedCentreStore
+from ._methods import COMPLETE, MEMBER_MEDIAN, SINGLE, WARD, Method
 from ._pooled_finish import finish_on_matrix
 from ._recipe import Recipe
 from ._route import Route
@@ -69,7 +70,7 @@ class TreeRoute:
     team: Team
 
     def run(self, source: Points, sizes: Floats | None) -> bool:
-        """False, with nothing merged, if the tree prunes too little to beat the other route."""
+        """False, with nothing merged, if the tree prunes too little or may not break a tie."""
         points = source.dense()
         self.team.stage(0.05 if gives_distances(self.method, self.space) else 0.95)
         if self.method is SINGLE:
@@ -107,7 +108,8 @@ class TreeRoute:
         while len(clusters.centres) > 1:
             count, dims = clusters.centres.shape
             order = tree_order(clusters.centres, self.team)
-            kind = MemberStore if clusters.members else MedianStore if medians else CentreStore
+            kind = UntiedCentreStore if self.route.keeps_ties else CentreStore
+            kind = MemberStore if clusters.members else MedianStore if medians else kind
             store = kind(clusters, order, self.method.formula, self.space, self.team)
             if is_first and self._is_beaten(store.steps_per_search, count, dims):
                 return False
@@ -124,6 +126,9 @@ class TreeRoute:
                 chain.run(store, self.merges)
             else:
                 Rounds(store, self.merges, _tuning.QUERIES_ON_TREE).run(self.team)
+            if isinstance(store, UntiedCentreStore) and store.met_tie:
+                self.merges.restart()
+                return False
             kept, centres, lows, sizes, tags = store.survivors()
             for names in numbered:
                 names.renumber(kept)
@@ -174,9 +179,12 @@ class TreeRoute:
     def _is_beaten(self, steps_per_search: float, count: int, dims: int) -> bool:
         has_members = self.method.compares_members(self.space.is_squared)
         kind = "members" if has_members else self.route.loop
-        in_tree = _tuning.SEARCHES[kind] * steps_per_search * _tuning.step_cost(dims)
+        in_tree = _tuning.tree_cost(steps_per_search, dims, kind)
         if self.route.tiling:
             return in_tree > _tuning.tiled_cost(count, dims, kind)
+        if self.route.computes_rows:
+            kind = "ward" if self.method is WARD else self.route.loop
+            return in_tree > _tuning.computed_cost(count, dims, kind)
         per_pair = _tuning.pair_cost(dims, True) + _tuning.MATRIX_COST[self.route.loop]
         return self.route.has_matrix and in_tree > count / 2 * per_pair
 

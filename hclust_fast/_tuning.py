@@ -13,7 +13,9 @@ NEIGHBOURS = 24  # listed per item
 NEIGHBOURS_FOR_SINGLE = 12
 NEIGHBOURS_FOR_QUEUE = 20
 
-THREADS_FROM = 700  # observations
+# Starting a thread takes a good part of a millisecond.
+THREADS_FROM = 1500  # observations, on a matrix
+TREE_THREADS_FROM = 80_000  # observations times the square of the columns
 CREW_FROM = 3100  # four blocks
 LARGEST_CREW = 6
 BLOCK_BITS = 10  # cached rows are swept in blocks of 2**this columns; at least 3
@@ -23,6 +25,16 @@ CACHE_FLOOR = 2 << 20  # bytes
 PRODUCT_FROM = (256, 48)  # rows and columns
 THIN = 0.05  # share of the entries that sparse rows may store, for a sparse product
 
+# Rows that are computed as needed beat their matrix from and up to these numbers of observations,
+# and up to these numbers of columns and entries.
+COMPUTED = {
+    "spanning": (150, 20_000, 48, 140_000),
+    "chain": (600, 8000, 32, 140_000),
+    "ward": (600, 4000, 32, 60_000),
+    "queue": (600, 8000, 20, 100_000),
+}
+
+UNTIED_UP_TO = 8  # columns, for trying Ward on a tree where ties must fall as in SciPy
 TREE_FROM = 400  # observations
 TREE_UP_TO = 64  # columns
 ALWAYS_PRUNES = 3  # columns
@@ -32,11 +44,12 @@ FINISH_BYTES = 600 << 20  # for the matrix after a tree that always prunes
 POOLED_WORK = 1 << 29  # cheap terms in a block of the pooling pass
 POOLED_BLOCK = (64, 1024)  # clusters along each side of a block of the pooling pass, in few columns
 
-TILES_FROM = 4000  # observations
+TILES_FROM = {"spanning": 4000, "chain": 4000, "queue": 12_000}  # observations
+HUBS_ON_MATRIX_UP_TO = 16_000  # observations
 MATRIX_UP_TO = 40_000  # observations, for the linkages that a matrix serves better than tiles
 LARGEST_BLOCK = 2048  # clusters along one side of a tile
 LISTED = {"spanning": 12, "chain": 16, "queue": 64, "members": 128}  # neighbours for each cluster
-REPEAT_BELOW = 0.75  # share of the clusters that rounds may leave, for another pass over all pairs
+REPEAT_BELOW = 0.8  # share of the clusters that rounds may leave, for another pass over all pairs
 REPEAT_BELOW_WHEN_LEAN = 0.87  # without the filter's rows, scanning a few costs more
 BATCH = 64  # clusters that are scanned together, at least
 STORED_FROM = 2  # members, for a centre to be stored
@@ -53,13 +66,19 @@ REMOTE_FROM = 1 << 31
 
 # Costs are in nanoseconds of one core. They are only compared with each other, never with a clock.
 FREE_WORK = 1e7
-SEARCHES = {"spanning": 2, "chain": 6, "queue": 8, "members": 10}  # for each point, in all
+_TREE_COSTS = {"spanning": (900, 1.6), "chain": (900, 5), "queue": (300, 6), "members": (4000, 8)}
 MATRIX_COST = {"spanning": 1.5, "chain": 4, "queue": 8}  # of merging, for each pair
 
 
 def step_cost(dims: int) -> float:
     """Of visiting one leaf or node of a tree."""
     return 8 + 2 * dims
+
+
+def tree_cost(steps_per_search: float, dims: int, kind: str) -> float:
+    """For each point: a fixed part, and so many searches."""
+    fixed, searches = _TREE_COSTS[kind]
+    return fixed + searches * steps_per_search * step_cost(dims)
 
 
 def matrix_cost(clusters: int) -> float:
@@ -69,6 +88,13 @@ def matrix_cost(clusters: int) -> float:
 
 def pair_cost(dims: int, with_root: bool) -> float:
     return 0.15 + 0.04 * dims + 0.4 * with_root
+
+
+def computed_cost(count: int, dims: int, kind: str) -> float:
+    """For each point."""
+    return (
+        count * {"spanning": 0.1, "chain": 1.1, "ward": 1.8, "queue": 1.1}[kind] + count * dims / 30
+    )
 
 
 def tiled_cost(count: int, dims: int, kind: str) -> float:

@@ -3,7 +3,8 @@ core = 'hclust_fast/_core'
 
 add_project_arguments(
   '-I' + meson.current_source_dir(),
-  '-Xlanguage_level=3,boundscheck=False,wraparound=False,cdivision=True,auto_pickle=False',
+  '-Xlanguage_level=3,wraparound=False,cdivision=True,auto_pickle=False',
+  '-Xboundscheck=' + get_option('checked').to_string('True', 'False'),
   language: 'cython',
 )
 # None of these changes a value. Contraction would, and the levels would then disagree.
@@ -13,6 +14,7 @@ add_project_arguments(
   ),
   # GCC would unroll the loops over lanes before it has vectorised them, or jam them together.
   cc.get_id() == 'gcc' ? ['--param=max-completely-peel-times=6', '-fno-loop-unroll-and-jam'] : [],
+  '-DIS_CHECKED=' + get_option('checked').to_string('1', '0'),
   '-DNPY_NO_DEPRECATED_API=NPY_2_0_API_VERSION',
   '-DNPY_TARGET_VERSION=NPY_2_0_API_VERSION',
   language: 'c',
@@ -37,11 +39,12 @@ endif
 # Each entry is a module's name, its source and its extra compiler flags.
 modules = []
 foreach name : [
-  'anchors', 'basis', 'boruvka', 'candidates', 'centres', 'chain', 'close_pairs', 'cophenetic', 'crew', 'dendrogram',
-  'dispatch', 'distances', 'duplicates', 'farthest', 'graph', 'kdorder', 'kdtree', 'linkages', 'listed',
-  'listed_centres', 'listed_members', 'listing', 'lists', 'matrix', 'medians', 'members', 'metrics',
-  'ordering', 'partition', 'points', 'pooling', 'prim', 'queue', 'reduction', 'rounds', 'row_cache', 'rows',
-  'searching', 'sieve', 'sifting', 'sparse', 'square', 'store', 'workspace',
+  'anchors', 'basis', 'boruvka', 'candidates', 'centres', 'chain', 'close_pairs', 'columns',
+  'computed_rows', 'cophenetic', 'crew', 'dendrogram', 'dispatch', 'distances', 'duplicates',
+  'farthest', 'graph', 'kdorder', 'kdtree', 'linkages', 'listed', 'listed_centres',
+  'listed_members', 'listing', 'lists', 'matrix', 'medians', 'members', 'metrics', 'ordering',
+  'partition', 'points', 'pooling', 'prim', 'queue', 'reduction', 'rounds', 'row_cache', 'rows',
+  'searching', 'sieve', 'sifting', 'sparse', 'square', 'store', 'untied', 'workspace',
 ]
   modules += [[name, name, []]]
   py.install_sources(core / name + '.pyi', subdir: core)

@@ -6,7 +6,9 @@ from hclust_fast import _levels, _tuning
 
 os.environ["MPLBACKEND"] = "agg"  # no window, even where there is a screen
 
+_NO_COMPUTED_ROWS = dict.fromkeys(_tuning.COMPUTED, (0, 0, 0, 0))
 _ROW_CACHE = {
+    "COMPUTED": _NO_COMPUTED_ROWS,
     "SQUARE_UP_TO": 0,
     "THREADS_FROM": 0,
     "CREW_FROM": 0,
@@ -14,6 +16,7 @@ _ROW_CACHE = {
     "CACHE_FLOOR": 0,
 }
 _CLOSE_PAIRS = {
+    "COMPUTED": _NO_COMPUTED_ROWS,
     "SCIPY_TIES_UP_TO": 0,
     "TREE_FROM": 10**9,
     "THREADS_FROM": 0,
@@ -26,6 +29,10 @@ _SHORT_LISTS = {"NEIGHBOURS": 3, "NEIGHBOURS_FOR_SINGLE": 1, "NEIGHBOURS_FOR_QUE
 ROUTES = {
     "default": {},
     "row cache": _ROW_CACHE,
+    "computed rows": {
+        **_ROW_CACHE,
+        "COMPUTED": dict.fromkeys(_tuning.COMPUTED, (0, 10**9, 64, 10**9)),
+    },
     "close pairs": _CLOSE_PAIRS,
     "short lists": {**_ROW_CACHE, **_CLOSE_PAIRS, **_SHORT_LISTS},
 }
@@ -33,6 +40,7 @@ ROUTES = {
 _TREE = {
     "SCIPY_TIES_UP_TO": 0,
     "THREADS_FROM": 0,
+    "TREE_THREADS_FROM": 0,
     "TREE_FROM": 0,
     "ALWAYS_PRUNES": 10**9,
     "TREE_UP_TO": 10**9,
@@ -56,7 +64,9 @@ _TILES = {
     "THREADS_FROM": 0,
     "TREE_FROM": 0,
     "TREE_UP_TO": 0,
-    "TILES_FROM": 0,
+    "TILES_FROM": dict.fromkeys(_tuning.TILES_FROM, 0),
+    "HUBS_ON_MATRIX_UP_TO": 0,
+    "COMPUTED": _NO_COMPUTED_ROWS,
     "MATRIX_UP_TO": 0,
     "LARGEST_BLOCK": 80,
 }

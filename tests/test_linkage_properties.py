@@ -9,6 +9,7 @@ from shapes import DISTANCES, POINTS
 from verifier import METHODS, REDUCIBLE, naive_linkage, verify
 
 import hclust_fast as hc
+from hclust_fast._metrics import METRICS
 
 
 def algorithms(method):
@@ -162,3 +163,49 @@ def test_too_many_close_pairs(tune, monkeypatch, method):
         monkeypatch.setattr(hc._tuning, name, 900)
     y = DISTANCES["plane"](np.random.default_rng(11), 900)
     assert_allclose(hc.linkage(y, method), hierarchy.linkage(y, method), rtol=1e-11)
+
+
+class TestWithoutAMatrixUpToTwoThousand:
+    @pytest.mark.usefixtures("scipy_rounds_plainly")
+    @pytest.mark.parametrize("method", REDUCIBLE)
+    @pytest.mark.parametrize("shape", ["lattice", "tenths", "duplicates", "even gaps", "one heap"])
+    def test_ties_fall_as_in_scipy(self, each_level, method, shape):
+        X = POINTS[shape](np.random.default_rng(9), 1100)
+        assert "computed as needed" in hc.plan(X, method).route
+        expected = hierarchy.linkage(X, method)
+        for _ in each_level():
+            assert_array_equal(hc.linkage(X, method), expected)
+
+    @pytest.mark.usefixtures("scipy_rounds_plainly")
+    @pytest.mark.parametrize("seed", range(12))
+    @pytest.mark.parametrize("tied", [[0, 1, 2], [0, 1, 10, 11], [0, 1, 4, 5, 8, 9], [0, 0, 0]])
+    def test_one_tie_sends_ward_from_the_tree(self, seed, tied):
+        rng = np.random.default_rng(seed)
+        X = rng.permutation(np.append(rng.random(700) * 3000 + 100, tied))[:, None]
+        assert "k-d tree" in hc.plan(X, "ward").route
+        assert_array_equal(hc.linkage(X, "ward"), hierarchy.linkage(X, "ward"))
+
+    def test_without_ties_ward_stays_on_the_tree(self, monkeypatch):
+        X = np.random.default_rng(10).random((2000, 2))
+        monkeypatch.delattr("hclust_fast._points_route.merge_on_computed_rows")
+        assert_allclose(hc.linkage(X, "ward"), hierarchy.linkage(X, "ward"), rtol=1e-12)
+
+    @pytest.mark.parametrize("metric", [metric.name for metric in METRICS])
+    def test_computed_rows_are_those_of_the_matrix(self, tune, metric):
+        tune("computed rows")
+        rng = np.random.default_rng(11)
+        X = rng.random((150, 2 if metric == "haversine" else 9))
+        X = X * (X > 0.3) + np.eye(X.shape[1])[0] / 7
+        X[::20] = X[0]
+        for method in REDUCIBLE[:4]:
+            expected = hc.linkage(hc.pdist(X, metric), method)
+            assert_array_equal(hc.linkage(X, method, metric), expected)
+
+    def test_an_unusual_distance_is_left_to_the_matrix(self):
+        X = np.random.default_rng(12).normal(size=(700, 3))
+        expected = hc.linkage(X, "ward") * [1, 1, 2.0**600, 1]
+        assert_allclose(hc.linkage(np.ldexp(X, 600), "ward"), expected, rtol=1e-12)
+        X[650] = -X[300]
+        for method in ("single", "average"):
+            with pytest.raises(ValueError, match="rows 300 and 650 of y is undefined"):
+                hc.linkage(X, method, "braycurtis")

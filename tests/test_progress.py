@@ -20,7 +20,7 @@ RNG = np.random.default_rng(0)
         ((4000, 20), "average", "canberra"),
         ((4500, 80), "ward", None),
         ((4500, 80), "single", "canberra"),
-        ((30, 2), "average", lambda u, v: abs(u - v).max()),
+        ((60, 2), "average", lambda u, v: abs(u - v).max()),
     ],
 )
 def test_a_callable_sees_rising_fractions_on_the_calling_thread(shape, method, metric):

@@ -192,10 +192,10 @@ def test_plan_describes_the_route():
     assert hc.plan(X[:, :2], "ward").route == "rounds on a k-d tree of centres"
     assert "centres" in hc.plan(X, "average", "cosine").route
     assert "members" in hc.plan(X, "average", "cityblock").route
-    assert "does not prune, distance matrix" in hc.plan(X[:5000], "complete").route
+    assert "does not prune, distance matrix" in hc.plan(X[:9000], "complete").route
     assert "does not prune, rounds on filtered tiles" in hc.plan(X[:5000], "ward").route
     assert "matrix" not in hc.plan(X[:5000], "ward", max_memory="20MB").route
-    assert "tree" not in hc.plan(X[:2000], "ward").route
+    assert "meets a tie, nearest-neighbour chain on rows" in hc.plan(X[:2000], "ward").route
     assert hc.plan(y, "ward", workers=3)[1::2] == (5000, 3)
 
 
@@ -213,7 +213,7 @@ def test_sizes(size, expected):
 def test_default_workers(monkeypatch, setting, expected):
     monkeypatch.setattr(_resources, "usable_cores", lambda: 8)
     monkeypatch.setenv("OMP_NUM_THREADS", setting)
-    assert hc.plan(np.zeros((5000, 2)), "ward").workers == expected
+    assert hc.plan(np.zeros((50_000, 2)), "ward").workers == expected
 
 
 @pytest.mark.parametrize(

@@ -137,3 +137,15 @@ def test_work_stays_quadratic(tune, monkeypatch, method, metric, shape):
     }[shape]
     verify(hc.linkage(X, method, metric or "euclidean"), hc.pdist(X, metric or "euclidean"), method)
     assert sum(scanned) < 12 * n
+
+
+@pytest.mark.parametrize(
+    ("shape", "unused"), [("hubs", "TileRoute"), ("embeddings", "link_matrix")]
+)
+def test_hubs_go_to_the_matrix_while_it_is_small(monkeypatch, shape, unused):
+    rng = np.random.default_rng(9)
+    X = rng.normal(size=(4000, 300)) * rng.uniform(0.1, 2, (4000, 1))
+    X = X if shape == "hubs" else WIDE[shape](rng, 4000)
+    expected = hc.linkage(hc.pdist(X), "ward")
+    monkeypatch.delattr(f"hclust_fast._points_route.{unused}")
+    assert_allclose(hc.linkage(X, "ward"), expected, rtol=1e-10)

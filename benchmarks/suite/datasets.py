@@ -86,6 +86,13 @@ def _documents(rng, n, d):
     return sparse.csr_array((values, (np.arange(len(words)) // 80, words)), shape=(n, d))
 
 
+def _mixture(rng, n, d):
+    """Twelve heavy-tailed groups of uneven size, each stretched its own way."""
+    groups = rng.choice(12, n, p=rng.dirichlet(np.ones(12)))
+    rows = rng.standard_t(5, (n, d)) * rng.lognormal(0, 0.7, (12, d))[groups]
+    return rows + 3 * rng.normal(size=(12, d))[groups]
+
+
 def _sample(table):
     """Rounded measurements tie, and tied trees cannot be compared, so add a trace of noise."""
 
@@ -105,13 +112,16 @@ _MAKERS = {
     "bits": lambda rng, n, d: rng.random((n, d)) < 0.3,
     "hubs": lambda rng, n, d: rng.normal(size=(n, d)) * rng.uniform(0.2, 2, size=(n, 1)),
     "line": lambda rng, n, d: np.sort(rng.random(n)).cumsum()[:, None] * np.ones(d),
-    "duplicates": lambda rng, n, d: rng.normal(size=(n // 100, d))[rng.integers(n // 100, size=n)],
+    "duplicates": lambda rng, n, d: rng.normal(size=(k := max(n // 100, 3), d))[
+        rng.integers(k, size=n)
+    ],
     "lattice": lambda rng, n, d: np.column_stack(
         np.unravel_index(np.arange(n), [int(n ** (1 / d)) + 1] * d)
     ).astype(np.float64),
     "sorted": lambda rng, n, d: np.unique(rng.random((n, d)), axis=0),
     "outlier": lambda rng, n, d: np.vstack([np.full(d, 1e12), rng.random((n - 1, d))]),
     "scales": lambda rng, n, d: rng.normal(size=(n, d)) * 1000.0 ** np.arange(d),
+    "mixture": _mixture,
     "fingerprints": _fingerprints,
     "documents": _documents,
     "fashion": _sample(_fashion),
@@ -122,7 +132,7 @@ _MAKERS = {
 AWKWARD = ("duplicates-5", "lattice-2", "hubs-8", "line-1", "sorted-2", "outlier-2", "scales-4")
 
 
-def load(name, n):
+def load(name, n, seed=2027):
     """`name` is a real data set, or a shape and a number of columns such as "normal-10"."""
     shape, _, columns = name.partition("-")
-    return _MAKERS[shape](np.random.default_rng(2027), n, int(columns or 0))
+    return _MAKERS[shape](np.random.default_rng(seed), n, int(columns or 0))

@@ -1,6 +1,7 @@
 """The libraries that are compared, behind one signature."""
 
 import fastcluster
+import numpy as np
 import quitefastmst
 import scipy.cluster.hierarchy
 import scipy.spatial.distance
@@ -24,4 +25,4 @@ def has_vector_form(method):
 
 def spanning_tree(X):
     """The lengths of the edges, ascending."""
-    return quitefastmst.mst_euclid(X)[0]
+    return quitefastmst.mst_euclid(np.asarray(X))[0]

@@ -94,6 +94,9 @@ cdef class Merges(Workspace):
             names[i] = self.names[kept[i]]
         self.names = names
 
+    def restart(self):
+        self.count, self.names = 0, self.sequence(self.observations)
+
     def lift_parents(self):
         """Raise each merge to its children's heights.
 

@@ -15,6 +15,8 @@ cdef struct RowLoops:
         Linkage, const double*, double*, const double*, intp, double, double, double
     ) noexcept nogil
     bint (*is_within)(const double*, intp, double, double, bint) noexcept nogil
+    double (*lower)(double*, const double*, intp) noexcept nogil
+    intp (*first_up_to)(const double*, double) noexcept nogil
     void (*widen)(const float*, double*, intp) noexcept nogil
     void (*copy_row)(const double*, double*, intp, bint) noexcept nogil
     void (*keep_three_smallest)(const double*, int64_t*, int64_t*, int64_t*, intp) noexcept nogil
@@ -28,12 +30,13 @@ cdef struct RowLoops:
 cdef struct MetricLoops:
     intp panel_width
     void (*sum_terms)(
-        Term, const Formula*, const double**, const double*, intp, double*
+        Term, const Formula*, const double**, intp, const double*, intp, double*
     ) noexcept nogil
     bint (*products_to_squares)(double*, double, const double*, intp) noexcept nogil
     void (*finish)(
         Finish, const Formula*, double*, const double*, double, const double*, intp
     ) noexcept nogil
+    bint (*are_beyond_doubt)(const double*, double, const double*, intp) noexcept nogil
     bint (*store)(const double*, intp, void*, bint) noexcept nogil
     double (*sum_pair)(Term, const Formula*, const double*, const double*) noexcept nogil
     void (*convert)(Kind, const char*, const Adjustment*, double*, intp) noexcept nogil

@@ -8,7 +8,7 @@ from .basics cimport intp, round_up
 from .correlation cimport pairwise_correlation
 from .dispatch cimport metric_loops
 from .matrix cimport Matrix
-from .metrics cimport STRIP, TILE_ROWS, Finish, Formula, Gaps, Term
+from .metrics cimport STRIP, TILE_ROWS, Finish, Formula, Gaps, Term, is_doubtful
 from .points cimport prefetch_point, row_of
 from .sparse cimport (
     index_chunk, reserve_postings, scatter, square_to_scattered, squares_to_chunk,
@@ -20,6 +20,7 @@ cnp.import_array()
 cdef enum:
     CHUNK_ENTRIES = 64 << 10  # a chunk of panels stays in the level-2 cache while rows stream by
     CHUNK_MULTIPLE = 32       # of every panel width, so that the tiles are the same on all levels
+    DOUBTS_AT_A_TIME = 96
     THIN_CHUNK = 2048         # points
 
 
@@ -125,10 +126,12 @@ cdef class Distances(Workspace):
                     self.pack(tiles, NULL, tiles.panels)
                     tiles.has_panels = True
                 packed, panels = tiles.panels + (j - tiles.start) * d, (stop - j - 1) // width + 1
-                metric_loops.sum_terms(self.term, &self.formula, rows, packed, panels, tiles.first)
+                metric_loops.sum_terms(
+                    self.term, &self.formula, rows, height, packed, panels, tiles.first
+                )
                 if self.second_term != Term.NO_TERM:
                     metric_loops.sum_terms(
-                        self.second_term, &self.formula, rows, packed, panels, tiles.second
+                        self.second_term, &self.formula, rows, height, packed, panels, tiles.second
                     )
             for r in range(min(height, stop - 1 - i)):
                 self.finish_row(tiles, i + r, max(j, first, i + r + 1), stop, r * STRIP - j)
@@ -163,7 +166,7 @@ cdef class Distances(Workspace):
             first, last = r * panels // TILE_ROWS, (r + 1) * panels // TILE_ROWS
             prefetch_point(self.points, min(i + TILE_ROWS + r, self.count - 1))
             metric_loops.sum_terms(
-                Term.PRODUCT, &self.formula, centred,
+                Term.PRODUCT, &self.formula, centred, height,
                 tiles.centred_panels + (start - tiles.start + first * width) * d, last - first,
                 tiles.first + first * width,
             )
@@ -207,14 +210,19 @@ cdef class Distances(Workspace):
     cdef void finish_values(
         self, intp i, intp start, double* values, const double* second, intp count, double* spare
     ) noexcept nogil:
-        cdef intp t
+        cdef intp t, first = 0, stop
         metric_loops.finish(
             self.finish, &self.formula, values, second, self.owns[i], self.owns + start, count
         )
-        if self.doubts:
-            for t in range(count):
-                if not self.doubts[i] + self.doubts[start + t] < values[t] <= DBL_MAX:
-                    values[t] = self.careful_distance(i, start + t, spare)
+        while self.doubts and first < count:
+            stop = min(first + DOUBTS_AT_A_TIME, count)
+            if not metric_loops.are_beyond_doubt(
+                values + first, self.doubts[i], self.doubts + start + first, stop - first
+            ):
+                for t in range(first, stop):
+                    if is_doubtful(values[t], self.doubts[i] + self.doubts[start + t]):
+                        values[t] = self.careful_distance(i, start + t, spare)
+            first = stop
 
     cdef void emit(
         self, Tiles* tiles, intp i, intp start, double* values, intp count

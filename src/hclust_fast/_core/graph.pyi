@@ -1,10 +1,12 @@
 from .._arrays import Array, Floats
 from .anchors import AnchoredCentres
+from .dendrogram import Merges
 from .distances import Distances
 from .matrix import Matrix
 from .store import Store
 
 def components(size: int, links: Array) -> Array: ...
+def span(links: Array, lengths: Floats, merges: Merges) -> None: ...
 def measure(source: Matrix | Distances, links: Array) -> Floats: ...
 
 class GraphStore(Store):

@@ -10,6 +10,7 @@ cimport numpy as cnp
 
 from .anchors cimport AnchoredCentres, Desk, prefetch_centre, prefetch_names
 from .basics cimport NOBODY, Neighbour, find_root, intp, is_nearer, neighbour, nobody, prefetch
+from .dendrogram cimport Merges, pulse, record
 from .distances cimport DESK_ROWS, Distances
 from .linkages cimport Linkage, after_merge
 from .matrix cimport Matrix, entry
@@ -35,6 +36,21 @@ def components(intp size, cnp.ndarray[intp, ndim=2] links):
         for t in range(size):
             parent[t] = find_root(parent, t)
     return roots
+
+
+def span(cnp.ndarray[intp, ndim=2] links, cnp.ndarray[double] lengths, Merges merges):
+    """Single linkage by Kruskal's rule, which unlike the store never visits a giant's links."""
+    cdef Workspace memory = Workspace()
+    cdef intp* parent = memory.sequence(merges.observations)
+    cdef cnp.ndarray[intp] order = np.argsort(lengths, kind="stable")
+    cdef intp t, a, b, work = 0
+    with nogil:
+        for t in range(order.shape[0]):
+            pulse(merges, &work, 32)
+            a, b = find_root(parent, links[order[t], 0]), find_root(parent, links[order[t], 1])
+            if a != b:
+                parent[min(a, b)] = max(a, b)
+                record(merges, a, b, lengths[order[t]])
 
 
 def measure(source, cnp.ndarray[intp, ndim=2] links):

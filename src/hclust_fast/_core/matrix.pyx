@@ -4,9 +4,10 @@ cimport numpy as cnp
 from cython cimport floating
 from libc.float cimport DBL_MAX
 from libc.math cimport INFINITY, fabs, sqrt
+from libc.stdint cimport int64_t
 from libc.string cimport memmove
 
-from .basics cimport intp, nobody, prefetch, round_up
+from .basics cimport intp, nobody, prefetch, round_up, to_bits
 from .dispatch cimport row_loops
 from .linkages cimport Linkage, pooled_distance
 from .workspace cimport Workspace
@@ -14,7 +15,7 @@ from .workspace cimport Workspace
 cnp.import_array()
 
 cdef enum:
-    TILE = 64
+    TILE = 32
 
 
 cdef inline void _gather_column(
@@ -70,19 +71,34 @@ cdef inline void _weigh_for_ward(
 cdef inline double _asymmetry(
     const floating* data, intp size, intp start, intp stop
 ) noexcept nogil:
-    cdef intp i, j, tile
+    cdef intp i, j, tile, first, last
     cdef double upper, lower, gap, worst = 0
     for tile in range(start // TILE, (size + TILE - 1) // TILE):
-        for j in range(min((tile + 1) * TILE, size), min((tile + 2) * TILE, size)):
+        first, last = tile * TILE, min((tile + 1) * TILE, size)
+        for j in range(last, min(last + TILE, size)):
             for i in range((stop - start) // 8 + 1):
                 prefetch(data + j * size + start + 8 * i)
         for i in range(start, stop):
-            for j in range(tile * TILE, min((tile + 1) * TILE, size)):
+            for j in range(TILE // 8):
+                prefetch(data + i * size + last + 8 * j)
+            if _mirrors(data + i * size, data + i, size, first, last):
+                continue
+            for j in range(first, last):
                 upper, lower = data[i * size + j], data[j * size + i]
                 if upper != lower:
                     gap = fabs(upper - lower)
                     worst = max(gap if gap == gap else INFINITY, worst)
     return worst
+
+
+cdef inline bint _mirrors(
+    const floating* row, const floating* column, intp size, intp first, intp last
+) noexcept nogil:
+    cdef int64_t differences = 0
+    cdef intp j
+    for j in range(first, last):
+        differences |= to_bits(row[j]) ^ to_bits(column[j * size])
+    return differences == 0
 
 
 cpdef bint can_wrap(cnp.ndarray array):

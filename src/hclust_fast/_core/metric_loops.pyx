@@ -12,8 +12,8 @@ from libc.stdint cimport INT64_MAX, int8_t, int64_t, uint8_t, uint16_t, uint64_t
 from hclust_fast._core.basics cimport count_ones, from_bits, intp, to_bits
 from hclust_fast._core.dispatch cimport MetricLoops
 from hclust_fast._core.metrics cimport (
-    STRIP, TILE_ROWS, Adjustment, Finish, Formula, Kind, Term, add_term, adjusted, cancels,
-    finished,
+    STRIP, Adjustment, Finish, Formula, Kind, Term, add_term, adjusted, cancels,
+    finished, is_doubtful,
 )
 
 cdef extern from "intrinsics.h":
@@ -52,12 +52,35 @@ cdef inline void _tile(
         out[3 * STRIP + lane] = fourth[lane]
 
 
+cdef inline void _row(
+    Term term, const double* weights, const Formula* formula, const double* row,
+    const double* panels, intp count, double* out,
+) noexcept nogil:
+    cdef double sums[PANEL_WIDTH]
+    cdef double weight, a, p = formula.p
+    cdef intp features = max(formula.features, 1), t, k, lane
+    for t in range(count):
+        for lane in range(PANEL_WIDTH):
+            sums[lane] = INFINITY if term == Term.LEAST_SUM else 0
+        for k in range(features):
+            weight, a = weights[k] if weights else 1.0, row[k]
+            for lane in range(PANEL_WIDTH):
+                sums[lane] = add_term(term, sums[lane], a, panels[lane], weight, p)
+            panels += PANEL_WIDTH
+        for lane in range(PANEL_WIDTH):
+            out[t * PANEL_WIDTH + lane] = sums[lane]
+
+
 cdef inline void _cheap_terms(
-    Term term, const Formula* formula, const double** rows, const double* panels, intp count,
-    double* out,
+    Term term, const Formula* formula, const double** rows, intp height, const double* panels,
+    intp count, double* out,
 ) noexcept nogil:
     cdef intp t, size = formula.features * PANEL_WIDTH
-    for t in range(count):
+    if height == 1 and formula.weights:
+        _row(term, formula.weights, formula, rows[0], panels, count, out)
+    elif height == 1:
+        _row(term, NULL, formula, rows[0], panels, count, out)
+    for t in range(count if height > 1 else 0):
         if formula.weights:
             _tile(term, True, formula, rows, panels + t * size, out + t * PANEL_WIDTH)
         else:
@@ -65,36 +88,24 @@ cdef inline void _cheap_terms(
 
 
 cdef inline void _costly_terms(
-    Term term, const Formula* formula, const double** rows, const double* panels, intp count,
-    double* out,
+    Term term, const Formula* formula, const double** rows, intp height, const double* panels,
+    intp count, double* out,
 ) noexcept nogil:
     """One row at a time, which leaves the registers to the term."""
-    cdef double sums[PANEL_WIDTH]
-    cdef double weight, a, p = formula.p
-    cdef const double* column
-    cdef intp row, t, k, lane
-    for row in range(TILE_ROWS):
-        for t in range(count):
-            for lane in range(PANEL_WIDTH):
-                sums[lane] = 0
-            for k in range(formula.features):
-                weight, a = formula.weights[k] if formula.weights else 1.0, rows[row][k]
-                column = panels + (t * formula.features + k) * PANEL_WIDTH
-                for lane in range(PANEL_WIDTH):
-                    sums[lane] = add_term(term, sums[lane], a, column[lane], weight, p)
-            for lane in range(PANEL_WIDTH):
-                out[row * STRIP + t * PANEL_WIDTH + lane] = sums[lane]
+    cdef intp row
+    for row in range(height):
+        _row(term, formula.weights, formula, rows[row], panels, count, out + row * STRIP)
 
 
 cdef inline void _bits_in_both(
-    intp words, const double** rows, const double* panels, intp count, double* out
+    intp words, const double** rows, intp height, const double* panels, intp count, double* out
 ) noexcept nogil:
     cdef int64_t sums[PANEL_WIDTH]
     cdef const uint64_t* column
     cdef uint64_t a
     cdef intp row, t, k, lane
     for t in range(count):
-        for row in range(TILE_ROWS):
+        for row in range(height):
             for lane in range(PANEL_WIDTH):
                 sums[lane] = 0
             for k in range(words):
@@ -107,46 +118,49 @@ cdef inline void _bits_in_both(
 
 
 cdef void sum_terms(
-    Term term, const Formula* formula, const double** rows, const double* panels, intp count,
-    double* out,
+    Term term, const Formula* formula, const double** rows, intp height, const double* panels,
+    intp count, double* out,
 ) noexcept nogil:
-    """The sums for TILE_ROWS rows against `count` panels. Rows of `out` are STRIP apart."""
+    """The sums for some rows against `count` panels. Rows of `out` are STRIP apart.
+
+    There is one row, or else there are TILE_ROWS of which only the first `height` matter.
+    """
     if term == Term.SQUARED_GAP:
-        _cheap_terms(Term.SQUARED_GAP, formula, rows, panels, count, out)
+        _cheap_terms(Term.SQUARED_GAP, formula, rows, height, panels, count, out)
     elif term == Term.GAP:
-        _cheap_terms(Term.GAP, formula, rows, panels, count, out)
+        _cheap_terms(Term.GAP, formula, rows, height, panels, count, out)
     elif term == Term.CUBED_GAP:
-        _cheap_terms(Term.CUBED_GAP, formula, rows, panels, count, out)
+        _cheap_terms(Term.CUBED_GAP, formula, rows, height, panels, count, out)
     elif term == Term.LARGEST_GAP:
-        _cheap_terms(Term.LARGEST_GAP, formula, rows, panels, count, out)
+        _cheap_terms(Term.LARGEST_GAP, formula, rows, height, panels, count, out)
     elif term == Term.UNEQUAL:
-        _cheap_terms(Term.UNEQUAL, formula, rows, panels, count, out)
+        _cheap_terms(Term.UNEQUAL, formula, rows, height, panels, count, out)
     elif term == Term.SIZE_OF_SUM:
-        _cheap_terms(Term.SIZE_OF_SUM, formula, rows, panels, count, out)
+        _cheap_terms(Term.SIZE_OF_SUM, formula, rows, height, panels, count, out)
     elif term == Term.PRODUCT:
-        _cheap_terms(Term.PRODUCT, formula, rows, panels, count, out)
+        _cheap_terms(Term.PRODUCT, formula, rows, height, panels, count, out)
     elif term == Term.KNOWN_SQUARED_GAP:
-        _cheap_terms(Term.KNOWN_SQUARED_GAP, formula, rows, panels, count, out)
+        _cheap_terms(Term.KNOWN_SQUARED_GAP, formula, rows, height, panels, count, out)
     elif term == Term.LEAST_SUM:
-        _cheap_terms(Term.LEAST_SUM, formula, rows, panels, count, out)
+        _cheap_terms(Term.LEAST_SUM, formula, rows, height, panels, count, out)
     elif term == Term.KNOWN:
-        _cheap_terms(Term.KNOWN, formula, rows, panels, count, out)
+        _cheap_terms(Term.KNOWN, formula, rows, height, panels, count, out)
     elif term == Term.CAPPED_GAP:
-        _cheap_terms(Term.CAPPED_GAP, formula, rows, panels, count, out)
+        _cheap_terms(Term.CAPPED_GAP, formula, rows, height, panels, count, out)
     elif term == Term.COMPARABLE:
-        _cheap_terms(Term.COMPARABLE, formula, rows, panels, count, out)
+        _cheap_terms(Term.COMPARABLE, formula, rows, height, panels, count, out)
     elif term == Term.RELATIVE_GAP:
-        _costly_terms(Term.RELATIVE_GAP, formula, rows, panels, count, out)
+        _costly_terms(Term.RELATIVE_GAP, formula, rows, height, panels, count, out)
     elif term == Term.POWER_OF_GAP:
-        _costly_terms(Term.POWER_OF_GAP, formula, rows, panels, count, out)
+        _costly_terms(Term.POWER_OF_GAP, formula, rows, height, panels, count, out)
     elif term == Term.LIBM_POWER_OF_GAP:
-        _costly_terms(Term.LIBM_POWER_OF_GAP, formula, rows, panels, count, out)
+        _costly_terms(Term.LIBM_POWER_OF_GAP, formula, rows, height, panels, count, out)
     elif term == Term.DIVERGENCE:
-        _costly_terms(Term.DIVERGENCE, formula, rows, panels, count, out)
+        _costly_terms(Term.DIVERGENCE, formula, rows, height, panels, count, out)
     elif term == Term.LIBM_DIVERGENCE:
-        _costly_terms(Term.LIBM_DIVERGENCE, formula, rows, panels, count, out)
+        _costly_terms(Term.LIBM_DIVERGENCE, formula, rows, height, panels, count, out)
     else:
-        _bits_in_both(formula.features, rows, panels, count, out)
+        _bits_in_both(formula.features, rows, height, panels, count, out)
 
 
 cdef inline double _along_features(
@@ -236,7 +250,11 @@ cdef void finish(
     const double* owns, intp count,
 ) noexcept nogil:
     """Turn one row's sums into distances, in `first`."""
-    if kind == Finish.MEAN:
+    cdef intp i
+    if kind == Finish.MEAN and formula.total == 2:  # without a division
+        for i in range(count):
+            first[i] *= 0.5
+    elif kind == Finish.MEAN:
         _finish(Finish.MEAN, formula, first, second, own, owns, count)
     elif kind == Finish.ROOT:
         _finish(Finish.ROOT, formula, first, second, own, owns, count)
@@ -264,6 +282,16 @@ cdef void finish(
         _finish(Finish.SOKAL_SNEATH, formula, first, second, own, owns, count)
     elif kind == Finish.YULE:
         _finish(Finish.YULE, formula, first, second, own, owns, count)
+
+
+cdef bint are_beyond_doubt(
+    const double* values, double doubt, const double* doubts, intp count
+) noexcept nogil:
+    cdef int64_t lost = 0
+    cdef intp i
+    for i in range(count):
+        lost |= is_doubtful(values[i], doubt + doubts[i])
+    return lost == 0
 
 
 cdef bint store(const double* values, intp count, void* out, bint as_float32) noexcept nogil:
@@ -351,6 +379,7 @@ loops.panel_width = PANEL_WIDTH
 loops.sum_terms = sum_terms
 loops.products_to_squares = products_to_squares
 loops.finish = finish
+loops.are_beyond_doubt = are_beyond_doubt
 loops.store = store
 loops.sum_pair = sum_pair
 loops.convert = convert

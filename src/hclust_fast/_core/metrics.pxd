@@ -1,7 +1,7 @@
 # Every distance formula: a term for each feature, added up in order, and then a finish.
 # hclust_fast/_metrics.py says which of them make up each named metric.
 
-from libc.float cimport DBL_MIN
+from libc.float cimport DBL_MAX, DBL_MIN
 from libc.math cimport fabs, log, pow, sqrt
 
 from .basics cimport intp, multiply_add
@@ -79,6 +79,10 @@ cdef inline double adjusted(const Adjustment* by, double value) noexcept nogil:
 cdef inline bint cancels(double squared_distance, double squared_lengths) noexcept nogil:
     """Whether a squared distance from a product has lost more than six bits."""
     return squared_distance < squared_lengths * (1. / 64)
+
+
+cdef inline bint is_doubtful(double distance, double doubt) noexcept nogil:
+    return ((doubt < distance) & (distance <= DBL_MAX)) ^ 1
 
 
 cdef inline double _divergence(double a, double b) noexcept nogil:

@@ -74,8 +74,8 @@ cdef void _min_plus(
                 for r in range(TILE_ROWS):
                     band[r] = buffers.rows + min(i * TILE_ROWS + r, rows - 1) * DEPTH
                 metric_loops.sum_terms(
-                    Term.LEAST_SUM, &formula, band, buffers.panels, (count - 1) // width + 1,
-                    buffers.sums,
+                    Term.LEAST_SUM, &formula, band, TILE_ROWS, buffers.panels,
+                    (count - 1) // width + 1, buffers.sums,
                 )
                 for r in range(min(rows - i * TILE_ROWS, <intp> TILE_ROWS)):
                     target = out.data + (i * TILE_ROWS + r) * out.down + left

@@ -1,13 +1,18 @@
 """Single linkage by Prim's minimum spanning tree."""
 
 from cython cimport floating
-from libc.math cimport INFINITY
+from libc.math cimport INFINITY, NAN, sqrt
 from libc.stdint cimport INT64_MAX, int64_t, uint64_t
 
-from .basics cimport from_bits, intp, prefetch, to_bits
+from .basics cimport from_bits, intp, prefetch, round_up, to_bits
+from .columns cimport ALIGNMENT, RUN, Columns
 from .dendrogram cimport Merges, pulse, record
+from .dispatch cimport row_loops
 from .matrix cimport Matrix, lookahead
 from .workspace cimport Workspace
+
+cdef enum:
+    REPACKING = 60  # what packing a point again costs, in halves of a pair
 
 cdef struct Outsider:
     intp item
@@ -67,3 +72,53 @@ cdef inline intp _join(
             nearest, lowest = t, bits
     matrix.is_suspect = highest > <uint64_t> to_bits(INFINITY)
     return nearest
+
+
+def run_on_columns(Columns columns, Merges merges):
+    """The same tree from points, with each row in vectors."""
+    cdef Workspace memory = Workspace()
+    cdef intp left = columns.count, newest = 0, work = 0, start, stop, place
+    cdef intp* items = memory.sequence(left)
+    cdef intp* kept = memory.indices(left, 0)
+    cdef double* best = memory.doubles(left + ALIGNMENT, NAN)  # NaN inside the tree
+    cdef double* row = memory.doubles(RUN, 0)
+    cdef double least, height
+    with nogil:
+        for place in range(1, left):
+            best[place] = INFINITY
+        while left > 1 and not columns.is_suspect:
+            pulse(merges, &work, columns.count * (1 + columns.formula.features // 16))
+            least, start = INFINITY, 0
+            while start < columns.count:
+                stop = min(start + RUN, columns.count)
+                columns.compute(newest, start, stop, row)
+                height = row_loops.lower(best + start, row, round_up(stop - start, ALIGNMENT))
+                least, start = min(least, height), stop
+            height = sqrt(least) if columns.gives_squares else least
+            while columns.gives_squares and sqrt(_next_up(least)) == height:  # which is a tie too
+                least = _next_up(least)
+            place = row_loops.first_up_to(best, least)
+            record(merges, items[newest], items[place], height)
+            newest, left = place, left - 1
+            if (columns.count - left) * (columns.count - left) > REPACKING * columns.count:
+                newest = _drop_insiders(columns, best, items, kept, newest)
+            best[newest] = NAN
+
+
+cdef intp _drop_insiders(
+    Columns columns, double* best, intp* items, intp* kept, intp newest
+) noexcept nogil:
+    """Gives the new place of `newest`."""
+    cdef intp count = 0, place = 0, t
+    for t in range(columns.count):
+        kept[count], items[count], best[count] = t, items[t], best[t]
+        place = count if t == newest else place
+        count += best[t] == best[t]
+    for t in range(count, columns.count):
+        best[t] = NAN
+    columns.keep(kept, count)
+    return place
+
+
+cdef inline double _next_up(double value) noexcept nogil:
+    return from_bits(to_bits(value) + 1)

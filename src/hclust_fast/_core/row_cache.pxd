@@ -29,6 +29,7 @@ cdef struct Block:
 
 cdef class RowCache(Store):
     cdef Matrix matrix
+    cdef bint has_scratch
     cdef Crew crew
     cdef Cluster* clusters
     cdef intp* born         # by cluster: 0, the number of the merge that made it, or DEAD
@@ -66,4 +67,4 @@ cdef class RowCache(Store):
     cdef void list_merged(self, intp cluster) noexcept nogil
     cdef void unlist_merged(self, intp cluster) noexcept nogil
     cdef void fill_blocks(self) noexcept nogil
-    cdef void drop_dead_columns(self) noexcept nogil
+    cdef const intp* drop_dead_columns(self) noexcept nogil

@@ -27,11 +27,12 @@ def least_cache(intp size, bint is_scratch):
 
 cdef class RowCache(Store):
     def __init__(
-        self, Matrix matrix, bint squared, cnp.ndarray sizes, intp cache_bytes, intp block_bits,
-        Crew crew,
+        self, intp n, Matrix matrix, bint squared, cnp.ndarray sizes, intp cache_bytes,
+        intp block_bits, Crew crew,
     ):
-        """`sizes` may be None for all ones."""
-        cdef intp n = matrix.size, i
+        """`sizes` may be None for all ones, and `matrix` for a subclass that computes rows."""
+        cdef intp i
+        self.has_scratch = matrix is not None and matrix.is_scratch
         self.size = self.query_cost = self.width = n
         self.matrix, self.squared, self.crew = matrix, squared, crew
         self.block_bits, self.block_width = block_bits, <intp> 1 << block_bits
@@ -51,7 +52,7 @@ cdef class RowCache(Store):
         self.spares = self.indices(MOST_SPARE_ROWS, 0)
         self.free_rows = <double**> self.reserve(n * sizeof(double*))
         self.scratch_row = self.doubles(self.stride, 0)
-        cdef intp least = least_cache(n, matrix.is_scratch)
+        cdef intp least = least_cache(n, self.has_scratch)
         self.cache_size = min(
             max(min(cache_bytes, 3 * n * n), least) // 8,
             (min(n, n // 2 + MOST_SPARE_ROWS) + 2) * self.stride,
@@ -82,7 +83,7 @@ cdef class RowCache(Store):
         self.size_at[at_b] += self.size_at[at_a]
         self.list_merged(b)
         cdef bint is_full = (self.merged_rows + self.most_spares) * self.stride > self.cache_size
-        if is_full and self.matrix.is_scratch:
+        if is_full and self.has_scratch:
             self.write_back_oldest()
         elif is_full:
             self.drop_dead_columns()
@@ -191,8 +192,11 @@ cdef class RowCache(Store):
             if self.born[self.made_by[merge]] == merge:
                 self.list_merged(self.made_by[merge])
 
-    cdef void drop_dead_columns(self) noexcept nogil:
-        """Repack the cache with narrower rows. Rows only move down, so go in address order."""
+    cdef const intp* drop_dead_columns(self) noexcept nogil:
+        """Repack the cache with narrower rows, and give the columns that were kept.
+
+        Rows only move down, so go in address order.
+        """
         cdef intp* old_column = <intp*> self.scratch_row
         cdef intp* owner = <intp*> self.free_rows
         cdef intp width = 0, t, column, cluster, rows = 0
@@ -211,7 +215,7 @@ cdef class RowCache(Store):
             width += 1
             if state.row != NULL:
                 owner[(state.row - self.cache) // self.stride] = cluster
-            if self.born[cluster]:
+            if self.born[cluster] or self.matrix is None:
                 free(state.tree)
                 state.tree = NULL
         self.width, self.query_cost, self.stride = width, width, row_stride(width)
@@ -224,6 +228,7 @@ cdef class RowCache(Store):
                 rows += 1
         self.rows_used, self.free_count = rows, 0
         self.fill_blocks()
+        return old_column
 
 
 cdef void _write_back_share(void* store, intp share, intp shares) noexcept nogil:

@@ -128,6 +128,38 @@ cdef bint is_within(
     return not signs >> 63
 
 
+cdef double lower(double* best, const double* row, intp count) noexcept nogil:
+    """Lower each of `best` that is not NaN to the row's entry, and give the least of them.
+
+    `count` is a multiple of LANES.
+    """
+    cdef double least[LANES]
+    cdef double lowered[LANES]  # stored apart, or the minima would pass through memory
+    cdef intp block, lane
+    for lane in range(LANES):
+        least[lane] = INFINITY
+    for block in range(max(count // LANES, 1)):
+        for lane in range(LANES):
+            lowered[lane] = min(best[block * LANES + lane], row[block * LANES + lane])
+        for lane in range(LANES):
+            best[block * LANES + lane], least[lane] = lowered[lane], min(least[lane], lowered[lane])
+    cdef int64_t bits = INT64_MAX
+    for lane in range(LANES):
+        bits = min(bits, to_bits(least[lane]))
+    return from_bits(bits)
+
+
+cdef intp first_up_to(const double* row, double limit) noexcept nogil:
+    """There must be such an entry, in a row of whole blocks of LANES."""
+    cdef intp start = 0, lane
+    cdef uint64_t hits = 0
+    while not hits:
+        for lane in range(LANES):
+            hits |= BIT[lane] & -<uint64_t> (row[start + lane] <= limit)
+        start += LANES
+    return start - LANES + lowest_one(hits)
+
+
 cdef void widen(const float* source, double* target, intp count) noexcept nogil:
     cdef intp i
     for i in range(count):
@@ -255,6 +287,8 @@ cdef RowLoops loops
 loops.nearest = nearest
 loops.merge_rows = merge_rows
 loops.is_within = is_within
+loops.lower = lower
+loops.first_up_to = first_up_to
 loops.widen = widen
 loops.copy_row = copy_row
 loops.keep_three_smallest = keep_three_smallest

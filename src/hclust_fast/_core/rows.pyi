@@ -7,6 +7,7 @@ from .store import Store
 class RowStore(Store):
     def __init__(
         self,
+        size: int,
         matrix: Matrix,
         linkage: int,
         sizes: Floats | None,

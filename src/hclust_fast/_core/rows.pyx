@@ -8,7 +8,6 @@ when they are next used. Each step is one sweep over blocks of columns, which a 
 from libc.stdlib cimport malloc
 
 from .basics cimport NOBODY, Neighbour, intp, is_nearer, nobody, prefetch, round_up
-from .close_pairs cimport ClosePairs
 from .dispatch cimport row_loops
 from .linkages cimport Linkage, is_reducible
 from .matrix cimport Place, places_before
@@ -18,15 +17,10 @@ from .tournament cimport leaf_count, play_all, replace
 
 
 cdef class RowStore(RowCache):
-    cdef Linkage linkage
-    cdef ClosePairs close
-    cdef Neighbour newest_nearest
-    cdef intp partner  # of the sweep in hand
-    cdef double height
-
-    def __init__(self, matrix, Linkage linkage, sizes, cache_bytes, block_bits, crew, close):
+    def __init__(self, size, matrix, Linkage linkage, sizes, cache_bytes, block_bits, crew, close):
         """`close`, if any, supplies the first row minima."""
-        super().__init__(matrix, not is_reducible(linkage), sizes, cache_bytes, block_bits, crew)
+        squared = not is_reducible(linkage)
+        super().__init__(size, matrix, squared, sizes, cache_bytes, block_bits, crew)
         self.linkage, self.close = linkage, close
 
     cdef inline bint is_newest(self, intp cluster) noexcept nogil:
@@ -42,11 +36,11 @@ cdef class RowStore(RowCache):
         if self.has_many_dead_columns():
             self.drop_dead_columns()
 
-    cdef inline bint has_many_dead_columns(self) noexcept nogil:
+    cdef bint has_many_dead_columns(self) noexcept nogil:
         """Whether skipping them in the merges to come outweighs repacking every cached row."""
         cdef intp dead = self.width - (self.size - self.merges)
         return 3 * dead > self.width > self.block_width // 4 and (
-            self.linkage == Linkage.WARD or self.matrix.is_scratch or dead > 3 * self.merged_rows
+            self.linkage == Linkage.WARD or self.has_scratch or dead > 3 * self.merged_rows
         )
 
     # Sweeps
@@ -117,7 +111,7 @@ cdef class RowStore(RowCache):
                 self.squared,
             )
 
-    cdef inline Neighbour nearest_in(
+    cdef Neighbour nearest_in(
         self, const double* row, intp start, intp count, intp after
     ) noexcept nogil:
         cdef Neighbour found = row_loops.nearest(row + start, self.born_at + start, after, count)
@@ -138,8 +132,9 @@ cdef class RowStore(RowCache):
             return self.from_matrix(self.close.nearest_after[cluster])
         cdef Cluster* state = self.clusters + cluster
         cdef bint is_original = self.born[cluster] == 0
-        cdef intp start = cluster + 1 if is_original else 0
-        cdef intp stop = self.size if is_original else self.width, step = self.block_width
+        cdef bint by_item = is_original and self.matrix is not None
+        cdef intp start = (cluster if by_item else state.column) + 1 if is_original else 0
+        cdef intp stop = self.size if by_item else self.width, step = self.block_width
         cdef intp leaves = leaf_count((stop - start + step - 1) >> self.block_bits), leaf, other
         state.scans += 1
         if state.tree == NULL and state.scans > 2 and leaves > 1:
@@ -152,7 +147,7 @@ cdef class RowStore(RowCache):
             return self.scan(cluster, start, stop, stop)
         other = state.tree[1].index
         while other != NOBODY and self.born[other] > self.born[cluster]:
-            leaf = ((other if is_original else self.clusters[other].column) - start) // step
+            leaf = ((other if by_item else self.clusters[other].column) - start) // step
             replace(state.tree, leaves, leaf, self.scan(cluster, start + leaf * step, stop, step))
             other = state.tree[1].index
         return state.tree[1]
@@ -160,21 +155,23 @@ cdef class RowStore(RowCache):
     cdef Neighbour scan(self, intp cluster, intp start, intp stop, intp most) noexcept nogil:
         """Part of what a cluster owns: of its matrix row if it is original, else of the columns."""
         cdef const double* row = self.clusters[cluster].row
-        cdef Neighbour found
         cdef intp block
         stop = min(stop, start + most)
         if start >= stop:
             return nobody()
         if self.born[cluster] == 0:
-            row = self.matrix.row(cluster, start, stop, self.scratch_row)
-            found = row_loops.nearest(row, self.born + start, 1, stop - start)
-            found.index += start if found.index != NOBODY else 0
-            return self.from_matrix(found)
+            return self.scan_original(cluster, start, stop)
         if row == NULL:
             row = self.scratch_row
             for block in range(start >> self.block_bits, ((stop - 1) >> self.block_bits) + 1):
                 self.gather(cluster, block, self.scratch_row)
         return self.nearest_in(row, start, stop - start, self.born[cluster])
+
+    cdef Neighbour scan_original(self, intp cluster, intp start, intp stop) noexcept nogil:
+        cdef const double* row = self.matrix.row(cluster, start, stop, self.scratch_row)
+        cdef Neighbour found = row_loops.nearest(row, self.born + start, 1, stop - start)
+        found.index += start if found.index != NOBODY else 0
+        return self.from_matrix(found)
 
     cdef inline Neighbour from_matrix(self, Neighbour found) noexcept nogil:
         if self.squared and found.index != NOBODY:

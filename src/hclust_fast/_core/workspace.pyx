@@ -7,6 +7,9 @@ from .basics cimport intp, round_up
 
 cnp.import_array()
 
+cdef extern from *:
+    enum: IS_CHECKED  # see meson.options
+
 cdef enum:
     CACHE_LINE = 64
     SLAB = 12 << 10  # small buffers share one allocation, which a call on 100 points notices
@@ -19,6 +22,10 @@ cdef class Workspace:
 
     cdef void* reserve(self, intp size) except NULL:
         """`size` bytes, not cleared, that start on a cache line."""
+        cdef cnp.npy_intp exact = size
+        if IS_CHECKED:
+            self.buffers.append(cnp.PyArray_EMPTY(1, &exact, cnp.NPY_UINT8, 0))
+            return cnp.PyArray_DATA(self.buffers[len(self.buffers) - 1])
         size = round_up(size + 1, CACHE_LINE)
         cdef cnp.npy_intp padded = max(size, <intp> SLAB) + CACHE_LINE
         cdef char* start

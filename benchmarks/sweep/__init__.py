@@ -1,0 +1,1 @@
+"""Every linkage, kind of metric, input form and interface, beside the fastest peer."""

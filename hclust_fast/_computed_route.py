@@ -1,0 +1,53 @@
+"""Runs a loop on rows of distances that are computed from the points when they are needed."""
+
+from . import _distance_checks, _tuning
+from ._arrays import Floats
+from ._core import chain, prim, queue
+from ._core.columns import Columns
+from ._core.computed_rows import ComputedRowStore
+from ._core.dendrogram import Merges
+from ._core.metrics import Finish, Term
+from ._methods import Method
+from ._observations import Observations
+from ._recipe import Recipe
+from ._route import Loop
+from ._team import Team
+
+_NORM_TERMS = (Term.SQUARED_GAP, Term.GAP, Term.LARGEST_GAP)
+_LARGEST = 1e150  # distance whose square is finite
+
+
+def merge_on_computed_rows(
+    recipe: Recipe,
+    data: Observations,
+    method: Method,
+    loop: Loop,
+    sizes: Floats | None,
+    merges: Merges,
+    team: Team,
+) -> bool:
+    """False, with nothing merged, on meeting an unusual distance. The matrix deals with those."""
+    before, is_spanning = merges.count, loop == "spanning"
+    low, high = _distance_checks.safe_range(method, False)
+    safe_range = None if _is_tame(recipe, data) else (low, min(high, _LARGEST))
+    columns = Columns(recipe, is_spanning or not method.is_reducible, safe_range)
+    team.stage(0.99)
+    if is_spanning:
+        prim.run_on_columns(columns, merges)
+    else:
+        crew = team.crew_for(len(recipe.points))
+        store = ComputedRowStore(columns, method.formula, sizes, _tuning.BLOCK_BITS, crew)
+        with team.serving(crew):
+            (chain.run if loop == "chain" else queue.run)(store, merges)
+    if columns.is_suspect:
+        merges.count = before
+    return not columns.is_suspect
+
+
+def _is_tame(recipe: Recipe, data: Observations) -> bool:
+    """Whether every distance is surely in range for every linkage."""
+    is_norm = recipe.term in _NORM_TERMS and recipe.finish in (Finish.SUM, Finish.ROOT)
+    is_plain = (
+        recipe.weights is None and recipe.doubts is None and recipe.points.adjustments is None
+    )
+    return is_norm and is_plain and data.is_tame

@@ -1,0 +1,16 @@
+from .basics cimport intp
+from .distances cimport Distances
+
+cdef enum:
+    ALIGNMENT = 32  # a multiple of every panel width
+    RUN = 1024      # columns at a time
+
+
+cdef class Columns(Distances):
+    cdef double* panels
+    cdef bint gives_squares, checks
+    cdef double smallest, largest
+    cdef readonly bint is_suspect  # a distance was out of range, and what followed means nothing
+
+    cdef void keep(self, const intp* kept, intp count) noexcept nogil
+    cdef void compute(self, intp i, intp start, intp stop, double* out) noexcept nogil

@@ -1,0 +1,75 @@
+"""The distances from one point to the others, for a loop that keeps no matrix.
+
+The points are packed into panels once. While those stay in cache, computing a distance again is
+quicker than fetching it from a column of the matrix.
+"""
+
+import numpy as np
+
+from libc.string cimport memset
+
+from .basics cimport intp, round_up
+from .dispatch cimport metric_loops, row_loops
+from .distances cimport SPARE_ROWS, Distances, Tiles
+from .metrics cimport Finish, Term
+from .points cimport row_of
+
+cpdef enum:
+    MOST_FEATURES = 64
+
+
+cdef inline void _keep(void* values, const intp* kept, intp count) noexcept nogil:
+    cdef intp t
+    for t in range(count if values else 0):
+        (<intp*> values)[t] = (<intp*> values)[kept[t]]
+
+
+cdef class Columns(Distances):
+    def __init__(self, recipe, bint wants_squares, safe_range):
+        """`wants_squares` leaves out a plain root. `safe_range` is None if it surely holds."""
+        super().__init__(recipe.take(np.arange(len(recipe.points))))  # a copy for `keep` to change
+        cdef intp d = self.formula.features
+        if d > MOST_FEATURES or self.is_thin:
+            raise ValueError("the points are too wide for their panels to stay in cache")
+        self.gives_squares = wants_squares and self.finish == Finish.ROOT and not self.doubts
+        if self.gives_squares:
+            self.finish = Finish.SUM
+        self.checks = safe_range is not None
+        if self.checks:
+            self.smallest, self.largest = [end ** (1 + self.gives_squares) for end in safe_range]
+        self.panels = <double*> self.reserve(round_up(self.count, ALIGNMENT) * d * sizeof(double))
+        self.keep(NULL, self.count)
+
+    cdef void keep(self, const intp* kept, intp count) noexcept nogil:
+        """From now on, point t is the one that was `kept[t]`, which must ascend."""
+        cdef double spare[SPARE_ROWS * MOST_FEATURES]
+        cdef Tiles tiles
+        if kept:
+            _keep(<void*> self.points.pick, kept, count)
+            _keep(<void*> self.owns, kept, count)
+            _keep(<void*> self.doubts, kept, count)
+            if self.originals is not self.points:
+                _keep(<void*> self.originals.pick, kept, count)
+        self.count, tiles.start, tiles.stop, tiles.spare = count, 0, count, spare
+        self.pack(&tiles, NULL, self.panels)
+
+    cdef void compute(self, intp i, intp start, intp stop, double* out) noexcept nogil:
+        """Up to RUN columns from an aligned `start`. `out` has room up to the next alignment."""
+        cdef double spare[SPARE_ROWS * MOST_FEATURES]
+        cdef double second[RUN]
+        cdef const double* row = row_of(self.points, i, spare)
+        cdef const double* panels = self.panels + start * self.formula.features
+        cdef intp count = (stop - start - 1) // metric_loops.panel_width + 1
+        cdef bint has_second = self.second_term != Term.NO_TERM
+        metric_loops.sum_terms(self.term, &self.formula, &row, 1, panels, count, out)
+        if has_second:
+            metric_loops.sum_terms(self.second_term, &self.formula, &row, 1, panels, count, second)
+        if self.finish != Finish.SUM or self.doubts:
+            self.finish_values(i, start, out, second if has_second else NULL, stop - start, spare)
+        if start <= i < stop:
+            out[i - start] = 0
+        if self.checks and not row_loops.is_within(
+            out, stop - start, self.smallest, self.largest, False
+        ):
+            self.is_suspect = True
+            memset(out, 0, round_up(stop - start, ALIGNMENT) * sizeof(double))

@@ -1,0 +1,58 @@
+"""The rows store without a matrix: an original row is computed from the points when it is needed.
+
+Its distances and its order of merges are those of the matrix, bit for bit, for a reducible linkage.
+"""
+
+from .basics cimport Neighbour, intp
+from .columns cimport ALIGNMENT, RUN, Columns
+from .dispatch cimport row_loops
+from .linkages cimport Linkage, pooled_distance
+from .rows cimport RowStore
+
+
+cdef class ComputedRowStore(RowStore):
+    cdef Columns columns
+    cdef bint weighs
+
+    def __init__(self, Columns columns, Linkage linkage, sizes, block_bits, crew):
+        super().__init__(columns.count, None, linkage, sizes, 0, block_bits, crew, None)
+        self.columns, self.weighs = columns, linkage == Linkage.WARD and sizes is not None
+        self.query_cost *= 1 + columns.formula.features // 16
+
+    cdef bint is_spent(self) noexcept nogil:
+        return self.columns.is_suspect
+
+    cdef void gather(self, intp cluster, intp block, double* row) noexcept nogil:
+        cdef intp start = block * self.block_width
+        self.compute(cluster, start, min(start + self.block_width, self.width), row)
+
+    cdef Neighbour scan_original(self, intp cluster, intp start, intp stop) noexcept nogil:
+        self.compute(cluster, start, stop, self.scratch_row)
+        return self.nearest_in(self.scratch_row, start, stop - start, 1)
+
+    cdef void compute(self, intp cluster, intp start, intp stop, double* row) noexcept nogil:
+        """Columns that share a panel with the run's ends pass through a buffer."""
+        cdef double ends[ALIGNMENT]
+        cdef intp own = self.clusters[cluster].column, first = start, last, t
+        while first < stop:
+            last = min(first + RUN, stop) // ALIGNMENT * ALIGNMENT
+            if first % ALIGNMENT == 0 and first < last:
+                self.columns.compute(own, first, last, row + first)
+            else:
+                t = first - first % ALIGNMENT
+                last = min(t + ALIGNMENT, stop)
+                self.columns.compute(own, t, last, ends)
+                row_loops.copy_row(ends + first - t, row + first, last - first, False)
+            first = last
+        for t in range(start, stop if self.weighs else 0):
+            row[t] *= pooled_distance(Linkage.WARD, 1, 0, self.size_at[own], self.size_at[t])
+        if self.squared and not self.columns.gives_squares:
+            row_loops.copy_row(row + start, row + start, stop - start, True)
+
+    cdef bint has_many_dead_columns(self) noexcept nogil:
+        return 5 * (self.width - (self.size - self.merges)) > 2 * self.width > self.block_width // 4
+
+    cdef const intp* drop_dead_columns(self) noexcept nogil:
+        cdef const intp* kept = RowStore.drop_dead_columns(self)
+        self.columns.keep(kept, self.width)
+        return kept

@@ -1,0 +1,7 @@
+from .centres import CentreStore
+
+NEAR_TIE: float
+
+class UntiedCentreStore(CentreStore):
+    @property
+    def met_tie(self) -> bool: ...
