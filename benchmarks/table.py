@@ -9,7 +9,10 @@ from functools import partial
 import numpy as np
 from analysis import checks, command, scores
 from backend import backend, entry_points
+from cluster import dask
+from crossovers import routes
 from measure import cell, duration, header, once, peak_memory, race, row, same_tree
+from robustness import interrupts, repeats
 from suite import distances
 from suite.datasets import AWKWARD, load
 from suite.peers import FROM_POINTS, LINKAGE, METHODS, PDIST, has_vector_form, spanning_tree
@@ -66,7 +69,7 @@ def float32():
     header("Method", "Time")
     X = load("normal-3", 66_000)
     y = hc.pdist(X, dtype=np.float32)
-    for method in ("single", "ward", "centroid"):
+    for method in ("single", "average", "ward", "centroid"):
         Z, expected = hc.linkage(y, method), hc.linkage(X, method)
         np.testing.assert_allclose(np.sort(Z[:, 2]), np.sort(expected[:, 2]), rtol=1e-5)
         np.testing.assert_array_equal(hc.cut(Z, 1000), hc.cut(expected, 1000))
@@ -145,6 +148,7 @@ def growth():
 
 _ALL = (condensed, memory, float32, pdist, million, points, columns, all_pairs, awkward, growth)
 _ALL += (embeddings, product, budgets, scores, checks, command, entry_points, backend)
+_ALL += (routes, dask, interrupts, repeats)
 TABLES = {table.__name__: table for table in _ALL}
 
 if __name__ == "__main__":

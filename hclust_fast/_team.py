@@ -32,15 +32,16 @@ class Team:
     ) -> None:
         self.workers, self.progress, self.cluster = workers, progress, cluster
         self.is_abandoned = False  # tells a long task that nobody wants its result
-        self._pool: ThreadPoolExecutor | None = None
+        self._helpers: list[ThreadPoolExecutor] = []  # of one thread each
+        self._most_helpers = workers - 1
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
         self.is_abandoned = True
-        if self._pool is not None:
-            self._pool.shutdown()
+        for helper in self._helpers:
+            helper.shutdown()
         if self.cluster is not None:
             self.cluster.release()
 
@@ -52,10 +53,18 @@ class Team:
         if self.progress:
             self.progress(fraction)
 
-    def _start(self, function: Callable[[int], None], worker: int) -> Future[None]:
-        if self._pool is None:
-            self._pool = ThreadPoolExecutor(self.workers - 1, thread_name_prefix="hclust_fast")
-        return self._pool.submit(function, worker)
+    def _start(self, function: Callable[[int], None], helpers: int) -> list[Future[None]]:
+        """Call it with 1, 2 and so on. Where the system has no more threads, fewer will do."""
+        running = []
+        for place in range(min(helpers, self._most_helpers)):
+            if place == len(self._helpers):
+                self._helpers.append(ThreadPoolExecutor(1, thread_name_prefix="hclust_fast"))
+            try:
+                running.append(self._helpers[place].submit(function, place + 1))
+            except RuntimeError:
+                self._most_helpers = place
+                break
+        return running
 
     def crew_for(self, columns: int) -> Crew:
         return Crew(min(self.workers, _tuning.LARGEST_CREW) if columns >= _tuning.CREW_FROM else 1)
@@ -64,8 +73,7 @@ class Team:
     def serving(self, crew: Crew) -> Iterator[None]:
         """Lend helpers to a crew, whose leader is the caller."""
         try:
-            for member in range(1, crew.size):
-                self._start(crew.serve, member)
+            self._start(crew.serve, crew.size - 1)
             yield
         finally:
             crew.dismiss()
@@ -91,7 +99,7 @@ class Team:
 
         # If the caller is interrupted, leaving the team's `with` block waits for the helpers.
         try:
-            running = [self._start(drain, worker + 1) for worker in range(helpers)]
+            running = self._start(drain, helpers)
             drain(0)
         finally:
             waiting.clear()

@@ -1,25 +1,11 @@
-import itertools
-
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from shapes import POINTS, column
+from verifier import verify_medians
 
 import hclust_fast as hc
 from hclust_fast import _tuning
-
-
-def replay(Z, X, repeats):
-    """Assert that each merge joins the two nearest medians."""
-    members = {i: np.repeat(row[None], repeats[i], axis=0) for i, row in enumerate(X)}
-    for step, (left, right, height, _) in enumerate(Z):
-        origin = members[left][0]
-        centres = {i: np.median(rows - origin, axis=0) for i, rows in members.items()}
-        assert height == pytest.approx(np.linalg.norm(centres[left] - centres[right]), rel=1e-9)
-        for a, b in itertools.combinations(centres.values(), 2):
-            slack = 1e-15 * np.linalg.norm(a)
-            assert height <= np.linalg.norm(a - b) * (1 + 1e-9) + slack
-        members[len(X) + step] = np.vstack([members.pop(left), members.pop(right)])
 
 
 def test_an_outlier_on_a_line():
@@ -33,8 +19,10 @@ def test_each_merge_joins_the_nearest_medians(monkeypatch, shape):
     rng = np.random.default_rng(0)
     for n in (1, 2, 3, 45):
         X, repeats = POINTS[shape](rng, n), rng.integers(1, 5, n)
-        replay(hc.linkage(X, "member_median", "euclidean"), X, [1] * n)
-        replay(hc.linkage(X, "member_median", "euclidean", weights=repeats / 10), X, repeats)
+        verify_medians(hc.linkage(X, "member_median", "euclidean"), X, [1] * n)
+        verify_medians(
+            hc.linkage(X, "member_median", "euclidean", weights=repeats / 10), X, repeats
+        )
 
 
 def test_scaled_columns_and_extreme_magnitudes():

@@ -1,4 +1,4 @@
-"""Threads, forks, interrupts and importing."""
+"""Helper threads, importing and levels."""
 
 import doctest
 import gc
@@ -7,17 +7,13 @@ import signal
 import subprocess
 import sys
 import threading
-from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-from numpy.testing import assert_array_equal
 
 import hclust_fast as hc
 from hclust_fast import _tree_route, _tuning
 from hclust_fast._team import Team
-
-X = np.random.default_rng(0).normal(size=(3600, 8))
 
 
 def python(code, **environment):
@@ -28,55 +24,6 @@ def python(code, **environment):
         text=True,
         timeout=120,
     )
-
-
-def test_calls_from_several_threads():
-    y, methods = hc.pdist(X), ["single", "ward", "centroid"] * 2
-    expected = [hc.linkage(y, method) for method in methods]
-    with ThreadPoolExecutor(6) as pool:
-        assert_array_equal(list(pool.map(lambda m: hc.linkage(y, m, workers=3), methods)), expected)
-
-
-@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
-def test_a_forked_child():
-    result = python("""
-import os, numpy as np, hclust_fast as hc
-X = np.random.default_rng(0).normal(size=(2500, 8))
-Z = hc.linkage(X, "centroid", workers=2)
-if os.fork() == 0:
-    os._exit(7 if (hc.linkage(X, "centroid", workers=2) == Z).all() else 1)
-print(os.waitstatus_to_exitcode(os.wait()[1]))
-""")
-    assert result.stdout == "7\n"
-
-
-@pytest.mark.skipif(not hasattr(signal, "setitimer"), reason="needs an interval timer")
-@pytest.mark.parametrize(
-    ("method", "algorithm"), [("ward", "auto"), ("ward", "chain"), ("centroid", "auto")]
-)
-@pytest.mark.parametrize("nth", [1, 3])
-def test_an_interrupt_lands_and_leaves_no_thread(method, algorithm, nth):
-    y = hc.pdist(np.random.default_rng(1).normal(size=(7000, 8)))
-    threads, seen = threading.active_count(), []
-
-    def handler(_, frame):
-        seen.append(frame)
-        if len(seen) == nth:
-            raise KeyboardInterrupt
-
-    before = signal.signal(signal.SIGALRM, handler)
-    signal.setitimer(signal.ITIMER_REAL, 0.002, 0.002)
-    try:
-        with pytest.raises(KeyboardInterrupt):
-            hc.linkage(y, method, algorithm=algorithm, workers=2)
-    finally:
-        signal.setitimer(signal.ITIMER_REAL, 0)
-        signal.signal(signal.SIGALRM, before)
-    # A helper that was being started when the interrupt came leaves by itself.
-    helpers = [thread for thread in threading.enumerate()[threads:] if thread.is_alive()]
-    for thread in helpers:
-        thread.join(30)
-    assert not any(thread.is_alive() for thread in helpers)
 
 
 @pytest.mark.skipif(not hasattr(signal, "setitimer"), reason="needs an interval timer")
@@ -119,6 +66,16 @@ def test_a_helpers_error_reaches_the_caller():
 
     with Team(2) as team, pytest.raises(ZeroDivisionError):
         team.map(task, 2)
+
+
+def test_the_caller_does_the_work_where_no_thread_can_start(monkeypatch):
+    def refuse(_):
+        raise RuntimeError("can't start new thread")
+
+    y = hc.pdist(np.random.default_rng(0).normal(size=(3200, 8)))
+    expected = hc.linkage(y, "centroid", workers=3)
+    monkeypatch.setattr(threading.Thread, "start", refuse)
+    assert (hc.linkage(y, "centroid", workers=3) == expected).all()
 
 
 def test_import_loads_no_heavy_package():

@@ -1,4 +1,4 @@
-"""Two independent judges of a linkage matrix. Neither shares code with the package."""
+"""Independent judges of a linkage matrix. None shares code with the package."""
 
 import itertools
 
@@ -64,6 +64,20 @@ def _lance_williams(method, to_a, to_b, between, a, b, others):
         return ((a + others) * to_a + (b + others) * to_b - others * between) / (a + b + others)
     a, b = (0.5, 0.5) if method in ("weighted", "median") else (a / (a + b), b / (a + b))
     return a * to_a + b * to_b - (a * b * between if method in SQUARED else 0)
+
+
+def verify_medians(Z, X, repeats):
+    """Assert that each merge joins the two clusters whose members' medians are nearest."""
+    members = {i: np.repeat(row[None], repeats[i], axis=0) for i, row in enumerate(X)}
+    assert len(Z) == len(X) - 1
+    for step, (left, right, height, _) in enumerate(Z):
+        origin = members[left][0]
+        centres = {i: np.median(rows - origin, axis=0) for i, rows in members.items()}
+        true = np.linalg.norm(centres[left] - centres[right])
+        assert true * (1 - 1e-9) <= height <= true * (1 + 1e-9)
+        for a, b in itertools.combinations(centres.values(), 2):
+            assert height <= np.linalg.norm(a - b) * (1 + 1e-9) + 1e-15 * np.linalg.norm(a)
+        members[len(X) + step] = np.vstack([members.pop(left), members.pop(right)])
 
 
 def naive_linkage(X, method):
