@@ -35,6 +35,7 @@ _COST_OF_TERM = {
 _COST_OF_PAIR = 16
 _THREADS_FROM = 1 << 25
 _LONGEST_TASK = 1 << 28
+_MOST_FRESH_ENTRIES = 1 << 24  # in the rows of a block, whose pages may all have to be cleared
 _RESULTS_AT_A_TIME = 256  # of a callable, at least
 
 
@@ -192,7 +193,7 @@ def _run(recipe: Recipe, out: Matrix, team: Team) -> tuple[int, int] | None:
         cost += features * (features if recipe.mixing is not None else 32)
     # Tall blocks repay the transposing of their columns; wide ones write whole pages.
     height = min(count // 8, 16 * features + 256, 1024, math.isqrt(_LONGEST_TASK // cost))
-    height = max(height // 4 * 4, 4)
+    height = max(min(height, _MOST_FRESH_ENTRIES // count) // 4 * 4, 4)
     width = max(_LONGEST_TASK // cost // height // 64, 1) * 64
     corners = [
         (row, column) for row in range(0, count, height) for column in range(row + 1, count, width)

@@ -1,9 +1,10 @@
 """Maps tasks over threads that last for one call."""
 
+import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, suppress
 from functools import partial
 from itertools import islice
 from typing import Self
@@ -85,27 +86,27 @@ class Team:
             return [task(index, 0) for index in range(count)]
         waiting = deque(range(count))
         results: dict[int, Result] = {}
+        at_work = [threading.Lock() for _ in range(helpers + 1)]
 
         def drain(worker: int) -> None:
-            try:
-                while True:
-                    try:
-                        index = waiting.popleft()
-                    except IndexError:
-                        return
-                    results[index] = task(index, worker)
-            finally:
-                waiting.clear()
+            with at_work[worker]:
+                try:
+                    while (index := _next_in(waiting)) is not None:
+                        results[index] = task(index, worker)
+                finally:
+                    waiting.clear()
 
-        # If the caller is interrupted, leaving the team's `with` block waits for the helpers.
         try:
             running = self._start(drain, helpers)
             drain(0)
-        finally:
+            for helper in running:
+                if not helper.cancel():  # on a busy machine, one may not even have started
+                    helper.result()
+        except BaseException:
+            self.is_abandoned = True
             waiting.clear()
-        for helper in running:
-            if not helper.cancel():  # on a busy machine, one may not even have started
-                helper.result()
+            _wait_for([*at_work[1:]])
+            raise
         return [results[index] for index in range(count)]
 
     def stream(
@@ -133,6 +134,20 @@ class Team:
 
     def _between(self, task: RangeTask[Result], bounds: Sequence[int]) -> list[Result]:
         return self.map(lambda i, worker: task(bounds[i], bounds[i + 1], worker), len(bounds) - 1)
+
+
+def _next_in(waiting: deque[int]) -> int | None:
+    try:
+        return waiting.popleft()
+    except IndexError:
+        return None
+
+
+def _wait_for(locks: list[AbstractContextManager[bool]]) -> None:
+    """Whatever comes: tasks write to buffers that are freed as soon as the caller moves on."""
+    while locks:
+        with suppress(KeyboardInterrupt), locks[-1]:
+            locks.pop()
 
 
 def _run_one(run: Callable[[Task], Result], tasks: list[Task], index: int, worker: int) -> Result:

@@ -183,8 +183,8 @@ class TreeRoute:
         if self.route.tiling:
             return in_tree > _tuning.tiled_cost(count, dims, kind)
         if self.route.computes_rows:
-            kind = "ward" if self.method is WARD else self.route.loop
-            return in_tree > _tuning.computed_cost(count, dims, kind)
+            loop = "ward" if self.method is WARD else self.route.loop
+            return in_tree > _tuning.computed_cost(count, dims, loop)
         per_pair = _tuning.pair_cost(dims, True) + _tuning.MATRIX_COST[self.route.loop]
         return self.route.has_matrix and in_tree > count / 2 * per_pair
 

@@ -7,6 +7,7 @@ import signal
 import subprocess
 import sys
 import threading
+import time
 
 import numpy as np
 import pytest
@@ -66,6 +67,24 @@ def test_a_helpers_error_reaches_the_caller():
 
     with Team(2) as team, pytest.raises(ZeroDivisionError):
         team.map(task, 2)
+
+
+def test_an_interrupted_caller_waits_for_its_helpers_before_it_unwinds():
+    both, ended = threading.Barrier(2), []
+
+    def task(index, worker):
+        both.wait(30)
+        if worker == 0:
+            raise KeyboardInterrupt
+        while not team.is_abandoned:
+            time.sleep(0.001)
+        time.sleep(0.02)
+        ended.append(index)
+
+    with Team(2) as team:
+        with pytest.raises(KeyboardInterrupt):
+            team.map(task, 5)
+        assert len(ended) == 1
 
 
 def test_the_caller_does_the_work_where_no_thread_can_start(monkeypatch):

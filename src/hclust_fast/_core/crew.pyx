@@ -5,7 +5,9 @@ that no helper has started, and carries on alone after one has kept it waiting, 
 each time.
 """
 
-import time
+from cpython.pythread cimport (
+    NOWAIT_LOCK, PyThread_acquire_lock, PyThread_allocate_lock, PyThread_type_lock,
+)
 
 from .basics cimport intp
 from .workspace cimport Workspace
@@ -23,8 +25,16 @@ cdef enum:
     MOST_NAPS = 16
 
 
-cdef void _nap(intp count) noexcept with gil:
-    time.sleep(0.0001 * count)
+cdef extern from "pythread.h" nogil:
+    int PyThread_acquire_lock_timed(PyThread_type_lock lock, long long microseconds, int interrupts)
+
+cdef PyThread_type_lock never_free = PyThread_allocate_lock()
+PyThread_acquire_lock(never_free, NOWAIT_LOCK)
+
+
+cdef void _nap(intp count) noexcept nogil:
+    """`time.sleep` could raise KeyboardInterrupt here, where it would be lost."""
+    PyThread_acquire_lock_timed(never_free, 100 * count, False)
 
 
 cdef class Crew(Workspace):

@@ -80,6 +80,7 @@ cdef class GraphStore(Store):
     cdef int* first   # by cluster
     cdef intp* arc_to  # by cluster, during a merge
     cdef double* sizes
+    cdef intp link_cost
 
     def __init__(
         self, cnp.ndarray[intp, ndim=2] links, cnp.ndarray[double] lengths, Linkage linkage,
@@ -89,13 +90,14 @@ cdef class GraphStore(Store):
         cdef intp n = len(sizes), t, side, i
         cdef double length
         self.size, self.linkage, self.centres = n, linkage, centres
-        self.squared, self.query_cost = centres is not None, 64 * (len(links) // n + 1)
+        self.squared, self.link_cost = centres is not None, 16
         self.arcs = <Arc*> self.reserve(2 * len(links) * sizeof(Arc))
         self.first = <int*> self.reserve(n * sizeof(int))
         self.arc_to, self.sizes = self.indices(n, NOBODY), self.doubles(n, 0)
         if self.squared:
             self.desk = centres.desk(self)
-            self.query_cost *= centres.features // 16 + 1
+            self.link_cost *= centres.features // 16 + 1
+        self.query_cost = 4 * self.link_cost * (len(links) // n + 1)
         with nogil:
             for i in range(n):
                 self.first[i], self.sizes[i] = NOBODY, sizes[i]
@@ -162,8 +164,9 @@ cdef class GraphStore(Store):
                 prefetch_centre(self.centres, arcs[arc].target)
                 arc = arcs[arc].next
             self.centres.merge(a, b, &self.desk)
+        self.query_cost = 4 * self.link_cost
         while kept != NOBODY:
-            other = arcs[kept].target
+            other, self.query_cost = arcs[kept].target, self.query_cost + self.link_cost
             if self.squared:
                 arcs[kept].length = self.centres.distance(b, other, &self.desk)
             self.arc_to[other], arcs[kept ^ 1].length = NOBODY, arcs[kept].length

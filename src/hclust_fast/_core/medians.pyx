@@ -118,6 +118,7 @@ cdef class MedianStore(CentreStore):
     def __init__(self, clusters, order, Linkage linkage, space, team):
         super().__init__(clusters, order, linkage, space, team)
         self.medians = clusters.medians
+        self.query_cost += 64 * self.medians.dims * self.medians.count // self.size
 
     cdef void merge(self, intp a, intp b, double height) noexcept nogil:
         cdef double* centre = slot_of(&self.index.tree, b)

@@ -48,6 +48,7 @@ cdef class MemberStore(CentreStore):
     cdef double* memos
     cdef intp memo_owners[MEMOS]
     cdef object team, interruption
+    cdef bint is_stopped  # by an interruption, after which the answers mean nothing
 
     def __init__(self, clusters, cnp.ndarray[intp] order, Linkage linkage, space, team):
         super().__init__(clusters, order, linkage, space, team)
@@ -107,15 +108,14 @@ cdef class MemberStore(CentreStore):
         return steps * (8 + 2. * self.points.dims) + pairs * (0.2 + 0.06 * self.points.dims)
 
     cdef bint is_spent(self) noexcept nogil:
-        return (
-            self.alive <= self.stop_at or self.counted_work() > self.most_work
-            or self.interruption is not None
-        )
+        return self.alive <= self.stop_at or self.counted_work() > self.most_work or self.is_stopped
 
     cdef bint accepts(self, intp a, intp b) noexcept nogil:
         return self.parts[a].members + self.parts[b].members <= self.most_members
 
     cdef Neighbour nearest(self, intp cluster, intp worker) noexcept nogil:
+        if self.is_stopped:
+            return nobody()
         cdef Bench* bench = self.benches + worker
         cdef Search* search = search_of(self.index, worker)
         cdef Neighbour best = CentreStore.nearest(self, cluster, worker)
@@ -126,13 +126,15 @@ cdef class MemberStore(CentreStore):
             return nobody()
         self.list_members(cluster, bench.members)
         best.distance = self.distance(bench, cluster, first, INFINITY)
-        if self.parts[cluster].members == 1 and self.parts[first].members == 1:
+        if self.is_stopped or self.parts[cluster].members == self.parts[first].members == 1:
             return best
         radius = self.to_bound(best.distance)
         search.best, search.found = neighbour(radius, NOBODY), candidates
         tree_loops.search(&self.index.tree, search)
         count = search.found_count
         for t in range(count):
+            if self.is_stopped:
+                break
             # The likeliest few go first, as each success rules out more of the rest.
             if t < 4:
                 for lowest in range(t + 1, count):
@@ -286,4 +288,5 @@ cdef bint _is_interrupted(void* context) noexcept with gil:
             PyErr_CheckSignals()
         except BaseException as error:
             store.interruption = error
-    return store.interruption is not None or store.team.is_abandoned
+    store.is_stopped = store.interruption is not None or store.team.is_abandoned
+    return store.is_stopped
