@@ -45,3 +45,12 @@
 #else
 #define FILTER_LANES 8
 #endif
+
+/* Doubles in four vectors. GCC keeps a longer array of running values in memory. */
+#if defined(__AVX512F__)
+#define FOUR_VECTORS 32
+#elif defined(__AVX2__)
+#define FOUR_VECTORS 16
+#else
+#define FOUR_VECTORS 8
+#endif

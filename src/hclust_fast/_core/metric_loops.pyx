@@ -53,22 +53,35 @@ cdef inline void _tile(
 
 
 cdef inline void _row(
-    Term term, const double* weights, const Formula* formula, const double* row,
+    Term term, intp together, const double* weights, const Formula* formula, const double* row,
     const double* panels, intp count, double* out,
 ) noexcept nogil:
-    cdef double sums[PANEL_WIDTH]
-    cdef double weight, a, p = formula.p
-    cdef intp features = max(formula.features, 1), t, k, lane
-    for t in range(count):
+    """One row against a multiple of `together` panels, which is 1 or 4."""
+    cdef double first[PANEL_WIDTH]
+    cdef double second[PANEL_WIDTH]
+    cdef double third[PANEL_WIDTH]
+    cdef double fourth[PANEL_WIDTH]
+    cdef double weight, a, p = formula.p, start = INFINITY if term == Term.LEAST_SUM else 0
+    cdef intp features = max(formula.features, 1), size = features * PANEL_WIDTH, t, k, lane
+    cdef const double* b
+    for t in range(count // together):
         for lane in range(PANEL_WIDTH):
-            sums[lane] = INFINITY if term == Term.LEAST_SUM else 0
+            first[lane] = second[lane] = third[lane] = fourth[lane] = start
         for k in range(features):
-            weight, a = weights[k] if weights else 1.0, row[k]
+            weight, a, b = weights[k] if weights else 1.0, row[k], panels + k * PANEL_WIDTH
             for lane in range(PANEL_WIDTH):
-                sums[lane] = add_term(term, sums[lane], a, panels[lane], weight, p)
-            panels += PANEL_WIDTH
+                first[lane] = add_term(term, first[lane], a, b[lane], weight, p)
+                if together > 1:
+                    second[lane] = add_term(term, second[lane], a, b[size + lane], weight, p)
+                    third[lane] = add_term(term, third[lane], a, b[2 * size + lane], weight, p)
+                    fourth[lane] = add_term(term, fourth[lane], a, b[3 * size + lane], weight, p)
         for lane in range(PANEL_WIDTH):
-            out[t * PANEL_WIDTH + lane] = sums[lane]
+            out[lane] = first[lane]
+            if together > 1:
+                out[PANEL_WIDTH + lane] = second[lane]
+                out[2 * PANEL_WIDTH + lane] = third[lane]
+                out[3 * PANEL_WIDTH + lane] = fourth[lane]
+        panels, out = panels + together * size, out + together * PANEL_WIDTH
 
 
 cdef inline void _cheap_terms(
@@ -76,11 +89,14 @@ cdef inline void _cheap_terms(
     intp count, double* out,
 ) noexcept nogil:
     cdef intp t, size = formula.features * PANEL_WIDTH
-    if height == 1 and formula.weights:
-        _row(term, formula.weights, formula, rows[0], panels, count, out)
-    elif height == 1:
-        _row(term, NULL, formula, rows[0], panels, count, out)
-    for t in range(count if height > 1 else 0):
+    if height == 1:
+        # The sums of one narrow panel would wait for each other.
+        t = 0 if formula.weights else count - count % (32 // PANEL_WIDTH)
+        _row(term, 32 // PANEL_WIDTH, NULL, formula, rows[0], panels, t, out)
+        panels, out = panels + t * size, out + t * PANEL_WIDTH
+        _row(term, 1, formula.weights, formula, rows[0], panels, count - t, out)
+        return
+    for t in range(count):
         if formula.weights:
             _tile(term, True, formula, rows, panels + t * size, out + t * PANEL_WIDTH)
         else:
@@ -94,7 +110,7 @@ cdef inline void _costly_terms(
     """One row at a time, which leaves the registers to the term."""
     cdef intp row
     for row in range(height):
-        _row(term, formula.weights, formula, rows[row], panels, count, out + row * STRIP)
+        _row(term, 1, formula.weights, formula, rows[row], panels, count, out + row * STRIP)
 
 
 cdef inline void _bits_in_both(

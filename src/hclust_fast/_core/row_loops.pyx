@@ -18,9 +18,10 @@ from hclust_fast._core.linkages cimport (
 
 cdef extern from "intrinsics.h":
     enum: COMPARES_VECTORS
+    enum: LANES "FOUR_VECTORS"
 
 cdef enum:
-    LANES = 32
+    BINS = 32  # lanes where the result depends on their number, so the same on every level
     SHORT = 128
     WORD = 64
 
@@ -189,32 +190,32 @@ cdef Neighbour nearest_and_radius(
     const double* row, intp count, intp rank, double* radius
 ) noexcept nogil:
     """A smallest entry, and in `radius` a value that about `rank` entries lie below."""
-    cdef int64_t lowest[LANES]
-    cdef int64_t below[LANES]
+    cdef int64_t lowest[BINS]
+    cdef int64_t below[BINS]
     cdef int64_t bits, bound = 0
     cdef intp i, lane, block, winner = 0
     if count == 0:
         radius[0] = INFINITY
         return nobody()
-    for lane in range(LANES):
+    for lane in range(BINS):
         lowest[lane] = INT64_MAX
         below[lane] = 0
-    for block in range(count // LANES):
-        for lane in range(LANES):
-            lowest[lane] = min(to_bits(row[block * LANES + lane]), lowest[lane])
-    for lane in range(count % LANES):
-        lowest[lane] = min(to_bits(row[count - count % LANES + lane]), lowest[lane])
-    for i in range(LANES):
+    for block in range(count // BINS):
+        for lane in range(BINS):
+            lowest[lane] = min(to_bits(row[block * BINS + lane]), lowest[lane])
+    for lane in range(count % BINS):
+        lowest[lane] = min(to_bits(row[count - count % BINS + lane]), lowest[lane])
+    for i in range(BINS):
         bits = lowest[i]
         winner = i if bits < lowest[winner] else winner
-        for lane in range(LANES):
+        for lane in range(BINS):
             below[lane] += bits < lowest[lane]
-    for lane in range(LANES):
+    for lane in range(BINS):
         bound = max(lowest[lane] if below[lane] <= rank else 0, bound)
     radius[0] = from_bits(min(bound, to_bits(INFINITY)))
     i = winner
-    while i + LANES < count and to_bits(row[i]) != lowest[winner]:
-        i += LANES
+    while i + BINS < count and to_bits(row[i]) != lowest[winner]:
+        i += BINS
     return neighbour(row[i], i)
 
 
