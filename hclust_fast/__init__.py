@@ -9,13 +9,13 @@ __path__ = pkgutil.extend_path(__path__, __name__)
 
 from ._cophenet import cophenet, cophenetic_correlation
 from ._cut import cut, validate
+from ._description import Plan
 from ._leaf_order import optimal_leaf_ordering
 from ._linkage import linkage, plan
 from ._nearest import nearest
 from ._newick import to_newick
 from ._patch import patch_scipy
 from ._pdist import pdist
-from ._plan import Plan
 from ._scale import scale
 from ._silhouette import silhouette
 

@@ -11,11 +11,12 @@ from . import _resources
 from ._arrays import Array, Floats
 from ._core.cophenetic import Cophenetic
 from ._core.dendrogram import pruned
-from ._core.distances import Distances
 from ._core.matrix import Matrix
 from ._cut import child_sizes, read_linkage_matrix
 from ._distance_source import check_same_size, opened, read_job
-from ._pdist import MetricFunction, UndefinedDistance, empty_condensed, pair_work
+from ._filling import UndefinedDistance, band_of, pair_work
+from ._metrics.function import MetricFunction
+from ._pdist import empty_condensed
 from ._recipe import Recipe
 from ._team import LONGEST_TASK, Team
 
@@ -32,9 +33,9 @@ def cophenet(Z: ArrayLike, *, workers: int | None = None) -> Floats:
     """
     Z = read_linkage_matrix(Z)
     count = len(Z) + 1
-    workers = None if workers is None else _resources.check_workers(workers)
+    workers = _resources.check_workers(workers)
     out = empty_condensed(count, np.float64, 0, "")
-    with Team(1 if count < 1000 else workers or _resources.default_workers()) as team:
+    with Team(_resources.workers_for(workers, count < 1000)) as team:
         team.split_triangle(partial(Cophenetic(Z, Z[:, 2]).write, Matrix(out, count, True)), count)
     return out
 
@@ -111,8 +112,7 @@ def _band(source: Matrix | Recipe, start: int, stop: int) -> Matrix:
     """A matrix in which these rows can be read."""
     if isinstance(source, Matrix):
         return source
-    count = len(source.points)
-    band = Matrix.band(count, start, stop)
-    if fault := Distances(source).fill(band, start, stop, 0, count):
+    band, fault = band_of(source, start, stop)
+    if fault:
         raise UndefinedDistance(*fault)
     return band

@@ -118,7 +118,7 @@ def _cut_level_by_level(Z: Floats, merges: int, labels: Array) -> None:
         flat_clusters(Z, np.arange(len(Z)) < merges + start, 1, labels[start])
         follow_merges(Z, labels[start:stop], merges + start)
 
-    with Team(_resources.default_workers()) as team:
+    with Team(_resources.workers_for(None)) as team:
         team.split(run, len(labels), _LABELS_PER_TASK // labels.shape[1] + 8)
 
 

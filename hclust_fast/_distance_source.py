@@ -7,19 +7,19 @@ from typing import Any
 
 from numpy.typing import ArrayLike
 
-from . import _distance_checks, _resources
+from . import _distance_checks, _resources, _tuning
 from ._arrays import Floats
 from ._core.matrix import Matrix
+from ._filling import UndefinedDistance, explain
 from ._job import Job
-from ._matrix_input import read_matrix
 from ._methods import SINGLE
-from ._metrics import Metric
+from ._metrics.function import MetricFunction
+from ._metrics.table import Metric
 from ._observations import Observations
-from ._pdist import MetricFunction, UndefinedDistance, explain, pdist
+from ._pdist import pdist
 from ._recipe import Recipe
+from ._routes.matrix_input import read_matrix
 from ._team import Team
-
-_THREADS_FROM = 500  # observations
 
 
 def read_job(
@@ -36,8 +36,7 @@ def check_same_size(Z: Floats, job: Job) -> None:
 @contextmanager
 def opened(job: Job) -> Iterator[tuple[Matrix | Recipe, Team]]:
     """The reader must check a matrix's entries, and raise UndefinedDistance for a recipe's."""
-    workers = 1 if job.size < _THREADS_FROM else job.workers or _resources.default_workers()
-    with Team(workers) as team:
+    with Team(_resources.workers_for(job.workers, job.size < _tuning.SCORING_THREADS_FROM)) as team:
         if isinstance(job.metric, Metric):
             recipe = job.metric.prepare(
                 Observations(job.data, "y", False, job.weights), **job.metric_args

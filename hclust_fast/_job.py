@@ -12,8 +12,9 @@ from ._arrays import Array, Floats, as_array, as_float64, as_real_array, finite_
 from ._core.matrix import can_wrap
 from ._distance_checks import looks_like_distances
 from ._methods import MEMBER_MEDIAN, WARD, Method, find_method
-from ._metrics import Metric, find_metric
-from ._pdist import MetricFunction, read_observations
+from ._metrics.function import MetricFunction
+from ._metrics.table import Metric, find_metric
+from ._pdist import read_observations
 from ._sparse import as_csr, conversion_bytes, is_hollow, is_sparse
 
 _WIDEST_WEIGHTS = 1e30
@@ -51,7 +52,7 @@ class Job:
     ) -> None:
         self.method = find_method(method)
         self.algorithm = algorithm if algorithm == "auto" else _check(algorithm, self.method)
-        self.workers = None if workers is None else _resources.check_workers(workers)
+        self.workers = _resources.check_workers(workers)
         self.max_memory = None if max_memory is None else _resources.parse_size(max_memory)
         self.metric_args = metric_args
         self.metric: Metric | MetricFunction | None = None  # None when `data` holds distances

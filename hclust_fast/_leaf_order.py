@@ -13,9 +13,10 @@ from ._core.matrix import Matrix
 from ._core.ordering import BAND, Ordering
 from ._cut import child_sizes, read_linkage_matrix
 from ._distance_source import check_same_size, opened
+from ._filling import UndefinedDistance, fill_distances
 from ._job import Job
 from ._memory import ordering_memory
-from ._pdist import MetricFunction, UndefinedDistance, fill_distances
+from ._metrics.function import MetricFunction
 from ._plan import memory_limit
 from ._team import Team
 

@@ -6,18 +6,19 @@ from numpy.typing import ArrayLike
 
 from ._arrays import Floats
 from ._cluster import Cluster, check_client
-from ._core.dendrogram import Merges
-from ._graph_route import link_on_graph, plan_on_graph, read_links
+from ._core.merges import Merges
+from ._description import Plan, describe
 from ._job import Job
 from ._leaf_order import check_room, order_leaves
-from ._matrix_input import read_matrix
-from ._matrix_route import link_matrix
 from ._memory import ordering_memory, worker_memory
-from ._pdist import MetricFunction
-from ._plan import Plan, choose_route, describe
-from ._points_route import link_points
+from ._metrics.function import MetricFunction
+from ._plan import choose_route
 from ._progress import Callback, reporting
 from ._route import Route
+from ._routes.graph import link_on_graph, plan_on_graph, read_links
+from ._routes.matrix import link_matrix
+from ._routes.matrix_input import read_matrix
+from ._routes.points import link_points
 from ._team import ALONE, Team
 
 Algorithm = Literal["auto", "chain", "queue"]

@@ -10,12 +10,12 @@ from ._core.row_cache import least_cache
 from ._core.square import square_bytes
 from ._job import Job
 from ._methods import MEMBER_MEDIAN
-from ._metrics import Metric
+from ._metrics.table import Metric
 from ._observations import copied_itemsize
 from ._route import Loop, Route, Tiling
-from ._sketch import sketch_bytes
+from ._routes.sketch import sketch_bytes
+from ._routes.tile_passes import block_size, share_to_keep, tiles_held
 from ._sparse import is_sparse, is_thin, stored_numbers
-from ._tile_passes import block_size, share_to_keep, tiles_held
 
 POOLED_BLOCKS_PER_WORKER = 16
 STRIP_OVER_BLOCK = 8
@@ -136,7 +136,8 @@ def is_thin_product(job: Job) -> bool:
 
 def ordering_memory(job: Job) -> int:
     """For ordering the leaves: a square, and a band of it for each worker."""
-    size, workers = job.size, job.workers or _resources.default_workers() if job.size > 500 else 1
+    size = job.size
+    workers = _resources.workers_for(job.workers, size < _tuning.SCORING_THREADS_FROM)
     total = 8 * size**2 + 256 * size + workers * (8 * BAND * size + _BYTES_PER_WORKER)
     if isinstance(job.metric, Metric):
         return total + _copies_memory(job, size) + workers * _kernel_memory(job, size)

@@ -9,9 +9,10 @@ from . import _resources, _tuning
 from ._arrays import Array
 from ._core.kdorder import tree_order
 from ._core.searching import FullSearch, TreeSearch
-from ._metrics import find_metric
+from ._filling import UndefinedDistance, explain, pair_work
+from ._metrics.table import find_metric
 from ._observations import Observations
-from ._pdist import UndefinedDistance, explain, pair_work, read_observations
+from ._pdist import read_observations
 from ._recipe import Recipe
 from ._team import LONGEST_TASK, Team
 
@@ -42,7 +43,7 @@ def nearest(
     count, features = table.shape
     if not (isinstance(known, int | np.integer) and 1 <= known <= count):
         raise ValueError(f"known must be a whole number from 1 to {count}, not {known!r}")
-    workers = _resources.default_workers() if workers is None else _resources.check_workers(workers)
+    workers = _resources.workers_for(_resources.check_workers(workers))
     data = Observations(table, "X", False, (np.arange(count) < known).astype(np.float64))
     recipe, new = measure.prepare(data, **arguments), count - known
     suits_tree = measure.suits_tree(arguments) and features <= _TREE_UP_TO and not data.is_extreme

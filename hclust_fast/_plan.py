@@ -1,35 +1,22 @@
 """Chooses the route and shares out the memory, from the shape of a job alone."""
 
 import bisect
+import math
 from collections.abc import Callable, Iterator
 from functools import partial
-from typing import NamedTuple
 
-from . import _levels, _memory, _resources, _tuning
+from . import _memory, _resources, _tuning
 from ._arrays import resident_bytes
 from ._core.square import square_bytes
+from ._filling import is_small_job
 from ._job import Job
 from ._memory import peak_memory
 from ._methods import MEDIAN, MEMBER_MEDIAN, SINGLE, WARD
-from ._metrics import Metric
-from ._pdist import is_small_job
+from ._metrics.table import Metric
 from ._route import Loop, Route, Tiling
 from ._sparse import is_sparse, stored_numbers
 
 _SHARE_OF_SLACK = 0.8  # of the memory that a job does not strictly need; the rest is for threads
-
-
-class Plan(NamedTuple):
-    """What `linkage` would do."""
-
-    route: str
-    """The steps, in words. They may change between releases."""
-    observations: int
-    memory: int
-    """An upper bound on the bytes used beyond the input."""
-    workers: int
-    level: str
-    """The instruction-set level of the vector loops."""
 
 
 def choose_route(job: Job) -> Route:
@@ -80,7 +67,7 @@ def choose_route(job: Job) -> Route:
     if job.converting > limit or not (route.has_matrix or route.has_tree or route.tiling):
         raise MemoryError(_refusal(job, limit, needs))
     if is_threaded and not _is_over_too_soon(job, route):
-        route.workers = job.workers or _resources.default_workers()
+        route.workers = _resources.workers_for(job.workers)
         while route.workers > 1 and (peak := peak_memory(job, route)) > memory_limit(job, peak):
             route.workers -= 1
     return route
@@ -97,9 +84,9 @@ def _suits_computed_rows(job: Job, loop: Loop) -> bool:
 
 
 def _may_be_untied(job: Job, metric: Metric) -> bool:
-    """Only Ward gains enough on a tree to repay an attempt that meets a tie."""
-    is_narrow = job.data.shape[1] <= _tuning.UNTIED_UP_TO and metric.suits_tree(job.metric_args)
-    return job.method is WARD and job.algorithm == "auto" and is_narrow
+    """Whether a tree gains enough to repay an attempt that meets a tie."""
+    least = _tuning.UNTIED_FROM.get(job.method.name, math.inf) * job.data.shape[1]
+    return job.size >= least and job.algorithm == "auto" and metric.suits_tree(job.metric_args)
 
 
 def _is_over_too_soon(job: Job, route: Route) -> bool:
@@ -180,35 +167,6 @@ def _richest_that_fits(job: Job, route: Route, tilings: list[Tiling], limit: int
         return None
     room = needs[-1] + _SHARE_OF_SLACK * (memory_limit(job, needs[0]) - needs[-1])
     return next(tiling for tiling, need in zip(tilings, needs, strict=True) if need <= room)
-
-
-def describe(job: Job, route: Route, has_executor: bool) -> Plan:
-    first, last = {
-        "chain": ("rounds", "nearest-neighbour chain"),
-        "queue": ("priority queue", "priority queue"),
-        "spanning": ("Boruvka's spanning tree", "Prim's spanning tree"),
-    }[route.loop]
-    ways = []
-    pools = isinstance(job.metric, Metric) and job.method.compares_members(job.metric.is_squared)
-    clusters = " of members" if pools else " of centres" * (job.method is not SINGLE)
-    finish = ", then a matrix of the last clusters" * pools
-    if route.has_tree:
-        ways.append(f"{first} on a k-d tree{clusters}{finish}")
-        ways.append(f"if the tree does not prune{' or meets a tie' * route.keeps_ties}")
-    if route.tiling:
-        kind = "filtered" if route.tiling.is_filtered else "exact"
-        clusters = " of members" if route.tiling.has_members else clusters
-        ways += f"{first} on {kind} tiles{clusters}{finish}", "if the rows have hubs"
-    if route.computes_rows:
-        ways.append(f"{last} on rows that are computed as needed")
-    elif route.has_matrix:
-        steps = ["distance matrix"] * (job.metric is not None)
-        steps += [f"{first} on close pairs"] * route.shrinks + [f"{last} on the matrix"]
-        ways.append(", then ".join(steps))
-    text = ways[0] + "".join(map("; or, {}, {}".format, ways[1::2], ways[2::2]))
-    if has_executor:
-        text += f"; {'long passes' if route.has_passes else 'nothing'} on the cluster"
-    return Plan(text, job.size, peak_memory(job, route), route.workers, _levels.current)
 
 
 def _largest(most: int, fits: Callable[[int], bool]) -> int:

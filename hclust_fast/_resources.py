@@ -18,7 +18,9 @@ _CGROUPS = Path("/sys/fs/cgroup")
 _OWN_CGROUP = Path("/proc/self/cgroup")
 
 
-def check_workers(workers: int) -> int:
+def check_workers(workers: int | None) -> int | None:
+    if workers is None:
+        return None
     if isinstance(workers, bool) or not isinstance(workers, numbers.Integral):
         raise TypeError(f"workers must be a whole number or None, not {workers!r}")
     if not (1 <= workers <= MOST_WORKERS or workers == -1):
@@ -26,7 +28,12 @@ def check_workers(workers: int) -> int:
     return usable_cores() if workers == -1 else int(workers)
 
 
-def default_workers() -> int:
+def workers_for(asked: int | None, is_small: bool = False) -> int:
+    """`asked` has been checked."""
+    return 1 if is_small else asked or _default_workers()
+
+
+def _default_workers() -> int:
     cap = os.environ.get("OMP_NUM_THREADS", "").split(",")[0].strip()
     return min(usable_cores(), int(cap)) if cap.isdecimal() and int(cap) else usable_cores()
 

@@ -9,10 +9,11 @@ from numpy.typing import ArrayLike
 from ._arrays import Array, Floats, as_array
 from ._core.matrix import Matrix
 from ._distance_source import opened, read_job
+from ._filling import UndefinedDistance, pair_work
 from ._methods import AVERAGE
-from ._pdist import MetricFunction, UndefinedDistance, pair_work
-from ._pooling import pool_to_points
+from ._metrics.function import MetricFunction
 from ._recipe import Recipe
+from ._routes.pooling import pool_to_points
 from ._team import LONGEST_TASK
 
 _MOST_MEANS = 1 << 21  # held by one task

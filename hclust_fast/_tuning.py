@@ -16,6 +16,7 @@ NEIGHBOURS_FOR_QUEUE = 20
 # Starting a thread takes a good part of a millisecond.
 THREADS_FROM = 1500  # observations, on a matrix
 TREE_THREADS_FROM = 80_000  # observations times the square of the columns
+SCORING_THREADS_FROM = 500  # observations, for scores and the order of the leaves
 CREW_FROM = 3100  # four blocks
 LARGEST_CREW = 6
 BLOCK_BITS = 10  # cached rows are swept in blocks of 2**this columns; at least 3
@@ -28,13 +29,14 @@ THIN = 0.05  # share of the entries that sparse rows may store, for a sparse pro
 # Rows that are computed as needed beat their matrix from and up to these numbers of observations,
 # and up to these numbers of columns and entries.
 COMPUTED = {
-    "spanning": (150, 20_000, 48, 140_000),
-    "chain": (600, 8000, 32, 140_000),
+    "spanning": (150, 8000, 48, 140_000),
+    "chain": (600, 16_000, 32, 200_000),
     "ward": (600, 4000, 32, 60_000),
     "queue": (600, 8000, 20, 100_000),
 }
 
-UNTIED_UP_TO = 8  # columns, for trying Ward on a tree where ties must fall as in SciPy
+# Where ties must fall as in SciPy, a tree is tried from so many observations for each column.
+UNTIED_FROM = {"single": 700, "ward": 150}
 TREE_FROM = 400  # observations
 TREE_UP_TO = 64  # columns
 ALWAYS_PRUNES = 3  # columns
@@ -78,7 +80,7 @@ def step_cost(dims: int) -> float:
 def tree_cost(steps_per_search: float, dims: int, kind: str) -> float:
     """For each point: a fixed part, and so many searches."""
     fixed, searches = _TREE_COSTS[kind]
-    return fixed + searches * steps_per_search * step_cost(dims)
+    return min(fixed, fixed * dims * dims / 20) + searches * steps_per_search * step_cost(dims)
 
 
 def matrix_cost(clusters: int) -> float:
@@ -92,9 +94,8 @@ def pair_cost(dims: int, with_root: bool) -> float:
 
 def computed_cost(count: int, dims: int, kind: str) -> float:
     """For each point."""
-    return (
-        count * {"spanning": 0.1, "chain": 1.1, "ward": 1.8, "queue": 1.1}[kind] + count * dims / 30
-    )
+    merging = {"spanning": 0.1, "chain": 1.1, "ward": 1.8, "queue": 1.1}[kind]
+    return 100 + count * (merging + dims / 30)
 
 
 def tiled_cost(count: int, dims: int, kind: str) -> float:

@@ -42,9 +42,10 @@ foreach name : [
   'anchors', 'basis', 'boruvka', 'candidates', 'centres', 'chain', 'close_pairs', 'columns',
   'computed_rows', 'cophenetic', 'crew', 'dendrogram', 'dispatch', 'distances', 'duplicates',
   'farthest', 'graph', 'kdorder', 'kdtree', 'linkages', 'listed', 'listed_centres',
-  'listed_members', 'listing', 'lists', 'matrix', 'medians', 'members', 'metrics', 'ordering',
-  'partition', 'points', 'pooling', 'prim', 'queue', 'reduction', 'rounds', 'row_cache', 'rows',
-  'searching', 'sieve', 'sifting', 'sparse', 'square', 'store', 'untied', 'workspace',
+  'listed_members', 'listing', 'lists', 'matrix', 'medians', 'members', 'merges', 'metrics',
+  'ordering', 'partition', 'points', 'pooling', 'prim', 'queue', 'reduction', 'rounds',
+  'row_cache', 'rows', 'searching', 'sieve', 'sifting', 'sparse', 'square', 'store', 'untied',
+  'workspace',
 ]
   modules += [[name, name, []]]
   py.install_sources(core / name + '.pyi', subdir: core)

@@ -24,7 +24,7 @@ from verifier import METHODS, REDUCIBLE, SQUARED, verify, verify_medians
 
 import hclust_fast as hc
 from hclust_fast import _levels, _tuning
-from hclust_fast._metrics import METRICS
+from hclust_fast._metrics.table import METRICS
 
 _OUT_OF_RANGE = "overflow|wider range"
 _EXPONENTS = (0,) * 8 + (-1000, -520, -400, -300, -60, 60, 300, 400, 490, 520, 950)

@@ -79,5 +79,10 @@ TILE_ROUTES = {
     "tiles with short lists": {**_TILES, **_FEW_LISTED, "LARGEST_FINISH": 12, "STORED_FROM": 5},
     "tiles and chain": {**_TILES, **_FEW_LISTED, **_NO_FINISH, "QUERIES_ON_TILES": 0},
 }
-_UNTIED = {"TREE_FROM": 0, "LAST_TREE": 4, "tree_cost": lambda *_: 0}
+_UNTIED = {
+    "TREE_FROM": 0,
+    "UNTIED_FROM": {"single": 0, "ward": 0},
+    "LAST_TREE": 4,
+    "tree_cost": lambda *_: 0,
+}
 EVERY_ROUTE = ROUTES | TREE_ROUTES | TILE_ROUTES | {"tree until a tie": _UNTIED}

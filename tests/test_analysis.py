@@ -334,3 +334,14 @@ def test_odd_tables():
         < hc.cluster(rare, "average", "none", "seuclidean").cut(2).stability(20)["resamples"].max()
         < 20
     )
+
+
+@pytest.mark.parametrize("shift", [0, -1e-15])
+@pytest.mark.parametrize("drift", [-3e-15, 3e-15])
+def test_a_record_that_cuts_at_a_merges_height_survives_its_last_bits(shift, drift):
+    X = np.random.default_rng(0).normal(size=(50, 2))
+    tree = hc.cluster(X, "ward", "none")
+    groups = tree.cut(height=tree.Z[-4, 2] * (1 + shift))
+    record = groups.record()
+    record["cut"]["height"] *= 1 + drift
+    assert hc.replay(record, X).labels.equals(groups.labels)

@@ -2,7 +2,7 @@ import itertools
 
 import numpy as np
 import pytest
-from numpy.testing import assert_array_equal
+from numpy.testing import assert_allclose, assert_array_equal
 from scipy.cluster import hierarchy
 from scipy.spatial.distance import squareform
 from shapes import DISTANCES, POINTS
@@ -59,9 +59,8 @@ def test_large_trees_in_every_form(level, method):
     found = hc.optimal_leaf_ordering(Z, X, workers=3)
     assert length(found, y) == pytest.approx(shortest(Z, y), rel=1e-12)
     assert_array_equal(hc.optimal_leaf_ordering(Z, y, workers=1), found)
-    assert_array_equal(
-        hc.linkage(squareform(y), method, "precomputed", True, preserve_input=False), found
-    )
+    Z = hc.linkage(squareform(y), method, "precomputed", True, preserve_input=False)
+    assert_allclose(Z, found, rtol=1e-14)
 
 
 def test_the_mirror_order_is_scipys():

@@ -9,7 +9,7 @@ from shapes import DISTANCES, POINTS
 from verifier import METHODS, REDUCIBLE, naive_linkage, verify
 
 import hclust_fast as hc
-from hclust_fast._metrics import METRICS
+from hclust_fast._metrics.table import METRICS
 
 
 def algorithms(method):
@@ -179,16 +179,18 @@ class TestWithoutAMatrixUpToTwoThousand:
     @pytest.mark.usefixtures("scipy_rounds_plainly")
     @pytest.mark.parametrize("seed", range(12))
     @pytest.mark.parametrize("tied", [[0, 1, 2], [0, 1, 10, 11], [0, 1, 4, 5, 8, 9], [0, 0, 0]])
-    def test_one_tie_sends_ward_from_the_tree(self, seed, tied):
+    @pytest.mark.parametrize("method", ["single", "ward"])
+    def test_one_tie_ends_the_attempt_on_a_tree(self, seed, tied, method):
         rng = np.random.default_rng(seed)
-        X = rng.permutation(np.append(rng.random(700) * 3000 + 100, tied))[:, None]
-        assert "k-d tree" in hc.plan(X, "ward").route
-        assert_array_equal(hc.linkage(X, "ward"), hierarchy.linkage(X, "ward"))
+        X = rng.permutation(np.append(rng.random(900) * 3000 + 100, tied))[:, None]
+        assert "k-d tree" in hc.plan(X, method).route
+        assert_array_equal(hc.linkage(X, method), hierarchy.linkage(X, method))
 
-    def test_without_ties_ward_stays_on_the_tree(self, monkeypatch):
+    @pytest.mark.parametrize("method", ["single", "ward"])
+    def test_without_ties_the_tree_serves(self, monkeypatch, method):
         X = np.random.default_rng(10).random((2000, 2))
-        monkeypatch.delattr("hclust_fast._points_route.merge_on_computed_rows")
-        assert_allclose(hc.linkage(X, "ward"), hierarchy.linkage(X, "ward"), rtol=1e-12)
+        monkeypatch.delattr("hclust_fast._routes.points.merge_on_computed_rows")
+        assert_allclose(hc.linkage(X, method), hierarchy.linkage(X, method), rtol=1e-12)
 
     @pytest.mark.parametrize("metric", [metric.name for metric in METRICS])
     def test_computed_rows_are_those_of_the_matrix(self, tune, metric):

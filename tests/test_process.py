@@ -13,7 +13,8 @@ import numpy as np
 import pytest
 
 import hclust_fast as hc
-from hclust_fast import _tree_route, _tuning
+from hclust_fast import _tuning
+from hclust_fast._routes import tree
 from hclust_fast._team import Team
 
 
@@ -33,7 +34,7 @@ def test_an_interrupt_lands_inside_the_comparison_of_two_huge_clusters(monkeypat
     angles = np.random.default_rng(2).uniform(0, 2 * np.pi, 200_000)
     work = []
 
-    class Watched(_tree_route.MemberStore):
+    class Watched(tree.MemberStore):
         def stop_when(self, alive):
             self.is_last = alive == 1
             if self.is_last and len(work) == 1:
@@ -44,7 +45,7 @@ def test_an_interrupt_lands_inside_the_comparison_of_two_huge_clusters(monkeypat
             if self.is_last:
                 work.append(self.work())
 
-    monkeypatch.setattr(_tree_route, "MemberStore", Watched)
+    monkeypatch.setattr(tree, "MemberStore", Watched)
     monkeypatch.setattr(_tuning, "LAST_TREE", 8)
     circle = np.column_stack([np.cos(angles), np.sin(angles)])
     hc.linkage(circle, "complete", workers=workers)

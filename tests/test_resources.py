@@ -11,7 +11,7 @@ from shapes import POINTS
 
 import hclust_fast as hc
 from hclust_fast import _resources, _tuning
-from hclust_fast._metrics import METRICS
+from hclust_fast._metrics.table import METRICS
 
 
 def peak(function):
@@ -192,7 +192,7 @@ def test_plan_describes_the_route():
     assert hc.plan(X[:, :2], "ward").route == "rounds on a k-d tree of centres"
     assert "centres" in hc.plan(X, "average", "cosine").route
     assert "members" in hc.plan(X, "average", "cityblock").route
-    assert "does not prune, distance matrix" in hc.plan(X[:9000], "complete").route
+    assert "does not prune, distance matrix" in hc.plan(X[:17_000], "complete").route
     assert "does not prune, rounds on filtered tiles" in hc.plan(X[:5000], "ward").route
     assert "matrix" not in hc.plan(X[:5000], "ward", max_memory="20MB").route
     assert "meets a tie, nearest-neighbour chain on rows" in hc.plan(X[:2000], "ward").route

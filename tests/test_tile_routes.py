@@ -9,9 +9,9 @@ from verifier import METHODS, REDUCIBLE, verify
 
 import hclust_fast as hc
 from hclust_fast import _tuning
-from hclust_fast._metrics import METRICS
-from hclust_fast._pooling import MemoPooling
-from hclust_fast._tile_passes import Passes
+from hclust_fast._metrics.table import METRICS
+from hclust_fast._routes.pooling import MemoPooling
+from hclust_fast._routes.tile_passes import Passes
 
 ANY_METRIC = REDUCIBLE[:4]
 
@@ -147,5 +147,5 @@ def test_hubs_go_to_the_matrix_while_it_is_small(monkeypatch, shape, unused):
     X = rng.normal(size=(4000, 300)) * rng.uniform(0.1, 2, (4000, 1))
     X = X if shape == "hubs" else WIDE[shape](rng, 4000)
     expected = hc.linkage(hc.pdist(X), "ward")
-    monkeypatch.delattr(f"hclust_fast._points_route.{unused}")
+    monkeypatch.delattr(f"hclust_fast._routes.points.{unused}")
     assert_allclose(hc.linkage(X, "ward"), expected, rtol=1e-10)

@@ -8,7 +8,8 @@ from shapes import POINTS, column
 from verifier import METHODS, REDUCIBLE, verify
 
 import hclust_fast as hc
-from hclust_fast import _tree_route, _tuning
+from hclust_fast import _tuning
+from hclust_fast._routes import tree
 
 ANY_METRIC = REDUCIBLE[:4]
 
@@ -100,12 +101,12 @@ def test_a_giant_that_takes_in_points_one_by_one_stays_quadratic(tune, monkeypat
     monkeypatch.setattr(_tuning, "LAST_TREE", 10**6)
     work = []
 
-    class Counted(_tree_route.MemberStore):
+    class Counted(tree.MemberStore):
         def survivors(self):
             work[-1] += self.work()
             return super().survivors()
 
-    monkeypatch.setattr(_tree_route, "MemberStore", Counted)
+    monkeypatch.setattr(tree, "MemberStore", Counted)
     for n in (200, 800):
         X = np.zeros((n, 800))
         X[range(n), range(n)] = 1 + np.arange(n) / n  # every point is nearest to the first
@@ -116,9 +117,9 @@ def test_a_giant_that_takes_in_points_one_by_one_stays_quadratic(tune, monkeypat
 
 def test_a_tree_that_cannot_prune_gives_way_to_the_matrix(monkeypatch):
     finished = []
-    run = _tree_route.TreeRoute.run
+    run = tree.TreeRoute.run
     monkeypatch.setattr(
-        _tree_route.TreeRoute, "run", lambda *args: finished.append(run(*args)) or finished[-1]
+        tree.TreeRoute, "run", lambda *args: finished.append(run(*args)) or finished[-1]
     )
     rng = np.random.default_rng(6)
     flat = rng.normal(size=(9000, 2)) @ rng.normal(size=(2, 30))

@@ -6,6 +6,7 @@ import platform
 import warnings
 from collections.abc import Mapping
 from importlib.metadata import version
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -155,4 +156,10 @@ def _refit(record: Mapping[str, Any], table: Any, workers: int | None) -> Groups
     rule = Rule(*(_from_json(record["cut"][key]) for key in Rule._fields))
     if left_out := record["left_out_positions"]:
         tree = tree._without(np.isin(np.arange(len(whole.index)), left_out))
-    return Groups(tree, rule, rule.apply(tree.Z))
+    labels = rule.apply(tree.Z)
+    if rule.height is not None:  # a cut at a merge's own height must not hang on its last bits
+        near = (rule._replace(height=rule.height * factor) for factor in (1, 1 + 1e-12, 1 - 1e-12))
+        recorded = list(compress(record["labels"], tree._is_kept))
+        cuts = (other.apply(tree.Z) for other in near)
+        labels = next((cut for cut in cuts if np.array_equal(cut, recorded)), labels)
+    return Groups(tree, rule, labels)

@@ -1,8 +1,8 @@
 from .._arrays import Array, Floats
+from .._routes.tree import Space
 from .._team import Team
-from .._tree_route import Space
 from .close_pairs import ClosePairs
-from .dendrogram import Merges
+from .merges import Merges
 from .reduction import Groups
 
 def contract(close: ClosePairs, sizes: Floats, merges: Merges) -> Groups: ...

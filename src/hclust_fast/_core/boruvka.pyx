@@ -12,9 +12,9 @@ from libc.math cimport INFINITY
 
 from .basics cimport NOBODY, Neighbour, find_root, intp, is_nearer, neighbour, nobody
 from .close_pairs cimport ClosePairs
-from .dendrogram cimport Merges, record
 from .dispatch cimport tree_loops
 from .kdtree cimport KdTree, search_of
+from .merges cimport Merges, record
 from .reduction cimport Groups
 from .tree_layout cimport LEAF, MIXED, Search, Tag, Tree, summary_of, tag_of
 from .workspace cimport Workspace

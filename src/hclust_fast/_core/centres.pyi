@@ -1,6 +1,6 @@
 from .._arrays import Array, Floats
+from .._routes.tree import Clusters, Space
 from .._team import Team
-from .._tree_route import Clusters, Space
 from .store import Store
 
 class CentreStore(Store):

@@ -26,7 +26,7 @@ cnp.import_array()
 
 cdef class CentreStore(Store):
     def __init__(self, clusters, cnp.ndarray[intp] order, Linkage linkage, space, team):
-        """Cluster i is number `order[i]` of `clusters` (hclust_fast/_tree_route.py)."""
+        """Cluster i is number `order[i]` of `clusters` (hclust_fast/_routes/tree.py)."""
         cdef intp i
         cdef Tag tag = Tag.LIGHTNESS if linkage == Linkage.WARD else Tag.NO_TAG
         # Spreads say nothing about distances that are not squared, except to bound the largest.

@@ -1,4 +1,4 @@
-from .dendrogram import Merges
+from .merges import Merges
 from .store import Store
 
 def run(store: Store, merges: Merges) -> None: ...

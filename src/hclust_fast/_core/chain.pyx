@@ -1,7 +1,7 @@
 """The nearest-neighbour chain: O(n) queries for any reducible linkage."""
 
 from .basics cimport UNKNOWN, Neighbour, intp, is_nearer, neighbour, nobody
-from .dendrogram cimport Merges, pulse, record
+from .merges cimport Merges, pulse, record
 from .store cimport Store
 from .workspace cimport Workspace
 

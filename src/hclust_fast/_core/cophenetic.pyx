@@ -8,6 +8,7 @@ cimport numpy as cnp
 from libc.stdint cimport int32_t
 
 from .basics cimport intp
+from .dendrogram cimport Span, spans_of
 from .matrix cimport Matrix
 from .workspace cimport Workspace
 
@@ -23,18 +24,17 @@ cdef class Cophenetic(Workspace):
 
     def __init__(self, cnp.ndarray[double, ndim=2, mode="c"] Z, cnp.ndarray[double] heights):
         """`Z` is valid, and `heights` stand in for its own."""
-        cdef intp n = len(Z) + 1, step, left, start, gap
-        cdef intp* first = self.indices(2 * n - 1, 0)
+        cdef intp n = len(Z) + 1, step, gap
+        cdef const Span* spans = spans_of(self, Z)
         self.size, self.heights = n, self.doubles(n, 0)
         self.place = <int32_t*> self.reserve(n * sizeof(int32_t))
         self.later_left, self.later_right = self.indices(n, 0), self.indices(n, 0)
-        for step in range(n - 2, -1, -1):
-            left, start = <intp> Z[step, 0], first[n + step]
-            gap = start + (0 if left < n else <intp> Z[left - n, 3] - 1)
-            first[left], first[<intp> Z[step, 1]], self.heights[gap] = start, gap + 1, heights[step]
-            self.later_left[gap], self.later_right[gap] = start - 1, start + <intp> Z[step, 3] - 1
+        for step in range(n - 1):
+            gap = spans[<intp> Z[step, 0]].stop - 1
+            self.heights[gap], self.later_left[gap] = heights[step], spans[n + step].start - 1
+            self.later_right[gap] = spans[n + step].stop - 1
         for step in range(n):
-            self.place[step] = first[step]
+            self.place[step] = spans[step].start
 
     cdef void meetings(self, intp i, double* by_place) noexcept nogil:
         cdef intp gap = self.place[i], place

@@ -1,34 +1,10 @@
-from cpython.exc cimport PyErr_CheckSignals
+cimport numpy as cnp
 
 from .basics cimport intp
 from .workspace cimport Workspace
 
-cdef struct Merge:
-    intp a, b  # one observation from each side
-    double height
+cdef struct Span:
+    intp start, stop
 
 
-cdef class Merges(Workspace):
-    cdef public intp count
-    cdef readonly intp observations
-    cdef public object progress  # None, or called with the share of the merges that is made
-    cdef Merge* merges
-    cdef intp* names
-
-
-cdef inline void record(Merges merges, intp a, intp b, double height) noexcept nogil:
-    cdef Merge* merge = merges.merges + merges.count
-    merge.a, merge.b, merge.height = merges.names[a], merges.names[b], height
-    merges.count += 1
-
-
-cdef inline int pulse(Merges merges, intp* work, intp more) except -1 nogil:
-    """Count steps of a few nanoseconds each. Now and then, let Ctrl-C land and report progress."""
-    work[0] += more
-    if work[0] > 1 << 23:
-        work[0] = 0
-        with gil:
-            PyErr_CheckSignals()
-            if merges.progress is not None:
-                merges.progress(merges.count / <double> merges.observations)
-    return 0
+cdef Span* spans_of(Workspace memory, cnp.ndarray[double, ndim=2, mode="c"] Z) except NULL

@@ -1,5 +1,5 @@
 from .._arrays import Array
-from .dendrogram import Merges
+from .merges import Merges
 from .points import Points
 
 def merge_duplicates(points: Points, is_bits: bool, merges: Merges) -> Array: ...

@@ -7,7 +7,7 @@ from libc.stdint cimport INT64_MIN, uint64_t
 from libc.string cimport memcmp
 
 from .basics cimport NOBODY, intp, prefetch, scramble
-from .dendrogram cimport Merges, pulse, record
+from .merges cimport Merges, pulse, record
 from .points cimport Points, Stored
 from .tournament cimport leaf_count
 from .workspace cimport Workspace

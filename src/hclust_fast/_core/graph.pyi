@@ -1,8 +1,8 @@
 from .._arrays import Array, Floats
 from .anchors import AnchoredCentres
-from .dendrogram import Merges
 from .distances import Distances
 from .matrix import Matrix
+from .merges import Merges
 from .store import Store
 
 def components(size: int, links: Array) -> Array: ...

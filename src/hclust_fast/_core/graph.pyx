@@ -7,13 +7,14 @@ links' own lengths: two links to one cluster combine by Lance-Williams, and a lo
 import numpy as np
 
 cimport numpy as cnp
+from cpython.exc cimport PyErr_CheckSignals
 
 from .anchors cimport AnchoredCentres, Desk, prefetch_centre, prefetch_names
 from .basics cimport NOBODY, Neighbour, find_root, intp, is_nearer, neighbour, nobody, prefetch
-from .dendrogram cimport Merges, pulse, record
 from .distances cimport DESK_ROWS, Distances
 from .linkages cimport Linkage, after_merge
 from .matrix cimport Matrix, entry
+from .merges cimport Merges, pulse, record
 from .store cimport Store
 from .workspace cimport Workspace
 
@@ -102,6 +103,9 @@ cdef class GraphStore(Store):
             for i in range(n):
                 self.first[i], self.sizes[i] = NOBODY, sizes[i]
             for t in range(links.shape[0]):
+                if t % ((1 << 22) // self.link_cost + 1) == 0:
+                    with gil:
+                        PyErr_CheckSignals()
                 if self.squared:
                     length = centres.distance(links[t, 0], links[t, 1], &self.desk)
                 else:

@@ -1,6 +1,6 @@
 from .._arrays import Array, Floats
 from .._recipe import Recipe
-from .._tile_passes import Tile
+from .._routes.tile_passes import Tile
 from .distances import Distances
 
 class Listing(Distances):

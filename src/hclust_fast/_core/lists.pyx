@@ -129,7 +129,7 @@ cdef class Lists(Workspace):
 
 
 cdef class TileLists(Lists):
-    """The lists of a `Tile` (hclust_fast/_tile_passes.py), by place: its rows, then its columns.
+    """The lists of a `Tile` (_routes/tile_passes.py), by place: its rows, then its columns.
 
     Its pairs are those of places i < j, with i below `rows` and j from `first_column` on.
     """

@@ -73,13 +73,9 @@ cdef class Medians(Workspace):
                     self.values[k * self.count + i] = Value(-points[i, k], NOBODY, NOBODY)
                     self.halves[i * self.dims + k] = Halves([i, NOBODY], self.weights[i])
 
-    def renumber(self, cnp.ndarray[intp] kept):
-        """From now on, cluster `i` is the one that was `kept[i]`."""
-        cdef intp* names = self.indices(len(kept), 0)
-        cdef intp i
-        for i in range(len(kept)):
-            names[i] = self.names[kept[i]]
-        self.names = names
+    def renumber(self, kept):
+        """As `Merges.renumber`."""
+        self.names = self.picked(self.names, kept)
 
     cdef void move_top(self, Value* values, Halves* halves, intp side) noexcept nogil:
         cdef intp top = halves.tops[side]

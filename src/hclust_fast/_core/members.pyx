@@ -44,7 +44,7 @@ cdef class MemberStore(CentreStore):
     cdef Part* parts
     cdef Bench* benches
     cdef intp workers, total, most_members
-    cdef double most_work
+    cdef double most_work, step_cost
     cdef double* memos
     cdef intp memo_owners[MEMOS]
     cdef object team, interruption
@@ -81,9 +81,9 @@ cdef class MemberStore(CentreStore):
         count = n // self.size
         self.query_cost *= 2 + count * (1 if linkage == Linkage.COMPLETE else 1 + count // 16)
 
-    def limit(self, intp most_members, double most_work):
+    def limit(self, intp most_members, double most_work, double step_cost):
         """Refuse larger clusters, and be spent after this much `work`."""
-        self.most_members, self.most_work = most_members, most_work
+        self.most_members, self.most_work, self.step_cost = most_members, most_work, step_cost
 
     def keep_memos(self):
         """Let clusters that are costly to ask about remember their distances. For one worker.
@@ -105,7 +105,7 @@ cdef class MemberStore(CentreStore):
         for worker in range(self.workers):
             steps += search_of(self.index, worker).steps
             pairs += self.benches[worker].pairs
-        return steps * (8 + 2. * self.points.dims) + pairs * (0.2 + 0.06 * self.points.dims)
+        return steps * self.step_cost + pairs * (0.2 + 0.06 * self.points.dims)
 
     cdef bint is_spent(self) noexcept nogil:
         return self.alive <= self.stop_at or self.counted_work() > self.most_work or self.is_stopped

@@ -62,9 +62,9 @@ cdef inline void _row(
     cdef double third[PANEL_WIDTH]
     cdef double fourth[PANEL_WIDTH]
     cdef double weight, a, p = formula.p, start = INFINITY if term == Term.LEAST_SUM else 0
-    cdef intp features = max(formula.features, 1), size = features * PANEL_WIDTH, t, k, lane
+    cdef intp features = max(formula.features, 1), size = features * PANEL_WIDTH, _, k, lane
     cdef const double* b
-    for t in range(count // together):
+    for _ in range(count // together):
         for lane in range(PANEL_WIDTH):
             first[lane] = second[lane] = third[lane] = fourth[lane] = start
         for k in range(features):

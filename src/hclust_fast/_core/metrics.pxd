@@ -1,5 +1,5 @@
 # Every distance formula: a term for each feature, added up in order, and then a finish.
-# hclust_fast/_metrics.py says which of them make up each named metric.
+# hclust_fast/_metrics/table.py says which of them make up each named metric.
 
 from libc.float cimport DBL_MAX, DBL_MIN
 from libc.math cimport fabs, log, pow, sqrt

@@ -11,6 +11,7 @@ cimport numpy as cnp
 from libc.math cimport INFINITY
 
 from .basics cimport intp, round_up
+from .dendrogram cimport Span, spans_of
 from .dispatch cimport metric_loops
 from .matrix cimport Matrix
 from .metrics cimport STRIP, TILE_ROWS, Formula, Term
@@ -25,9 +26,6 @@ cdef enum:
     DEPTH = 128    # terms at a time
     COLUMNS = 192  # a multiple of every panel width
     TILE = 32
-
-cdef struct Span:
-    intp start, stop
 
 cdef struct Block:
     double* data
@@ -96,19 +94,13 @@ cdef class Ordering(Workspace):
 
     def __init__(self, cnp.ndarray[double, ndim=2, mode="c"] Z, cnp.ndarray square):
         """`Z` is valid, and `square` holds zeros."""
-        cdef intp n = len(Z) + 1, step, left, right, middle
-        cdef Span whole
+        cdef intp n = len(Z) + 1, step
         self.buffers.append(square)
         self.size, self.paths = n, <double*> cnp.PyArray_DATA(square)
         self.children, self.place = self.indices(2 * n, 0), self.indices(n, 0)
-        self.spans = <Span*> self.reserve((2 * n - 1) * sizeof(Span))
-        self.spans[2 * n - 2] = Span(0, n)
-        for step in range(n - 2, -1, -1):
-            left, right, whole = <intp> Z[step, 0], <intp> Z[step, 1], self.spans[n + step]
-            middle = whole.start + (1 if left < n else <intp> Z[left - n, 3])
-            self.spans[left] = Span(whole.start, middle)
-            self.spans[right] = Span(middle, whole.stop)
-            self.children[2 * step], self.children[2 * step + 1] = left, right
+        self.spans = spans_of(self, Z)
+        for step in range(2 * n - 2):
+            self.children[step] = <intp> Z[step // 2, step % 2]
         cdef cnp.ndarray[intp] leaves = np.empty(n, np.intp)
         for step in range(n):
             self.place[step], leaves[self.spans[step].start] = self.spans[step].start, step

@@ -1,6 +1,6 @@
 from .columns import Columns
-from .dendrogram import Merges
 from .matrix import Matrix
+from .merges import Merges
 
 def run(matrix: Matrix, merges: Merges) -> None: ...
 def run_on_columns(columns: Columns, merges: Merges) -> None: ...

@@ -6,9 +6,9 @@ from libc.stdint cimport INT64_MAX, int64_t, uint64_t
 
 from .basics cimport from_bits, intp, prefetch, round_up, to_bits
 from .columns cimport ALIGNMENT, RUN, Columns
-from .dendrogram cimport Merges, pulse, record
 from .dispatch cimport row_loops
 from .matrix cimport Matrix, lookahead
+from .merges cimport Merges, pulse, record
 from .workspace cimport Workspace
 
 cdef enum:

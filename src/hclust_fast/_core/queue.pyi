@@ -1,5 +1,5 @@
 from .._team import Team
-from .dendrogram import Merges
+from .merges import Merges
 from .store import Store
 
 def run(store: Store, merges: Merges, team: Team | None = None) -> None: ...

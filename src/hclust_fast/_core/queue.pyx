@@ -3,7 +3,7 @@
 from libc.math cimport sqrt
 
 from .basics cimport UNKNOWN, Neighbour, intp, neighbour, nobody
-from .dendrogram cimport Merges, pulse, record
+from .merges cimport Merges, pulse, record
 from .store cimport Store
 from .tournament cimport leaf_count, play_all, prefetch_path, replace
 from .workspace cimport Workspace

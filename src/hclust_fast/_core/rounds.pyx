@@ -1,7 +1,7 @@
 """Rounds: merge every pair of mutual nearest neighbours at once. For reducible linkages."""
 
 from .basics cimport NOBODY, Neighbour, intp
-from .dendrogram cimport Merges, pulse, record
+from .merges cimport Merges, pulse, record
 from .store cimport Store
 from .workspace cimport Workspace
 

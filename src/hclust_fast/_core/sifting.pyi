@@ -1,6 +1,6 @@
 from .._arrays import Array
+from .._routes.tile_passes import Tile
 from .._team import Team
-from .._tile_passes import Tile
 from .sieve import Sieve
 
 COST_OF_DOT: int

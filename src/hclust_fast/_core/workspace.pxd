@@ -8,4 +8,5 @@ cdef class Workspace:
     cdef void* reserve(self, intp size) except NULL
     cdef double* doubles(self, intp count, double value) except NULL
     cdef intp* indices(self, intp count, intp value) except NULL
+    cdef intp* picked(self, const intp* values, rows) except NULL
     cdef intp* sequence(self, intp count) except NULL

@@ -57,6 +57,14 @@ cdef class Workspace:
             result[i] = value
         return result
 
+    cdef intp* picked(self, const intp* values, rows) except NULL:
+        cdef cnp.ndarray[intp] places = rows
+        cdef intp* result = <intp*> self.reserve(len(places) * sizeof(intp))
+        cdef intp i
+        for i in range(len(places)):
+            result[i] = values[places[i]]
+        return result
+
     cdef intp* sequence(self, intp count) except NULL:
         """0, 1, 2 and so on."""
         cdef intp* result = <intp*> self.reserve(count * sizeof(intp))

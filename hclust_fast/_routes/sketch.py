@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from . import _tuning
-from ._arrays import Array, squared_lengths
-from ._core.basis import orthonormalise, products
-from ._core.sifting import COST_OF_DOT
+from .. import _tuning
+from .._arrays import Array, squared_lengths
+from .._core.basis import orthonormalise, products
+from .._core.sifting import COST_OF_DOT
 
 _WIDTHS = (15, 31, 47, 63, 95, 127, 159, 191)  # one more coordinate holds the length of the rest
 _MOST_FEATURES = 8192  # beyond that, the allowance for rounding makes a sketch useless

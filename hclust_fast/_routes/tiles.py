@@ -6,27 +6,27 @@ from functools import partial
 
 import numpy as np
 
-from ._arrays import Array, Floats
-from ._core.dendrogram import Merges
-from ._core.distances import Distances
-from ._core.lists import Lists
-from ._core.metrics import Finish
-from ._core.partition import Partition
-from ._core.searching import FullSearch
-from ._core.sieve import Sieve
-from ._list_merging import ListMerging
-from ._memory import STRIP_OVER_BLOCK
-from ._methods import SINGLE, WARD, Method
-from ._pdist import pair_work
-from ._pooled_finish import finish_on_matrix
-from ._recipe import Recipe
-from ._route import Route, Tiling
-from ._sketch import find_basis
-from ._team import LONGEST_TASK, Team
-from ._tile_passes import Passes, shuffle
-from ._tile_scans import ExactScan, FilteredScan
-from ._tile_spanning import span
-from ._work import Work
+from .._arrays import Array, Floats
+from .._core.distances import Distances
+from .._core.lists import Lists
+from .._core.merges import Merges
+from .._core.metrics import Finish
+from .._core.partition import Partition
+from .._core.searching import FullSearch
+from .._core.sieve import Sieve
+from .._filling import pair_work
+from .._memory import STRIP_OVER_BLOCK
+from .._methods import SINGLE, WARD, Method
+from .._recipe import Recipe
+from .._route import Route, Tiling
+from .._team import LONGEST_TASK, Team
+from .._work import Work
+from .list_merging import ListMerging
+from .pooled_finish import finish_on_matrix
+from .sketch import find_basis
+from .tile_passes import Passes, shuffle
+from .tile_scans import ExactScan, FilteredScan
+from .tile_spanning import span
 
 _HUB_SAMPLE = 128
 

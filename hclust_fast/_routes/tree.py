@@ -9,24 +9,24 @@ from typing import NamedTuple
 
 import numpy as np
 
-from . import _tuning
-from ._arrays import Array, Floats
-from ._core import chain, queue
-from ._core.boruvka import TreeSpanning
-from ._core.centres import CentreStore
-from ._core.dendrogram import Merges
-from ._core.kdorder import tree_order
-from ._core.medians import Medians, MedianStore
-from ._core.members import MemberStore
-from ._core.metrics import Finish, Term
-from ._core.points import Points
-from ._core.rounds import Rounds
-from ._core.untied import UntiedCentreStore
-from ._methods import COMPLETE, MEMBER_MEDIAN, SINGLE, WARD, Method
-from ._pooled_finish import finish_on_matrix
-from ._recipe import Recipe
-from ._route import Route
-from ._team import Team
+from .. import _tuning
+from .._arrays import Array, Floats
+from .._core import chain, queue
+from .._core.boruvka import TreeSpanning
+from .._core.centres import CentreStore
+from .._core.kdorder import tree_order
+from .._core.medians import Medians, MedianStore
+from .._core.members import MemberStore
+from .._core.merges import Merges
+from .._core.metrics import Finish, Term
+from .._core.points import Points
+from .._core.rounds import Rounds
+from .._core.untied import UntiedCentreStore
+from .._methods import COMPLETE, MEMBER_MEDIAN, SINGLE, WARD, Method
+from .._recipe import Recipe
+from .._route import Route
+from .._team import Team
+from .pooled_finish import finish_on_matrix
 
 
 class Space(NamedTuple):
@@ -148,15 +148,16 @@ class TreeRoute:
     def _limit(self, store: MemberStore, points: Floats, has_stalled: bool) -> None:
         """Keep a level's work within a few passes over all pairs."""
         most_work = 4 * self._pass_cost(points) + _tuning.FREE_WORK
+        most_members = len(points)
         if has_stalled:
             store.keep_memos()
             fits = store.size <= self.route.largest_matrix
             most_work += _tuning.matrix_cost(store.size) if fits else math.inf
-            store.limit(len(points), max(most_work, _tuning.FREE_WORK))
-        elif self.method is COMPLETE:
-            store.limit(len(points), most_work)
-        else:  # the matrix compares large clusters for nothing, so do not run ahead
-            store.limit(64 + 16 * len(points) // store.size, most_work)
+            most_work = max(most_work, _tuning.FREE_WORK)
+        elif self.method is not COMPLETE:
+            # The matrix compares large clusters for nothing, so do not run ahead.
+            most_members = 64 + 16 * len(points) // store.size
+        store.limit(most_members, most_work, _tuning.step_cost(points.shape[1]))
 
     def _hands_over(self, members: Members, work: float, has_stalled: bool) -> bool:
         left = len(members.starts) - 1

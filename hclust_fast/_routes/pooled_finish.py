@@ -7,19 +7,19 @@ from itertools import pairwise
 
 import numpy as np
 
-from . import _tuning
-from ._arrays import Array, Floats
-from ._core.dendrogram import Merges
-from ._core.matrix import Matrix
-from ._core.pooling import Pooling
-from ._matrix_route import merge_all
-from ._memory import POOLED_BLOCKS_PER_WORKER, pooled_block
-from ._methods import Method
-from ._pdist import pair_work
-from ._recipe import Recipe
-from ._route import Route
-from ._team import Team
-from ._work import Work
+from .. import _tuning
+from .._arrays import Array, Floats
+from .._core.matrix import Matrix
+from .._core.merges import Merges
+from .._core.pooling import Pooling
+from .._filling import pair_work
+from .._memory import POOLED_BLOCKS_PER_WORKER, pooled_block
+from .._methods import Method
+from .._recipe import Recipe
+from .._route import Route
+from .._team import Team
+from .._work import Work
+from .matrix import merge_all
 
 Corners = tuple[int, int, int, int]  # a block's first row, its end, its first column and their end
 

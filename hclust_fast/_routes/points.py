@@ -1,32 +1,32 @@
 """Clusters observations: collapses duplicates, then searches a tree or tiles, or fills a matrix."""
 
 import math
-from dataclasses import replace
 
 import numpy as np
 
-from . import _tuning
-from ._arrays import Array, Floats
-from ._computed_route import merge_on_computed_rows
-from ._core.dendrogram import Merges
-from ._core.distances import Distances
-from ._core.duplicates import merge_duplicates
-from ._core.matrix import Matrix
-from ._core.metrics import Finish, Term
-from ._core.points import Points
-from ._core.untied import NEAR_TIE
-from ._distance_checks import NEGLIGIBLE
-from ._job import Job
-from ._matrix_route import label_merges, link_matrix, rescale_heights
-from ._methods import MEMBER_MEDIAN, SINGLE
-from ._metrics import Metric, largest_in_rows, power_of_two
-from ._observations import Observations
-from ._pdist import UndefinedDistance, call_for_each_pair, explain, fill_distances
-from ._recipe import Recipe
-from ._route import Route
-from ._team import Team
-from ._tile_route import TileRoute, gives_sums, has_hubs
-from ._tree_route import Space, TreeRoute, gives_distances
+from .. import _tuning
+from .._arrays import Array, Floats
+from .._core.distances import Distances
+from .._core.duplicates import merge_duplicates
+from .._core.matrix import Matrix
+from .._core.merges import Merges
+from .._core.metrics import Finish, Term
+from .._core.untied import NEAR_TIE
+from .._distance_checks import NEGLIGIBLE
+from .._filling import UndefinedDistance, explain, fill_distances
+from .._job import Job
+from .._methods import MEMBER_MEDIAN, SINGLE
+from .._metrics.function import call_for_each_pair
+from .._metrics.magnitudes import rescaled, with_weights_folded_in
+from .._metrics.table import Metric
+from .._observations import Observations
+from .._recipe import Recipe
+from .._route import Route
+from .._team import Team
+from .computed import merge_on_computed_rows
+from .matrix import label_merges, link_matrix, rescale_heights
+from .tiles import TileRoute, gives_sums, has_hubs
+from .tree import Space, TreeRoute, gives_distances
 
 _SAFE_EXPONENT = 400  # sums of squares of such coordinates, times sizes, stay finite
 _SMALLEST_SUM = 1e-290
@@ -55,7 +55,9 @@ def link_points(job: Job, route: Route, merges: Merges, team: Team) -> Floats:
     if count == 1:
         return merges.to_linkage_matrix(False)
     try:
-        if (route.has_tree or route.tiling) and (data.is_tame or not route.keeps_ties):
+        if (route.has_tree or route.tiling) and not (
+            route.keeps_ties and _needs_scipys_sums(data, recipe)
+        ):
             Z = _link_without_matrix(recipe, data, job, route, sizes, merges, team)
             if Z is not None:
                 return Z
@@ -70,6 +72,11 @@ def link_points(job: Job, route: Route, merges: Merges, team: Team) -> Floats:
         raise explain(fault, recipe, job.metric, "y", rows) from None
     del recipe
     return link_matrix(matrix, job, route, sizes, merges, team)
+
+
+def _needs_scipys_sums(data: Observations, recipe: Recipe) -> bool:
+    """Whole numbers nearly always tie, and extreme ones would have to be rescaled."""
+    return not data.is_tame or data.must_round_like_scipy(recipe.points)
 
 
 def _collapse_duplicates(
@@ -103,15 +110,12 @@ def _link_without_matrix(
         is_norm and not 2.0**-_SAFE_EXPONENT < data.smallest <= data.largest < 2.0**_SAFE_EXPONENT
     )
     if is_extreme and recipe.points.adjustments is None and space.finish != Finish.ARC:
-        stretch = 0 if recipe.weights is None else max(math.frexp(recipe.weights.max())[1] // 2, 0)
-        factor = float(power_of_two(_SAFE_EXPONENT - stretch, largest_in_rows(recipe.points).max()))
-        points, exponent = recipe.points.adjust(factor=factor), math.frexp(factor)[1] - 1
-        recipe = replace(recipe, points=points, doubts=None, centre=None)
+        recipe, exponent = rescaled(recipe, _SAFE_EXPONENT)
     else:
         is_extreme = False
 
     if method is MEMBER_MEDIAN and recipe.weights is not None:  # medians scale with their columns
-        recipe = Recipe(Points(recipe.points.dense() * np.sqrt(recipe.weights)), *space)
+        recipe = Recipe(with_weights_folded_in(recipe), *space)
     if route.has_tree and TreeRoute(space, method, route, merges, team).run(recipe.points, sizes):
         is_sum = not gives_distances(method, space)
     elif route.tiling and not (route.has_matrix and has_hubs(recipe)):

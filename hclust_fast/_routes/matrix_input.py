@@ -4,14 +4,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from . import _distance_checks, _resources
-from ._core.matrix import Matrix
-from ._core.row_cache import least_cache
-from ._job import Job
-from ._memory import copy_dtype, peak_memory
-from ._plan import memory_limit
-from ._route import Route
-from ._team import Team
+from .. import _distance_checks, _resources
+from .._core.matrix import Matrix
+from .._core.row_cache import least_cache
+from .._job import Job
+from .._memory import copy_dtype, peak_memory
+from .._plan import memory_limit
+from .._route import Route
+from .._team import Team
 
 
 def read_matrix(job: Job, team: Team) -> Matrix:

@@ -5,11 +5,11 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ._arrays import Floats, blocks, power_of_two_scale
-from ._core.metrics import ABSENT, Finish, Gaps, Term
-from ._core.points import Points
-from ._observations import Observations
-from ._recipe import Recipe
+from .._arrays import Floats, blocks, power_of_two_scale
+from .._core.metrics import ABSENT, Finish, Gaps, Term
+from .._core.points import Points
+from .._observations import Observations
+from .._recipe import Recipe
 
 
 def known_values(data: Observations, metric: str) -> tuple[Floats, Floats]:

@@ -1,34 +1,34 @@
 """Clusters under a connectivity graph."""
 
-import math
 import warnings
 from typing import Any
 
 import numpy as np
 
-from . import _distance_checks, _levels, _resources
-from ._arrays import Array, Floats, as_real_array
-from ._core import queue
-from ._core.anchors import AnchoredCentres
-from ._core.dendrogram import Merges
-from ._core.distances import Distances
-from ._core.graph import GraphStore, components, measure, span
-from ._core.matrix import Matrix
-from ._core.partition import Partition
-from ._core.points import Points
-from ._distance_source import opened
-from ._job import Job
-from ._matrix_route import rescale_heights
-from ._memory import graph_memory
-from ._methods import MEMBER_MEDIAN, SINGLE
-from ._metrics import Metric, largest_in_rows, power_of_two
-from ._pdist import UndefinedDistance, pair_work
-from ._plan import Plan, memory_limit
-from ._pooling import pool_to_points
-from ._progress import Progress
-from ._recipe import Recipe
-from ._sparse import as_csr, is_sparse
-from ._team import LONGEST_TASK, Team
+from .. import _distance_checks, _levels, _resources
+from .._arrays import Array, Floats, as_real_array
+from .._core import queue
+from .._core.anchors import AnchoredCentres
+from .._core.distances import Distances
+from .._core.graph import GraphStore, components, measure, span
+from .._core.matrix import Matrix
+from .._core.merges import Merges
+from .._core.partition import Partition
+from .._description import Plan
+from .._distance_source import opened
+from .._filling import UndefinedDistance, pair_work
+from .._job import Job
+from .._memory import graph_memory
+from .._methods import MEMBER_MEDIAN, SINGLE
+from .._metrics.magnitudes import rescaled, with_weights_folded_in
+from .._metrics.table import Metric
+from .._plan import memory_limit
+from .._progress import Progress
+from .._recipe import Recipe
+from .._sparse import as_csr, is_sparse
+from .._team import LONGEST_TASK, Team
+from .matrix import rescale_heights
+from .pooling import pool_to_points
 
 _MOST_LINKS = 2**30
 _MOST_PARTS = 2000  # of a graph that is not connected; each pair of them gets a link
@@ -62,7 +62,7 @@ def plan_on_graph(job: Job, links: Array) -> Plan:
             f"connectivity falls into {parts:,} parts; link them, or pass observations under a "
             f"built-in metric, which links up to {_MOST_PARTS:,} parts at their nearest rows"
         )
-    workers = 1 if parts == 1 else job.workers or _resources.default_workers()
+    workers = _resources.workers_for(job.workers, bool(parts == 1))
     needed = graph_memory(job, len(links), int(parts), workers)
     if needed > (limit := memory_limit(job, needed)):
         raise MemoryError(
@@ -84,7 +84,8 @@ def link_on_graph(job: Job, links: Array, progress: Progress | None) -> Floats:
             lengths = measure(source, links).clip(0) + 0.0
         elif job.method.is_geometric:
             links, lengths = _connected(source, links, team), np.empty(0)
-            points, exponent = _in_range(source)
+            source, exponent = (source, 0) if source.doubts is None else rescaled(source, 300)
+            points = with_weights_folded_in(source)
             centres = AnchoredCentres(points, Partition(sizes, job.method.formula), 2)
         else:
             links = _connected(source, links, team)
@@ -111,17 +112,6 @@ def _lengths(recipe: Recipe, links: Array) -> Floats:
     if not np.isfinite(lengths).all():
         raise UndefinedDistance(*links[np.isfinite(lengths).argmin()])
     return lengths
-
-
-def _in_range(recipe: Recipe) -> tuple[Points, int]:
-    """Points whose plain squared distances are safe, and the power of two that made them so."""
-    points, factor = recipe.points, 1.0
-    if recipe.doubts is not None:
-        factor = float(power_of_two(300, largest_in_rows(points).max()))
-        points = points.adjust(factor=factor)
-    if recipe.weights is not None:
-        points = Points(points.dense() * np.sqrt(recipe.weights))
-    return points, math.frexp(factor)[1] - 1
 
 
 def _connected(recipe: Recipe, links: Array, team: Team) -> Array:

@@ -5,23 +5,23 @@ import math
 
 import numpy as np
 
-from . import _distance_checks, _tuning
-from ._arrays import Array, Floats
-from ._core import boruvka, chain, prim, queue
-from ._core.candidates import CandidateStore
-from ._core.close_pairs import ClosePairs
-from ._core.dendrogram import Merges
-from ._core.matrix import Matrix
-from ._core.reduction import Groups, Reduction
-from ._core.rounds import Rounds
-from ._core.row_cache import least_cache
-from ._core.rows import RowStore
-from ._core.square import SquareStore, square_bytes
-from ._job import Job
-from ._matrix_input import cleaned
-from ._methods import WARD, Method
-from ._route import Route
-from ._team import Team
+from .. import _distance_checks, _tuning
+from .._arrays import Array, Floats
+from .._core import boruvka, chain, prim, queue
+from .._core.candidates import CandidateStore
+from .._core.close_pairs import ClosePairs
+from .._core.matrix import Matrix
+from .._core.merges import Merges
+from .._core.reduction import Groups, Reduction
+from .._core.rounds import Rounds
+from .._core.row_cache import least_cache
+from .._core.rows import RowStore
+from .._core.square import SquareStore, square_bytes
+from .._job import Job
+from .._methods import WARD, Method
+from .._route import Route
+from .._team import Team
+from .matrix_input import cleaned
 
 
 def link_matrix(

@@ -1,17 +1,17 @@
 """Runs a loop on rows of distances that are computed from the points when they are needed."""
 
-from . import _distance_checks, _tuning
-from ._arrays import Floats
-from ._core import chain, prim, queue
-from ._core.columns import Columns
-from ._core.computed_rows import ComputedRowStore
-from ._core.dendrogram import Merges
-from ._core.metrics import Finish, Term
-from ._methods import Method
-from ._observations import Observations
-from ._recipe import Recipe
-from ._route import Loop
-from ._team import Team
+from .. import _distance_checks, _tuning
+from .._arrays import Floats
+from .._core import chain, prim, queue
+from .._core.columns import Columns
+from .._core.computed_rows import ComputedRowStore
+from .._core.merges import Merges
+from .._core.metrics import Finish, Term
+from .._methods import Method
+from .._observations import Observations
+from .._recipe import Recipe
+from .._route import Loop
+from .._team import Team
 
 _NORM_TERMS = (Term.SQUARED_GAP, Term.GAP, Term.LARGEST_GAP)
 _LARGEST = 1e150  # distance whose square is finite

@@ -6,24 +6,24 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from . import _tuning
-from ._arrays import Array
-from ._core import chain, queue
-from ._core.dendrogram import Merges
-from ._core.distances import Distances
-from ._core.listed import ListStore
-from ._core.listed_centres import CentreListStore
-from ._core.listed_members import MemberListStore
-from ._core.lists import Lists
-from ._core.partition import Partition
-from ._core.rounds import Rounds
-from ._core.sieve import Sieve
-from ._methods import Method
-from ._pooling import MemoPooling
-from ._recipe import Recipe
-from ._route import Tiling
-from ._team import Team
-from ._tile_passes import Passes
+from .. import _tuning
+from .._arrays import Array
+from .._core import chain, queue
+from .._core.distances import Distances
+from .._core.listed import ListStore
+from .._core.listed_centres import CentreListStore
+from .._core.listed_members import MemberListStore
+from .._core.lists import Lists
+from .._core.merges import Merges
+from .._core.partition import Partition
+from .._core.rounds import Rounds
+from .._core.sieve import Sieve
+from .._methods import Method
+from .._recipe import Recipe
+from .._route import Tiling
+from .._team import Team
+from .pooling import MemoPooling
+from .tile_passes import Passes
 
 _QUERIES_PER_SCAN = 32
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ._arrays import Array, Floats, as_array, as_float64, as_real_array, check_table
+from .._arrays import Array, Floats, as_array, as_float64, as_real_array, check_table
 
 KINDS = ("numeric", "ordinal", "nominal", "boolean", "asymmetric")
 Kinds = Mapping[Any, str] | Sequence[str] | None

@@ -1,0 +1,1 @@
+"""Each metric turns observations into a `Recipe`. `table` lists them all."""

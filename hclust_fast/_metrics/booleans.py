@@ -1,0 +1,48 @@
+"""The metrics that count agreements."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .._arrays import Array, power_of_two_scale
+from .._core.metrics import Finish, Term
+from .._core.points import Points
+from .._observations import Observations
+from .._recipe import Recipe
+from .._sparse import dense_blocks
+
+
+def hamming(data: Observations, w: ArrayLike | None = None) -> Recipe:
+    if w is None and all(_is_binary(block) for _, block in dense_blocks(data.values)):
+        return boolean(Finish.HAMMING, data)
+    points, weights = data.points(w)
+    total = points.features if weights is None else weights.cumsum()[-1]
+    return Recipe(points, Term.UNEQUAL, Finish.MEAN, weights, total=total)
+
+
+def _is_binary(values: Array) -> bool:
+    return values.dtype == bool or bool(((values == 0) | (values == 1)).all())
+
+
+def boolean(finish: Finish, data: Observations, w: ArrayLike | None = None) -> Recipe:
+    recipe = _overlaps(finish, data, w)
+    recipe.has_zero_diagonal = finish != Finish.RUSSELL_RAO
+    return recipe
+
+
+def _overlaps(finish: Finish, data: Observations, w: ArrayLike | None) -> Recipe:
+    if w is not None:
+        points, weights = data.points(w)
+        assert weights is not None
+        X, weights = data.dense(points) != 0, power_of_two_scale(weights, axis=0)
+        # Added in the kernel's order, so that a row less its overlap with itself is exactly 0.
+        owns, total = (X * weights).cumsum(axis=1)[:, -1].copy(), weights.cumsum()[-1]
+        return Recipe(Points(X), Term.PRODUCT, finish, weights, Term.GAP, total=total, owns=owns)
+    data.check()
+    count, features = data.values.shape
+    words = np.zeros((count, -(-features // 64)), np.uint64)
+    for rows, block in dense_blocks(data.values):
+        packed = np.packbits(block if block.dtype == bool else block != 0, axis=1)
+        words.view(np.uint8)[rows, : packed.shape[1]] = packed
+    owns = np.bitwise_count(words).sum(axis=1, dtype=np.float64)
+    bits = Points(words.view(np.float64))
+    return Recipe(bits, Term.BITS_IN_BOTH, finish, total=features, owns=owns)

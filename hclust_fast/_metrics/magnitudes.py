@@ -1,0 +1,57 @@
+"""Where the points lie, and powers of two that bring them into range."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from .._arrays import Floats
+from .._core.points import Points
+from .._observations import Observations
+from .._recipe import Recipe
+
+
+def middle(points: Points) -> Floats:
+    """Medians of a sample, which ignore outliers and keep whole numbers whole."""
+    sample = points.take(np.arange(0, len(points), len(points) // 15 or 1)).dense()
+    centre: Floats = np.sort(sample, axis=0)[len(sample) // 2].copy()
+    return centre
+
+
+def power_of_two(target: int, largest: Floats) -> Floats:
+    """What brings `largest` just below 2**target, or as near as a float can."""
+    factor: Floats = np.ldexp(1.0, (target - np.frexp(largest)[1]).clip(-1022, 1023))
+    return factor
+
+
+def largest_in_rows(points: Points) -> Floats:
+    return np.maximum(points.highest(), -points.lowest())
+
+
+def rows_near_one(data: Observations, points: Points) -> Points:
+    """For metrics that a row's own factor does not change."""
+    if not data.is_extreme:
+        return points
+    return points.adjust(factor=power_of_two(0, largest_in_rows(points)))
+
+
+def clear_of_limits(data: Observations, points: Points) -> Points:
+    """For ratios, which a common factor does not change."""
+    if not data.is_extreme:
+        return points
+    return points.adjust(factor=power_of_two(960, largest_in_rows(points).max()))
+
+
+def rescaled(recipe: Recipe, target: int) -> tuple[Recipe, int]:
+    """For a norm, with weighted coordinates below 2**target; and the power of two that it took."""
+    stretch = 0 if recipe.weights is None else max(math.frexp(recipe.weights.max())[1] // 2, 0)
+    factor = float(power_of_two(target - stretch, largest_in_rows(recipe.points).max()))
+    points = recipe.points.adjust(factor=factor)
+    return replace(recipe, points=points, doubts=None, centre=None), math.frexp(factor)[1] - 1
+
+
+def with_weights_folded_in(recipe: Recipe) -> Points:
+    """Points whose plain squared distances are the recipe's weighted ones."""
+    if recipe.weights is None:
+        return recipe.points
+    return Points(recipe.points.dense() * np.sqrt(recipe.weights))

@@ -1,0 +1,87 @@
+"""The metrics that are norms of a difference, on a plane or on a sphere."""
+
+import math
+import numbers
+from collections.abc import Callable
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .. import _tuning
+from .._arrays import Floats, blocks
+from .._core.metrics import Finish, Term
+from .._core.points import Points
+from .._observations import Observations
+from .._recipe import Recipe
+from .._sparse import is_thin
+from .magnitudes import middle
+
+TINY_SUM = 1e-280  # below this, a sum may have lost terms to underflow
+
+
+def squared_gaps(
+    data: Observations, points: Points, w: Floats | None, finish: Finish, total: float = 1.0
+) -> Recipe:
+    recipe = Recipe(points, Term.SQUARED_GAP, finish, w, total=total)
+    recipe.is_thin = w is None and is_thin(points.values)
+    if data.is_extreme:
+        tiny = math.sqrt(TINY_SUM) if finish == Finish.ROOT else TINY_SUM
+        recipe.doubts = np.full(len(points), tiny)
+    elif w is None and not (data.like_scipy or recipe.is_thin):
+        recipe.centre = middle(points) if _tuning.suits_product(*points.values.shape) else None
+        recipe.owns = None if recipe.centre is None else points.squared_lengths(recipe.centre)
+    return recipe
+
+
+def euclidean(data: Observations, w: ArrayLike | None = None) -> Recipe:
+    return squared_gaps(data, *data.points(w), Finish.ROOT)
+
+
+def sqeuclidean(data: Observations, w: ArrayLike | None = None) -> Recipe:
+    return squared_gaps(data, *data.points(w), Finish.SUM)
+
+
+def cityblock(data: Observations, w: ArrayLike | None = None) -> Recipe:
+    points, weights = data.points(w)
+    return Recipe(points, Term.GAP, weights=weights)
+
+
+def chebyshev(data: Observations, w: ArrayLike | None = None) -> Recipe:
+    return Recipe(data.points(w)[0], Term.LARGEST_GAP)
+
+
+def minkowski(data: Observations, p: float = 2.0, w: ArrayLike | None = None) -> Recipe:
+    if isinstance(p, bool) or not isinstance(p, numbers.Real):
+        raise TypeError(f"p must be a number, not {p!r}")
+    if not p > 0:
+        raise ValueError(f"p must be above 0, not {p}")
+    named: dict[float, Callable[..., Recipe]] = {1: cityblock, 2: euclidean, math.inf: chebyshev}
+    if p in named:
+        return named[p](data, w)
+    points, weights = data.points(w)
+    if p == 3:
+        term = Term.CUBED_GAP
+    else:
+        term = Term.LIBM_POWER_OF_GAP if data.must_round_like_scipy(points) else Term.POWER_OF_GAP
+    doubts = np.full(len(points), TINY_SUM ** (1 / p))
+    return Recipe(points, term, Finish.PTH_ROOT, weights, p=float(p), doubts=doubts)
+
+
+def haversine(data: Observations) -> Recipe:
+    X = data.floats("haversine")
+    if X.shape[1] != 2:
+        raise ValueError(f"haversine takes latitude and longitude, not {X.shape[1]} columns")
+    data.refuse_rows(
+        np.maximum(4 * abs(X[:, 0]), abs(X[:, 1])) > 2 * math.pi * (1 + 1e-6),
+        "is not a latitude and a longitude in radians; convert degrees with numpy.radians",
+    )
+    # Unit vectors, less the one at the middle of the data: regional data keeps more digits so.
+    centre = middle(Points(X))
+    points = np.empty((len(X), 3))
+    for rows in blocks(X):
+        (north, east), cosine = (X[rows] - centre).T, np.cos(X[rows, 0])
+        across = 2 * cosine * np.sin(east / 2) ** 2
+        points[rows, 0] = cosine * np.sin(east)
+        points[rows, 1] = np.sin(north) + math.sin(centre[0]) * across
+        points[rows, 2] = 2 * np.sin(north / 2) ** 2 + math.cos(centre[0]) * across
+    return Recipe(Points(points), Term.SQUARED_GAP, Finish.ARC)

@@ -1,0 +1,1 @@
+"""The ways from a job to its merges. `_plan.py` chooses among them."""

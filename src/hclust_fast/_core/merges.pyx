@@ -1,0 +1,147 @@
+"""From the merges that a route makes to a linkage matrix."""
+
+cimport numpy as cnp
+from libc.stdint cimport INT64_MAX, int64_t
+from libc.string cimport memcpy, memset
+
+from .basics cimport Neighbour, intp, is_nearer, neighbour, prefetch, to_bits
+from .workspace cimport Workspace
+
+cnp.import_array()
+
+
+cdef enum:
+    MOST_BUCKETS = 1024
+    FEW = 16
+    AHEAD = 16
+
+cdef struct Tree:  # of a union-find forest over the observations
+    intp link  # for a root, its cluster's number in the linkage matrix; else its parent
+    intp size  # 0 unless it is a root
+
+
+cdef inline intp _root(Tree* trees, intp node) noexcept nogil:
+    cdef intp root = node, parent
+    while trees[root].size == 0:
+        root = trees[root].link
+    while node != root:
+        parent, trees[node].link = trees[node].link, root
+        node = parent
+    return root
+
+
+cdef void _sort_roughly(Neighbour* items, Neighbour* spare, intp count) noexcept nogil:
+    """Deal the items into buckets by their bits until each is among FEW of its place. Stable.
+
+    Each level takes four bits or more off the keys' range, which bounds the recursion.
+    """
+    cdef intp ends[MOST_BUCKETS + 1]
+    cdef int64_t low = INT64_MAX, high = 0
+    cdef intp i, bucket, buckets, shift = 0, start = 0
+    for i in range(count):
+        low, high = min(low, to_bits(items[i].distance)), max(high, to_bits(items[i].distance))
+    if low == high:
+        return
+    while (high - low) >> shift >= min(2 * count, <intp> MOST_BUCKETS):
+        shift += 1
+    buckets = ((high - low) >> shift) + 1
+    memset(ends, 0, (buckets + 1) * sizeof(intp))
+    memcpy(spare, items, count * sizeof(Neighbour))
+    for i in range(count):
+        ends[((to_bits(spare[i].distance) - low) >> shift) + 1] += 1
+    for bucket in range(buckets):
+        ends[bucket + 1] += ends[bucket]
+    for i in range(count):
+        bucket = (to_bits(spare[i].distance) - low) >> shift
+        items[ends[bucket]] = spare[i]
+        ends[bucket] += 1
+    for bucket in range(buckets):
+        if ends[bucket] - start > FEW:
+            _sort_roughly(items + start, spare, ends[bucket] - start)
+        start = ends[bucket]
+
+
+cdef void _stable_sort(Neighbour* items, Neighbour* spare, intp count) noexcept nogil:
+    cdef Neighbour item
+    cdef intp i, place
+    if count > FEW:
+        _sort_roughly(items, spare, count)
+    for i in range(1, count):
+        item, place = items[i], i
+        while place and is_nearer(item, items[place - 1]):
+            items[place] = items[place - 1]
+            place -= 1
+        items[place] = item
+
+
+cdef class Merges(Workspace):
+    """The merges in the order in which a route made them."""
+
+    def __init__(self, intp observations):
+        self.observations = observations
+        self.merges = <Merge*> self.reserve(observations * sizeof(Merge))
+        self.names = self.sequence(observations)
+
+    def add(self, intp a, intp b, double height):
+        record(self, a, b, height)
+
+    def renumber(self, kept):
+        """From now on, cluster `i` is the one that was `kept[i]`."""
+        self.names = self.picked(self.names, kept)
+
+    def restart(self):
+        self.count, self.names = 0, self.sequence(self.observations)
+
+    def lift_parents(self):
+        """Raise each merge to its children's heights.
+
+        Rounding can leave a merge an ulp below its child. Between clusters of very unequal weight,
+        sorting would then join a pair that is not close at all. Not for spanning trees.
+        """
+        cdef Workspace memory = Workspace()
+        cdef double* top = memory.doubles(self.observations, 0)
+        cdef Merge* merge
+        cdef intp step
+        with nogil:
+            for step in range(self.count):
+                merge = self.merges + min(step + AHEAD, self.count - 1)
+                prefetch(top + merge.a)
+                prefetch(top + merge.b)
+                merge = self.merges + step
+                merge.height = top[merge.b] = max(merge.height, top[merge.a], top[merge.b])
+
+    def to_linkage_matrix(self, bint by_height):
+        """SciPy's linkage matrix. Merges of equal height keep their order."""
+        cdef intp n = self.observations, step, a, b
+        if self.count != n - 1:
+            raise RuntimeError(f"{self.count} merges were made for {n} observations")
+        cdef cnp.npy_intp[2] shape = [n - 1, 4]
+        result = cnp.PyArray_EMPTY(2, shape, cnp.NPY_FLOAT64, 0)
+        cdef double* row = <double*> cnp.PyArray_DATA(result)
+        cdef Neighbour* order = <Neighbour*> self.reserve(2 * n * sizeof(Neighbour))
+        cdef Tree* trees = <Tree*> self.reserve(n * sizeof(Tree))
+        cdef Merge* merge
+        with nogil:
+            for step in range(n):
+                trees[step] = Tree(step, 1)
+            for step in range(n - 1):
+                order[step] = neighbour(self.merges[step].height, step)
+            if by_height:
+                _stable_sort(order, order + n, n - 1)
+            for step in range(n - 1):
+                if step + 3 * AHEAD < n - 1:  # three dependent cache misses, each started early
+                    prefetch(self.merges + order[step + 3 * AHEAD].index)
+                    merge = self.merges + order[step + 2 * AHEAD].index
+                    prefetch(trees + merge.a)
+                    prefetch(trees + merge.b)
+                    merge = self.merges + order[step + AHEAD].index
+                    prefetch(trees + (trees[merge.a].link if trees[merge.a].size == 0 else 0))
+                    prefetch(trees + (trees[merge.b].link if trees[merge.b].size == 0 else 0))
+                merge = self.merges + order[step].index
+                a, b = _root(trees, merge.a), _root(trees, merge.b)
+                row[0] = min(trees[a].link, trees[b].link)
+                row[1] = max(trees[a].link, trees[b].link)
+                trees[a], trees[b] = Tree(b, 0), Tree(n + step, trees[a].size + trees[b].size)
+                row[2], row[3] = merge.height, trees[b].size
+                row += 4
+        return result
