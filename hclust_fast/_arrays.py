@@ -32,8 +32,8 @@ def as_real_array(data: ArrayLike, name: str) -> Array:
 
 
 def as_array(data: ArrayLike, name: str) -> Array:
-    if hasattr(type(data), "iloc"):  # pandas, which takes ten times as long through NumPy
-        return np.asarray(data.to_numpy())  # type: ignore[union-attr]
+    if hasattr(type(data), "iloc") and hasattr(data, "to_numpy"):  # pandas, ten times as fast
+        return np.asarray(data.to_numpy())
     if hasattr(data, "toarray"):
         raise TypeError(f"{name} is sparse; pass {name}.toarray()")
     # NumPy loads `ma` on first use, and nobody can have a masked array before that.

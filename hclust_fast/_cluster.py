@@ -4,7 +4,8 @@ Tasks are pinned to workers and dealt out here. Left to Dask, the observations w
 from idle workers while the caller merges, and sent again for the next pass.
 
 Tasks are cancelled by releasing their futures. `Client.cancel` fails in the scheduler on a chain of
-tasks, and takes the client's connection with it.
+tasks, and takes the client's connection with it. Futures are left to die on the client's thread,
+because a Ctrl-C that lands in a finaliser is lost.
 """
 
 import asyncio
@@ -12,14 +13,14 @@ import pickle
 import sys
 import time
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Coroutine, Iterator
 from concurrent.futures import FIRST_COMPLETED, CancelledError, Future, wait
 from dataclasses import dataclass, field
 from itertools import islice
 from typing import Any
 
 from . import _resources
-from ._cluster_site import Site, pack
+from ._cluster_site import Parcel, Site, pack
 from ._recipe import Recipe
 from ._work import Result, Task, Work
 
@@ -28,7 +29,8 @@ _BATCH_COST = (1 << 30, 1 << 34)  # cheap terms: enough to repay a message, and 
 _MOST_TASKS = 32  # in a batch
 _MOST_WAITING = 256 << 20  # bytes of results that are ahead of their turn
 _MOST_LOSSES = 4  # of one batch
-_POLL = 0.2  # seconds between looks at who is in the cluster
+_POLL = 0.25  # seconds between looks at who is in the cluster
+_LONGEST_PAUSE = 60  # seconds, of all workers at once
 _USABLE_MEMORY = 0.8  # of a worker's limit; above that, Dask pauses it
 
 
@@ -50,23 +52,24 @@ class _Batch:
     number: int
     tasks: bytes
     losses: int = 0
-    future: Any = None
 
 
 @dataclass(slots=True)
 class _Station:
-    threads: int
+    threads: int = 0  # none while the worker is paused or retiring
     site: Any = None  # the future of its `Site`, as of `steps` steps
     steps: int = 0
     batches: dict[Future[bytes], _Batch] = field(default_factory=dict)  # that it has in hand
 
-    def release(self) -> None:
-        for arrival, batch in self.batches.items():
+    def take_back(self) -> list[_Batch]:
+        batches, self.batches = self.batches, {}
+        for arrival in batches:
             arrival.cancel()
-            batch.future.release()
-        if self.site is not None:
-            self.site.release()
-        self.site, self.batches = None, {}
+        return list(batches.values())
+
+    def move_to(self, site: Any) -> None:
+        _let_go(self.site)
+        self.site = site
 
 
 class Cluster:
@@ -77,17 +80,35 @@ class Cluster:
         self._stations: dict[str, _Station] = {}
         self._unsent: deque[_Batch] = deque()
         self._recipe: Recipe | None = None
-        self._observations: Any = None  # their future
+        self._upload: Future[Any] | None = None  # gives the future of the observations
+        self._call_for_workers: Future[int] | None = None
         self._build: object = None
         self._steps: list[bytes] = []
-        self._alive, self._last_look = 0, -_POLL
+        self._alive, self._last_look, self._last_unpaused = 0, -_POLL, 0.0
 
     def stream(
         self, work: Work[Task, Result], tasks: Iterator[Task], count: int, cost: int
     ) -> Iterator[list[Result]]:
         """The results in order, a batch at a time."""
         self._follow(work)
-        sizes, waiting = self._batch_sizes(count, cost), dict[int, bytes]()
+        self._last_unpaused = time.monotonic()
+        try:
+            yield from self._deal_out(tasks, self._batch_sizes(count, cost))
+        except Exception:
+            self._check_connection()
+            raise
+
+    def release(self) -> None:
+        """Cancel what is outstanding, and free the workers' memory."""
+        for station in self._stations.values():
+            station.take_back()
+            station.move_to(None)
+        if self._call_for_workers is not None:
+            self._call_for_workers.cancel()
+        self._drop_upload()
+
+    def _deal_out(self, tasks: Iterator[Any], sizes: Iterator[int]) -> Iterator[list[Any]]:
+        waiting: dict[int, bytes] = {}
         made = turn = 0
         following = list(islice(tasks, 1))
         while following or turn < made:
@@ -103,14 +124,8 @@ class Cluster:
             if turn in waiting:  # only now that the workers have more to do
                 turn += 1
                 yield pickle.loads(waiting.pop(turn - 1))
-            waiting |= self._arrivals(0 if turn in waiting else _POLL)
-
-    def release(self) -> None:
-        """Cancel what is outstanding, and free the workers' memory."""
-        for station in self._stations.values():
-            station.release()
-        if self._observations is not None:
-            self._observations.release()
+            if turn < made or following:
+                waiting |= self._arrivals(0 if turn in waiting else _POLL)
 
     def _follow(self, work: Work[Any, Any]) -> None:
         """Write down what a worker must do before it can run these tasks."""
@@ -125,28 +140,41 @@ class Cluster:
             self._steps.append(pickle.dumps(work.partition.merges_since(self._alive), 5))
             self._alive = work.partition.alive
 
+    def _check_connection(self) -> None:
+        if self._client.status != "running":
+            raise RuntimeError("the Dask client was closed, or has lost its scheduler") from None
+
     def _look_around(self) -> None:
         if time.monotonic() < self._last_look + _POLL:
             return
-        threads = self._client.nthreads()
-        for address in self._stations.keys() - threads.keys():
+        workers = self._large_enough(self._client.scheduler_info(n_workers=-1)["workers"])
+        self._check_connection()
+        for address in self._stations.keys() - workers.keys():
             self._write_off(self._stations.pop(address))
-        if newcomers := threads.keys() - self._stations.keys():
-            self._check_memory(newcomers)
-            self._stations |= {address: _Station(threads[address]) for address in newcomers}
-        if not threads:  # wait as any task would, which also wakes an adaptive cluster
-            self._client.submit(int, pure=False).result()
+        for address, worker in workers.items():
+            station = self._stations.setdefault(address, _Station())
+            station.threads = worker["nthreads"] * (worker["status"] == "running")
+            if not station.threads:
+                self._unsent += station.take_back()
         self._last_look = time.monotonic()
+        if {worker["status"] for worker in workers.values()} != {"paused"}:
+            self._last_unpaused = self._last_look
+        elif self._last_look > self._last_unpaused + _LONGEST_PAUSE:
+            raise MemoryError(f"every Dask worker has been out of memory for {_LONGEST_PAUSE} s")
+        if not workers and (self._call_for_workers is None or self._call_for_workers.done()):
+            # Any waiting task wakes an adaptive cluster.
+            self._call_for_workers = self._start(_fetch(self._client.submit(int, pure=False)))
 
-    def _check_memory(self, addresses: set[str]) -> None:
-        for address, worker in self._client.scheduler_info(n_workers=-1)["workers"].items():
-            needed, limit = self._worker_memory / _USABLE_MEMORY, worker["memory_limit"]
-            if address in addresses and limit and needed > limit:
-                raise MemoryError(
-                    f"each Dask worker needs a memory limit of {_resources.format_size(needed)} "
-                    f"for this job, but {address} has {_resources.format_size(limit)}; use fewer "
-                    "workers with more threads each"
-                )
+    def _large_enough(self, workers: dict[str, Any]) -> dict[str, Any]:
+        needed = self._worker_memory / _USABLE_MEMORY
+        limits = {address: worker["memory_limit"] or needed for address, worker in workers.items()}
+        if max(limits.values(), default=needed) < needed:
+            raise MemoryError(
+                f"each Dask worker needs a memory limit of {_resources.format_size(needed)} for "
+                f"this job, but the largest is {_resources.format_size(max(limits.values()))}; use "
+                "fewer workers with more threads each"
+            )
+        return {address: workers[address] for address in workers if limits[address] >= needed}
 
     def _free_places(self) -> Iterator[str]:
         """Every worker's first before any worker's second."""
@@ -169,47 +197,91 @@ class Cluster:
             count -= size * threads
             least = min(least, -(-count // threads)) if count > 0 else least
 
+    def _start(self, call: Coroutine[Any, Any, Result]) -> Future[Result]:
+        return asyncio.run_coroutine_threadsafe(call, self._client.loop.asyncio_loop)
+
+    def _observations(self) -> Any:
+        """Their future. They are sent again if no worker has them any more."""
+        if self._upload is not None and self._upload.result().status != "finished":
+            self._drop_upload()
+        if self._upload is None:
+            self._upload = self._start(_scatter(self._client, pack(self._recipe)))
+        while not wait([self._upload], _POLL).done:
+            self._check_connection()
+        return self._upload.result()
+
+    def _drop_upload(self) -> None:
+        if self._upload is not None:
+            self._upload.add_done_callback(_let_upload_go)
+        self._upload = None
+
     def _send(self, batch: _Batch, address: str) -> None:
         station, pinned = self._stations[address], {"workers": [address], "pure": False}
         if station.site is None:
-            if self._observations is None or self._observations.status != "finished":
-                (self._observations,) = self._client.scatter([pack(self._recipe)], hash=False)
-            station.site = self._client.submit(Site, self._observations, **pinned)
-            station.steps = 0
+            try:
+                observations = self._observations()
+            except OSError as error:  # the worker that was to receive them has gone
+                self._drop_upload()
+                time.sleep(_POLL)  # for the scheduler to notice
+                return self._requeue(batch, error)
+            station.site, station.steps = self._client.submit(Site, observations, **pinned), 0
         if station.steps < len(self._steps):
             steps, start = self._steps[station.steps :], station.steps
-            station.site = self._client.submit(Site.advance, station.site, start, steps, **pinned)
+            station.move_to(self._client.submit(Site.advance, station.site, start, steps, **pinned))
             station.steps = len(self._steps)
-        batch.future = self._client.submit(Site.run, station.site, batch.tasks, **pinned)
-        loop = self._client.loop.asyncio_loop
-        station.batches[asyncio.run_coroutine_threadsafe(_fetch(batch.future), loop)] = batch
+        call = _fetch(self._client.submit(Site.run, station.site, batch.tasks, **pinned))
+        station.batches[self._start(call)] = batch
+        return None
 
     def _arrivals(self, timeout: float) -> dict[int, bytes]:
         senders = {key: station for station in self._stations.values() for key in station.batches}
+        if not senders:
+            time.sleep(timeout)
         results = {}
         for arrival in wait(senders, timeout, FIRST_COMPLETED).done:
             station = senders[arrival]
+            if arrival not in station.batches:  # it was written off with another
+                continue
             try:
-                result = arrival.result()
+                results[station.batches[arrival].number] = arrival.result()
+                del station.batches[arrival]
             except CancelledError:  # the observations were lost, or the cluster was restarted
                 self._write_off(station)
-                continue
-            if batch := station.batches.pop(arrival, None):
-                results[batch.number] = result
+                time.sleep(_POLL)  # for the news to reach the client
         return results
 
     def _write_off(self, station: _Station) -> None:
-        for batch in station.batches.values():
-            batch.losses += 1
-            if batch.losses > _MOST_LOSSES:
-                raise RuntimeError(
-                    f"the Dask cluster lost the same task {batch.losses} times; see the workers' "
-                    "logs, as they may be running out of memory"
-                )
-            self._unsent.append(batch)
-        station.release()
+        station.move_to(None)
+        for batch in station.take_back():
+            self._requeue(batch, None)
+
+    def _requeue(self, batch: _Batch, cause: Exception | None) -> None:
+        batch.losses += 1
+        if batch.losses > _MOST_LOSSES:
+            raise RuntimeError(
+                f"the Dask cluster lost the same task {batch.losses} times; see the workers' "
+                "logs, as they may be running out of memory"
+            ) from cause
+        self._unsent.append(batch)
 
 
-async def _fetch(future: Any) -> bytes:
-    result: bytes = await future
-    return result
+def _let_go(future: Any) -> None:
+    if future is not None and future.client.status == "running":
+        future.client.loop.add_callback(future.release)
+
+
+def _let_upload_go(upload: Future[Any]) -> None:
+    if not (upload.cancelled() or upload.exception()):
+        _let_go(upload.result())
+
+
+async def _scatter(client: Any, parcel: Parcel) -> Any:
+    (future,) = await client.scatter([parcel], hash=False, asynchronous=True)
+    return future
+
+
+async def _fetch(future: Any) -> Any:
+    try:
+        return await future
+    finally:
+        future.release()

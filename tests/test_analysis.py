@@ -2,6 +2,7 @@ import base64
 import json
 import pickle
 import re
+import threading
 from pathlib import Path
 
 import numpy as np
@@ -15,7 +16,7 @@ from shapes import column
 from sklearn import metrics
 
 import hclust_fast as hc
-from hclust_fast._analysis import scores
+from hclust_fast._analysis import checks, scores
 
 FILE = Path(__file__).parents[1] / "docs" / "penguins.csv"
 PENGUINS = pd.read_csv(FILE)
@@ -345,3 +346,8 @@ def test_a_record_that_cuts_at_a_merges_height_survives_its_last_bits(shift, dri
     record = groups.record()
     record["cut"]["height"] *= 1 + drift
     assert hc.replay(record, X).labels.equals(groups.labels)
+
+
+def test_small_refits_run_side_by_side():
+    both, space = threading.Barrier(2), hc.cluster([[0], [1]], "ward", "none", workers=2)._space
+    assert sorted(checks._refits(space, lambda *_: both.wait(30), range(2))) == [0, 1]

@@ -54,7 +54,7 @@ def test_parts_are_linked_with_a_warning():
     with pytest.warns(UserWarning, match="4 parts"):
         assert_allclose(hc.linkage(LINE, "ward", connectivity=np.eye(4)), hc.linkage(LINE, "ward"))
     assert hc.linkage([[3, 4]], "ward", connectivity=[[0]]).shape == (0, 4)
-    assert hc.plan(LINE, connectivity=PATH).route == "priority queue on the graph"
+    assert hc.plan(LINE, "ward", connectivity=PATH).route == "priority queue on the graph"
 
 
 @pytest.mark.parametrize(

@@ -1,9 +1,10 @@
 """Passes on a real cluster of processes on loopback give the local tree, bit for bit."""
 
-import gc
+import asyncio
 import os
 import pickle
 import signal
+import threading
 import time
 from unittest import mock
 
@@ -132,6 +133,68 @@ def test_workers_are_killed(client, monkeypatch, nth, victims):
     assert len(pids.keys() - client.nthreads().keys()) == victims
 
 
+def test_a_worker_dies_while_it_receives_the_observations(client):
+    def die_on_receipt(dask_worker):
+        dask_worker.handlers["update_data"] = lambda **_: os._exit(1)
+
+    client.run(die_on_receipt)
+    assert_array_equal(hc.linkage(X, "ward", executor=client), hc.linkage(X, "ward"))
+    client.restart()
+
+
+def set_status(client, status, addresses):
+    def apply(dask_worker):
+        dask_worker.memory_manager.memory_pause_fraction = False
+        dask_worker.status = distributed.core.Status[status]
+
+    client.run(apply, workers=addresses)
+
+
+def test_a_paused_worker_is_passed_over(client, monkeypatch):
+    on_nth_batch(monkeypatch, 3, lambda _, address: set_status(client, "paused", [address]))
+    try:
+        assert_array_equal(hc.linkage(X, "ward", executor=client), hc.linkage(X, "ward"))
+        set_status(client, "paused", None)
+        monkeypatch.setattr(_cluster, "_LONGEST_PAUSE", 0)
+        with pytest.raises(MemoryError, match="every Dask worker has been out of memory"):
+            hc.linkage(X, "ward", executor=client)
+    finally:
+        set_status(client, "running", None)
+
+
+@pytest.mark.skipif(not hasattr(signal, "pthread_kill"), reason="needs signals")
+def test_an_interrupt_during_the_upload_leaves_nothing(client, monkeypatch):
+    scatter, uploads = _cluster._scatter, []
+
+    async def interrupted(*arguments):
+        await asyncio.sleep(0.05)
+        signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+        uploads.append(await scatter(*arguments))
+        return uploads[0]
+
+    monkeypatch.setattr(_cluster, "_scatter", interrupted)
+    with pytest.raises(KeyboardInterrupt):
+        hc.linkage(X, "ward", executor=client)
+    until(lambda: uploads and not client.cluster.scheduler.tasks)
+
+
+def test_the_client_is_closed_under_the_job(client, monkeypatch):
+    with distributed.Client(client.cluster, set_as_default=False) as other:
+        on_nth_batch(monkeypatch, 3, lambda *_: other.close())
+        with pytest.raises(RuntimeError, match="client was closed"):
+            hc.linkage(X, "ward", executor=other)
+
+
+def test_a_lazy_data_frame():
+    class Frame:
+        iloc = None
+
+        def __array__(self, *_, **__):
+            return X
+
+    assert_array_equal(hc.linkage(Frame()), hc.linkage(X))
+
+
 def test_a_task_that_is_lost_again_and_again_is_an_error(client, monkeypatch):
     on_nth_batch(monkeypatch, None, lambda cluster, at: cluster._write_off(cluster._stations[at]))
     with pytest.raises(RuntimeError, match="lost the same task 5 times"):
@@ -183,7 +246,6 @@ def test_what_cannot_work_is_refused(client, monkeypatch):
     monkeypatch.setattr(_linkage, "worker_memory", lambda *_: 8e14)
     with pytest.raises(MemoryError, match="each Dask worker needs a memory limit of 1 PB"):
         hc.linkage(X, executor=client)
-    gc.collect()
 
 
 def test_a_workers_state_survives_being_spilled(client, monkeypatch):

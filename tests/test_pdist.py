@@ -236,3 +236,8 @@ ROWS = np.array([[1.0, 2.0, 4.0], [0.1, 0.1, 0.1], [0.0, 0.0, 0.0]])
 def test_bad_input(X, options, error, message):
     with pytest.raises(error, match=message):
         hc.pdist(X, **options)
+
+
+def test_a_callables_stop_iteration_is_not_the_end_of_a_row():
+    with pytest.raises(StopIteration):
+        hc.pdist([[0], [1], [0]], lambda u, v: next(abs(gap) for gap in u - v if gap))

@@ -1,6 +1,5 @@
 """What `hclust-fast INPUT --method M --scale zscore -k 3 --no-checks` does, with the peers."""
 
-import base64
 import io
 import json
 import sys
@@ -14,14 +13,7 @@ from scipy.cluster import hierarchy
 from scipy.spatial.distance import pdist
 from sklearn import metrics
 
-_SAMPLE = 5000  # rows for the scores that visit every pair
-
-
-def _picture(draw):
-    figure, data = Figure(), io.BytesIO()
-    draw(figure.add_subplot())
-    figure.savefig(data)
-    return f'<img src="data:image/png;base64,{base64.b64encode(data.getvalue()).decode()}">'
+_SAMPLE = 4000  # rows for the scores that visit every pair
 
 
 def main(file, method):
@@ -37,14 +29,15 @@ def main(file, method):
     }
     if len(X) <= _SAMPLE:
         scores["cophenetic"] = hierarchy.cophenet(Z, pdist(X))[0]
-    tree = _picture(lambda ax: hierarchy.dendrogram(Z, 60, "lastp", no_labels=True, ax=ax))
-    heatmap = _picture(lambda ax: ax.imshow(X[hierarchy.leaves_list(Z)], aspect="auto"))
+    figure, tree = Figure(), io.StringIO()
+    hierarchy.dendrogram(Z, 40, "lastp", ax=figure.add_subplot())
+    figure.savefig(tree, format="svg")
     out.mkdir(exist_ok=True)
     labels.to_csv(out / "labels.csv")
     np.save(out / "linkage.npy", Z)
     summary.to_csv(out / "summary.csv")
     (out / "record.json").write_text(json.dumps({"method": method, "labels": labels.tolist()}))
-    (out / "report.html").write_text(f"{tree}{heatmap}{summary.to_html()}{scores}")
+    (out / "report.html").write_text(f"{tree.getvalue()}{summary.to_html()}{scores}")
 
 
 if __name__ == "__main__":

@@ -36,7 +36,7 @@ def _refits(
     choices = space.choices
     if len(space) > _SIDE_BY_SIDE_UP_TO or choices.max_memory or callable(choices.metric):
         return [task(item, choices.workers) for item in items]
-    any_large_job = np.broadcast_to(0.0, (_SIDE_BY_SIDE_UP_TO, 1))
+    any_large_job = np.broadcast_to(0.0, (_SIDE_BY_SIDE_UP_TO, 100))
     pool = ThreadPoolExecutor(hc.plan(any_large_job, workers=choices.workers).workers)
     try:
         return list(pool.map(lambda item: task(item, 1), items))

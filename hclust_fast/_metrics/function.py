@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Mapping
 from functools import partial
-from itertools import repeat
 from typing import Any
 
 import numpy as np
@@ -29,7 +28,8 @@ def call_for_each_pair(
     rows, start, results = list(values), 0, list[Any]()
     call = partial(function, **arguments) if arguments else function
     for i, row in enumerate(rows[:-1]):
-        results += map(call, repeat(row), rows[i + 1 :])
+        # Not `map`, which would take the function's StopIteration for the end of the row.
+        results += [call(row, other) for other in rows[i + 1 :]]
         if len(results) >= _RESULTS_AT_A_TIME or i == len(rows) - 2:
             _store_results(results, out, start, data)
             start += len(results)

@@ -69,7 +69,8 @@ def plan_on_graph(job: Job, links: Array) -> Plan:
             f"clustering {job.size:,} observations on this graph needs "
             f"{_resources.format_size(needed)}, but max_memory is {_resources.format_size(limit)}"
         )
-    return Plan("priority queue on the graph", job.size, needed, workers, _levels.current)
+    loop = "Kruskal's spanning tree" if job.method is SINGLE else "priority queue"
+    return Plan(f"{loop} on the graph", job.size, needed, workers, _levels.current)
 
 
 def link_on_graph(job: Job, links: Array, progress: Progress | None) -> Floats:

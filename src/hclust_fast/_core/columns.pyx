@@ -26,7 +26,7 @@ cdef inline void _keep(void* values, const intp* kept, intp count) noexcept nogi
 
 cdef class Columns(Distances):
     def __init__(self, recipe, bint wants_squares, safe_range):
-        """`wants_squares` leaves out a plain root. `safe_range` is None if it surely holds."""
+        """`wants_squares` leaves out a plain root. `safe_range` is None for a tame norm."""
         super().__init__(recipe.take(np.arange(len(recipe.points))))  # a copy for `keep` to change
         cdef intp d = self.formula.features
         if d > MOST_FEATURES or self.is_thin:

@@ -83,6 +83,7 @@ def run_on_columns(Columns columns, Merges merges):
     cdef double* best = memory.doubles(left + ALIGNMENT, NAN)  # NaN inside the tree
     cdef double* row = memory.doubles(RUN, 0)
     cdef double least, height
+    cdef bint is_twin = False  # of a point in the tree, so that its row brings nothing new
     with nogil:
         for place in range(1, left):
             best[place] = INFINITY
@@ -91,15 +92,19 @@ def run_on_columns(Columns columns, Merges merges):
             least, start = INFINITY, 0
             while start < columns.count:
                 stop = min(start + RUN, columns.count)
-                columns.compute(newest, start, stop, row)
-                height = row_loops.lower(best + start, row, round_up(stop - start, ALIGNMENT))
+                if not is_twin:
+                    columns.compute(newest, start, stop, row)
+                height = row_loops.lower(
+                    best + start, best + start if is_twin else row,
+                    round_up(stop - start, ALIGNMENT),
+                )
                 least, start = min(least, height), stop
             height = sqrt(least) if columns.gives_squares else least
             while columns.gives_squares and sqrt(_next_up(least)) == height:  # which is a tie too
                 least = _next_up(least)
             place = row_loops.first_up_to(best, least)
             record(merges, items[newest], items[place], height)
-            newest, left = place, left - 1
+            newest, left, is_twin = place, left - 1, height == 0 and not columns.checks
             if (columns.count - left) * (columns.count - left) > REPACKING * columns.count:
                 newest = _drop_insiders(columns, best, items, kept, newest)
             best[newest] = NAN
