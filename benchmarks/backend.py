@@ -22,7 +22,7 @@ def _against(ours, theirs, is_slow):
 
 
 def entry_points():
-    """Each entry point on 8 normal columns, against the function that it replaces"""
+    """The other entry points on 8 normal columns, against the function that it replaces"""
     sizes, cells = (10, 100, 1000, 20_000), {}
     header("Call", *(f"{n:,}" for n in sizes))
     for n in sizes:
@@ -30,8 +30,6 @@ def entry_points():
         y = hc.pdist(X)
         Z = hc.linkage(y, "average")
         for name, function, arguments in (
-            ("linkage, average of distances", "linkage", (y, "average")),
-            ("ward of observations", "ward", (X,)),
             ("fclusterdata", "fclusterdata", (X, 1.0)),
             ("cophenet with distances", "cophenet", (Z, y)),
             ("cut_tree at one k", "cut_tree", (Z, 3)),
@@ -40,8 +38,6 @@ def entry_points():
             sides = (partial(getattr(module, function), *arguments) for module in _MODULES)
             is_endless = n > 2000 and function == "optimal_leaf_ordering"
             cells.setdefault(name, []).append("" if is_endless else _against(*sides, n > 1000))
-        sides = (partial(estimator().fit, X) for estimator in _ESTIMATORS)
-        cells.setdefault("AgglomerativeClustering.fit", []).append(_against(*sides, n > 1000))
     for name, found in cells.items():
         row(name, *found)
 

@@ -58,7 +58,7 @@ def dask():
         for data, n, method, arguments in _WORK:
             link = partial(hc.linkage, np.float32(load(data, n)), method, workers=2, **arguments)
             sides = link, partial(link, executor=client)
-            local, remote = race(*sides, check=np.testing.assert_array_equal, budget=15)
+            local, remote = race(*sides, check=np.testing.assert_array_equal, budget=12)
             *seconds, out, back = _accounts(link, client)
             times = duration(local), f"{duration(remote)}, **{remote / local:.2f}**"
             sizes = (f"{size / 1e6:,.0f} MB" for size in (out, back))

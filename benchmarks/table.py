@@ -103,20 +103,6 @@ def points():
             row(data + "*" * (not is_vector), f"{n:,}", *cells)
 
 
-def columns():
-    """10,000 normal observations, against the quicker of fastcluster's two functions"""
-    methods = ("single", "complete", "average", "ward", "centroid")
-    header("Columns", *methods)
-    for count in (1, 4, 12, 50):
-        X, cells = load(f"normal-{count}", 10_000), []
-        for method in methods:
-            names = ("hclust_fast", "fastcluster", "linkage_vector")[: 2 + has_vector_form(method)]
-            sides = (partial(FROM_POINTS[name], X, method) for name in names)
-            ours, *peers = race(*sides, check=lambda Z, *others: same_tree(Z, others[-1]))
-            cells.append(cell(ours, min(peers)))
-        row(count, *cells)
-
-
 def all_pairs():
     """200,000 x 3: pairs per second, against SciPy's pdist alone on 20,000 rows"""
     header("Method", "Time", "Pairs per second")
@@ -146,7 +132,7 @@ def growth():
         row(method, data, f"{n:,}", duration(once(call)), f"{peak / 1e6:,.0f} MB")
 
 
-_ALL = (condensed, memory, float32, pdist, million, points, columns, all_pairs, awkward, growth)
+_ALL = (condensed, memory, float32, pdist, million, points, all_pairs, awkward, growth)
 _ALL += (embeddings, product, budgets, scores, checks, command, entry_points, backend)
 _ALL += (routes, dask, interrupts, repeats)
 TABLES = {table.__name__: table for table in _ALL}

@@ -69,6 +69,7 @@ def test_an_interrupt_leaves_no_thread_and_no_harm(name):
 
 
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+@pytest.mark.skipif(IS_SANITIZED, reason="AddressSanitizer's allocator can stay locked in a child")
 def test_a_forked_child():
     assert in_a_new_process("""
 import os
