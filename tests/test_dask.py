@@ -51,6 +51,14 @@ def sent(client, monkeypatch, tune):
     until(lambda: not client.cluster.scheduler.tasks)  # no job leaves anything behind
 
 
+@pytest.fixture(autouse=True)
+def interruptible():
+    """A shell starts a background job with Ctrl-C ignored."""
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, before)
+
+
 def until(is_met):
     deadline = time.monotonic() + 60
     while not is_met():
@@ -204,7 +212,7 @@ def test_a_task_that_is_lost_again_and_again_is_an_error(client, monkeypatch):
 def test_an_interrupt_cancels_the_outstanding_tasks(client, monkeypatch):
     gate, scheduler = distributed.Event(client=client), client.cluster.scheduler
     blockers = [
-        client.submit(gate.wait, workers=[address], pure=False, priority=1)
+        client.submit(gate.wait, 60, workers=[address], pure=False, priority=1)
         for address in 2 * list(client.nthreads())
     ]
 
