@@ -14,7 +14,7 @@ from .picture import Cell, draw
 
 _SIZES = (10, 100, 1000, 2000, 5000, 20_000)
 _UNDER_CONDITIONS = ("2 columns", "12 columns", "100 columns", "condensed")
-_AT_LARGEST = ("2 columns", "12 columns", "condensed", "estimator", "command")
+_AT_LARGEST = ("2 columns", "12 columns", "condensed")
 
 
 def _rows():

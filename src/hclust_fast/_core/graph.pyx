@@ -81,7 +81,7 @@ cdef class GraphStore(Store):
     cdef int* first   # by cluster
     cdef intp* arc_to  # by cluster, during a merge
     cdef double* sizes
-    cdef intp link_cost
+    cdef intp link_cost, merge_cost  # a giant has many links, so each step counts its own
 
     def __init__(
         self, cnp.ndarray[intp, ndim=2] links, cnp.ndarray[double] lengths, Linkage linkage,
@@ -91,14 +91,13 @@ cdef class GraphStore(Store):
         cdef intp n = len(sizes), t, side, i
         cdef double length
         self.size, self.linkage, self.centres = n, linkage, centres
-        self.squared, self.link_cost = centres is not None, 16
+        self.squared, self.link_cost = centres is not None, 64
         self.arcs = <Arc*> self.reserve(2 * len(links) * sizeof(Arc))
         self.first = <int*> self.reserve(n * sizeof(int))
         self.arc_to, self.sizes = self.indices(n, NOBODY), self.doubles(n, 0)
         if self.squared:
             self.desk = centres.desk(self)
             self.link_cost *= centres.features // 16 + 1
-        self.query_cost = 4 * self.link_cost * (len(links) // n + 1)
         with nogil:
             for i in range(n):
                 self.first[i], self.sizes[i] = NOBODY, sizes[i]
@@ -119,8 +118,9 @@ cdef class GraphStore(Store):
         cdef Neighbour best = nobody(), found
         cdef int* place = self.first + cluster
         cdef Arc* arc
+        self.query_cost, self.merge_cost = self.merge_cost + 64, 0
         while place[0] != NOBODY:
-            arc = self.arcs + place[0]
+            arc, self.query_cost = self.arcs + place[0], self.query_cost + 16
             if arc.target == NOBODY:
                 place[0] = arc.next
                 continue
@@ -168,9 +168,9 @@ cdef class GraphStore(Store):
                 prefetch_centre(self.centres, arcs[arc].target)
                 arc = arcs[arc].next
             self.centres.merge(a, b, &self.desk)
-        self.query_cost = 4 * self.link_cost
+        self.merge_cost = 4 * self.link_cost
         while kept != NOBODY:
-            other, self.query_cost = arcs[kept].target, self.query_cost + self.link_cost
+            other, self.merge_cost = arcs[kept].target, self.merge_cost + self.link_cost
             if self.squared:
                 arcs[kept].length = self.centres.distance(b, other, &self.desk)
             self.arc_to[other], arcs[kept ^ 1].length = NOBODY, arcs[kept].length
