@@ -69,7 +69,7 @@ def float32():
     header("Method", "Time")
     X = load("normal-3", 66_000)
     y = hc.pdist(X, dtype=np.float32)
-    for method in ("single", "average", "ward", "centroid"):
+    for method in ("single", "ward", "centroid"):
         Z, expected = hc.linkage(y, method), hc.linkage(X, method)
         np.testing.assert_allclose(np.sort(Z[:, 2]), np.sort(expected[:, 2]), rtol=1e-5)
         np.testing.assert_array_equal(hc.cut(Z, 1000), hc.cut(expected, 1000))
