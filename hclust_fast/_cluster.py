@@ -10,7 +10,6 @@ because a Ctrl-C that lands in a finaliser is lost.
 
 import asyncio
 import pickle
-import sys
 import time
 from collections import deque
 from collections.abc import Coroutine, Iterator
@@ -32,19 +31,6 @@ _MOST_LOSSES = 4  # of one batch
 _POLL = 0.25  # seconds between looks at who is in the cluster
 _LONGEST_PAUSE = 60  # seconds, of all workers at once
 _USABLE_MEMORY = 0.8  # of a worker's limit; above that, Dask pauses it
-
-
-def check_client(executor: Any) -> None:
-    distributed = sys.modules.get("distributed")  # which whoever has a client has imported
-    if distributed is None or not isinstance(executor, distributed.Client):
-        raise TypeError(
-            f"executor must be a dask.distributed.Client, not {type(executor).__name__}; Dask is "
-            "in the extra 'dask': pip install 'hclust_fast[dask]'"
-        )
-    if executor.asynchronous:
-        raise TypeError("executor must be a Client that is not asynchronous")
-    if executor.status != "running":
-        raise ValueError(f"executor is a Client that is {executor.status}")
 
 
 @dataclass(slots=True)

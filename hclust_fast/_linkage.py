@@ -1,11 +1,11 @@
 """`linkage` and `plan`: read the job, choose the route, run it, label the merges."""
 
+import sys
 from typing import Any, Literal
 
 from numpy.typing import ArrayLike
 
 from ._arrays import Floats
-from ._cluster import Cluster, check_client
 from ._core.merges import Merges
 from ._description import Plan, describe
 from ._job import Job
@@ -89,7 +89,7 @@ def linkage(
     keeps = True if optimal_ordering else preserve_input
     job = Job(y, method, metric, weights, algorithm, keeps, workers, max_memory, metric_args)
     if executor is not None:
-        check_client(executor)
+        _check_client(executor)
     if optimal_ordering:
         check_room(job)
     if connectivity is None:
@@ -129,7 +129,7 @@ def plan(
     keeps = True if optimal_ordering else preserve_input
     job = Job(y, method, metric, weights, algorithm, keeps, workers, max_memory, metric_args)
     if executor is not None:
-        check_client(executor)
+        _check_client(executor)
     if connectivity is None:
         found = describe(job, choose_route(job), executor is not None)
     else:
@@ -141,9 +141,24 @@ def plan(
     return found._replace(route=f"{found.route}; then the order of the leaves", memory=memory)
 
 
+def _check_client(executor: Any) -> None:
+    distributed = sys.modules.get("distributed")  # which whoever has a client has imported
+    if distributed is None or not isinstance(executor, distributed.Client):
+        raise TypeError(
+            f"executor must be a dask.distributed.Client, not {type(executor).__name__}; Dask is "
+            "in the extra 'dask': pip install 'hclust_fast[dask]'"
+        )
+    if executor.asynchronous:
+        raise TypeError("executor must be a Client that is not asynchronous")
+    if executor.status != "running":
+        raise ValueError(f"executor is a Client that is {executor.status}")
+
+
 def _link(job: Job, route: Route, progress: bool | Callback, executor: Any) -> Floats:
     merges, cluster = Merges(job.size), None
     if executor is not None and route.has_passes:
+        from ._cluster import Cluster  # not at start-up, as it loads asyncio
+
         cluster = Cluster(executor, worker_memory(job, route))
     elif route.workers == 1 and progress is False:
         return _run(job, route, merges, ALONE)

@@ -7,13 +7,15 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager, suppress
 from functools import partial
 from itertools import islice
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 from . import _tuning
-from ._cluster import Cluster
 from ._core.crew import Crew
 from ._progress import Progress
 from ._work import Result, Task, Work
+
+if TYPE_CHECKING:
+    from ._cluster import Cluster
 
 RangeTask = Callable[[int, int, int], Result]
 
@@ -29,7 +31,7 @@ class Team:
     """
 
     def __init__(
-        self, workers: int, progress: Progress | None = None, cluster: Cluster | None = None
+        self, workers: int, progress: Progress | None = None, cluster: "Cluster | None" = None
     ) -> None:
         self.workers, self.progress, self.cluster = workers, progress, cluster
         self.is_abandoned = False  # tells a long task that nobody wants its result

@@ -99,7 +99,8 @@ def test_the_caller_does_the_work_where_no_thread_can_start(monkeypatch):
 
 
 def test_import_loads_no_heavy_package():
-    code = "import sys, hclust_fast; print({'scipy', 'pandas', 'matplotlib'} & set(sys.modules))"
+    heavy = {"scipy", "pandas", "matplotlib", "asyncio"}
+    code = f"import sys, hclust_fast; print({heavy} & set(sys.modules))"
     assert python(code).stdout == "set()\n"
 
 
