@@ -103,15 +103,17 @@ class Observations:
                 f"column {is_constant.argmax()} of {self.name} is constant, so {metric} is "
                 f"undefined; drop it or pass {way_out}"
             )
-        weights = np.ones(len(X)) if self.row_weights is None else self.row_weights
-        shares, largest = weights / weights.max(), float(weights.max())
+        X = X - X[0]
+        if self.row_weights is None:
+            return (X - np.add.reduce(X) / len(X)) * math.sqrt(1 / (len(X) - 1))
+        largest = float(self.row_weights.max())
+        shares = self.row_weights / largest
         degrees = float(shares.sum()) - 1 / largest
         if degrees <= len(X) * EPSILON:
             raise ValueError(
                 f"weights count as repeats, so {metric} needs them to add up to more than 1; "
                 f"scale them up or pass {way_out}"
             )
-        X = X - X[0]
         deviations: Floats = (X - np.average(X, 0, shares)) * np.sqrt(shares / degrees)[:, None]
         return deviations
 

@@ -68,7 +68,12 @@ REMOTE_FROM = 1 << 31
 
 # Costs are in nanoseconds of one core. They are only compared with each other, never with a clock.
 FREE_WORK = 1e7
-_TREE_COSTS = {"spanning": (900, 1.6), "chain": (900, 5), "queue": (300, 6), "members": (4000, 8)}
+_TREE_COSTS = {
+    "spanning": (900, 2.3),
+    "chain": (900, 5.6),
+    "queue": (300, 6),
+    "members": (4000, 12),
+}
 MATRIX_COST = {"spanning": 1.5, "chain": 4, "queue": 8}  # of merging, for each pair
 
 

@@ -12,8 +12,12 @@ add_project_arguments(
   cc.get_supported_arguments(
     '-ffp-contract=off', '-fno-math-errno', '-fno-trapping-math', '-fno-strict-aliasing',
   ),
-  # GCC would unroll the loops over lanes before it has vectorised them, or jam them together.
-  cc.get_id() == 'gcc' ? ['--param=max-completely-peel-times=6', '-fno-loop-unroll-and-jam'] : [],
+  # GCC would unroll the loops over lanes before it has vectorised them, jam them together, or turn
+  # their stores into a memcpy through the stack.
+  cc.get_id() == 'gcc' ? [
+    '--param=max-completely-peel-times=6', '-fno-loop-unroll-and-jam',
+    '-fno-tree-loop-distribute-patterns',
+  ] : [],
   '-DIS_CHECKED=' + get_option('checked').to_string('1', '0'),
   '-DNPY_NO_DEPRECATED_API=NPY_2_0_API_VERSION',
   '-DNPY_TARGET_VERSION=NPY_2_0_API_VERSION',

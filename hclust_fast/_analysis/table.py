@@ -112,7 +112,7 @@ def read_table(
     columns = list(frame.columns)
     check_names(features, frame.columns, "features")
     check_names(list(kinds or ()), features, "kinds")
-    frame = frame[list(features)]
+    frame = frame if list(features) == columns else frame[list(features)]
     if frame.columns.has_duplicates:
         raise ValueError(f"the column {frame.columns[frame.columns.duplicated()][0]!r} comes twice")
     if not len(features):

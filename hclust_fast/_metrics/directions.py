@@ -12,9 +12,7 @@ from .._observations import Observations
 from .._recipe import Recipe
 from .gaps import known_values, ranks, with_gaps
 from .magnitudes import rows_near_one
-from .norms import (
-    squared_gaps,
-)
+from .norms import squared_gaps
 
 
 def cosine(data: Observations, w: ArrayLike | None = None) -> Recipe:

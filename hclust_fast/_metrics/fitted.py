@@ -12,10 +12,7 @@ from .._core.points import Points
 from .._observations import EPSILON, Observations
 from .._recipe import Recipe
 from .magnitudes import middle
-from .norms import (
-    TINY_SUM,
-    squared_gaps,
-)
+from .norms import TINY_SUM, squared_gaps
 
 
 def seuclidean(data: Observations, V: ArrayLike | None = None) -> Recipe:
@@ -36,7 +33,7 @@ def seuclidean(data: Observations, V: ArrayLike | None = None) -> Recipe:
 def mahalanobis(data: Observations, VI: ArrayLike | None = None) -> Recipe:
     X = data.floats("mahalanobis")
     if VI is None:
-        X = power_of_two_scale(X, axis=0)
+        X = X if data.is_tame else power_of_two_scale(X, axis=0)
         deviations = data.deviations(X, "mahalanobis", "VI")
         spreads, values, vectors = _balanced_eigenvectors(deviations.T @ deviations)
         if values[0] <= 16 * EPSILON * len(values) * values[-1]:
@@ -52,10 +49,11 @@ def mahalanobis(data: Observations, VI: ArrayLike | None = None) -> Recipe:
             raise ValueError("VI must be positive semi-definite")
         mixing = vectors * np.sqrt(values.clip(0)) * spreads
     centred = X - middle(Points(X))
-    # Mixing rounds each point by about its size; near pairs are redone from their difference.
-    doubts = 1e-5 * (abs(centred) @ abs(mixing).max(axis=1)) + math.sqrt(TINY_SUM)
     recipe = squared_gaps(data, Points(centred @ mixing), None, Finish.ROOT)
-    return replace(recipe, doubts=doubts, originals=Points(X), mixing=as_float64(mixing))
+    # Mixing rounds each point by about its size; near pairs are redone from their difference.
+    recipe.doubts = 1e-5 * (abs(centred) @ abs(mixing).max(axis=1)) + math.sqrt(TINY_SUM)
+    recipe.originals, recipe.mixing = Points(X), as_float64(mixing)
+    return recipe
 
 
 def _balanced_eigenvectors(matrix: Floats) -> tuple[Floats, Floats, Floats]:

@@ -6,10 +6,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .._arrays import Floats, blocks, power_of_two_scale
+from .._core.distances import magnitudes
 from .._core.metrics import ABSENT, Finish, Gaps, Term
 from .._core.points import Points
 from .._observations import Observations
 from .._recipe import Recipe
+
+_RANGED = frozenset(("numeric", "ordinal"))
 
 
 def known_values(data: Observations, metric: str) -> tuple[Floats, Floats]:
@@ -39,22 +42,20 @@ def nan_euclidean(data: Observations, w: ArrayLike | None = None) -> Recipe:
 
 
 def gower(data: Observations, kinds: tuple[str, ...], w: ArrayLike | None = None) -> Recipe:
-    X, weights = known_values(data, "gower")[0].copy(), data.weights(w)
+    X, weights = data.unchecked_floats("gower"), data.weights(w)
+    weights = None if weights is None else power_of_two_scale(weights, axis=0)
+    total = X.shape[1] if weights is None else weights.sum()
+    if _RANGED.issuperset(kinds) and data.row_weights is None and magnitudes(X)[1] < np.inf:
+        # No gap can then exceed its cap.
+        return Recipe(Points(_over_range(X, None)), Term.GAP, Finish.MEAN, weights, total=total)
+    X = known_values(data, "gower")[0].copy()
     for column, kind in enumerate(kinds):
         if kind in ("boolean", "asymmetric"):
             false = ABSENT if kind == "asymmetric" else 1
             X[:, column] = np.where(X[:, column] == 0, false, 0 * X[:, column])
     # Nominal codes differ by 1 or more, which is where gaps are capped.
-    has_range = np.array([kind in ("numeric", "ordinal") for kind in kinds])
-    halves = X.T[has_range] / 2
-    fitted = halves if data.row_weights is None else halves[:, data.row_weights > 0]
-    low, high = (extreme.reduce(fitted, 1, keepdims=True) for extreme in (np.fmin, np.fmax))
-    low = np.where(np.isnan(low), 0, low)
-    halves -= low
-    halves /= np.where(high > low, high - low, 1)
-    X.T[has_range] = halves
-    weights = None if weights is None else power_of_two_scale(weights, axis=0)
-    total = X.shape[1] if weights is None else weights.sum()
+    has_range = np.array([kind in _RANGED for kind in kinds])
+    X[:, has_range] = _over_range(X[:, has_range], data.row_weights)
     recipe = Recipe(Points(X), Term.CAPPED_GAP, Finish.MEAN, weights, total=total)
     is_compared = X > ABSENT
     if not is_compared.all():
@@ -63,6 +64,17 @@ def gower(data: Observations, kinds: tuple[str, ...], w: ArrayLike | None = None
         recipe.has_zero_diagonal = bool(is_compared.any(axis=1).all())
         recipe.undefined = "they have no feature in common"
     return recipe
+
+
+def _over_range(X: Floats, row_weights: Floats | None) -> Floats:
+    """Each column from 0 to 1, on the rows that weigh anything."""
+    halves = X / 2
+    fitted = halves if row_weights is None else halves[row_weights > 0]
+    low, high = np.fmin.reduce(fitted), np.fmax.reduce(fitted)
+    low[np.isnan(low)] = 0
+    halves -= low
+    halves /= np.where(high > low, high - low, 1)
+    return halves
 
 
 def ranks(X: Floats, are_means: bool) -> Floats:

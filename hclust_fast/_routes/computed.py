@@ -2,7 +2,7 @@
 
 from .. import _distance_checks, _tuning
 from .._arrays import Floats
-from .._core import chain, prim, queue
+from .._core import prim
 from .._core.columns import Columns
 from .._core.computed_rows import ComputedRowStore
 from .._core.merges import Merges
@@ -10,8 +10,9 @@ from .._core.metrics import Finish, Term
 from .._methods import Method
 from .._observations import Observations
 from .._recipe import Recipe
-from .._route import Loop
+from .._route import Route
 from .._team import Team
+from .matrix import run_loop
 
 _NORM_TERMS = (Term.SQUARED_GAP, Term.GAP, Term.LARGEST_GAP)
 _LARGEST = 1e150  # distance whose square is finite
@@ -21,13 +22,13 @@ def merge_on_computed_rows(
     recipe: Recipe,
     data: Observations,
     method: Method,
-    loop: Loop,
+    route: Route,
     sizes: Floats | None,
     merges: Merges,
     team: Team,
 ) -> bool:
     """False, with nothing merged, on meeting an unusual distance. The matrix deals with those."""
-    before, is_spanning = merges.count, loop == "spanning"
+    before, is_spanning = merges.count, route.loop == "spanning"
     low, high = _distance_checks.safe_range(method, False)
     safe_range = None if _is_tame(recipe, data) else (low, min(high, _LARGEST))
     columns = Columns(recipe, is_spanning or not method.is_reducible, safe_range)
@@ -38,7 +39,7 @@ def merge_on_computed_rows(
         crew = team.crew_for(len(recipe.points))
         store = ComputedRowStore(columns, method.formula, sizes, _tuning.BLOCK_BITS, crew)
         with team.serving(crew):
-            (chain.run if loop == "chain" else queue.run)(store, merges)
+            run_loop(store, route, merges)
     if columns.is_suspect:
         merges.count = before
     return not columns.is_suspect

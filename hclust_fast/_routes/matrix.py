@@ -17,6 +17,7 @@ from .._core.rounds import Rounds
 from .._core.row_cache import least_cache
 from .._core.rows import RowStore
 from .._core.square import SquareStore, square_bytes
+from .._core.store import Store
 from .._job import Job
 from .._methods import WARD, Method
 from .._route import Route
@@ -121,17 +122,23 @@ def merge_all(
     if route.loop == "spanning":
         prim.run(matrix, merges)
         return not matrix.is_suspect
-    run = chain.run if route.loop == "chain" else queue.run
     if matrix.size <= _tuning.SQUARE_UP_TO and square_bytes(matrix.size) <= spare:
-        run(SquareStore(matrix, method.formula, sizes), merges)
+        run_loop(SquareStore(matrix, method.formula, sizes), route, merges)
         return True
     crew = team.crew_for(matrix.size)
     store = RowStore(
         matrix.size, matrix, method.formula, sizes, spare, _tuning.BLOCK_BITS, crew, close
     )
     with team.serving(crew):
-        run(store, merges)
+        run_loop(store, route, merges)
     return True
+
+
+def run_loop(store: Store, route: Route, merges: Merges) -> None:
+    if route.loop == "chain":
+        chain.run(store, merges, not route.keeps_ties)
+    else:
+        queue.run(store, merges)
 
 
 def _find_close_pairs(matrix: Matrix, route: Route, team: Team) -> ClosePairs:

@@ -62,7 +62,7 @@ def link_points(job: Job, route: Route, merges: Merges, team: Team) -> Floats:
             if Z is not None:
                 return Z
         if route.computes_rows and merge_on_computed_rows(
-            recipe, data, job.method, route.loop, sizes, merges, team
+            recipe, data, job.method, route, sizes, merges, team
         ):
             return label_merges(job, route, sizes, merges, 0)
         matrix = Matrix(np.empty(count * (count - 1) // 2), count, True)

@@ -11,13 +11,17 @@ cdef enum:
     MERGED
 
 
-def run(Store store, Merges merges):
-    """Follow nearest neighbours until two are each other's, merge those, and carry on."""
+def run(Store store, Merges merges, bint stays_near=False):
+    """Follow nearest neighbours until two are each other's, merge those, and carry on.
+
+    An empty chain starts again at the first cluster, as SciPy's does. With `stays_near` it starts
+    at the newest, so that few merged clusters are alive at a time.
+    """
     cdef Workspace memory = Workspace()
     # Each link holds a cluster and its distance from the link before.
     cdef Neighbour* chain = <Neighbour*> memory.reserve(store.size * sizeof(Neighbour))
     cdef intp* state = memory.indices(store.size, FREE)
-    cdef intp length = 0, first_alive = 0, left = store.size, work = 0, a, b
+    cdef intp length = 0, first_alive = 0, left = store.size, work = 0, a, b = 0
     cdef Neighbour tip, following
     with nogil:
         while left > 1 and not store.is_spent():
@@ -25,8 +29,9 @@ def run(Store store, Merges merges):
             if length == 0:
                 while state[first_alive] == MERGED or store.is_merged(first_alive):
                     first_alive += 1
-                chain[0] = neighbour(nobody().distance, first_alive)
-                state[first_alive], length = CHAINED, 1
+                b = b if stays_near and left < store.size else first_alive
+                chain[0] = neighbour(nobody().distance, b)
+                state[b], length = CHAINED, 1
             tip = chain[length - 1]
             following = store.nearest(tip.index, 0)
             if following.index == UNKNOWN and store.look_further(tip.index):

@@ -6,6 +6,7 @@ quicker than fetching it from a column of the matrix.
 
 import numpy as np
 
+from libc.math cimport INFINITY
 from libc.string cimport memset
 
 from .basics cimport intp, round_up
@@ -37,7 +38,8 @@ cdef class Columns(Distances):
         self.checks = safe_range is not None
         if self.checks:
             self.smallest, self.largest = [end ** (1 + self.gives_squares) for end in safe_range]
-        self.panels = <double*> self.reserve(round_up(self.count, ALIGNMENT) * d * sizeof(double))
+        self.is_plain_sum = self.finish == Finish.SUM and not self.checks
+        self.panels = self.doubles(round_up(self.count, ALIGNMENT) * d, 0)
         self.keep(NULL, self.count)
 
     cdef void keep(self, const intp* kept, intp count) noexcept nogil:
@@ -73,3 +75,19 @@ cdef class Columns(Distances):
         ):
             self.is_suspect = True
             memset(out, 0, round_up(stop - start, ALIGNMENT) * sizeof(double))
+
+    cdef double lower(self, intp i, double* best) noexcept nogil:
+        """Lower each of `best` that is not NaN to its distance from point i, and give the least."""
+        cdef double row[RUN]
+        cdef double least = INFINITY
+        cdef intp start = 0, stop, width = round_up(self.count, ALIGNMENT)
+        if self.is_plain_sum:
+            return metric_loops.lower_to_sums(
+                self.term, &self.formula, row_of(self.points, i, row), self.panels, width, best
+            )
+        while start < width:
+            stop = min(start + RUN, width)
+            memset(row + stop - start - ALIGNMENT, 0, ALIGNMENT * sizeof(double))
+            self.compute(i, start, min(stop, self.count), row)
+            least, start = min(least, row_loops.lower(best + start, row, stop - start)), stop
+        return least

@@ -32,6 +32,9 @@ cdef struct MetricLoops:
     void (*sum_terms)(
         Term, const Formula*, const double**, intp, const double*, intp, double*
     ) noexcept nogil
+    double (*lower_to_sums)(
+        Term, const Formula*, const double*, const double*, intp, double*
+    ) noexcept nogil
     bint (*products_to_squares)(double*, double, const double*, intp) noexcept nogil
     void (*finish)(
         Finish, const Formula*, double*, const double*, double, const double*, intp

@@ -3,6 +3,7 @@
 cimport numpy as cnp
 from libc.float cimport DBL_MAX, FLT_MAX
 from libc.math cimport fabs, frexp, isfinite, ldexp, pow, sqrt
+from libc.string cimport memset
 
 from .basics cimport intp, round_up
 from .correlation cimport pairwise_correlation
@@ -179,7 +180,7 @@ cdef class Distances(Workspace):
         return is_sound
 
     cdef void pack(self, Tiles* tiles, const double* centre, double* panels) noexcept nogil:
-        """Transpose the chunk's points panel by panel. The last point fills up the last panel."""
+        """Transpose the chunk's points panel by panel. The last panel is filled up."""
         cdef intp d = self.formula.features, width = metric_loops.panel_width, t, k, lane, first
         cdef const double* rows[SPARE_ROWS]
         cdef double* target
@@ -187,10 +188,14 @@ cdef class Distances(Workspace):
         # Eight points at a time fill whole cache lines.
         for t in range(round_up(tiles.stop - tiles.start, width) // SPARE_ROWS):
             first = t * SPARE_ROWS
+            target = panels + (first - first % width) * d + first % width
+            if tiles.start + first >= tiles.stop:
+                for k in range(d):
+                    memset(target + k * width, 0, SPARE_ROWS * sizeof(double))
+                continue
             for lane in range(SPARE_ROWS):
                 k = min(tiles.start + first + lane, tiles.stop - 1)
                 rows[lane] = row_of(self.points, k, tiles.spare + lane * d)
-            target = panels + (first - first % width) * d + first % width
             for k in range(d):
                 origin = centre[k] if centre else 0
                 for lane in range(SPARE_ROWS):

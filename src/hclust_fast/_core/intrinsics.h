@@ -30,6 +30,12 @@
 #define COMPARES_VECTORS 1
 #endif
 
+#if defined(__AVX512F__)
+#define HAS_INTEGER_MIN 1
+#else
+#define HAS_INTEGER_MIN 0
+#endif
+
 /* Points per panel: four rows of sums over one panel fill most of the vector registers. */
 #if defined(__AVX512F__)
 #define PANEL_WIDTH 32

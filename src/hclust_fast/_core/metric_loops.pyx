@@ -18,6 +18,7 @@ from hclust_fast._core.metrics cimport (
 
 cdef extern from "intrinsics.h":
     enum: PANEL_WIDTH
+    enum: TOGETHER "(32 / PANEL_WIDTH)"  # the sums of one narrow panel would wait for each other
 
 cdef enum:
     LANES = 16  # of a sum along the features; the same on every level
@@ -52,19 +53,23 @@ cdef inline void _tile(
         out[3 * STRIP + lane] = fourth[lane]
 
 
-cdef inline void _row(
-    Term term, intp together, const double* weights, const Formula* formula, const double* row,
-    const double* panels, intp count, double* out,
+cdef inline double _row(
+    Term term, intp together, bint lowers, const double* weights, const Formula* formula,
+    const double* row, const double* panels, intp count, double* out,
 ) noexcept nogil:
-    """One row against a multiple of `together` panels, which is 1 or 4."""
+    """One row against a multiple of `together` panels, which is 1 or 4. See `lower_to_sums`."""
     cdef double first[PANEL_WIDTH]
     cdef double second[PANEL_WIDTH]
     cdef double third[PANEL_WIDTH]
     cdef double fourth[PANEL_WIDTH]
+    cdef double least[PANEL_WIDTH]
     cdef double weight, a, p = formula.p, start = INFINITY if term == Term.LEAST_SUM else 0
     cdef intp features = max(formula.features, 1), size = features * PANEL_WIDTH, _, k, lane
+    cdef int64_t bits = INT64_MAX
     cdef const double* b
-    for _ in range(count // together):
+    for lane in range(PANEL_WIDTH):
+        least[lane] = INFINITY
+    for _ in range(max(count // together, <intp> lowers)):
         for lane in range(PANEL_WIDTH):
             first[lane] = second[lane] = third[lane] = fourth[lane] = start
         for k in range(features):
@@ -75,13 +80,43 @@ cdef inline void _row(
                     second[lane] = add_term(term, second[lane], a, b[size + lane], weight, p)
                     third[lane] = add_term(term, third[lane], a, b[2 * size + lane], weight, p)
                     fourth[lane] = add_term(term, fourth[lane], a, b[3 * size + lane], weight, p)
-        for lane in range(PANEL_WIDTH):
-            out[lane] = first[lane]
-            if together > 1:
-                out[PANEL_WIDTH + lane] = second[lane]
-                out[2 * PANEL_WIDTH + lane] = third[lane]
-                out[3 * PANEL_WIDTH + lane] = fourth[lane]
+        _put(first, lowers, out, least)
+        if together > 1:
+            _put(second, lowers, out + PANEL_WIDTH, least)
+            _put(third, lowers, out + 2 * PANEL_WIDTH, least)
+            _put(fourth, lowers, out + 3 * PANEL_WIDTH, least)
         panels, out = panels + together * size, out + together * PANEL_WIDTH
+    for lane in range(PANEL_WIDTH if lowers else 0):
+        bits = min(bits, to_bits(least[lane]))
+    return from_bits(bits)
+
+
+cdef inline void _put(const double* sums, bint lowers, double* out, double* least) noexcept nogil:
+    cdef double value
+    cdef intp lane
+    for lane in range(PANEL_WIDTH):
+        out[lane] = value = min(out[lane], sums[lane]) if lowers else sums[lane]
+        if lowers:
+            least[lane] = min(least[lane], value)
+
+
+cdef inline double _lower(
+    Term term, const Formula* formula, const double* row, const double* panels, intp count,
+    double* best,
+) noexcept nogil:
+    return _row(term, TOGETHER, True, NULL, formula, row, panels, count // PANEL_WIDTH, best)
+
+
+cdef double lower_to_sums(
+    Term term, const Formula* formula, const double* row, const double* panels, intp count,
+    double* best,
+) noexcept nogil:
+    """`sum_terms` and the row loops' `lower` in one, for a norm and a multiple of 32 points."""
+    if term == Term.SQUARED_GAP:
+        return _lower(Term.SQUARED_GAP, formula, row, panels, count, best)
+    if term == Term.GAP:
+        return _lower(Term.GAP, formula, row, panels, count, best)
+    return _lower(Term.LARGEST_GAP, formula, row, panels, count, best)
 
 
 cdef inline void _cheap_terms(
@@ -90,11 +125,10 @@ cdef inline void _cheap_terms(
 ) noexcept nogil:
     cdef intp t, size = formula.features * PANEL_WIDTH
     if height == 1:
-        # The sums of one narrow panel would wait for each other.
-        t = 0 if formula.weights else count - count % (32 // PANEL_WIDTH)
-        _row(term, 32 // PANEL_WIDTH, NULL, formula, rows[0], panels, t, out)
+        t = 0 if formula.weights else count - count % TOGETHER
+        _row(term, TOGETHER, False, NULL, formula, rows[0], panels, t, out)
         panels, out = panels + t * size, out + t * PANEL_WIDTH
-        _row(term, 1, formula.weights, formula, rows[0], panels, count - t, out)
+        _row(term, 1, False, formula.weights, formula, rows[0], panels, count - t, out)
         return
     for t in range(count):
         if formula.weights:
@@ -110,7 +144,7 @@ cdef inline void _costly_terms(
     """One row at a time, which leaves the registers to the term."""
     cdef intp row
     for row in range(height):
-        _row(term, 1, formula.weights, formula, rows[row], panels, count, out + row * STRIP)
+        _row(term, 1, False, formula.weights, formula, rows[row], panels, count, out + row * STRIP)
 
 
 cdef inline void _bits_in_both(
@@ -393,6 +427,7 @@ cdef void magnitudes(
 cdef MetricLoops loops
 loops.panel_width = PANEL_WIDTH
 loops.sum_terms = sum_terms
+loops.lower_to_sums = lower_to_sums
 loops.products_to_squares = products_to_squares
 loops.finish = finish
 loops.are_beyond_doubt = are_beyond_doubt

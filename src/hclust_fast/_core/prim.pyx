@@ -5,7 +5,7 @@ from libc.math cimport INFINITY, NAN, sqrt
 from libc.stdint cimport INT64_MAX, int64_t, uint64_t
 
 from .basics cimport from_bits, intp, prefetch, round_up, to_bits
-from .columns cimport ALIGNMENT, RUN, Columns
+from .columns cimport ALIGNMENT, Columns
 from .dispatch cimport row_loops
 from .matrix cimport Matrix, lookahead
 from .merges cimport Merges, pulse, record
@@ -39,37 +39,39 @@ def run(Matrix matrix, Merges merges):
                 place = _join(<float*> matrix.data, matrix, outside, left, place)
             else:
                 place = _join(<double*> matrix.data, matrix, outside, left, place)
+            outside, left = outside + 1, left - 1
             record(merges, newest, outside[place].item, from_bits(outside[place].bits))
-            left -= 1
 
 
 cdef inline intp _join(
     const floating* data, Matrix matrix, Outsider* outside, intp count, intp place
 ) noexcept nogil:
-    """Move one outsider into the tree, close the gap, and give the place of the nearest one left.
+    """Take one outsider in, and give the place of the nearest one left, counted from the second.
 
-    It is all one scalar sweep, because the time goes in waiting for the column.
+    It is all one scalar sweep, because the time goes in waiting for the column. That part also
+    closes the gap.
     """
     cdef const floating* column = data + outside[place].item
     cdef const floating* row = data + outside[place].offset
     cdef intp t, nearest = 0, ahead = lookahead(matrix.size)
     cdef int64_t bits, lowest = INT64_MAX
     cdef uint64_t highest = 0
+    cdef Outsider moving = outside[0]
     for t in range(place):
         if t < place - ahead:
             prefetch(column + outside[t + ahead].offset)
-        bits = to_bits(column[outside[t].offset])
+        bits = to_bits(column[moving.offset])
+        highest = max(highest, <uint64_t> bits)
+        bits = moving.bits = min(bits, moving.bits)
+        outside[t + 1], moving = moving, outside[t + 1]
+        if bits < lowest:
+            nearest, lowest = t, bits
+    for t in range(place + 1, count):
+        bits = to_bits(row[outside[t].item])
         highest = max(highest, <uint64_t> bits)
         bits = outside[t].bits = min(bits, outside[t].bits)
         if bits < lowest:
-            nearest, lowest = t, bits
-    for t in range(place, count - 1):
-        bits = to_bits(row[outside[t + 1].item])
-        highest = max(highest, <uint64_t> bits)
-        bits = min(bits, outside[t + 1].bits)
-        outside[t] = Outsider(outside[t + 1].item, outside[t + 1].offset, bits)
-        if bits < lowest:
-            nearest, lowest = t, bits
+            nearest, lowest = t - 1, bits
     matrix.is_suspect = highest > <uint64_t> to_bits(INFINITY)
     return nearest
 
@@ -77,11 +79,10 @@ cdef inline intp _join(
 def run_on_columns(Columns columns, Merges merges):
     """The same tree from points, with each row in vectors."""
     cdef Workspace memory = Workspace()
-    cdef intp left = columns.count, newest = 0, work = 0, start, stop, place
+    cdef intp left = columns.count, newest = 0, work = 0, place
     cdef intp* items = memory.sequence(left)
     cdef intp* kept = memory.indices(left, 0)
     cdef double* best = memory.doubles(left + ALIGNMENT, NAN)  # NaN inside the tree
-    cdef double* row = memory.doubles(RUN, 0)
     cdef double least, height
     cdef bint is_twin = False  # of a point in the tree, so that its row brings nothing new
     with nogil:
@@ -89,25 +90,27 @@ def run_on_columns(Columns columns, Merges merges):
             best[place] = INFINITY
         while left > 1 and not columns.is_suspect:
             pulse(merges, &work, columns.count * (1 + columns.formula.features // 16))
-            least, start = INFINITY, 0
-            while start < columns.count:
-                stop = min(start + RUN, columns.count)
-                if not is_twin:
-                    columns.compute(newest, start, stop, row)
-                height = row_loops.lower(
-                    best + start, best + start if is_twin else row,
-                    round_up(stop - start, ALIGNMENT),
-                )
-                least, start = min(least, height), stop
+            if is_twin:
+                least = row_loops.lower(best, best, round_up(columns.count, ALIGNMENT))
+            else:
+                least = columns.lower(newest, best)
             height = sqrt(least) if columns.gives_squares else least
-            while columns.gives_squares and sqrt(_next_up(least)) == height:  # which is a tie too
-                least = _next_up(least)
-            place = row_loops.first_up_to(best, least)
+            place = _first_tied(best, least, columns.gives_squares)
             record(merges, items[newest], items[place], height)
-            newest, left, is_twin = place, left - 1, height == 0 and not columns.checks
+            newest, left, is_twin = place, left - 1, least == 0 and not columns.checks
             if (columns.count - left) * (columns.count - left) > REPACKING * columns.count:
                 newest = _drop_insiders(columns, best, items, kept, newest)
             best[newest] = NAN
+
+
+cdef inline intp _first_tied(const double* best, double least, bint has_squares) noexcept nogil:
+    """Up to three neighbouring squares round to one root, and so they tie."""
+    cdef int64_t limit = to_bits(least) + 2 * has_squares
+    cdef intp place = row_loops.first_up_to(best, from_bits(limit))
+    while best[place] != least and sqrt(best[place]) != sqrt(least):
+        limit -= 1
+        place = row_loops.first_up_to(best, from_bits(limit))
+    return place
 
 
 cdef intp _drop_insiders(
@@ -123,7 +126,3 @@ cdef intp _drop_insiders(
         best[t] = NAN
     columns.keep(kept, count)
     return place
-
-
-cdef inline double _next_up(double value) noexcept nogil:
-    return from_bits(to_bits(value) + 1)

@@ -18,6 +18,7 @@ from hclust_fast._core.linkages cimport (
 
 cdef extern from "intrinsics.h":
     enum: COMPARES_VECTORS
+    enum: HAS_INTEGER_MIN
     enum: LANES "FOUR_VECTORS"
 
 cdef enum:
@@ -50,34 +51,73 @@ cdef inline intp _nearest_in_short(
     return i if best < -1 and _key(row, born, after, i) == best else -1
 
 
-cdef Neighbour nearest(const double* row, const intp* born, intp after, intp count) noexcept nogil:
-    """The first smallest entry among those with `born` below `after`."""
-    cdef int64_t lowest[LANES]
-    cdef int64_t block_of[LANES]
-    cdef int64_t key, best = -1, where = INT64_MAX
-    cdef intp i, lane, start, block
-    if COMPARES_VECTORS and count <= SHORT:
-        i = _nearest_in_short(row, born, after, count)
-        if i >= 0:
-            return neighbour(row[i], i)
-    if count < LANES or not COMPARES_VECTORS:
-        for i in range(count):
-            key = _key(row, born, after, i)
-            if key < best:
-                where, best = i, key
-        return nobody() if best == -1 else neighbour(row[where], where)
+cdef inline void _lowest_keys(
+    const double* row, const intp* born, intp after, intp count, int64_t* lowest, int64_t* starts
+) noexcept nogil:
+    """Each lane's least key, and the start of the first block that has it."""
+    cdef int64_t key
+    cdef intp lane, start, block
     for lane in range(LANES):
-        lowest[lane], block_of[lane] = -1, 0
+        lowest[lane], starts[lane] = -1, 0
     for block in range((count + LANES - 1) // LANES):
         start = min(block * LANES, count - LANES)
         for lane in range(LANES):
             key = _key(row, born, after, start + lane)
-            block_of[lane] = start if key < lowest[lane] else block_of[lane]
+            starts[lane] = start if key < lowest[lane] else starts[lane]
             lowest[lane] = min(key, lowest[lane])
+
+
+cdef inline void _lowest_doubles(
+    const double* row, const intp* born, intp after, intp count, int64_t* lowest, int64_t* starts
+) noexcept nogil:
+    """The same for finite entries, where only doubles have a minimum. A block is BINS long."""
+    cdef double least[LANES]
+    cdef double here[LANES]
+    cdef int64_t bits
+    cdef intp i, lane, start, block, part
     for lane in range(LANES):
-        best = min(lowest[lane], best)
+        least[lane], starts[lane] = INFINITY, 0
+    for block in range(max((count + BINS - 1) // BINS, 1)):
+        start = min(block * BINS, count - BINS)
+        for lane in range(LANES):
+            here[lane] = least[lane]
+        for part in range(BINS // LANES):
+            for lane in range(LANES):
+                i = start + part * LANES + lane
+                bits = to_bits(row[i]) | -<int64_t> (born[i] >= after)  # a NaN is passed over
+                here[lane] = min(here[lane], from_bits(bits))
+        for lane in range(LANES):
+            starts[lane] = start if here[lane] < least[lane] else starts[lane]
+            least[lane] = here[lane]
     for lane in range(LANES):
-        where = min((block_of[lane] + lane) | ((best - lowest[lane]) >> 63 & INT64_MAX), where)
+        lowest[lane] = to_bits(least[lane]) | (INT64_MIN if least[lane] < INFINITY else -1)
+
+
+cdef Neighbour nearest(const double* row, const intp* born, intp after, intp count) noexcept nogil:
+    """The first smallest entry among those with `born` below `after`."""
+    cdef int64_t lowest[LANES]
+    cdef int64_t starts[LANES]
+    cdef int64_t key, best = -1, where = INT64_MAX
+    cdef intp i, lane
+    if HAS_INTEGER_MIN and count <= SHORT:
+        i = _nearest_in_short(row, born, after, count)
+        if i >= 0:
+            return neighbour(row[i], i)
+    if COMPARES_VECTORS and count >= BINS:
+        if HAS_INTEGER_MIN:
+            _lowest_keys(row, born, after, count, lowest, starts)
+        else:
+            _lowest_doubles(row, born, after, count, lowest, starts)
+        for lane in range(LANES):
+            best = min(lowest[lane], best)
+        for lane in range(LANES):
+            where = min((starts[lane] + lane) | ((best - lowest[lane]) >> 63 & INT64_MAX), where)
+        while not HAS_INTEGER_MIN and best != -1 and _key(row, born, after, where) != best:
+            where += 1
+    for i in range(count if best == -1 else 0):
+        key = _key(row, born, after, i)
+        if key < best:
+            where, best = i, key
     return nobody() if best == -1 else neighbour(from_bits(best & INT64_MAX), where)
 
 

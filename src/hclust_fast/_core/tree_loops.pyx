@@ -4,7 +4,7 @@ from cpython.pycapsule cimport PyCapsule_New
 from libc.math cimport INFINITY
 from libc.stdint cimport INT64_MAX, int64_t
 
-from hclust_fast._core.basics cimport Neighbour, from_bits, intp, neighbour, to_bits
+from hclust_fast._core.basics cimport Neighbour, from_bits, intp, lowest_one, neighbour, to_bits
 from hclust_fast._core.dispatch cimport MemberPoints, TreeLoops
 from hclust_fast._core.linkages cimport Linkage, pool
 from hclust_fast._core.metrics cimport Finish, Term, add_term, finished
@@ -17,6 +17,8 @@ cdef enum:
 
 cdef int64_t[LEAF] LANE
 LANE[:] = list(range(LEAF))
+cdef int64_t[LEAF] BIT
+BIT[:] = [2 ** lane for lane in list(range(LEAF))]
 
 
 cdef inline void _apply_tags(
@@ -42,7 +44,7 @@ cdef inline void _scan_leaf(
     cdef const double* lows = values + (dims + 1) * LEAF
     cdef const double* point = search.point
     cdef intp k, lane, own = search.item - leaf * LEAF
-    cdef int64_t lowest = INT64_MAX, where = INT64_MAX
+    cdef int64_t lowest = INT64_MAX, hits = 0
     cdef double gap
     for lane in range(LEAF):
         sums[lane] = from_bits(to_bits(INFINITY) & -<int64_t> (LANE[lane] == own))
@@ -53,8 +55,9 @@ cdef inline void _scan_leaf(
                 gap += lows[k * LEAF + lane] - point[dims + k]
             sums[lane] = add_term(term, sums[lane], gap, 0, 1, 0)
     _apply_tags(kind, sums, values + dims * LEAF, tag, LEAF)
-    for lane in range(LEAF):
-        lowest = min(to_bits(sums[lane]), lowest)
+    for lane in range(FAN):  # only AVX-512 has a minimum of integers
+        gap = min(sums[lane], sums[FAN + lane], sums[2 * FAN + lane], sums[3 * FAN + lane])
+        lowest = min(to_bits(gap), lowest)
     if lowest >= to_bits(search.best.distance):
         search.beyond = min(search.beyond, from_bits(lowest))
     elif kind != COMPONENT and kind != LIGHTNESS and search.found:
@@ -63,8 +66,8 @@ cdef inline void _scan_leaf(
             search.found_count += sums[lane] < search.best.distance
     else:
         for lane in range(LEAF):
-            where = min(LANE[lane] | ((lowest - to_bits(sums[lane])) >> 63 & INT64_MAX), where)
-        search.best = neighbour(from_bits(lowest), leaf * LEAF + where)
+            hits |= BIT[lane] & -<int64_t> (to_bits(sums[lane]) == lowest)
+        search.best = neighbour(from_bits(lowest), leaf * LEAF + lowest_one(hits))
 
 
 cdef inline intp _push_children(
