@@ -6,6 +6,9 @@ import tracemalloc
 
 import numpy as np
 
+_CLEAR_MARGIN = 1.15
+_MOST_REMATCHES = 4
+
 
 def race(*functions, check=None, budget=1.5):
     """Each side's best time. The sides take turns, after one turn that only warms up and checks."""
@@ -23,6 +26,19 @@ def race(*functions, check=None, budget=1.5):
                 or best[side] == math.inf
             ):
                 best[side] = min(best[side], once(function))
+    return best
+
+
+def race_to_decide(*functions, margin):
+    """A short race, and more of them for as long as the noise could decide.
+
+    `margin(times)` is above 1 where an aim is met. Near hits are run again as near misses are.
+    """
+    best = race(*functions, budget=0.03)
+    for _ in range(_MOST_REMATCHES):
+        if margin(best) > _CLEAR_MARGIN:
+            break
+        best = np.minimum(best, race(*functions, budget=0.1)).tolist()
     return best
 
 

@@ -12,6 +12,10 @@ class Method(NamedTuple):
     is_geometric: bool = False  # defined by cluster centres, so only for Euclidean distance
     aliases: tuple[str, ...] = ()
 
+    def kind_of_merging(self, loop: str) -> str:
+        """The key of its costs on rows of distances, where Ward's root and division stand out."""
+        return "ward" if self is WARD else loop
+
     def compares_members(self, metric_is_squared: bool) -> bool:
         """Whether centres and spreads leave the distance of two clusters open."""
         return self is COMPLETE or not (self is SINGLE or self.is_geometric or metric_is_squared)

@@ -11,7 +11,7 @@ from ._core.square import square_bytes
 from ._filling import is_small_job
 from ._job import Job
 from ._memory import peak_memory
-from ._methods import MEDIAN, MEMBER_MEDIAN, SINGLE, WARD
+from ._methods import MEDIAN, MEMBER_MEDIAN, SINGLE
 from ._metrics.table import Metric
 from ._route import Loop, Route, Tiling
 from ._sparse import is_sparse, stored_numbers
@@ -74,7 +74,7 @@ def choose_route(job: Job) -> Route:
 
 
 def _suits_computed_rows(job: Job, loop: Loop) -> bool:
-    shortest, longest, widest, most = _tuning.COMPUTED["ward" if job.method is WARD else loop]
+    shortest, longest, widest, most = _tuning.COMPUTED[job.method.kind_of_merging(loop)]
     if not shortest <= job.size <= longest:
         return False
     if not isinstance(job.metric, Metric) or job.metric.is_costly(job.metric_args):
@@ -118,7 +118,7 @@ def _avoid_matrix(job: Job, metric: Metric, route: Route, limit: int) -> list[pa
         if not route.has_matrix or _tiles_beat_matrix(job, route, tilings[0]):
             route.tiling = _richest_that_fits(job, route, tilings, limit)
     if route.tiling:
-        route.has_matrix &= route.loop == "chain" and job.size <= _tuning.HUBS_ON_MATRIX_UP_TO
+        route.has_matrix &= route.loop != "spanning" and job.size <= _tuning.HUBS_ON_MATRIX_UP_TO
         held = max(held, _memory.points_memory(job, route, job.size))
     if not route.has_matrix:
         route.spare = 0
@@ -154,10 +154,11 @@ def _tilings(job: Job, metric: Metric, route: Route) -> Iterator[Tiling]:
 
 
 def _tiles_beat_matrix(job: Job, route: Route, tiling: Tiling) -> bool:
-    if route.computes_rows:
+    if route.computes_rows and (tiling.has_members or route.loop != "chain"):
         return False
     if tiling.has_members or job.method is MEDIAN:
-        return job.size > _tuning.MATRIX_UP_TO
+        is_narrow = tiling.is_filtered and job.data.shape[1] <= _tuning.TREE_UP_TO
+        return job.size > _tuning.MATRIX_UP_TO // (2 if is_narrow else 1)
     return job.size >= _tuning.TILES_FROM[route.loop]
 
 

@@ -30,7 +30,7 @@ THIN = 0.05  # share of the entries that sparse rows may store, for a sparse pro
 # and up to these numbers of columns and entries.
 COMPUTED = {
     "spanning": (150, 8000, 48, 140_000),
-    "chain": (600, 16_000, 32, 200_000),
+    "chain": (600, 26_000, 32, 300_000),
     "ward": (600, 4000, 32, 60_000),
     "queue": (600, 8000, 20, 100_000),
 }
@@ -47,8 +47,9 @@ POOLED_WORK = 1 << 29  # cheap terms in a block of the pooling pass
 POOLED_BLOCK = (64, 1024)  # clusters along each side of a block of the pooling pass, in few columns
 
 TILES_FROM = {"spanning": 4000, "chain": 4000, "queue": 12_000}  # observations
-HUBS_ON_MATRIX_UP_TO = 16_000  # observations
-MATRIX_UP_TO = 40_000  # observations, for the linkages that a matrix serves better than tiles
+HUBS_ON_MATRIX_UP_TO = 30_000  # observations
+# Observations, for the linkages that a matrix serves better than tiles; half that in few columns.
+MATRIX_UP_TO = 20_000
 LARGEST_BLOCK = 2048  # clusters along one side of a tile
 LISTED = {"spanning": 12, "chain": 16, "queue": 64, "members": 128}  # neighbours for each cluster
 REPEAT_BELOW = 0.8  # share of the clusters that rounds may leave, for another pass over all pairs

@@ -49,7 +49,7 @@ def _peers(X, metric="euclidean", distances=pdist, **arguments):
     compute = partial(distances, X, metric, **arguments)
     y, seconds = timed(compute)
     seconds = min(seconds, once(compute)) if seconds < 2 else seconds
-    is_quick = seconds < _SLOW_DISTANCES
+    is_quick = seconds < _SLOW_DISTANCES or callable(metric)
 
     def peers(method):
         if is_quick:

@@ -26,10 +26,14 @@ class Cell(NamedTuple):
         return f"{ratio:.0f}" if ratio >= 9.95 else f"{ratio:.1f}"
 
     @property
+    def margin(self):
+        """The time that is allowed, over ours."""
+        is_small = self.size < _SMALL_BELOW
+        return (self.peer + _ALLOWED_LAG if is_small else self.peer / self.floor) / self.ours
+
+    @property
     def is_missed(self):
-        if self.size < _SMALL_BELOW:
-            return self.ours > self.peer + _ALLOWED_LAG
-        return self.peer < self.floor * self.ours
+        return self.margin < 1
 
 
 def draw(cells):

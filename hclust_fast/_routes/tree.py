@@ -22,7 +22,7 @@ from .._core.metrics import Finish, Term
 from .._core.points import Points
 from .._core.rounds import Rounds
 from .._core.untied import UntiedCentreStore
-from .._methods import COMPLETE, MEMBER_MEDIAN, SINGLE, WARD, Method
+from .._methods import COMPLETE, MEMBER_MEDIAN, SINGLE, Method
 from .._recipe import Recipe
 from .._route import Route
 from .._team import Team
@@ -34,10 +34,7 @@ class Space(NamedTuple):
 
     term: Term
     finish: Finish
-
-    @property
-    def is_squared(self) -> bool:
-        return self.term == Term.SQUARED_GAP and self.finish in (Finish.SUM, Finish.MEAN)
+    is_squared: bool
 
 
 class Members(NamedTuple):
@@ -184,8 +181,8 @@ class TreeRoute:
         if self.route.tiling:
             return in_tree > _tuning.tiled_cost(count, dims, kind)
         if self.route.computes_rows:
-            loop = "ward" if self.method is WARD else self.route.loop
-            return in_tree > _tuning.computed_cost(count, dims, loop)
+            merging = self.method.kind_of_merging(self.route.loop)
+            return in_tree > _tuning.computed_cost(count, dims, merging)
         per_pair = _tuning.pair_cost(dims, True) + _tuning.MATRIX_COST[self.route.loop]
         return self.route.has_matrix and in_tree > count / 2 * per_pair
 

@@ -87,6 +87,9 @@ cdef class _Search(Workspace):
             memcpy(smallest[0], third + start, (stop - start) * sizeof(double))
             memcpy(smallest[1], third + start, (stop - start) * sizeof(double))
             for block in range(stop // stride + 1):
+                i = (block + 1) * stride + scramble(block + 1) % stride
+                if i + 1 < stop:
+                    self.matrix.prefetch_row(i, max(i + 1, start), stop - 1)
                 i = block * stride + scramble(block) % stride
                 first = max(i + 1, start)
                 if first < stop:
@@ -109,15 +112,21 @@ cdef class _Search(Workspace):
             for i in range(start, stop):
                 count, nearest = n - i - 1, self.result.nearest_after + i
                 row = self.matrix.row(i, i + 1, n, spare)
-                self.matrix.check_entries(row, count)
                 nearest[0] = row_loops.nearest_and_radius(row, count, self.wanted * 2 // 3, &radius)
                 nearest.index += i + 1 if count else 0
                 if self.one_radius or self.column_radius[i] < radius:
                     radius = self.column_radius[i]
                 radius = self.result.radius[i] = min(radius, LARGEST_RADIUS)
                 if total > self.allowance:
+                    self.matrix.check_entries(row, count)
                     continue
-                hits = row_loops.find_close(row, self.column_radius + i + 1, radius, count, columns)
+                hits = row_loops.find_and_check(
+                    row, self.column_radius + i + 1, radius, count, columns, self.matrix.smallest,
+                    self.matrix.largest,
+                )
+                if hits < 0:
+                    hits = ~hits
+                    self.matrix.check_entries(row, count)
                 if total + hits > room:
                     room = 2 * (total + hits) + 4 * self.wanted * (stop - i)
                     with gil:

@@ -9,6 +9,13 @@ from .linkages cimport Linkage
 from .metrics cimport Adjustment, Finish, Formula, Kind, Term
 from .tree_layout cimport Search, Tree
 
+cdef enum:
+    ROWS_AT_ONCE = 4
+
+cdef struct PooledRow:
+    const double* entries  # by column
+    double lightness, share
+
 cdef struct RowLoops:
     Neighbour (*nearest)(const double*, const intp*, intp, intp) noexcept nogil
     void (*merge_rows)(
@@ -22,8 +29,11 @@ cdef struct RowLoops:
     void (*keep_three_smallest)(const double*, int64_t*, int64_t*, int64_t*, intp) noexcept nogil
     Neighbour (*nearest_and_radius)(const double*, intp, intp, double*) noexcept nogil
     intp (*find_close)(const double*, const double*, double, intp, intp*) noexcept nogil
-    void (*pool_row)(
-        Linkage, double*, const double*, const double*, double, double, intp
+    intp (*find_and_check)(
+        const double*, const double*, double, intp, intp*, double, double
+    ) noexcept nogil
+    void (*pool_rows)(
+        Linkage, intp, double*, const PooledRow*, const double*, intp, intp
     ) noexcept nogil
     void (*finish_pools)(Linkage, double*, const double*, const double*, intp) noexcept nogil
 
@@ -70,3 +80,11 @@ cdef FilterLoops filter_loops
 cdef TreeLoops tree_loops
 cdef RowLoops row_loops
 cdef MetricLoops metric_loops
+
+
+cdef inline void pool_row(
+    Linkage linkage, double* pooled, const double* row, double share, intp count
+) noexcept nogil:
+    """One row, under a linkage that is not geometric."""
+    cdef PooledRow only = PooledRow(row, 0, share)
+    row_loops.pool_rows(linkage, 1, pooled, &only, row, 0, count)

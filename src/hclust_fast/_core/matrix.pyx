@@ -8,7 +8,7 @@ from libc.stdint cimport int64_t
 from libc.string cimport memmove
 
 from .basics cimport intp, nobody, prefetch, round_up, to_bits
-from .dispatch cimport row_loops
+from .dispatch cimport pool_row, row_loops
 from .linkages cimport Linkage, pooled_distance
 from .workspace cimport Workspace
 
@@ -161,9 +161,7 @@ cdef class Matrix(Workspace):
             for i in range(start, min(stop, self.size - 1)):
                 row, count = self.row(i, i + 1, self.size, spare), self.size - i - 1
                 self.check_entries(row, count)
-                row_loops.pool_row(
-                    Linkage.AVERAGE, &means[groups[i], i + 1], row, row, 0, shares[i], count
-                )
+                pool_row(Linkage.AVERAGE, &means[groups[i], i + 1], row, shares[i], count)
                 for j in range(i + 1, self.size):
                     own[4 * groups[j] + (j & 3)] += shares[j] * row[j - i - 1]
                 for j in range(4 * means.shape[0]):

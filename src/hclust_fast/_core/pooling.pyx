@@ -5,7 +5,7 @@ import numpy as np
 cimport numpy as cnp
 
 from .basics cimport intp
-from .dispatch cimport row_loops
+from .dispatch cimport pool_row
 from .distances cimport Distances, Tiles
 from .linkages cimport Linkage, empty_pool, pool
 from .matrix cimport Matrix
@@ -93,10 +93,8 @@ cdef class Pooling(Distances):
     ) noexcept nogil:
         if self.twins and start <= i + self.twins < start + count:
             values[i + self.twins - start] = 0
-        row_loops.pool_row(
-            self.linkage, self.row_for(tiles, self.group_of[i]) + start, values, values, 0,
-            self.shares[i], count,
-        )
+        cdef double* pooled = self.row_for(tiles, self.group_of[i])
+        pool_row(self.linkage, pooled + start, values, self.shares[i], count)
 
     cdef void fold(self, const double* by_point, intp start, intp stop, double* out) noexcept nogil:
         cdef intp group, j
@@ -122,6 +120,4 @@ cdef class Pooling(Distances):
                 skipped = max(first_row + t + 1 - first, 0)
                 row = <double*> out.data + out.offsets[first_row + t] + first + skipped
                 if skipped < block.shape[1]:
-                    row_loops.pool_row(
-                        self.linkage, row, &block[t, skipped], row, 0, 1, block.shape[1] - skipped
-                    )
+                    pool_row(self.linkage, row, &block[t, skipped], 1, block.shape[1] - skipped)

@@ -2,10 +2,10 @@
 
 from libc.math cimport sqrt
 
-from .basics cimport UNKNOWN, Neighbour, intp, neighbour, nobody
+from .basics cimport NOBODY, UNKNOWN, Neighbour, intp, neighbour, nobody, prefetch
 from .merges cimport Merges, pulse, record
 from .store cimport Store
-from .tournament cimport leaf_count, play_all, prefetch_path, replace
+from .tournament cimport leaf_count, play_all, prefetch_path, replace, runner_up
 from .workspace cimport Workspace
 
 cdef enum:
@@ -47,6 +47,11 @@ def run(Store store, Merges merges, team=None):
             if n > FAR:
                 store.prefetch_cluster(top)
                 prefetch_path(queue, leaves, top)
+                other = runner_up(queue, leaves)
+                if other != NOBODY:
+                    prefetch(entries + other)
+                    store.prefetch_cluster(other)
+                    prefetch_path(queue, leaves, other)
             other = entries[top].nearest
             if other == UNKNOWN:
                 if not store.look_further(top):

@@ -5,7 +5,7 @@ import numpy as np
 cimport numpy as cnp
 
 from .basics cimport intp, prefetch
-from .dispatch cimport row_loops
+from .dispatch cimport ROWS_AT_ONCE, PooledRow, row_loops
 from .linkages cimport Linkage, empty_pool, lightness, pool
 from .matrix cimport Matrix, Place, every_place, places_before
 from .workspace cimport Workspace
@@ -17,6 +17,7 @@ cdef enum:
     PIECE = 64  # most members pooled by one task, so that a huge group still spreads over threads
     SPARSE = 24  # reading one column in this many is quicker than reading whole rows
     TILE = 16
+    SPARES = ROWS_AT_ONCE + 1  # rows for each worker
 
 
 cdef class Groups(Workspace):
@@ -108,7 +109,7 @@ cdef class Reduction(Workspace):
     def write(self, Matrix result, team):
         """Fill a condensed float64 matrix with the distances between the groups."""
         self.result = result
-        self.spare_rows = self.doubles(2 * team.workers * self.matrix.size, 0)
+        self.spare_rows = self.doubles(SPARES * team.workers * self.matrix.size, 0)
         # When the groups are few, one wave holds them all.
         cdef intp longest = min(max(<intp> WAVE, 16 * self.matrix.size // self.count), self.pieces)
         self.wave = <double*> self.reserve(longest * self.count * sizeof(double))
@@ -123,7 +124,7 @@ cdef class Reduction(Workspace):
         return self.group_of[self.members[self.piece_start[self.first_piece + piece]]]
 
     def pool_pieces(self, intp start, intp stop, intp worker):
-        cdef double* spare = self.spare_rows + 2 * worker * self.matrix.size
+        cdef double* spare = self.spare_rows + SPARES * worker * self.matrix.size
         cdef double* pooled
         cdef const intp* bounds
         cdef intp piece, group
@@ -140,17 +141,20 @@ cdef class Reduction(Workspace):
 
     cdef void pool_members(self, intp start, intp stop, double* out, double* spare) noexcept nogil:
         """Pool the members' rows in vectors first, so that only one row is folded by group."""
-        cdef intp n = self.matrix.size, first = self.members[start] + 1, t, i
-        cdef double* by_item = spare + n
+        cdef intp n = self.matrix.size, first = self.members[start] + 1, t, i, r, end
+        cdef double* by_item = spare + ROWS_AT_ONCE * n
+        cdef PooledRow rows[ROWS_AT_ONCE]
         cdef double empty = empty_pool(self.linkage)
         for i in range(first, n):
             by_item[i] = empty
-        for t in range(start, stop):
-            i = self.members[t]
-            row_loops.pool_row(
-                self.linkage, by_item + i + 1, self.matrix.row(i, i + 1, n, spare),
-                self.lightness + i + 1, self.lightness[i], self.share[i], n - i - 1,
+        for t in range(start, stop):  # each row joins the ones before it at its own diagonal
+            i, r = self.members[t], (t - start) % ROWS_AT_ONCE
+            rows[r] = PooledRow(
+                self.matrix.row(i, i + 1, n, spare + r * n) - (i + 1), self.lightness[i],
+                self.share[i],
             )
+            end = n if r == ROWS_AT_ONCE - 1 or t == stop - 1 else self.members[t + 1] + 1
+            row_loops.pool_rows(self.linkage, r + 1, by_item, rows, self.lightness, i + 1, end)
         if self.linkage == Linkage.SINGLE:
             _fold(Linkage.SINGLE, by_item, self.group_of, self.share, first, n, out)
         elif self.linkage == Linkage.COMPLETE:

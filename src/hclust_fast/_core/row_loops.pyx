@@ -11,7 +11,7 @@ from libc.stdint cimport INT64_MAX, INT64_MIN, int64_t, uint64_t
 from hclust_fast._core.basics cimport (
     Neighbour, from_bits, intp, lowest_one, neighbour, nobody, prefetch, to_bits,
 )
-from hclust_fast._core.dispatch cimport RowLoops
+from hclust_fast._core.dispatch cimport ROWS_AT_ONCE, PooledRow, RowLoops
 from hclust_fast._core.linkages cimport (
     Linkage, after_merge, is_geometric, pair_term, pool, pooled_distance,
 )
@@ -151,21 +151,24 @@ cdef void merge_rows(
         _merge_rows(Linkage.MEDIAN, a, b, sizes, count, between, size_a, size_b)
 
 
+cdef inline uint64_t _sign_if_outside(double value, double smallest, double largest) noexcept nogil:
+    """Only the sign bit counts: subtractions are cheaper than 64-bit comparisons."""
+    cdef uint64_t bits = to_bits(value)
+    return bits | (to_bits(largest) - bits) | ((bits - to_bits(smallest)) & -bits)
+
+
 cdef bint is_within(
     const double* row, intp count, double smallest, double largest, bint allow_infinity
 ) noexcept nogil:
     """Whether every entry is +0, from `smallest` to `largest`, or an allowed infinity."""
-    cdef uint64_t low = to_bits(smallest), high = to_bits(largest), bits, signs = 0
+    cdef uint64_t signs = 0
     cdef intp i
-    # Only the sign bits count: subtractions are cheaper than 64-bit comparisons.
     for i in range(count):
-        bits = to_bits(row[i])
-        signs |= bits | (high - bits) | ((bits - low) & -bits)
+        signs |= _sign_if_outside(row[i], smallest, largest)
     if signs >> 63 and allow_infinity:
         signs = 0
         for i in range(count):
-            bits = to_bits(0.0 if row[i] == INFINITY else row[i])
-            signs |= bits | (high - bits) | ((bits - low) & -bits)
+            signs |= _sign_if_outside(0.0 if row[i] == INFINITY else row[i], smallest, largest)
     return not signs >> 63
 
 
@@ -259,53 +262,102 @@ cdef Neighbour nearest_and_radius(
     return neighbour(row[i], i)
 
 
-cdef intp find_close(
-    const double* row, const double* radii, double radius, intp count, intp* found
+cdef inline intp _find_close(
+    bint checks, const double* row, const double* radii, double radius, intp count, intp* found,
+    double smallest, double largest,
 ) noexcept nogil:
-    """List the entries that lie below `radius` or below their own entry of `radii`."""
+    cdef uint64_t signs[8]
     cdef intp i, lane, start, block, total = 0
-    cdef uint64_t hits
+    cdef uint64_t hits, sign = 0
+    for lane in range(8):
+        signs[lane] = 0
     for block in range(count // WORD):
         start, hits = block * WORD, 0
         # This row is in cache by now, so start on the one that follows it in memory.
-        for lane in range(WORD // 8):
-            prefetch(row + count + start + 8 * lane)
+        for i in range(WORD // 8):
+            prefetch(row + count + start + 8 * i)
+            for lane in range(8):
+                signs[lane] |= _sign_if_outside(row[start + 8 * i + lane], smallest, largest)
         for lane in range(WORD):
             hits |= BIT[lane] & -<uint64_t> (row[start + lane] < max(radii[start + lane], radius))
         while hits:
             found[total] = start + lowest_one(hits)
             total += 1
             hits &= hits - 1
+    for lane in range(8):
+        sign |= signs[lane]
     for i in range(count - count % WORD, count):
         found[total] = i
         total += row[i] < max(radii[i], radius)
-    return total
+        sign |= _sign_if_outside(row[i], smallest, largest)
+    return ~total if checks and sign >> 63 else total
 
 
-cdef inline void _pool_row(
-    Linkage linkage, double* pooled, const double* row, const double* lightnesses,
-    double lightness, double share, intp count,
+cdef intp find_close(
+    const double* row, const double* radii, double radius, intp count, intp* found
 ) noexcept nogil:
-    cdef intp i
-    for i in range(count):
-        pooled[i] = pool(
-            linkage, pooled[i], pair_term(linkage, row[i], lightness + lightnesses[i]), share
-        )
+    """List the entries that lie below `radius` or below their own entry of `radii`."""
+    return _find_close(False, row, radii, radius, count, found, 0, 0)
 
 
-cdef void pool_row(
-    Linkage linkage, double* pooled, const double* row, const double* lightnesses,
-    double lightness, double share, intp count,
+cdef intp find_and_check(
+    const double* row, const double* radii, double radius, intp count, intp* found,
+    double smallest, double largest,
 ) noexcept nogil:
-    """Pool one member's terms into its group's, column by column."""
-    if linkage == Linkage.SINGLE:
-        _pool_row(Linkage.SINGLE, pooled, row, lightnesses, lightness, share, count)
-    elif linkage == Linkage.COMPLETE:
-        _pool_row(Linkage.COMPLETE, pooled, row, lightnesses, lightness, share, count)
-    elif is_geometric(linkage):
-        _pool_row(Linkage.WARD, pooled, row, lightnesses, lightness, share, count)
+    """The same, but gives the complement of their number if an entry is not in that range.
+
+    Checking here is free, because the loop waits for memory.
+    """
+    return _find_close(True, row, radii, radius, count, found, smallest, largest)
+
+
+cdef inline void _pool_rows(
+    Linkage linkage, intp height, double* pooled, const PooledRow* rows, const double* lightnesses,
+    intp start, intp stop,
+) noexcept nogil:
+    cdef PooledRow own[ROWS_AT_ONCE]
+    cdef double value
+    cdef intp i, r
+    for r in range(height):
+        own[r] = rows[r]
+    for i in range(start, stop):
+        value = pooled[i]
+        for r in range(height):
+            value = pool(
+                linkage, value,
+                pair_term(linkage, own[r].entries[i], own[r].lightness + lightnesses[i]),
+                own[r].share,
+            )
+        pooled[i] = value
+
+
+cdef inline void _pool_some(
+    Linkage linkage, intp height, double* pooled, const PooledRow* rows, const double* lightnesses,
+    intp start, intp stop,
+) noexcept nogil:
+    if height == 1:
+        _pool_rows(linkage, 1, pooled, rows, lightnesses, start, stop)
+    elif height == 2:
+        _pool_rows(linkage, 2, pooled, rows, lightnesses, start, stop)
+    elif height == 3:
+        _pool_rows(linkage, 3, pooled, rows, lightnesses, start, stop)
     else:
-        _pool_row(Linkage.AVERAGE, pooled, row, lightnesses, lightness, share, count)
+        _pool_rows(linkage, 4, pooled, rows, lightnesses, start, stop)
+
+
+cdef void pool_rows(
+    Linkage linkage, intp height, double* pooled, const PooledRow* rows, const double* lightnesses,
+    intp start, intp stop,
+) noexcept nogil:
+    """Pool some members' terms into their group's. Four rows stream twice as fast as one."""
+    if linkage == Linkage.SINGLE:
+        _pool_some(Linkage.SINGLE, height, pooled, rows, lightnesses, start, stop)
+    elif linkage == Linkage.COMPLETE:
+        _pool_some(Linkage.COMPLETE, height, pooled, rows, lightnesses, start, stop)
+    elif is_geometric(linkage):
+        _pool_some(Linkage.WARD, height, pooled, rows, lightnesses, start, stop)
+    else:
+        _pool_some(Linkage.AVERAGE, height, pooled, rows, lightnesses, start, stop)
 
 
 cdef void finish_pools(
@@ -335,6 +387,7 @@ loops.copy_row = copy_row
 loops.keep_three_smallest = keep_three_smallest
 loops.nearest_and_radius = nearest_and_radius
 loops.find_close = find_close
-loops.pool_row = pool_row
+loops.find_and_check = find_and_check
+loops.pool_rows = pool_rows
 loops.finish_pools = finish_pools
 table = PyCapsule_New(&loops, "RowLoops", NULL)

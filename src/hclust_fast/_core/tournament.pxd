@@ -1,7 +1,7 @@
 # A priority queue over a fixed set of slots: a binary tree in which each node holds the nearer of
 # its children. Node 1 is the root and slot s is node `leaves + s`. Ties go to the lower slot.
 
-from libc.stdint cimport int64_t
+from libc.stdint cimport INT64_MAX, int64_t
 
 from .basics cimport Neighbour, from_bits, intp, is_nearer, neighbour, prefetch, to_bits
 
@@ -41,3 +41,14 @@ cdef inline void prefetch_path(const Neighbour* nodes, intp leaves, intp slot) n
     while node > 1024:
         prefetch(nodes + node)
         node >>= 1
+
+
+cdef inline intp runner_up(const Neighbour* nodes, intp leaves) noexcept nogil:
+    """Likely to be the next winner: the best of the last few that the winner beat."""
+    cdef intp node = (leaves + nodes[1].index) // (leaves >> 6), index = -1, rival
+    cdef int64_t key = INT64_MAX
+    while node > 1:
+        rival = to_bits(nodes[node ^ 1].distance)
+        index, key = nodes[node ^ 1].index if rival < key else index, min(key, rival)
+        node >>= 1
+    return index

@@ -1,0 +1,87 @@
+"""Runs a tree or tiles on points of any magnitude, and turns their sums into heights."""
+
+import math
+
+from .._arrays import Floats
+from .._core.distances import Distances
+from .._core.merges import Merges
+from .._core.metrics import Finish
+from .._core.untied import NEAR_TIE
+from .._distance_checks import NEGLIGIBLE
+from .._job import Job
+from .._methods import MEMBER_MEDIAN, SINGLE
+from .._metrics.magnitudes import rescaled, with_weights_folded_in
+from .._metrics.table import Metric
+from .._observations import Observations
+from .._recipe import Recipe
+from .._route import Route
+from .._team import Team
+from .matrix import rescale_heights
+from .tiles import TileRoute, gives_sums, has_hubs
+from .tree import Space, TreeRoute, gives_distances
+
+_SAFE_EXPONENT = 400  # sums of squares of such coordinates, times sizes, stay finite
+_SMALLEST_SUM = 1e-290
+
+
+def link_without_matrix(
+    recipe: Recipe,
+    data: Observations,
+    job: Job,
+    route: Route,
+    sizes: Floats | None,
+    merges: Merges,
+    team: Team,
+) -> Floats | None:
+    """None if neither a tree nor tiles suit the points, and the matrix is to take over."""
+    assert isinstance(job.metric, Metric)
+    if route.keeps_ties and _needs_scipys_sums(data, recipe):
+        return None
+    method, space = job.method, Space(recipe.term, recipe.finish, job.metric.is_squared)
+    is_norm = method.is_geometric or job.metric.suits_tree(job.metric_args)
+    is_rescaled, duplicates = is_norm and _needs_rescaling(data, recipe), merges.count
+    recipe, exponent = rescaled(recipe, _SAFE_EXPONENT) if is_rescaled else (recipe, 0)
+    if method is MEMBER_MEDIAN and recipe.weights is not None:  # medians scale with their columns
+        recipe = Recipe(with_weights_folded_in(recipe), space.term, space.finish)
+
+    if route.has_tree and TreeRoute(space, method, route, merges, team).run(recipe.points, sizes):
+        is_sum = not gives_distances(method, space)
+    elif route.tiling and not (route.has_matrix and has_hubs(recipe)):
+        TileRoute(recipe, method, route, route.tiling, merges, team).run(sizes)
+        is_sum = gives_sums(method, route.tiling)
+    else:
+        return None
+
+    if method is not SINGLE and method.is_reducible:
+        merges.lift_parents()
+    Z = merges.to_linkage_matrix(method.is_reducible)
+    if route.keeps_ties and (Z[1:, 2] <= Z[:-1, 2] * (1 + NEAR_TIE)).any():  # in their order
+        merges.restart()
+        return None
+    if is_rescaled:
+        _refuse_underflow(Z[duplicates:, 2].min(), is_sum, exponent, data)
+    if is_sum:
+        heights = Z[:, 2].copy()
+        Distances(recipe).finish_sums(heights)
+        Z[:, 2] = heights
+    return rescale_heights(Z, job, -exponent * (2 if space.is_squared else 1))
+
+
+def _needs_scipys_sums(data: Observations, recipe: Recipe) -> bool:
+    """Whole numbers nearly always tie, and extreme ones would have to be rescaled."""
+    return not data.is_tame or data.must_round_like_scipy(recipe.points)
+
+
+def _needs_rescaling(data: Observations, recipe: Recipe) -> bool:
+    """Unit rows and points on a sphere are in range whatever the data was."""
+    is_safe = 2.0**-_SAFE_EXPONENT < data.smallest <= data.largest < 2.0**_SAFE_EXPONENT
+    return not is_safe and recipe.points.adjustments is None and recipe.finish != Finish.ARC
+
+
+def _refuse_underflow(lowest: float, is_sum: bool, exponent: int, data: Observations) -> None:
+    floor = _SMALLEST_SUM if is_sum else math.sqrt(_SMALLEST_SUM)
+    if lowest < floor and math.ldexp(math.sqrt(_SMALLEST_SUM), -exponent) > NEGLIGIBLE:
+        raise ValueError(
+            f"the values of y run from {data.smallest:.3g} to {data.largest:.3g}, a wider range "
+            "than the distances of its nearest rows can be computed with; lower the largest ones"
+        )
