@@ -10,7 +10,7 @@ import numpy as np
 cimport numpy as cnp
 from libc.math cimport INFINITY
 
-from .basics cimport NOBODY, Neighbour, find_root, intp, is_nearer, neighbour, nobody
+from .basics cimport NOBODY, Neighbour, find_root, intp, is_nearer, lowest_one, neighbour, nobody
 from .close_pairs cimport ClosePairs
 from .dispatch cimport tree_loops
 from .kdtree cimport KdTree, search_of
@@ -72,7 +72,7 @@ cdef class TreeSpanning(Workspace):
     """Finds the edges in a k-d tree. Lengths are sums of terms, without the metric's finish."""
 
     cdef KdTree index
-    cdef intp size, workers
+    cdef intp size, leaves, workers
     cdef readonly intp components
     cdef readonly double steps_per_search
     cdef readonly object leaders  # by point
@@ -81,6 +81,7 @@ cdef class TreeSpanning(Workspace):
     cdef intp* roots
     cdef Neighbour* nearest   # by point: outside its component, or NOBODY and a lower bound
     cdef Neighbour* shortest  # by leader
+    cdef intp* known          # by leaf: a bit for each point that has its nearest
 
     def __init__(self, points, order, space, team):
         """Point i is row `order[i]`."""
@@ -92,6 +93,8 @@ cdef class TreeSpanning(Workspace):
         self.leaders = np.arange(n)
         self.leader = <intp*> cnp.PyArray_DATA(self.leaders)
         self.parent, self.roots = self.sequence(n), self.sequence(n)
+        self.leaves = (n + LEAF - 1) // LEAF
+        self.known = self.indices(self.leaves, 0)
         self.nearest = <Neighbour*> self.reserve(n * sizeof(Neighbour))
         self.shortest = <Neighbour*> self.reserve(n * sizeof(Neighbour))
         with nogil:
@@ -105,8 +108,8 @@ cdef class TreeSpanning(Workspace):
     def join_round(self, Merges merges, team):
         """At least halve the components. Gives the leaves and nodes that it took."""
         cdef intp t, kept = 0, steps = 0, root, dims = self.index.tree.dims
-        cdef intp task = <intp> ((1 << 19) / (self.steps_per_search * (dims + 4))) + 1
-        team.split(self.search_some, self.size, task)
+        cdef intp task = <intp> ((1 << 14) / (self.steps_per_search * (dims + 4))) + 1
+        team.split(self.search_some, self.leaves, task)
         with nogil:
             self.find_shortest()
             for t in range(self.components):
@@ -120,9 +123,9 @@ cdef class TreeSpanning(Workspace):
             for t in range(self.workers):
                 steps += search_of(self.index, t).steps
                 search_of(self.index, t).steps = 0
-        team.split(self.relabel, (self.size + LEAF - 1) // LEAF, 1024)
+        team.split(self.relabel, self.leaves, 1024)
         if kept > 1:
-            team.split(self.forget_inner_edges, self.size, 1 << 15)
+            team.split(self.forget_inner_edges, self.leaves, 1024)
             with nogil:
                 self.index.summarise_tags(1)
                 self.find_shortest()
@@ -137,7 +140,7 @@ cdef class TreeSpanning(Workspace):
         with nogil:
             for i in range(RECENT):
                 recent[i].index = NOBODY
-            for i in range(start, stop):
+            for i in range(start * LEAF, min(stop * LEAF, self.size)):
                 leader = self.leader[i]
                 if self.nearest[i].index != NOBODY:
                     continue
@@ -151,37 +154,48 @@ cdef class TreeSpanning(Workspace):
                 own.distance, self.nearest[i] = search.best.distance, search.best
                 if search.best.index == NOBODY:
                     self.nearest[i].distance = search.beyond
+                else:
+                    self.known[<size_t> i // LEAF] |= <intp> 1 << <size_t> i % LEAF
 
     cdef void find_shortest(self) noexcept nogil:
         cdef const Neighbour* nearest = self.nearest
         cdef Neighbour* shortest
-        cdef intp i
-        for i in range(self.size):
-            shortest = self.shortest + self.leader[i]
-            if (nearest[i].index != NOBODY) & (nearest[i].distance < shortest.distance):
-                shortest[0] = nearest[i]
+        cdef intp leaf, lanes, i, is_shorter
+        for leaf in range(self.leaves):
+            lanes = self.known[leaf]
+            while lanes:  # without a branch on the lengths, which would be mispredicted
+                i, lanes = leaf * LEAF + lowest_one(lanes), lanes & (lanes - 1)
+                shortest = self.shortest + self.leader[i]
+                is_shorter = -<intp> (nearest[i].distance < shortest.distance)
+                shortest.index ^= (shortest.index ^ nearest[i].index) & is_shorter
+                shortest.distance = min(shortest.distance, nearest[i].distance)
 
     def relabel(self, intp start, intp stop, intp worker):
         cdef const Tree* tree = &self.index.tree
         cdef const intp* parent = self.parent
         cdef intp* leaders
         cdef double* tags
-        cdef intp leaf, lane, only
+        cdef intp leaf, lane, only, differences
         with nogil:
             for leaf in range(start, stop):
                 only = <intp> summary_of(tree, 0, leaf)[0]
                 if only != MIXED and parent[only] == only:
                     continue
                 leaders, tags = self.leader + leaf * LEAF, tag_of(tree, leaf * LEAF)
+                only, differences = parent[leaders[0]], 0
                 for lane in range(min(self.size - leaf * LEAF, <intp> LEAF)):
                     tags[lane] = leaders[lane] = parent[leaders[lane]]
-                self.index.summarise(0, leaf)
+                    differences |= leaders[lane] ^ only
+                summary_of(tree, 0, leaf)[0] = <intp> MIXED if differences else only
 
     def forget_inner_edges(self, intp start, intp stop, intp worker):
-        cdef intp i, other
+        cdef intp leaf, lanes, lane, i, is_inner
         with nogil:
-            for i in range(start, stop):
-                other = self.nearest[i].index
-                self.nearest[i].index |= -<intp> (
-                    self.leader[i if other == NOBODY else other] == self.leader[i]
-                )
+            for leaf in range(start, stop):
+                lanes = self.known[leaf]
+                while lanes:
+                    lane, lanes = lowest_one(lanes), lanes & (lanes - 1)
+                    i = leaf * LEAF + lane
+                    is_inner = self.leader[self.nearest[i].index] == self.leader[i]
+                    self.nearest[i].index |= -is_inner
+                    self.known[leaf] ^= is_inner << lane
