@@ -1,6 +1,6 @@
 project(
   'hclust_fast', 'c', 'cython',
-  version: '0.3.0',
+  version: '0.3.1',
   license: 'BSD-3-Clause',
   meson_version: '>=1.3',
   default_options: ['buildtype=release', 'c_std=c11'],

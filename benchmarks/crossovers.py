@@ -27,7 +27,7 @@ _FORCED = {  # the most columns that each serves, and the settings that lead to 
         {
             "TREE_UP_TO": 0,
             "TILES_FROM": dict.fromkeys(_tuning.TILES_FROM, 0),
-            "MATRIX_UP_TO": 0,
+            "MATRIX_UP_TO": dict.fromkeys(_tuning.MATRIX_UP_TO, 0),
             "HUBS_ON_MATRIX_UP_TO": 0,
             **_NOT_COMPUTED,
         },

@@ -5,7 +5,8 @@ from idle workers while the caller merges, and sent again for the next pass.
 
 Tasks are cancelled by releasing their futures. `Client.cancel` fails in the scheduler on a chain of
 tasks, and takes the client's connection with it. Futures are left to die on the client's thread,
-because a Ctrl-C that lands in a finaliser is lost.
+because a Ctrl-C that lands in a finaliser is lost. It is also deferred wherever it could land with
+a future's lock held, or between making a future and noting it down.
 """
 
 import asyncio
@@ -20,6 +21,7 @@ from typing import Any
 
 from . import _resources
 from ._cluster_site import Parcel, Site, pack
+from ._interrupts import interrupt_deferred
 from ._recipe import Recipe
 from ._work import Result, Task, Work
 
@@ -29,6 +31,7 @@ _MOST_TASKS = 32  # in a batch
 _MOST_WAITING = 256 << 20  # bytes of results that are ahead of their turn
 _MOST_LOSSES = 4  # of one batch
 _POLL = 0.25  # seconds between looks at who is in the cluster
+_LONGEST_WAIT = 0.1  # seconds, with Ctrl-C deferred
 _LONGEST_PAUSE = 60  # seconds, of all workers at once
 _USABLE_MEMORY = 0.8  # of a worker's limit; above that, Dask pauses it
 
@@ -47,6 +50,7 @@ class _Station:
     steps: int = 0
     batches: dict[Future[bytes], _Batch] = field(default_factory=dict)  # that it has in hand
 
+    @interrupt_deferred()
     def take_back(self) -> list[_Batch]:
         batches, self.batches = self.batches, {}
         for arrival in batches:
@@ -84,6 +88,7 @@ class Cluster:
             self._check_connection()
             raise
 
+    @interrupt_deferred()
     def release(self) -> None:
         """Cancel what is outstanding, and free the workers' memory."""
         for station in self._stations.values():
@@ -111,7 +116,7 @@ class Cluster:
                 turn += 1
                 yield pickle.loads(waiting.pop(turn - 1))
             if turn < made or following:
-                waiting |= self._arrivals(0 if turn in waiting else _POLL)
+                waiting |= self._arrivals(0 if turn in waiting else _LONGEST_WAIT)
 
     def _follow(self, work: Work[Any, Any]) -> None:
         """Write down what a worker must do before it can run these tasks."""
@@ -188,13 +193,16 @@ class Cluster:
 
     def _observations(self) -> Any:
         """Their future. They are sent again if no worker has them any more."""
-        if self._upload is not None and self._upload.result().status != "finished":
-            self._drop_upload()
-        if self._upload is None:
-            self._upload = self._start(_scatter(self._client, pack(self._recipe)))
-        while not wait([self._upload], _POLL).done:
+        with interrupt_deferred():
+            if self._upload is not None and self._upload.result().status != "finished":
+                self._drop_upload()
+            if self._upload is None:
+                self._upload = self._start(_scatter(self._client, pack(self._recipe)))
+        while True:
+            with interrupt_deferred():
+                if wait([self._upload], _LONGEST_WAIT).done:
+                    return self._upload.result()
             self._check_connection()
-        return self._upload.result()
 
     def _drop_upload(self) -> None:
         if self._upload is not None:
@@ -202,14 +210,19 @@ class Cluster:
         self._upload = None
 
     def _send(self, batch: _Batch, address: str) -> None:
+        try:
+            observations = self._observations() if self._stations[address].site is None else None
+        except OSError as error:  # the worker that was to receive them has gone
+            self._drop_upload()
+            time.sleep(_POLL)  # for the scheduler to notice
+            self._requeue(batch, error)
+        else:
+            self._submit(batch, address, observations)
+
+    @interrupt_deferred()
+    def _submit(self, batch: _Batch, address: str, observations: Any) -> None:
         station, pinned = self._stations[address], {"workers": [address], "pure": False}
         if station.site is None:
-            try:
-                observations = self._observations()
-            except OSError as error:  # the worker that was to receive them has gone
-                self._drop_upload()
-                time.sleep(_POLL)  # for the scheduler to notice
-                return self._requeue(batch, error)
             station.site, station.steps = self._client.submit(Site, observations, **pinned), 0
         if station.steps < len(self._steps):
             steps, start = self._steps[station.steps :], station.steps
@@ -217,8 +230,8 @@ class Cluster:
             station.steps = len(self._steps)
         call = _fetch(self._client.submit(Site.run, station.site, batch.tasks, **pinned))
         station.batches[self._start(call)] = batch
-        return None
 
+    @interrupt_deferred()
     def _arrivals(self, timeout: float) -> dict[int, bytes]:
         senders = {key: station for station in self._stations.values() for key in station.batches}
         if not senders:

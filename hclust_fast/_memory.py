@@ -59,7 +59,8 @@ def spare_range(job: Job, loop: Loop, size: int) -> tuple[int, int]:
     if job.may_overwrite:
         most = min(_matrix_bytes(job, size) * 2 // 25, _tuning.CACHE_ROWS * size * 8)
     else:
-        most = _matrix_bytes(job, size) + 256 * 8 * size  # which also holds a cleaned copy
+        cleaned_copy = size * (size - 1) // 2 * copy_dtype(job, size)().itemsize
+        most = cleaned_copy + 256 * 8 * size
     floor = square_bytes(size) if size <= _tuning.SQUARE_UP_TO else _tuning.CACHE_FLOOR
     return least, max(least, most, floor)
 

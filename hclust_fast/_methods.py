@@ -12,8 +12,8 @@ class Method(NamedTuple):
     is_geometric: bool = False  # defined by cluster centres, so only for Euclidean distance
     aliases: tuple[str, ...] = ()
 
-    def kind_of_merging(self, loop: str) -> str:
-        """The key of its costs on rows of distances, where Ward's root and division stand out."""
+    def cost_key(self, loop: str) -> str:
+        """For the tuning of rows of distances, where Ward's root and division stand out."""
         return "ward" if self is WARD else loop
 
     def compares_members(self, metric_is_squared: bool) -> bool:

@@ -103,9 +103,11 @@ class Observations:
                 f"column {is_constant.argmax()} of {self.name} is constant, so {metric} is "
                 f"undefined; drop it or pass {way_out}"
             )
-        X = X - X[0]
+        shifted: Floats = X - X[0]
         if self.row_weights is None:
-            return (X - np.add.reduce(X) / len(X)) * math.sqrt(1 / (len(X) - 1))
+            shifted -= np.add.reduce(shifted) / len(X)
+            shifted *= math.sqrt(1 / (len(X) - 1))
+            return shifted
         largest = float(self.row_weights.max())
         shares = self.row_weights / largest
         degrees = float(shares.sum()) - 1 / largest
@@ -114,8 +116,9 @@ class Observations:
                 f"weights count as repeats, so {metric} needs them to add up to more than 1; "
                 f"scale them up or pass {way_out}"
             )
-        deviations: Floats = (X - np.average(X, 0, shares)) * np.sqrt(shares / degrees)[:, None]
-        return deviations
+        shifted -= np.average(shifted, 0, shares)
+        shifted *= np.sqrt(shares / degrees)[:, None]
+        return shifted
 
     def must_round_like_scipy(self, points: Points) -> bool:
         if not self.like_scipy or is_sparse(points.values):  # which SciPy does not take

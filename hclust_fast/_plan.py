@@ -74,7 +74,7 @@ def choose_route(job: Job) -> Route:
 
 
 def _suits_computed_rows(job: Job, loop: Loop) -> bool:
-    shortest, longest, widest, most = _tuning.COMPUTED[job.method.kind_of_merging(loop)]
+    shortest, longest, widest, most = _tuning.COMPUTED[job.method.cost_key(loop)]
     if not shortest <= job.size <= longest:
         return False
     if not isinstance(job.metric, Metric) or job.metric.is_costly(job.metric_args):
@@ -158,7 +158,7 @@ def _tiles_beat_matrix(job: Job, route: Route, tiling: Tiling) -> bool:
         return False
     if tiling.has_members or job.method is MEDIAN:
         is_narrow = tiling.is_filtered and job.data.shape[1] <= _tuning.TREE_UP_TO
-        return job.size > _tuning.MATRIX_UP_TO // (2 if is_narrow else 1)
+        return job.size > _tuning.MATRIX_UP_TO["narrow" if is_narrow else "wide"]
     return job.size >= _tuning.TILES_FROM[route.loop]
 
 

@@ -3,7 +3,6 @@
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager, suppress
 from functools import partial
 from itertools import islice
@@ -11,6 +10,7 @@ from typing import TYPE_CHECKING, Self
 
 from . import _tuning
 from ._core.crew import Crew
+from ._helper import Helper
 from ._progress import Progress
 from ._work import Result, Task, Work
 
@@ -35,7 +35,7 @@ class Team:
     ) -> None:
         self.workers, self.progress, self.cluster = workers, progress, cluster
         self.is_abandoned = False  # tells a long task that nobody wants its result
-        self._helpers: list[ThreadPoolExecutor] = []  # of one thread each
+        self._helpers: list[Helper] = []
         self._most_helpers = workers - 1
 
     def __enter__(self) -> Self:
@@ -44,7 +44,7 @@ class Team:
     def __exit__(self, *_: object) -> None:
         self.is_abandoned = True
         for helper in self._helpers:
-            helper.shutdown()
+            helper.dismiss()
         if self.cluster is not None:
             self.cluster.release()
 
@@ -56,18 +56,15 @@ class Team:
         if self.progress:
             self.progress(fraction)
 
-    def _start(self, function: Callable[[int], None], helpers: int) -> list[Future[None]]:
+    def _start(self, function: Callable[[int], None], helpers: int) -> None:
         """Call it with 1, 2 and so on. Where the system has no more threads, fewer will do."""
-        running = []
-        for place in range(min(helpers, self._most_helpers)):
-            if place == len(self._helpers):
-                self._helpers.append(ThreadPoolExecutor(1, thread_name_prefix="hclust_fast"))
-            try:
-                running.append(self._helpers[place].submit(function, place + 1))
-            except RuntimeError:
-                self._most_helpers = place
-                break
-        return running
+        try:
+            while len(self._helpers) < min(helpers, self._most_helpers):
+                self._helpers.append(Helper())
+        except RuntimeError:
+            self._most_helpers = len(self._helpers)
+        for worker, helper in enumerate(self._helpers[:helpers], 1):
+            helper.give(partial(function, worker))
 
     def crew_for(self, columns: int) -> Crew:
         return Crew(min(self.workers, _tuning.LARGEST_CREW) if columns >= _tuning.CREW_FROM else 1)
@@ -88,28 +85,36 @@ class Team:
             return [task(index, 0) for index in range(count)]
         waiting = deque(range(count))
         results: dict[int, Result] = {}
-        at_work = [threading.Lock() for _ in range(helpers + 1)]
+        at_work = [threading.Lock() for _ in range(helpers)]
+        errors: list[BaseException] = []
 
         def drain(worker: int) -> None:
-            with at_work[worker]:
+            while (index := _next_in(waiting)) is not None:
+                results[index] = task(index, worker)
+
+        def assist(worker: int) -> None:
+            with at_work[worker - 1]:
                 try:
-                    while (index := _next_in(waiting)) is not None:
-                        results[index] = task(index, worker)
-                finally:
+                    drain(worker)
+                except BaseException as error:
+                    errors.append(error)
                     waiting.clear()
 
         try:
-            running = self._start(drain, helpers)
+            self._start(assist, helpers)
             drain(0)
-            for helper in running:
-                if not helper.cancel():  # on a busy machine, one may not even have started
-                    helper.result()
+            for lock in at_work:  # on a busy machine, a helper may not even have started
+                with lock:
+                    pass
+            if errors:
+                raise errors[0]
         except BaseException:
             self.is_abandoned = True
             waiting.clear()
-            _wait_for([*at_work[1:]])
+            _wait_for([*at_work])
+            errors.clear()  # or a cycle through the traceback would keep the job's memory
             raise
-        return [results[index] for index in range(count)]
+        return [results.pop(index) for index in range(count)]
 
     def stream(
         self, work: Work[Task, Result], tasks: Iterable[Task], count: int, cost: int, most: int

@@ -13,7 +13,7 @@ NEIGHBOURS = 24  # listed per item
 NEIGHBOURS_FOR_SINGLE = 12
 NEIGHBOURS_FOR_QUEUE = 20
 
-# Starting a thread takes a good part of a millisecond.
+# Starting and waking a thread takes some tenths of a millisecond.
 THREADS_FROM = 1500  # observations, on a matrix
 TREE_THREADS_FROM = 80_000  # observations times the square of the columns
 SCORING_THREADS_FROM = 500  # observations, for scores and the order of the leaves
@@ -48,8 +48,8 @@ POOLED_BLOCK = (64, 1024)  # clusters along each side of a block of the pooling 
 
 TILES_FROM = {"spanning": 4000, "chain": 4000, "queue": 12_000}  # observations
 HUBS_ON_MATRIX_UP_TO = 30_000  # observations
-# Observations, for the linkages that a matrix serves better than tiles; half that in few columns.
-MATRIX_UP_TO = 20_000
+# Observations, for the linkages that a matrix serves better than tiles.
+MATRIX_UP_TO = {"narrow": 10_000, "wide": 20_000}
 LARGEST_BLOCK = 2048  # clusters along one side of a tile
 LISTED = {"spanning": 12, "chain": 16, "queue": 64, "members": 128}  # neighbours for each cluster
 REPEAT_BELOW = 0.8  # share of the clusters that rounds may leave, for another pass over all pairs

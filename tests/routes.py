@@ -62,7 +62,7 @@ _TILES = {
     "TILES_FROM": dict.fromkeys(_tuning.TILES_FROM, 0),
     "HUBS_ON_MATRIX_UP_TO": 0,
     "COMPUTED": _NO_COMPUTED_ROWS,
-    "MATRIX_UP_TO": 0,
+    "MATRIX_UP_TO": dict.fromkeys(_tuning.MATRIX_UP_TO, 0),
     "LARGEST_BLOCK": 80,
 }
 _NO_FINISH = {"LARGEST_FINISH": 0}

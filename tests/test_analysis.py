@@ -299,6 +299,16 @@ def test_predict_finds_the_columns_of_an_array():
         groups.predict(X)
 
 
+@pytest.mark.parametrize(
+    "options", [{"scale": "none", "metric": "euclidean"}, {"metric": "precomputed"}]
+)
+def test_the_tree_has_an_index_of_its_own(options):
+    frame = pd.DataFrame(1 - np.eye(3)).rename_axis("first")
+    groups = hc.cluster(frame, "average", **options).cut(2)
+    frame.index.name = "later"
+    assert groups.labels.index.name == "first"
+
+
 def test_later_edits_do_not_reach_the_tree():
     for table, metric in ((blobs(20), None), (hc.pdist(blobs(20)), "precomputed")):
         groups = hc.cluster(table, "average", "none", metric).cut(3)

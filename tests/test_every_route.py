@@ -6,6 +6,7 @@ import signal
 import subprocess
 import sys
 import threading
+import time
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -45,7 +46,7 @@ def test_eight_threads_at_once(name):
 @pytest.mark.skipif(not hasattr(signal, "setitimer"), reason="needs an interval timer")
 @pytest.mark.parametrize("name", JOBS)
 def test_an_interrupt_leaves_no_thread_and_no_harm(name):
-    call, threads = job(name), set(threading.enumerate())
+    call, threads = job(name), set(sys._current_frames())
     expected, interrupts = call(), 0
     before = signal.signal(signal.SIGALRM, signal.default_int_handler)
     try:
@@ -62,10 +63,10 @@ def test_an_interrupt_leaves_no_thread_and_no_harm(name):
     assert interrupts
     assert_array_equal(Z, expected)
     # A helper that was being started when the interrupt came leaves by itself.
-    for thread in set(threading.enumerate()) - threads:
-        if thread.is_alive():
-            thread.join(30)
-        assert not thread.is_alive()
+    deadline = time.monotonic() + 30
+    while set(sys._current_frames()) - threads:
+        assert time.monotonic() < deadline
+        time.sleep(0.01)
 
 
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")

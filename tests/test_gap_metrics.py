@@ -96,3 +96,11 @@ def test_gaps_on_tiles(tile_route, method):
         ("spearman", pairwise),
     ):
         verify(hc.linkage(X, method, metric, **options), hc.pdist(X, metric, **options), method)
+
+
+def test_gower_on_whole_numeric_columns_equals_the_general_form():
+    X = np.random.default_rng(2).normal(size=(40, 5)) * [1, 1e300, 1e-300, 0, 7]
+    with_gap = np.vstack([X, [NAN, *X[0, 1:]]])
+    is_between_whole_rows = np.triu_indices(41, 1)[1] < 40
+    expected = hc.pdist(with_gap, "gower")[is_between_whole_rows]
+    assert_allclose(hc.pdist(X, "gower"), expected, rtol=1e-15)

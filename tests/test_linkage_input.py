@@ -70,6 +70,18 @@ def test_a_bad_distance_is_named_before_anything_is_written(route, method, dtype
             assert_array_equal(given, before)
 
 
+@pytest.mark.parametrize("value", [np.nan, -1, np.inf])
+def test_a_bad_distance_is_found_in_every_lane(tune, each_level, value):
+    tune("close pairs")
+    clean = np.random.default_rng(1).random(150 * 149 // 2) + 1
+    for _ in each_level():
+        for j in range(1, 150):
+            y = clean.copy()
+            y[j - 1] = value
+            with pytest.raises(ValueError, match=f"observations 0 and {j} is"):
+                hc.linkage(y, "ward")
+
+
 @pytest.mark.parametrize("method", METHODS)
 def test_negative_zero_is_zero(route, method):
     y = np.where(Y < 20, -0.0, Y)

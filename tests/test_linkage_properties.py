@@ -130,12 +130,14 @@ def test_float32_and_square_distances(route, method, shape):
 
 @pytest.mark.parametrize("method", REDUCIBLE[:4])
 @pytest.mark.parametrize("share", [0.01, 0.5, 0.98, 1])
-def test_infinite_distances_join_last(route, method, share):
+def test_infinite_distances_join_last(route, each_level, method, share):
     rng = np.random.default_rng(9)
     y = DISTANCES["plane"](rng, 90)
     y[rng.random(len(y)) < share] = np.inf
     for algorithm in algorithms(method):
-        verify(hc.linkage(y, method, algorithm=algorithm), y, method)
+        verify(Z := hc.linkage(y, method, algorithm=algorithm), y, method)
+        for _ in each_level():
+            assert_array_equal(hc.linkage(y, method, algorithm=algorithm), Z)
 
 
 @pytest.mark.parametrize("method", METHODS)
@@ -163,6 +165,15 @@ def test_too_many_close_pairs(tune, monkeypatch, method):
         monkeypatch.setattr(hc._tuning, name, 900)
     y = DISTANCES["plane"](np.random.default_rng(11), 900)
     assert_allclose(hc.linkage(y, method), hierarchy.linkage(y, method), rtol=1e-11)
+
+
+@pytest.mark.usefixtures("scipy_rounds_plainly")
+@pytest.mark.parametrize("method", REDUCIBLE)
+@pytest.mark.parametrize("zero", [-0.0, -1e-9])
+def test_float32_distances_that_are_cleaned_keep_scipys_ties(method, zero):
+    y = np.random.default_rng(30).integers(0, 3, 780).astype(np.float32)
+    noisy = np.where(y == 0, np.float32(zero), y)
+    assert_array_equal(hc.linkage(noisy, method), hierarchy.linkage(y, method))
 
 
 class TestWithoutAMatrixUpToTwoThousand:

@@ -1,5 +1,6 @@
 """Helper threads, importing and levels."""
 
+import _thread
 import doctest
 import gc
 import os
@@ -14,6 +15,7 @@ import pytest
 
 import hclust_fast as hc
 from hclust_fast import _tuning
+from hclust_fast._interrupts import interrupt_deferred
 from hclust_fast._routes import tree
 from hclust_fast._team import Team
 
@@ -88,13 +90,51 @@ def test_an_interrupted_caller_waits_for_its_helpers_before_it_unwinds():
         assert len(ended) == 1
 
 
+_STORM_OF_INTERRUPTS = """
+import _thread, signal, time
+from hclust_fast._team import Team
+
+signal.signal(signal.SIGALRM, signal.default_int_handler)
+for attempt in range(4000):
+    try:
+        signal.setitimer(signal.ITIMER_REAL, 1e-5 + attempt % 97 * 3e-6)
+        for _ in range(100):
+            with Team(3) as team:
+                for _ in range(3):
+                    team.map(lambda index, worker: time.sleep(0), 4)
+        time.sleep(1)
+    except KeyboardInterrupt:
+        pass
+team = None
+while _thread._count():
+    time.sleep(0.01)
+print("ended")
+"""
+
+
+@pytest.mark.skipif(not hasattr(signal, "setitimer"), reason="needs an interval timer")
+def test_an_interrupt_at_any_moment_leaves_no_helper_stuck():
+    assert python(_STORM_OF_INTERRUPTS).stdout == "ended\n"
+
+
+def test_a_deferred_interrupt_lands_at_the_end_of_the_block():
+    before, steps = signal.signal(signal.SIGINT, signal.default_int_handler), []
+    try:
+        with pytest.raises(KeyboardInterrupt), interrupt_deferred(), interrupt_deferred():
+            steps.append(signal.raise_signal(signal.SIGINT))
+        assert steps == [None]
+        assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
+    finally:
+        signal.signal(signal.SIGINT, before)
+
+
 def test_the_caller_does_the_work_where_no_thread_can_start(monkeypatch):
-    def refuse(_):
+    def refuse(*_):
         raise RuntimeError("can't start new thread")
 
     y = hc.pdist(np.random.default_rng(0).normal(size=(3200, 8)))
     expected = hc.linkage(y, "centroid", workers=3)
-    monkeypatch.setattr(threading.Thread, "start", refuse)
+    monkeypatch.setattr(_thread, "start_new_thread", refuse)
     assert (hc.linkage(y, "centroid", workers=3) == expected).all()
 
 

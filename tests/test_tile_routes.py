@@ -99,7 +99,7 @@ def test_errors_name_the_users_rows(tile_route):
 
 @pytest.mark.parametrize(("method", "metric"), [(m, None) for m in METHODS] + [("average", "dice")])
 def test_result_is_the_same_for_any_workers(monkeypatch, method, metric):
-    monkeypatch.setattr(_tuning, "MATRIX_UP_TO", 0)
+    monkeypatch.setattr(_tuning, "MATRIX_UP_TO", dict.fromkeys(_tuning.MATRIX_UP_TO, 0))
     monkeypatch.setattr(_tuning, "SKETCH_FROM", (0, 0))
     rng = np.random.default_rng(6)
     X = (rng.normal(size=(2500, 6)) @ rng.normal(size=(6, 100))) > 0

@@ -98,7 +98,7 @@ def read_distances(table: Any) -> tuple[Table, Array]:
     is_masked = isinstance(table, np.ma.MaskedArray)
     distances = table.astype(float).filled(np.nan) if is_masked else kept(np.asarray(table), table)
     count = hc.plan(distances, metric="precomputed").observations
-    index = table.index if isinstance(table, pd.DataFrame) else pd.RangeIndex(count)
+    index = table.index.copy() if isinstance(table, pd.DataFrame) else pd.RangeIndex(count)
     return Table(np.empty((count, 0)), index, [], [], {}), distances
 
 

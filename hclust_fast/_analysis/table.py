@@ -140,7 +140,7 @@ def read_table(
                 known = like.categories[name] if like else None
                 values[:, place], categories[name] = _codes(column, kind, known)
             found.append(kind)
-    table = Table(values, frame.index, list(features), found, categories, columns)
+    table = Table(values, frame.index.copy(), list(features), found, categories, columns)
     if (is_infinite := np.isinf(values)).any():
         raise ValueError(f"{table.place(is_infinite)[0]} is infinite")
     return table

@@ -34,7 +34,8 @@ def cleaned(matrix: Matrix, exponent: int, job: Job, route: Route) -> tuple[Matr
     if matrix.is_scratch and (exponent >= 0 or matrix.array is not job.data):
         out = matrix.array.reshape(-1)[:pairs]
     else:
-        copy = pairs * matrix.array.itemsize
+        dtype = copy_dtype(job, matrix.size)
+        copy = pairs * dtype().itemsize
         needed = peak_memory(job, route) - route.spare + copy + least_cache(matrix.size, True)
         limit = memory_limit(job, needed)
         if needed > limit:
@@ -43,7 +44,7 @@ def cleaned(matrix: Matrix, exponent: int, job: Job, route: Route) -> tuple[Matr
                 f"cleaned copy the job needs {_resources.format_size(needed)}, but max_memory is "
                 f"{_resources.format_size(limit)}; raise it, or pass preserve_input=False"
             )
-        out = np.empty(pairs, matrix.array.dtype)
+        out = np.empty(pairs, dtype)
         route = replace(route, spare=max(route.spare - copy, 0))
     _distance_checks.clean(matrix, job.method, exponent, out)
     return Matrix(out, matrix.size, True), route

@@ -181,7 +181,7 @@ class TreeRoute:
         if self.route.tiling:
             return in_tree > _tuning.tiled_cost(count, dims, kind)
         if self.route.computes_rows:
-            merging = self.method.kind_of_merging(self.route.loop)
+            merging = self.method.cost_key(self.route.loop)
             return in_tree > _tuning.computed_cost(count, dims, merging)
         per_pair = _tuning.pair_cost(dims, True) + _tuning.MATRIX_COST[self.route.loop]
         return self.route.has_matrix and in_tree > count / 2 * per_pair

@@ -21,7 +21,7 @@ def run(Store store, Merges merges, bint stays_near=False):
     # Each link holds a cluster and its distance from the link before.
     cdef Neighbour* chain = <Neighbour*> memory.reserve(store.size * sizeof(Neighbour))
     cdef intp* state = memory.indices(store.size, FREE)
-    cdef intp length = 0, first_alive = 0, left = store.size, work = 0, a, b = 0
+    cdef intp length = 0, first_alive = 0, left = store.size, work = 0, a, b, start = 0
     cdef Neighbour tip, following
     with nogil:
         while left > 1 and not store.is_spent():
@@ -29,9 +29,10 @@ def run(Store store, Merges merges, bint stays_near=False):
             if length == 0:
                 while state[first_alive] == MERGED or store.is_merged(first_alive):
                     first_alive += 1
-                b = b if stays_near and left < store.size else first_alive
-                chain[0] = neighbour(nobody().distance, b)
-                state[b], length = CHAINED, 1
+                if not stays_near or left == store.size:
+                    start = first_alive
+                chain[0] = neighbour(nobody().distance, start)
+                state[start], length = CHAINED, 1
             tip = chain[length - 1]
             following = store.nearest(tip.index, 0)
             if following.index == UNKNOWN and store.look_further(tip.index):
@@ -54,4 +55,4 @@ def run(Store store, Merges merges, bint stays_near=False):
                 store.merge(a, b, tip.distance)
                 record(merges, a, b, tip.distance)
                 state[a], state[b] = MERGED, FREE
-                left -= 1
+                start, left = b, left - 1

@@ -57,7 +57,10 @@ cdef inline double _row(
     Term term, intp together, bint lowers, const double* weights, const Formula* formula,
     const double* row, const double* panels, intp count, double* out,
 ) noexcept nogil:
-    """One row against a multiple of `together` panels, which is 1 or 4. See `lower_to_sums`."""
+    """One row against a multiple of `together` panels, which is 1 or 4.
+
+    With `lowers` there is at least one, `out` is lowered to the sums, and its least is returned.
+    """
     cdef double first[PANEL_WIDTH]
     cdef double second[PANEL_WIDTH]
     cdef double third[PANEL_WIDTH]
@@ -111,7 +114,7 @@ cdef double lower_to_sums(
     Term term, const Formula* formula, const double* row, const double* panels, intp count,
     double* best,
 ) noexcept nogil:
-    """`sum_terms` and the row loops' `lower` in one, for a norm and a multiple of 32 points."""
+    """`sum_terms` and `lower` in one, for the three plain norms and a multiple of 32 points."""
     if term == Term.SQUARED_GAP:
         return _lower(Term.SQUARED_GAP, formula, row, panels, count, best)
     if term == Term.GAP:

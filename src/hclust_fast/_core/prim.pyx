@@ -46,10 +46,10 @@ def run(Matrix matrix, Merges merges):
 cdef inline intp _join(
     const floating* data, Matrix matrix, Outsider* outside, intp count, intp place
 ) noexcept nogil:
-    """Take one outsider in, and give the place of the nearest one left, counted from the second.
+    """Take one outsider in, and give the place of the nearest one left.
 
-    It is all one scalar sweep, because the time goes in waiting for the column. That part also
-    closes the gap.
+    The earlier outsiders move up to close the gap, so the list then starts one place later. It is
+    all one scalar sweep, because the time goes in waiting for the column.
     """
     cdef const floating* column = data + outside[place].item
     cdef const floating* row = data + outside[place].offset
@@ -104,7 +104,7 @@ def run_on_columns(Columns columns, Merges merges):
 
 
 cdef inline intp _first_tied(const double* best, double least, bint has_squares) noexcept nogil:
-    """Up to three neighbouring squares round to one root, and so they tie."""
+    """Up to three neighbouring squares round to one root, and so they tie. They must be finite."""
     cdef int64_t limit = to_bits(least) + 2 * has_squares
     cdef intp place = row_loops.first_up_to(best, from_bits(limit))
     while best[place] != least and sqrt(best[place]) != sqrt(least):

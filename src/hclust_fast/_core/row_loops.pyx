@@ -23,6 +23,7 @@ cdef extern from "intrinsics.h":
 
 cdef enum:
     BINS = 32  # lanes where the result depends on their number, so the same on every level
+    BLOCK = 32  # a multiple of LANES on every level
     SHORT = 128
     WORD = 64
 
@@ -70,18 +71,18 @@ cdef inline void _lowest_keys(
 cdef inline void _lowest_doubles(
     const double* row, const intp* born, intp after, intp count, int64_t* lowest, int64_t* starts
 ) noexcept nogil:
-    """The same for finite entries, where only doubles have a minimum. A block is BINS long."""
+    """The same for finite entries, where only doubles have a minimum. Blocks are longer here."""
     cdef double least[LANES]
     cdef double here[LANES]
     cdef int64_t bits
     cdef intp i, lane, start, block, part
     for lane in range(LANES):
         least[lane], starts[lane] = INFINITY, 0
-    for block in range(max((count + BINS - 1) // BINS, 1)):
-        start = min(block * BINS, count - BINS)
+    for block in range(max((count + BLOCK - 1) // BLOCK, 1)):
+        start = min(block * BLOCK, count - BLOCK)
         for lane in range(LANES):
             here[lane] = least[lane]
-        for part in range(BINS // LANES):
+        for part in range(BLOCK // LANES):
             for lane in range(LANES):
                 i = start + part * LANES + lane
                 bits = to_bits(row[i]) | -<int64_t> (born[i] >= after)  # a NaN is passed over
@@ -103,7 +104,7 @@ cdef Neighbour nearest(const double* row, const intp* born, intp after, intp cou
         i = _nearest_in_short(row, born, after, count)
         if i >= 0:
             return neighbour(row[i], i)
-    if COMPARES_VECTORS and count >= BINS:
+    if COMPARES_VECTORS and count >= BLOCK:
         if HAS_INTEGER_MIN:
             _lowest_keys(row, born, after, count, lowest, starts)
         else:
@@ -114,10 +115,11 @@ cdef Neighbour nearest(const double* row, const intp* born, intp after, intp cou
             where = min((starts[lane] + lane) | ((best - lowest[lane]) >> 63 & INT64_MAX), where)
         while not HAS_INTEGER_MIN and best != -1 and _key(row, born, after, where) != best:
             where += 1
-    for i in range(count if best == -1 else 0):
-        key = _key(row, born, after, i)
-        if key < best:
-            where, best = i, key
+    if best == -1:  # a short row, or one without a finite entry
+        for i in range(count):
+            key = _key(row, born, after, i)
+            if key < best:
+                where, best = i, key
     return nobody() if best == -1 else neighbour(from_bits(best & INT64_MAX), where)
 
 
@@ -304,7 +306,7 @@ cdef intp find_and_check(
     const double* row, const double* radii, double radius, intp count, intp* found,
     double smallest, double largest,
 ) noexcept nogil:
-    """The same, but gives the complement of their number if an entry is not in that range.
+    """The same, but gives ~number if an entry is not in that range.
 
     Checking here is free, because the loop waits for memory.
     """

@@ -3,7 +3,7 @@
 
 from libc.stdint cimport INT64_MAX, int64_t
 
-from .basics cimport Neighbour, from_bits, intp, is_nearer, neighbour, prefetch, to_bits
+from .basics cimport NOBODY, Neighbour, from_bits, intp, is_nearer, neighbour, prefetch, to_bits
 
 
 cdef inline intp leaf_count(intp slots) noexcept nogil:
@@ -44,8 +44,11 @@ cdef inline void prefetch_path(const Neighbour* nodes, intp leaves, intp slot) n
 
 
 cdef inline intp runner_up(const Neighbour* nodes, intp leaves) noexcept nogil:
-    """Likely to be the next winner: the best of the last few that the winner beat."""
-    cdef intp node = (leaves + nodes[1].index) // (leaves >> 6), index = -1, rival
+    """Likely to be the next winner: the best of the last six that the winner beat.
+
+    Needs 64 leaves or more.
+    """
+    cdef intp node = (leaves + nodes[1].index) // (leaves >> 6), index = NOBODY, rival
     cdef int64_t key = INT64_MAX
     while node > 1:
         rival = to_bits(nodes[node ^ 1].distance)
