@@ -299,12 +299,10 @@ def test_predict_finds_the_columns_of_an_array():
         groups.predict(X)
 
 
-@pytest.mark.parametrize(
-    "options", [{"scale": "none", "metric": "euclidean"}, {"metric": "precomputed"}]
-)
-def test_the_tree_has_an_index_of_its_own(options):
+@pytest.mark.parametrize("metric", ["euclidean", "precomputed"])
+def test_the_tree_has_an_index_of_its_own(metric):
     frame = pd.DataFrame(1 - np.eye(3)).rename_axis("first")
-    groups = hc.cluster(frame, "average", **options).cut(2)
+    groups = hc.cluster(frame, "average", "none", metric).cut(2)
     frame.index.name = "later"
     assert groups.labels.index.name == "first"
 

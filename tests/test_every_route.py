@@ -112,16 +112,17 @@ def test_memory_is_flat_without_the_collector(tune, name):
     tune(name)
     X = np.random.default_rng(0).normal(size=(24, 3))
 
-    def held_after(turns):
-        for method in METHODS * turns:
+    def growth_per_call():
+        before = tracemalloc.get_traced_memory()[0]
+        for method in METHODS * 20:
             hc.linkage(X, method, workers=2)
-        return tracemalloc.get_traced_memory()[0]
+        return (tracemalloc.get_traced_memory()[0] - before) / (len(METHODS) * 20)
 
     gc.disable()
     tracemalloc.start()
     try:
-        before = held_after(50)  # which fills Python's lists of free objects
-        assert held_after(20) - before < 20 * len(METHODS) * 64
+        # Python's lists of free objects fill first, in up to 2,000 calls. A leak never levels off.
+        assert any(growth_per_call() < 16 for _ in range(30))
     finally:
         tracemalloc.stop()
         gc.enable()

@@ -15,6 +15,7 @@ import pytest
 
 import hclust_fast as hc
 from hclust_fast import _tuning
+from hclust_fast._helper import meanwhile
 from hclust_fast._interrupts import interrupt_deferred
 from hclust_fast._routes import tree
 from hclust_fast._team import Team
@@ -90,8 +91,18 @@ def test_an_interrupted_caller_waits_for_its_helpers_before_it_unwinds():
         assert len(ended) == 1
 
 
+def test_a_call_beside_a_block_is_waited_for_and_its_error_raised():
+    with pytest.raises(ZeroDivisionError), meanwhile(lambda: 1 / 0):
+        pass
+    ended = []
+    with pytest.raises(KeyError), meanwhile(lambda: ended.append(time.sleep(0.02))):
+        raise KeyError
+    assert ended == [None]
+
+
 _STORM_OF_INTERRUPTS = """
 import _thread, signal, time
+from hclust_fast._helper import meanwhile
 from hclust_fast._team import Team
 
 signal.signal(signal.SIGALRM, signal.default_int_handler)
@@ -99,7 +110,7 @@ for attempt in range(4000):
     try:
         signal.setitimer(signal.ITIMER_REAL, 1e-5 + attempt % 97 * 3e-6)
         for _ in range(100):
-            with Team(3) as team:
+            with Team(3) as team, meanwhile(int):
                 for _ in range(3):
                     team.map(lambda index, worker: time.sleep(0), 4)
         time.sleep(1)

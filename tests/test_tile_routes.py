@@ -140,12 +140,12 @@ def test_work_stays_quadratic(tune, monkeypatch, method, metric, shape):
 
 
 @pytest.mark.parametrize(
-    ("shape", "unused"), [("hubs", "TileRoute"), ("embeddings", "link_matrix")]
+    ("shape", "unused"), [("hubs", "matrix_free.TileRoute"), ("embeddings", "points.link_matrix")]
 )
 def test_hubs_go_to_the_matrix_while_it_is_small(monkeypatch, shape, unused):
     rng = np.random.default_rng(9)
     X = rng.normal(size=(4000, 300)) * rng.uniform(0.1, 2, (4000, 1))
     X = X if shape == "hubs" else WIDE[shape](rng, 4000)
     expected = hc.linkage(hc.pdist(X), "ward")
-    monkeypatch.delattr(f"hclust_fast._routes.points.{unused}")
+    monkeypatch.delattr(f"hclust_fast._routes.{unused}")
     assert_allclose(hc.linkage(X, "ward"), expected, rtol=1e-10)

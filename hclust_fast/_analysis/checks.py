@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import numbers
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -13,6 +12,7 @@ import pandas as pd
 
 import hclust_fast as hc
 
+from .._team import Team
 from . import scores
 from .choices import CENTRE_METHODS, UNSCALED_METRICS, Choices
 from .space import Space
@@ -37,11 +37,8 @@ def _refits(
     if len(space) > _SIDE_BY_SIDE_UP_TO or choices.max_memory or callable(choices.metric):
         return [task(item, choices.workers) for item in items]
     any_large_job = np.broadcast_to(0.0, (_SIDE_BY_SIDE_UP_TO, 100))
-    pool = ThreadPoolExecutor(hc.plan(any_large_job, workers=choices.workers).workers)
-    try:
-        return list(pool.map(lambda item: task(item, 1), items))
-    finally:
-        pool.shutdown(cancel_futures=True)
+    with Team(hc.plan(any_large_job, workers=choices.workers).workers) as team:
+        return team.map(lambda index, _: task(items[index], 1), len(items))
 
 
 def _at_equal_k(groups: Groups) -> Rule:

@@ -8,12 +8,12 @@ import importlib.util
 import re
 import signal
 import sys
-import threading
 from collections.abc import Sequence
 from typing import Any
 
 import hclust_fast as hc
 
+from .._helper import meanwhile
 from .options import parser
 
 # The library's errors name its arguments. Here they have to name options.
@@ -82,15 +82,15 @@ def _run(options: argparse.Namespace) -> None:
     from .writing import draft_of, write_all
 
     notes: list[str] = []  # held back, so that an error is one line
-    with draft_of(options.output, options.input) as draft:
+    with draft_of(options.output, options.input) as draft, contextlib.ExitStack() as stack:
         table = read_input(options, notes.append)
         names = list(getattr(table, "columns", range(table.shape[-1] if table.ndim == 2 else 0)))
         features = chosen_features(options.features, names)
         settings = _settings(options, names if features is None else features)
         # Loading matplotlib takes as long as a small job, so it goes on beside the job.
-        threading.Thread(
-            target=importlib.import_module, args=("hclust_fast._analysis.report",)
-        ).start()
+        stack.enter_context(
+            meanwhile(lambda: importlib.import_module("hclust_fast._analysis.report"))
+        )
         with _client(options.scheduler) as executor:
             tree = hc.cluster(
                 table, options.method, metric=options.metric, features=features,

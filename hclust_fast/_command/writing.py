@@ -7,7 +7,6 @@ import re
 import signal
 import tempfile
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +15,8 @@ import numpy as np
 import pandas as pd
 
 import hclust_fast as hc
+
+from .._helper import meanwhile
 
 FILES = ("labels.csv", "linkage.npy", "summary.csv", "record.json", "report.html")
 _FORMULA = re.compile(r"(?![-+]?\d*\.?\d+$)\s*[-+=@\t\r]")
@@ -57,10 +58,8 @@ def _uninterrupted() -> Iterator[None]:
 
 
 def write_all(groups: "hc.Groups", folder: Path, checks: bool | None) -> None:
-    with ThreadPoolExecutor(1) as pool:
-        tables = pool.submit(_write_tables, groups, folder)
+    with meanwhile(lambda: _write_tables(groups, folder)):
         groups.report(folder / "report.html", checks=checks)
-        tables.result()
 
 
 def _write_tables(groups: "hc.Groups", folder: Path) -> None:
