@@ -6,8 +6,7 @@ land in there with the lock held, and the other side then waits for ever. These 
 
 import _thread
 import weakref
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from queue import SimpleQueue
 
 Order = Callable[[], None]
@@ -31,30 +30,6 @@ class Helper:
         self._orders.put(self._end)
         with self._running:
             pass
-
-
-@contextmanager
-def meanwhile(call: Callable[[], object]) -> Iterator[None]:
-    """Makes the call beside the block, whose end waits for it and raises its error."""
-    outcome: SimpleQueue[BaseException | None] = SimpleQueue()
-
-    def order() -> None:
-        try:
-            call()
-        except BaseException as error:
-            outcome.put(error)
-        else:
-            outcome.put(None)
-
-    helper = Helper()
-    helper.give(order)
-    try:
-        yield
-    finally:
-        error = outcome.get()
-        helper.dismiss()
-    if error:
-        raise error
 
 
 def _serve(

@@ -6,19 +6,23 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from types import FrameType
 
+# The command, and many a service, raises an exception on the last two as well.
+INTERRUPTS = [kind for kind in signal.Signals if kind.name in ("SIGINT", "SIGTERM", "SIGHUP")]
+
 
 @contextmanager
 def interrupt_deferred() -> Iterator[None]:
     """Until the block ends. Also works as a decorator."""
-    handler = signal.getsignal(signal.SIGINT)
-    if threading.current_thread() is not threading.main_thread() or not callable(handler):
-        yield
-        return
-    frames: list[FrameType | None] = []
-    signal.signal(signal.SIGINT, lambda _, frame: frames.append(frame))
+    kinds = INTERRUPTS if threading.current_thread() is threading.main_thread() else []
+    handlers = {kind: handler for kind in kinds if callable(handler := signal.getsignal(kind))}
+    arrived: dict[int, FrameType | None] = {}
     try:
+        for kind in handlers:
+            signal.signal(kind, arrived.__setitem__)
         yield
     finally:
-        signal.signal(signal.SIGINT, handler)
-        if frames:
-            handler(signal.SIGINT, frames.pop())
+        for kind, handler in handlers.items():
+            signal.signal(kind, handler)
+        for kind, handler in handlers.items():
+            if kind in arrived:
+                handler(kind, arrived.pop(kind))

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
 from functools import partial
 from itertools import islice
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from . import _tuning
 from ._core.crew import Crew
@@ -79,11 +79,14 @@ class Team:
             crew.dismiss()
 
     def map(self, task: Callable[[int, int], Result], count: int) -> list[Result]:
-        """The results of `task(index, worker)` for each index below `count`."""
+        """The results of `task(index, worker)` for each index below `count`.
+
+        The first task is always the caller's.
+        """
         helpers = min(self.workers, count) - 1
         if helpers < 1:
             return [task(index, 0) for index in range(count)]
-        waiting = deque(range(count))
+        waiting = deque(range(1, count))
         results: dict[int, Result] = {}
         at_work = [threading.Lock() for _ in range(helpers)]
         errors: list[BaseException] = []
@@ -102,6 +105,7 @@ class Team:
 
         try:
             self._start(assist, helpers)
+            results[0] = task(0, 0)
             drain(0)
             for lock in at_work:  # on a busy machine, a helper may not even have started
                 with lock:
@@ -141,6 +145,12 @@ class Team:
 
     def _between(self, task: RangeTask[Result], bounds: Sequence[int]) -> list[Result]:
         return self.map(lambda i, worker: task(bounds[i], bounds[i + 1], worker), len(bounds) - 1)
+
+
+def side_by_side(*calls: Callable[[], Any]) -> list[Any]:
+    """Their results. The first runs on this thread, where signals land."""
+    with Team(len(calls)) as team:
+        return team.map(lambda index, _: calls[index](), len(calls))
 
 
 def _next_in(waiting: deque[int]) -> int | None:

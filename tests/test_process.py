@@ -15,10 +15,9 @@ import pytest
 
 import hclust_fast as hc
 from hclust_fast import _tuning
-from hclust_fast._helper import meanwhile
-from hclust_fast._interrupts import interrupt_deferred
+from hclust_fast._interrupts import INTERRUPTS, interrupt_deferred
 from hclust_fast._routes import tree
-from hclust_fast._team import Team
+from hclust_fast._team import Team, side_by_side
 
 
 def python(code, **environment):
@@ -91,18 +90,8 @@ def test_an_interrupted_caller_waits_for_its_helpers_before_it_unwinds():
         assert len(ended) == 1
 
 
-def test_a_call_beside_a_block_is_waited_for_and_its_error_raised():
-    with pytest.raises(ZeroDivisionError), meanwhile(lambda: 1 / 0):
-        pass
-    ended = []
-    with pytest.raises(KeyError), meanwhile(lambda: ended.append(time.sleep(0.02))):
-        raise KeyError
-    assert ended == [None]
-
-
 _STORM_OF_INTERRUPTS = """
 import _thread, signal, time
-from hclust_fast._helper import meanwhile
 from hclust_fast._team import Team
 
 signal.signal(signal.SIGALRM, signal.default_int_handler)
@@ -110,7 +99,7 @@ for attempt in range(4000):
     try:
         signal.setitimer(signal.ITIMER_REAL, 1e-5 + attempt % 97 * 3e-6)
         for _ in range(100):
-            with Team(3) as team, meanwhile(int):
+            with Team(3) as team:
                 for _ in range(3):
                     team.map(lambda index, worker: time.sleep(0), 4)
         time.sleep(1)
@@ -128,15 +117,59 @@ def test_an_interrupt_at_any_moment_leaves_no_helper_stuck():
     assert python(_STORM_OF_INTERRUPTS).stdout == "ended\n"
 
 
-def test_a_deferred_interrupt_lands_at_the_end_of_the_block():
-    before, steps = signal.signal(signal.SIGINT, signal.default_int_handler), []
+@pytest.mark.parametrize("kind", INTERRUPTS)
+def test_a_deferred_interrupt_lands_at_the_end_of_the_block(kind):
+    before, steps = signal.signal(kind, signal.default_int_handler), []
     try:
         with pytest.raises(KeyboardInterrupt), interrupt_deferred(), interrupt_deferred():
-            steps.append(signal.raise_signal(signal.SIGINT))
+            steps.append(signal.raise_signal(kind))
         assert steps == [None]
-        assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
+        assert signal.getsignal(kind) is signal.default_int_handler
     finally:
-        signal.signal(signal.SIGINT, before)
+        signal.signal(kind, before)
+
+
+@pytest.mark.skipif(not hasattr(signal, "pthread_kill"), reason="needs POSIX signals")
+def test_interrupts_do_not_end_the_wait_for_a_side_job():
+    started, ended = threading.Event(), []
+
+    def side_job():
+        started.set()
+        for _ in range(2):
+            time.sleep(0.1)
+            signal.pthread_kill(threading.main_thread().ident, signal.SIGUSR1)
+        ended.append(time.sleep(0.1))
+
+    before = signal.signal(signal.SIGUSR1, signal.default_int_handler)
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            side_by_side(started.wait, side_job)
+    finally:
+        signal.signal(signal.SIGUSR1, before)
+    assert ended == [None]
+
+
+def test_an_interrupted_check_stops_the_refit_on_its_helper(monkeypatch):
+    X = np.random.default_rng(0).normal(size=(50, 3))
+    groups = hc.cluster(X, "ward", "none", "euclidean", workers=2).cut(2)
+    both, outcomes, linkage = threading.Barrier(2), [], hc.linkage
+
+    def interrupted(*arguments, **options):
+        both.wait(30)
+        if threading.current_thread() is threading.main_thread():
+            raise KeyboardInterrupt
+        try:
+            for _ in range(3000):
+                linkage(*arguments, **options)
+                time.sleep(0.01)
+        except KeyboardInterrupt:
+            outcomes.append("stopped")
+            raise
+
+    monkeypatch.setattr(hc, "linkage", interrupted)
+    with pytest.raises(KeyboardInterrupt):
+        groups.stability()
+    assert outcomes == ["stopped"]
 
 
 def test_the_caller_does_the_work_where_no_thread_can_start(monkeypatch):
@@ -147,6 +180,7 @@ def test_the_caller_does_the_work_where_no_thread_can_start(monkeypatch):
     expected = hc.linkage(y, "centroid", workers=3)
     monkeypatch.setattr(_thread, "start_new_thread", refuse)
     assert (hc.linkage(y, "centroid", workers=3) == expected).all()
+    assert side_by_side(int, str) == [0, ""]
 
 
 def test_import_loads_no_heavy_package():

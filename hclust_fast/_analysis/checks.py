@@ -5,6 +5,7 @@ from __future__ import annotations
 import numbers
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+Link = Callable[[Space], Array]
 
 EVERY_ROW_UP_TO = 3000
 _SIDE_BY_SIDE_UP_TO = 5000  # rows; larger refits use the threads themselves
@@ -30,15 +32,21 @@ _DISSOLVED = 0.5  # Jaccard overlap
 
 
 def _refits(
-    space: Space, task: Callable[[Item, int | None], Result], items: Sequence[Item]
+    space: Space, task: Callable[[Item, Link], Result], items: Sequence[Item]
 ) -> list[Result]:
-    """The results of `task(item, workers)`."""
+    """The results of `task(item, link)`."""
     choices = space.choices
     if len(space) > _SIDE_BY_SIDE_UP_TO or choices.max_memory or callable(choices.metric):
-        return [task(item, choices.workers) for item in items]
+        return [task(item, lambda refit: refit.link(choices.workers)) for item in items]
     any_large_job = np.broadcast_to(0.0, (_SIDE_BY_SIDE_UP_TO, 100))
     with Team(hc.plan(any_large_job, workers=choices.workers).workers) as team:
-        return team.map(lambda index, _: task(items[index], 1), len(items))
+
+        def stop_if_abandoned(_: float) -> None:
+            if team.is_abandoned:  # Ctrl-C itself reaches only the calling thread
+                raise KeyboardInterrupt
+
+        link = partial(Space.link, workers=1, progress=stop_if_abandoned)
+        return team.map(lambda index, _: task(items[index], link), len(items))
 
 
 def _at_equal_k(groups: Groups) -> Rule:
@@ -74,7 +82,7 @@ def sensitivity(groups: Groups, sample: int | None) -> pd.DataFrame:
     if rows is not None:
         on_sample = rule.apply(space.refit(rows).link(space.choices.workers))
 
-    def compare(alternative: tuple[str, str, Choices], workers: int | None) -> dict[str, Any]:
+    def compare(alternative: tuple[str, str, Choices], link: Link) -> dict[str, Any]:
         change, value, choices = alternative
         order, expected = (rows, on_sample) if change == "method" else (None, groups._labels)
         if change == "order":
@@ -82,7 +90,7 @@ def sensitivity(groups: Groups, sample: int | None) -> pd.DataFrame:
             expected = expected[order]
         found: dict[str, Any] = {"change": change, "to": value}
         try:
-            labels = rule.apply(space.refit(order, choices).link(workers))
+            labels = rule.apply(link(space.refit(order, choices)))
         except ValueError as error:  # a scaling can make a row all zeros, for one
             return found | {"adjusted_rand": np.nan, "sizes": (), "error": str(error)}
         sizes = tuple(np.sort(np.bincount(labels + 1)[1:])[::-1].tolist())
@@ -104,11 +112,11 @@ def stability(groups: Groups, resamples: int | None, seed: int) -> pd.DataFrame:
         resamples = min(max(2_000_000 // count, 20), 100)
     seeds = np.random.SeedSequence(seed).spawn(_check_count(resamples, "resamples"))
 
-    def overlap(seed: np.random.SeedSequence, workers: int | None) -> Array:
+    def overlap(seed: np.random.SeedSequence, link: Link) -> Array:
         # A row that is drawn again counts once, or its copies would be a tight cluster.
         rows = np.flatnonzero(np.bincount(np.random.default_rng(seed).integers(count, size=count)))
         try:
-            labels = rule.apply(space.refit(rows).link(workers))
+            labels = rule.apply(link(space.refit(rows)))
         except ValueError:  # the metric is undefined on this sample, which then does not count
             return np.full(groups.k, np.nan)
         return scores.best_jaccard(groups._labels[rows], labels, groups.k)
@@ -125,11 +133,11 @@ def influence(groups: Groups, candidates: int | None) -> pd.DataFrame:
         candidates = count if count <= EVERY_ROW_UP_TO else min(max(1_000_000 // count, 12), 200)
     rows = _candidates(groups.tree.Z, _check_count(candidates, "candidates")) if count > 1 else []
 
-    def effect(row: int, workers: int | None) -> tuple[float, int]:
+    def effect(row: int, link: Link) -> tuple[float, int]:
         others = np.delete(np.arange(count), row)
         before, after = (
             groups._labels[others],
-            groups._rule.apply(space.refit(others).link(workers)),
+            groups._rule.apply(link(space.refit(others))),
         )
         moved = np.count_nonzero(scores.renamed_like(before, after) != before)
         return scores.adjusted_rand(before, after), int(moved)

@@ -8,12 +8,12 @@ import importlib.util
 import re
 import signal
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import hclust_fast as hc
 
-from .._helper import meanwhile
+from .._team import side_by_side
 from .options import parser
 
 # The library's errors name its arguments. Here they have to name options.
@@ -77,36 +77,41 @@ def _printable(text: str) -> str:
 
 
 def _run(options: argparse.Namespace) -> None:
-    from .cells import chosen_features
     from .reading import read_input
     from .writing import draft_of, write_all
 
     notes: list[str] = []  # held back, so that an error is one line
-    with draft_of(options.output, options.input) as draft, contextlib.ExitStack() as stack:
+    with draft_of(options.output, options.input) as draft:
         table = read_input(options, notes.append)
-        names = list(getattr(table, "columns", range(table.shape[-1] if table.ndim == 2 else 0)))
-        features = chosen_features(options.features, names)
-        settings = _settings(options, names if features is None else features)
         # Loading matplotlib takes as long as a small job, so it goes on beside the job.
-        stack.enter_context(
-            meanwhile(lambda: importlib.import_module("hclust_fast._analysis.report"))
+        groups, _ = side_by_side(
+            lambda: _group(table, options, notes.append),
+            lambda: importlib.import_module("hclust_fast._analysis.report"),
         )
-        with _client(options.scheduler) as executor:
-            tree = hc.cluster(
-                table, options.method, metric=options.metric, features=features,
-                missing=options.missing, workers=options.workers, max_memory=options.max_memory,
-                progress=sys.stderr.isatty() if options.progress is None else options.progress,
-                executor=executor, **settings,
-            )  # fmt: skip
-        if options.k is None and options.height is None:
-            groups = _best_cut(tree, options.min_size)
-            notes.append(f"cut at k = {groups.k}, by the silhouettes up to 10; -k sets another")
-        else:
-            groups = tree.cut(options.k, height=options.height, min_size=options.min_size)
         write_all(groups, draft, options.checks)
     for note in notes:
         _note(note)
     print(_printable(f"{groups!r}\nWritten to {options.output}"))
+
+
+def _group(table: Any, options: argparse.Namespace, note: Callable[[str], None]) -> "hc.Groups":
+    from .cells import chosen_features
+
+    names = list(getattr(table, "columns", range(table.shape[-1] if table.ndim == 2 else 0)))
+    features = chosen_features(options.features, names)
+    settings = _settings(options, names if features is None else features)
+    with _client(options.scheduler) as executor:
+        tree = hc.cluster(
+            table, options.method, metric=options.metric, features=features,
+            missing=options.missing, workers=options.workers, max_memory=options.max_memory,
+            progress=sys.stderr.isatty() if options.progress is None else options.progress,
+            executor=executor, **settings,
+        )  # fmt: skip
+    if options.k is not None or options.height is not None:
+        return tree.cut(options.k, height=options.height, min_size=options.min_size)
+    groups = _best_cut(tree, options.min_size)
+    note(f"cut at k = {groups.k}, by the silhouettes up to 10; -k sets another")
+    return groups
 
 
 def _client(address: str | None) -> contextlib.AbstractContextManager[Any]:

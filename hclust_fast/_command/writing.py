@@ -16,7 +16,8 @@ import pandas as pd
 
 import hclust_fast as hc
 
-from .._helper import meanwhile
+from .._interrupts import INTERRUPTS
+from .._team import side_by_side
 
 FILES = ("labels.csv", "linkage.npy", "summary.csv", "record.json", "report.html")
 _FORMULA = re.compile(r"(?![-+]?\d*\.?\d+$)\s*[-+=@\t\r]")
@@ -49,7 +50,7 @@ def draft_of(folder: Path, source: Path) -> Iterator[Path]:
 
 @contextlib.contextmanager
 def _uninterrupted() -> Iterator[None]:
-    before = {kind: signal.signal(kind, signal.SIG_IGN) for kind in (signal.SIGINT, signal.SIGTERM)}
+    before = {kind: signal.signal(kind, signal.SIG_IGN) for kind in INTERRUPTS}
     try:
         yield
     finally:
@@ -58,8 +59,10 @@ def _uninterrupted() -> Iterator[None]:
 
 
 def write_all(groups: "hc.Groups", folder: Path, checks: bool | None) -> None:
-    with meanwhile(lambda: _write_tables(groups, folder)):
-        groups.report(folder / "report.html", checks=checks)
+    side_by_side(
+        lambda: groups.report(folder / "report.html", checks=checks),
+        lambda: _write_tables(groups, folder),
+    )
 
 
 def _write_tables(groups: "hc.Groups", folder: Path) -> None:
