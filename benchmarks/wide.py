@@ -6,6 +6,7 @@ import numpy as np
 from measure import cell, duration, header, once, peak_memory, race, row, same_tree, timed
 from suite.datasets import load
 from suite.peers import FROM_POINTS, LINKAGE, METHODS, PDIST
+from threadpoolctl import threadpool_info
 
 import hclust_fast as hc
 
@@ -50,6 +51,8 @@ def _within(X, method, metric, max_memory):
 
 def product():
     """70,000 float32 rows within 4 GB, in units of P, the time of half of X X^T"""
+    # OPENBLAS_CORETYPE can choose kernels of half the speed, which would flatter us.
+    print("BLAS kernels:", *{pool.get("architecture", "") for pool in threadpool_info()}, "\n")
     header("Data", "P", "Method", "Time", "Memory")
     work = [(method, None) for method in ("single", "ward", "centroid", "median")]
     work += [("average", "cosine"), ("average", None), ("complete", None)]

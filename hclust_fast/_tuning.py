@@ -32,7 +32,7 @@ COMPUTED = {
     "spanning": (150, 8000, 48, 140_000),
     "chain": (600, 26_000, 32, 300_000),
     "ward": (600, 4000, 32, 60_000),
-    "queue": (600, 8000, 20, 100_000),
+    "queue": (600, 8000, 20, 130_000),
 }
 
 # Where ties must fall as in SciPy, a tree is tried from so many observations for each column.
