@@ -16,7 +16,7 @@ import pandas as pd
 
 import hclust_fast as hc
 
-from .._interrupts import INTERRUPTS
+from .._interrupts import INTERRUPTS, handled_by
 from .._team import side_by_side
 
 FILES = ("labels.csv", "linkage.npy", "summary.csv", "record.json", "report.html")
@@ -38,7 +38,7 @@ def draft_of(folder: Path, source: Path) -> Iterator[Path]:
     try:
         with tempfile.TemporaryDirectory(dir=folder, prefix=".draft") as draft:
             yield Path(draft)
-            with _uninterrupted():
+            with handled_by(signal.SIG_IGN, INTERRUPTS):
                 for name in FILES:
                     (Path(draft) / name).replace(folder / name)
     except BaseException:
@@ -46,16 +46,6 @@ def draft_of(folder: Path, source: Path) -> Iterator[Path]:
             for path in made:
                 path.rmdir()
         raise
-
-
-@contextlib.contextmanager
-def _uninterrupted() -> Iterator[None]:
-    before = {kind: signal.signal(kind, signal.SIG_IGN) for kind in INTERRUPTS}
-    try:
-        yield
-    finally:
-        for kind, handler in before.items():
-            signal.signal(kind, handler)
 
 
 def write_all(groups: "hc.Groups", folder: Path, checks: bool | None) -> None:
