@@ -86,13 +86,15 @@ class Team:
         helpers = min(self.workers, count) - 1
         if helpers < 1:
             return [task(index, 0) for index in range(count)]
-        waiting = deque(range(1, count))
+        waiting = deque((index, task) for index in range(1, count))
         results: dict[int, Result] = {}
         at_work = [threading.Lock() for _ in range(helpers)]
         errors: list[BaseException] = []
 
         def drain(worker: int) -> None:
-            while (index := _next_in(waiting)) is not None:
+            # `task` comes from the queue, or a helper that is late would keep its memory alive.
+            while (turn := _next_in(waiting)) is not None:
+                index, task = turn
                 results[index] = task(index, worker)
 
         def assist(worker: int) -> None:
@@ -153,7 +155,7 @@ def side_by_side(*calls: Callable[[], Any]) -> list[Any]:
         return team.map(lambda index, _: calls[index](), len(calls))
 
 
-def _next_in(waiting: deque[int]) -> int | None:
+def _next_in(waiting: deque[Task]) -> Task | None:
     try:
         return waiting.popleft()
     except IndexError:

@@ -9,6 +9,7 @@ import subprocess
 import sys
 import threading
 import time
+import weakref
 
 import numpy as np
 import pytest
@@ -88,6 +89,21 @@ def test_an_interrupted_caller_waits_for_its_helpers_before_it_unwinds():
         with pytest.raises(KeyboardInterrupt):
             team.map(task, 5)
         assert len(ended) == 1
+
+
+def test_a_late_helper_does_not_keep_a_finished_tasks_memory():
+    def task(index, worker):
+        return worker
+
+    alive, go_on = weakref.ref(task), threading.Event()
+    with Team(2) as team:
+        team._start(lambda worker: go_on.wait(30), 1)
+        workers = team.map(task, 2)
+        del task
+        is_freed = alive() is None
+        go_on.set()
+    assert workers == [0, 0]
+    assert is_freed
 
 
 _STORM_OF_INTERRUPTS = """
