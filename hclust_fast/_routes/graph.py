@@ -133,8 +133,25 @@ def _connected(recipe: Recipe, links: Array, team: Team) -> Array:
         return pool_to_points(recipe, SINGLE, order, ones, firsts, order[start:stop], start)
 
     by_part = np.split(np.hstack(team.split(to_parts, count, step)), firsts[1:], axis=1)
+    # nearest[a, b] is a row of part a that is nearest to part b. Under ties, nearest[b, a] need
+    # not be its partner, so the partner is looked for.
     nearest = np.array(
         [order[first + part.argmin(axis=1)] for first, part in zip(firsts, by_part, strict=True)]
     )
-    pairs = np.triu_indices(len(firsts), 1)
-    return np.vstack([links, np.column_stack([nearest[pairs], nearest.T[pairs]])])
+    del by_part
+    added = []
+    for part, members in enumerate(np.split(order, firsts[1:])[:-1]):
+        ends = nearest[part + 1 :, part]
+        added.append(np.column_stack([_partners(recipe, members, ends), ends]))
+    return np.vstack([links, *added])
+
+
+def _partners(recipe: Recipe, members: Array, ends: Array) -> Array:
+    """The nearest of `members` to each of `ends`."""
+    ones, each = np.ones(len(members)), np.arange(len(members))
+    step = LONGEST_TASK // 16 // (len(members) * pair_work(recipe)) + 1
+    found = [
+        pool_to_points(recipe, SINGLE, members, ones, each, ends[start : start + step]).argmin(0)
+        for start in range(0, len(ends), step)
+    ]
+    return members[np.concatenate(found)]
