@@ -96,20 +96,23 @@ class Observations:
             raise ValueError(f"row {is_bad.argmax()} of {self.name} {problem}")
 
     def deviations(self, X: Floats, metric: str, way_out: str) -> Floats:
-        """Rows whose products add up to the sample covariance."""
+        """Rows whose products add up to the sample covariance. Rows of weight 0 have no part."""
+        weights, where = self.row_weights, ""
+        if weights is not None and not weights.all():
+            X, weights, where = X[weights > 0], weights[weights > 0], " in the known rows"
         is_constant = (X[0] == X).all(axis=0)
         if is_constant.any():
             raise ValueError(
-                f"column {is_constant.argmax()} of {self.name} is constant, so {metric} is "
+                f"column {is_constant.argmax()} of {self.name} is constant{where}, so {metric} is "
                 f"undefined; drop it or pass {way_out}"
             )
         shifted: Floats = X - X[0]
-        if self.row_weights is None:
+        if weights is None:
             shifted -= np.add.reduce(shifted) / len(X)
             shifted *= math.sqrt(1 / (len(X) - 1))
             return shifted
-        largest = float(self.row_weights.max())
-        shares = self.row_weights / largest
+        largest = float(weights.max())
+        shares = weights / largest
         degrees = float(shares.sum()) - 1 / largest
         if degrees <= len(X) * EPSILON:
             raise ValueError(
