@@ -8,7 +8,9 @@ from numpy.typing import ArrayLike
 
 from ._cut import read_linkage_matrix
 
-_PLAIN = re.compile(r"[A-Za-z0-9][A-Za-z0-9.\-]*")  # an unquoted underscore would read as a blank
+# Newick's own punctuation, blanks and control characters. Readers such as ape and ete3 keep the
+# quotes as part of a name, so nothing else is quoted, not even an underscore.
+_PLAIN = re.compile(r"""[^()\[\]:;,'"\s\x00-\x1f\x7f-\x9f]+""")
 
 
 def to_newick(Z: ArrayLike, names: Iterable[object] | None = None) -> str:
