@@ -1,6 +1,6 @@
 """Puts the columns of a table on a common scale."""
 
-from typing import Literal, get_args
+from typing import Literal, NamedTuple, get_args
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -16,6 +16,14 @@ from ._arrays import (
 )
 
 Scaling = Literal["none", "center", "zscore", "range", "robust"]
+
+
+class Scaled(NamedTuple):
+    """`values` is (X - centre) / spread, to rounding. A constant column has a spread of 1."""
+
+    values: Floats
+    centre: Floats
+    spread: Floats
 
 
 def scale(X: ArrayLike, how: Scaling) -> Floats:
@@ -37,6 +45,11 @@ def scale(X: ArrayLike, how: Scaling) -> Floats:
            [ 0.,  0.],
            [ 1.,  0.]])
     """
+    return fit_scale(X, how).values
+
+
+def fit_scale(X: ArrayLike, how: Scaling) -> Scaled:
+    """What `scale` gives, with the centre and the spread that it fitted to each column."""
     if not isinstance(how, str) or how not in get_args(Scaling):
         raise ValueError(f"how must be one of {', '.join(get_args(Scaling))}; got {how!r}")
     array = as_real_array(X, "X")
@@ -46,23 +59,29 @@ def scale(X: ArrayLike, how: Scaling) -> Floats:
     columns = as_float64(table.T)
     if np.isinf(columns).any():
         raise ValueError(f"{describe(first_true(np.isinf(columns.T)))} of X is infinite")
-    result = np.empty(table.shape)
-    has_gaps = np.isnan(columns).any(axis=1)
-    result[:, ~has_gaps] = _scale_columns(columns[~has_gaps], how).T
-    for column in np.flatnonzero(has_gaps):
-        is_known = ~np.isnan(columns[column])
-        result[:, column] = np.nan
-        if is_known.any():
-            result[is_known, column] = _scale_columns(columns[column, is_known][None], how)[0]
+    result, is_known = np.empty(table.shape), ~np.isnan(columns)
+    centre, spread, counts = np.zeros(len(columns)), np.ones(len(columns)), is_known.sum(axis=1)
+    # Columns with equally many known values make a table without gaps.
+    for count in np.unique(counts):
+        some = counts == count
+        block = columns[some]
+        if count == len(table):
+            block, centre[some], spread[some] = _scale_columns(block, how)
+        elif count:
+            known = block[is_known[some]].reshape(-1, count)
+            known, centre[some], spread[some] = _scale_columns(known, how)
+            block[is_known[some]] = known.ravel()
+        result[:, some] = block.T
     if np.isinf(result).any():
         raise ValueError(f"{describe(first_true(np.isinf(result)))} of X overflows when scaled")
-    return result.reshape(array.shape)
+    return Scaled(result.reshape(array.shape), centre, spread)
 
 
-def _scale_columns(columns: Floats, how: Scaling) -> Floats:
+def _scale_columns(columns: Floats, how: Scaling) -> Scaled:
     """`columns` holds one feature a row, without gaps."""
-    if how == "none" or not len(columns):
-        return columns
+    ones = np.ones(len(columns))
+    if how == "none":
+        return Scaled(columns, 0 * ones, ones)
     exponents = largest_exponent(columns, axis=1)
     columns = np.ldexp(columns, -exponents)  # exact, and safe to square
     if how == "robust":
@@ -71,17 +90,23 @@ def _scale_columns(columns: Floats, how: Scaling) -> Floats:
         # With over half of the values equal, fall back on the mean absolute deviation.
         spread = np.where(high > low, high - low, abs(columns).mean(axis=1, keepdims=True))
     elif how == "range":
-        columns -= columns.min(axis=1, keepdims=True)
+        centre = columns.min(axis=1, keepdims=True)
+        columns -= centre
         spread = columns.max(axis=1, keepdims=True)
     else:
         # The first mean takes away the offset, and the second its rounding.
         is_constant = (columns == columns[:, :1]).all(axis=1)
-        columns -= columns.mean(axis=1, keepdims=True)
-        columns -= columns.mean(axis=1, keepdims=True)
+        centre = columns.mean(axis=1, keepdims=True)
+        columns -= centre
+        rounding = columns.mean(axis=1, keepdims=True)
+        columns -= rounding
+        centre += rounding
         columns[is_constant] = 0
         degrees = max(columns.shape[1] - 1, 1)
         spread = np.sqrt(np.square(columns).sum(axis=1, keepdims=True) / degrees)
     with np.errstate(over="ignore"):
+        centre = np.ldexp(centre, exponents)[:, 0]
         if how == "center":
-            return np.ldexp(columns, exponents)
-        return columns / np.where(spread > 0, spread, 1)
+            return Scaled(np.ldexp(columns, exponents), centre, ones)
+        in_units = np.where(spread > 0, np.ldexp(spread, exponents), 1)[:, 0]
+        return Scaled(columns / np.where(spread > 0, spread, 1), centre, in_units)

@@ -11,6 +11,7 @@ import numpy as np
 
 import hclust_fast as hc
 
+from .._scale import Scaled, fit_scale
 from .choices import TRANSFORMS, Choices, Metric
 from .table import Array, Table, plain
 
@@ -58,22 +59,27 @@ class Space:
         return transformed(self.table, self.choices.transforms)
 
     @cached_property
+    def _fitted(self) -> Scaled:
+        values, scales = self.unscaled, self.choices.scales
+        hows: set[Any] = set(scales)
+        centre, spread = np.zeros(len(scales)), np.ones(len(scales))
+        if hows <= {"none"} or self.choices.metric == "gower":
+            return Scaled(values, centre, spread)
+        if len(hows) == 1:
+            return fit_scale(values, hows.pop())
+        scaled = np.empty(values.shape)
+        for how in hows:
+            some = np.array(scales) == how
+            scaled[:, some], centre[some], spread[some] = fit_scale(values[:, some], how)
+        return Scaled(scaled, centre, spread)
+
+    @property
     def scaled(self) -> Array:
-        hows: list[Any] = self.choices.scales
-        if set(hows) == {"none"} or self.choices.metric == "gower":
-            return self.unscaled
-        if len(set(hows)) == 1:
-            return hc.scale(self.unscaled, hows[0])
-        pairs = zip(self.unscaled.T, hows, strict=True)
-        return np.column_stack([hc.scale(column, how) for column, how in pairs])
+        return self._fitted.values
 
     def scaling(self) -> tuple[Array, Array]:
-        """The centre and the spread of each feature, read off its lowest and highest value."""
-        low, high = _extremes(self.unscaled)
-        to_low, to_high = _extremes(self.scaled)
-        varies = (to_high > to_low) & np.isin(self.choices.scales, ("zscore", "range", "robust"))
-        spread = np.divide(high - low, to_high - to_low, np.ones(len(low)), where=varies)
-        return np.nan_to_num(low - to_low * spread), spread
+        """The centre and the spread that were fitted to each feature."""
+        return self._fitted.centre, self._fitted.spread
 
     def weighted(self, scaled: Array) -> Array:
         power = self._power()
@@ -166,15 +172,9 @@ class Space:
             points = points - points.mean(axis=1, keepdims=True)
         if self.metric in ("cosine", "correlation"):
             points = points / np.linalg.norm(points, axis=1, keepdims=True)
-        points = points - points[0]
+        # About a typical row, since subtracting an extreme one would round the others away.
+        points = points - np.quantile(points[:: len(points) // 16 + 1], 0.5, 0, method="lower")
         return np.asarray(np.ldexp(points, -np.frexp(abs(points).max())[1]))  # safe to square
-
-
-def _extremes(values: Array) -> Array:
-    """NumPy is slow down the columns of a narrow array."""
-    return np.array(
-        [(np.fmin.reduce(column), np.fmax.reduce(column)) for column in values.T], float
-    ).T
 
 
 def _among(distances: Array, rows: Array) -> Array:
