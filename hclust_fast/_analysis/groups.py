@@ -13,7 +13,7 @@ import pandas as pd
 import hclust_fast as hc
 
 from . import checks, scores
-from .scores import SAMPLE
+from .scores import SAMPLE, Sample
 from .space import transformed
 from .table import Array, as_frame_like, read_table
 
@@ -77,16 +77,18 @@ class Groups:
             columns["size (feature)" if name == "size" else name] = column
         return pd.DataFrame(columns, pd.RangeIndex(self.k, name="cluster"))
 
-    def scores(self, *, sample: int | None = SAMPLE) -> pd.Series:
+    def scores(self, *, sample: Sample = "auto") -> pd.Series:
         """Mean silhouette and Calinski-Harabasz (higher is better), and Davies-Bouldin (lower).
 
-        Above `sample` rows, the silhouette is that of a sample, and an entry says so.
+        Above `sample` rows, the silhouette is the mean of so many, each scored against all rows,
+        and an entry says so. "auto" scores every row up to 10,000, and above that enough for a
+        standard error of 0.01. None scores every row.
         """
-        space, rows = self.tree._space, scores.sample_rows(len(self._labels), sample)
+        space = self.tree._space
+        (silhouette,), scored = scores.mean_silhouettes(space, [self._labels], sample)
         harabasz, bouldin = scores.centre_scores(space.coordinates, self._labels)
-        found = {"silhouette": scores.mean_silhouette(space, self._labels, rows)}
-        found |= {"calinski_harabasz": harabasz, "davies_bouldin": bouldin}
-        return pd.Series(found | ({} if rows is None else {"silhouette_sample": len(rows)}))
+        found = {"silhouette": silhouette, "calinski_harabasz": harabasz, "davies_bouldin": bouldin}
+        return pd.Series(found | ({} if scored is None else {"silhouette_sample": scored}))
 
     def predict(self, new_rows: Any) -> pd.Series:
         """The label of each new row's nearest clustered row, under the fitted scaling."""

@@ -93,17 +93,20 @@ def _findings(groups: Groups, checks: bool) -> Iterator[tuple[str, str, str]]:
         )
         yield "Features", words, _table(tree.feature_shares())
 
-    sample = scores.SAMPLE if checks else _QUICK_SAMPLE
-    found = groups.scores(sample=sample).drop("silhouette_sample", errors="ignore")
+    found = groups.scores()
+    words = "Lower is better for Davies-Bouldin, and higher for the rest."
+    if "silhouette_sample" in found:
+        words += (
+            f" The silhouette is of a sample of {found.pop('silhouette_sample'):,.0f} rows, each "
+            "scored against all rows."
+        )
     if np.isfinite(tree.Z[:, 2]).all() and (
         space.distances is None or np.isfinite(space.distances).all()
     ):
-        found["cophenetic_correlation"] = tree.cophenetic_correlation(sample=sample)
-    words = "Lower is better for Davies-Bouldin, and higher for the rest."
-    if len(space) > sample:
-        words += (
-            f" The silhouette and the cophenetic correlation are of a sample of {sample:,} rows."
-        )
+        correlation = tree.cophenetic_correlation(sample=scores.SAMPLE if checks else _QUICK_SAMPLE)
+        found["cophenetic_correlation"] = correlation
+        if isinstance(correlation, scores.Estimate):
+            words += f" The cophenetic correlation is of a sample of {correlation.sample:,} rows."
     yield "Scores", words, _table(found.to_frame("value"))
 
 

@@ -1,17 +1,27 @@
 """Measures of a grouping, and of the agreement of two."""
 
 import math
-from typing import Any, Self
+from collections.abc import Sequence
+from typing import Any, Literal, Self
 
 import numpy as np
 
 import hclust_fast as hc
 
+from .._cells import grouped
+from .._distance_source import read_job
+from .._silhouette import silhouettes
 from .space import Space
 from .table import Array
 
 SAMPLE = 10_000  # rows, for whatever takes all their pairs
+_LEAST_SCORED = 400  # rows, enough to tell how much their silhouettes vary
+_STANDARD_ERROR = 0.01
+_FROM_EACH_CLUSTER = 5  # rows
 _MOST_CENTRES = 5000
+_BLOCK_CELLS = 1 << 17
+
+Sample = int | Literal["auto"] | None
 
 
 class Estimate(float):
@@ -31,40 +41,102 @@ class Estimate(float):
         return f"{float(self)!r} (on a sample of {self.sample:,} rows)"
 
 
+def is_sampled(count: int, most: int | None) -> bool:
+    """Whether a sample of `most` rows leaves any of `count` out."""
+    if most is None:
+        return False
+    if not isinstance(most, int | np.integer) or most < min(3, count):
+        raise ValueError(f"sample must be at least 3 rows, or None for all; got {most!r}")
+    return bool(count > most)
+
+
 def sample_rows(count: int, most: int | None) -> Array | None:
     """The same on every call. None stands for all."""
-    if most is None or count <= most:
+    if most is None or not is_sampled(count, most):
         return None
-    if most < 3:
-        raise ValueError(f"sample must be at least 3 rows, or None for all; got {most}")
     return np.sort(np.random.default_rng(0).choice(count, most, replace=False))
 
 
-def silhouettes(space: Space, labels: Array, rows: Array | None) -> Array:
-    """For these rows. NaN for one in no cluster, and throughout without two clusters."""
-    labels = labels if rows is None else labels[rows]
-    if len(np.unique(labels[labels >= 0])) < 2:
-        return np.full(len(labels), np.nan)
-    workers = space.choices.workers
-    return hc.silhouette(space.y(rows), labels, space.metric, workers=workers, **space.arguments)
+def sample_of_clusters(labels: Array, most: int | None, min_size: int | None) -> Array | None:
+    """Rows in which a refit can find every cluster again. None stands for all.
+
+    Each cluster gives five rows or `min_size`, even if that makes more than `most` in all.
+    """
+    if most is None or not is_sampled(len(labels), most):
+        return None
+    shuffled = np.random.default_rng(0).permutation(len(labels))
+    order, sizes = shuffled[grouped(labels[shuffled] + 1)], np.bincount(labels + 1)
+    ranks = np.arange(len(labels)) - np.repeat(np.cumsum(sizes) - sizes, sizes)
+    is_taken = np.zeros(len(labels), bool)
+    is_taken[order[ranks < max(_FROM_EACH_CLUSTER, min_size or 0)]] = True
+    is_taken[shuffled[~is_taken[shuffled]][: max(most - int(is_taken.sum()), 0)]] = True
+    return None if is_taken.all() else np.flatnonzero(is_taken)
 
 
-def mean_silhouette(space: Space, labels: Array, rows: Array | None) -> float:
-    widths = silhouettes(space, labels, rows)
-    return math.nan if np.isnan(widths).all() else float(np.nanmean(widths))
+def mean_silhouettes(
+    space: Space, cuts: Sequence[Array], sample: Sample
+) -> tuple[Array, int | None]:
+    """Each cut's mean silhouette, and the number of rows scored unless it is all of them.
+
+    Sampled rows are scored against all rows. "auto" first takes as many distances as `SAMPLE` rows
+    have among themselves, and then as many more rows as the standard error calls for (Stein's
+    two-stage sampling). A cut without two clusters gets NaN.
+    """
+    means = np.full(len(cuts), np.nan)
+    places = [place for place, labels in enumerate(cuts) if labels.max() > 0]
+    if not places:
+        return means, None
+    cuts = [cuts[place] for place in places]
+    listed = np.flatnonzero(np.logical_or.reduce([labels >= 0 for labels in cuts]))
+    if sample != "auto":
+        first = most = sample
+    elif callable(space.metric):  # which is called on every pair anyway
+        first = most = None
+    else:
+        first, most = max(SAMPLE**2 // len(listed), _LEAST_SCORED), SAMPLE
+    if first is None or most is None or not is_sampled(len(listed), first):
+        widths, scored = _widths(space, cuts, None), None
+    else:
+        rows = np.random.default_rng(0).choice(listed, most, replace=False)
+        widths = _widths(space, cuts, rows[:first])
+        if (scored := min(max(_rows_needed(widths), first), most)) > first:
+            widths = np.hstack([widths, _widths(space, cuts, rows[first:scored])])
+    means[places] = np.ma.masked_invalid(widths).mean(axis=1).filled(np.nan)
+    return means, scored
+
+
+def _rows_needed(widths: Array) -> int:
+    """For the standard error to be met under every cut, in each of which some may be NaN."""
+    known = np.ma.masked_invalid(widths)
+    squared_errors = (known.var(axis=1, ddof=1) / known.count(axis=1)).filled(1)
+    return math.ceil(widths.shape[1] * squared_errors.max() / _STANDARD_ERROR**2)
+
+
+def _widths(space: Space, cuts: Sequence[Array], rows: Array | None) -> Array:
+    y = space.points if space.distances is None else space.distances
+    job = read_job(y, space.metric, space.choices.workers, space.arguments)
+    if space.distances is not None and space.rows is not None:
+        # Rows that were left out stay in the matrix, in no cluster, which saves a copy of it.
+        padded = np.full((len(cuts), job.size), -1)
+        padded[:, space.rows] = cuts
+        cuts, rows = list(padded), None if rows is None else space.rows[rows]
+    with space.naming_rows():
+        return silhouettes(job, cuts, rows)
 
 
 def means_by(labels: Array, values: Array, groups: int) -> Array:
     """A row for each label from 0, over the values that are not missing."""
-    means = np.empty((groups, values.shape[1]))
+    means, step = np.empty((groups, values.shape[1])), _BLOCK_CELLS // len(values) + 1
     places, sizes = labels + 1, np.bincount(labels + 1, minlength=groups + 1)
-    for column, mean in zip(values.T, means.T, strict=True):
-        is_gap = np.isnan(column)
-        counts = sizes - np.bincount(places[is_gap], minlength=groups + 1)
-        totals = np.bincount(
-            places, np.where(is_gap, 0, column) if is_gap.any() else column, groups + 1
-        )
-        mean[:] = np.divide(totals, counts, np.full(groups + 1, np.nan), where=counts > 0)[1:]
+    for start in range(0, values.shape[1], step):
+        columns = values[:, start : start + step].T
+        bins, cells = len(columns) * (groups + 1), columns.ravel()
+        keys = places if step == 1 else np.add.outer(range(0, bins, groups + 1), places).ravel()
+        is_gap = np.isnan(cells)
+        counts = np.tile(sizes, len(columns)) - np.bincount(keys[is_gap], minlength=bins)
+        totals = np.bincount(keys, np.where(is_gap, 0, cells) if is_gap.any() else cells, bins)
+        found = np.divide(totals, counts, np.full(bins, np.nan), where=counts > 0)
+        means[:, start : start + step] = found.reshape(-1, groups + 1).T[1:]
     return means
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import html
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -13,6 +14,7 @@ import pandas as pd
 import hclust_fast as hc
 
 from . import scores
+from .gaps import ks_at_largest_gaps
 from .groups import Groups, Rule
 from .shares import feature_shares
 from .space import Space
@@ -21,6 +23,8 @@ from .table import Array, Table, plain
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
+
+_USUAL_KS = range(2, 11)
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -75,27 +79,43 @@ class Tree:
         return pd.DataFrame({**columns, "share": feature_shares(self._space)}, index)
 
     def suggest_k(
-        self, ks: Iterable[int] | None = None, *, sample: int | None = scores.SAMPLE
+        self, ks: Iterable[int] | None = None, *, sample: scores.Sample = "auto"
     ) -> pd.DataFrame:
-        """Evidence for each k, by default 2 to 10. Higher is better in each column.
+        """Evidence for each k: by default 2 to 10, and the k of the largest gaps in height.
 
-        `height_gap` is the range of heights that give k clusters. Above `sample` rows, the
-        silhouette is that of a sample, and a column says so.
+        Higher is better in each column. `height_gap` is the range of heights that give k clusters.
+        `sample` is as for `Groups.scores`, and a column says if the silhouette is from one.
         """
-        count = len(self.index)
-        wanted = list(range(2, min(count, 11)) if ks is None else ks)
-        cuts, rows = hc.cut(self.Z, wanted).T, scores.sample_rows(count, sample)
+        wanted = self._candidate_ks(None) if ks is None else list(ks)
+        cuts = list(hc.cut(self.Z, wanted).T)
+        silhouettes, scored = scores.mean_silhouettes(self._space, cuts, sample)
         with np.errstate(invalid="ignore"):
             gaps = np.diff(self.Z[:, 2], prepend=0, append=np.nan)
         columns = {
-            "height_gap": gaps[count - np.array(wanted, np.intp)],
-            "silhouette": [scores.mean_silhouette(self._space, cut, rows) for cut in cuts],
+            "height_gap": gaps[len(self.index) - np.array(wanted, np.intp)],
+            "silhouette": silhouettes,
             "calinski_harabasz": [
                 scores.centre_scores(self._space.coordinates, cut)[0] for cut in cuts
             ],
         }
         table = pd.DataFrame(columns, pd.Index(wanted, name="k"))
-        return table if rows is None else table.assign(silhouette_sample=len(rows))
+        return table if scored is None else table.assign(silhouette_sample=scored)
+
+    def _candidate_ks(self, min_size: int | None) -> list[int]:
+        """With `min_size`, a gap stands for the number of large enough clusters at it."""
+        ks = ks_at_largest_gaps(self.Z[:, 2])
+        if min_size is not None:
+            ks = [int((np.bincount(hc.cut(self.Z, k)) >= min_size).sum()) for k in ks]
+        return sorted(k for k in {*_USUAL_KS, *ks} if 1 < k < len(self.index))
+
+    def _best_cut(self, min_size: int | None) -> Groups:
+        """The candidate with the highest silhouette, or one cluster if there is none."""
+        whole, cuts = self.cut(1, min_size=min_size), []
+        with contextlib.suppress(ValueError):  # past the largest k attainable
+            for k in self._candidate_ks(min_size):
+                cuts.append(self.cut(k, min_size=min_size))
+        found = scores.mean_silhouettes(self._space, [cut._labels for cut in cuts], "auto")[0]
+        return whole if np.isnan(found).all() else cuts[np.nanargmax(found)]
 
     def cophenetic_correlation(self, *, sample: int | None = scores.SAMPLE) -> float:
         """How well the heights keep the distances. Above `sample` rows, an `Estimate`."""

@@ -27,7 +27,11 @@ def pool_to_points(
     columns: Array,
     columns_from: int | None = None,
 ) -> Floats:
-    """The distance from each group of `rows` to each of `columns`, which may be a run of `rows`."""
+    """The distance from each group of `rows` to each of `columns`.
+
+    Where both are runs of one list, `columns_from` is the start of `columns` less that of `rows`,
+    and a point that is in both counts as 0 from itself.
+    """
     count, total = len(rows), len(rows) + len(columns)
     pooling = Pooling(
         recipe.take(np.append(rows, columns)),
