@@ -1,5 +1,6 @@
 """Turns what users pass into arrays of real numbers."""
 
+import datetime
 import math
 import mmap
 import numbers
@@ -12,11 +13,17 @@ from numpy.typing import ArrayLike, NDArray
 
 from . import _levels  # noqa: F401  (selects the vector loops before any kernel runs)
 from ._core.distances import magnitudes
+from ._names import shown
 
 Array = NDArray[Any]
 Floats = NDArray[np.float64]
 
 _BLOCK_ENTRIES = 1 << 15
+_DATES = (datetime.date, datetime.time, datetime.timedelta, np.datetime64, np.timedelta64)
+_ARROW_DATES = ("date", "time", "duration", "month_day_nano_interval")
+_POLARS_NUMBERS = {"Boolean": "bool", "Float32": "f4", "Float64": "f8"} | {
+    f"{kind}{bits}": f"{kind.lower()}{bits}" for kind in ("Int", "UInt") for bits in (8, 16, 32, 64)
+}
 
 
 def as_real_array(data: ArrayLike, name: str) -> Array:
@@ -26,12 +33,16 @@ def as_real_array(data: ArrayLike, name: str) -> Array:
     array = as_array(data, name)
     if array.dtype.kind in "fiub":
         return array
+    refuse_dates(data if is_frame(data) else array, name)
     if array.dtype.kind != "O":
         raise TypeError(f"{name} must hold real numbers, not {array.dtype}")
     return _from_objects(array, name)
 
 
 def as_array(data: ArrayLike, name: str) -> Array:
+    """An array of anything, such as words, without a copy where possible."""
+    if is_frame(data):
+        return _from_frame(data, name)
     if hasattr(type(data), "iloc") and hasattr(data, "to_numpy"):  # pandas, ten times as fast
         return np.asarray(data.to_numpy())
     if hasattr(data, "toarray"):
@@ -47,6 +58,118 @@ def as_array(data: ArrayLike, name: str) -> Array:
         return np.asarray(data)
     except ValueError as error:
         raise ValueError(f"{name} must be rectangular: {error}") from None
+
+
+def is_frame(data: object) -> bool:
+    """Whether it is a table of pandas, polars or Arrow, none of which is imported here."""
+    kind = type(data)
+    if hasattr(kind, "iloc"):
+        return hasattr(kind, "columns")
+    return hasattr(kind, "iter_columns") or hasattr(kind, "column_names")
+
+
+def frame_columns(frame: Any) -> Iterator[tuple[Any, Any]]:
+    """Each column's label, and the column as its library has it."""
+    if hasattr(type(frame), "iloc"):
+        return iter(frame.items())
+    if hasattr(frame, "iter_columns"):
+        return ((column.name, column) for column in frame.iter_columns())
+    return zip(frame.column_names, frame.columns, strict=True)
+
+
+def _from_frame(frame: Any, name: str) -> Array:
+    dtype = _conversion(frame)
+    if dtype is None:
+        if hasattr(type(frame), "iloc"):
+            return np.asarray(frame.to_numpy())
+        refuse_dates(frame, name)  # which polars would give as plain numbers
+        return np.asarray(frame)
+    array = np.empty(frame.shape, dtype)
+    for place, (_, column) in enumerate(frame_columns(frame)):
+        is_nullable = hasattr(column, "iloc") and not isinstance(column.dtype, np.dtype)
+        array[:, place] = column.to_numpy(dtype, na_value=np.nan) if is_nullable else column
+    return array
+
+
+def _conversion(frame: Any) -> np.dtype[Any] | None:
+    """The common dtype of a large frame of numbers that is not one array already.
+
+    Left to itself, pandas makes a Python object of every cell if one column is boolean or nullable.
+    """
+    if math.prod(frame.shape) <= _BLOCK_ENTRIES:
+        return None
+    if hasattr(type(frame), "iloc"):
+        found = set(frame.dtypes)
+        if any(dtype.kind not in "fiub" for dtype in found):
+            return None
+        if not all(isinstance(dtype, np.dtype) for dtype in found):
+            return np.dtype(np.float64)
+        if len(found) == 1:
+            top = frame.iloc[:1]
+            if np.may_share_memory(top.to_numpy(), top.iloc[:, 0].to_numpy()):
+                return None
+        return np.result_type(*found)
+    if hasattr(frame, "iter_columns"):
+        names = [_POLARS_NUMBERS.get(str(dtype)) for dtype in frame.dtypes]
+        has_gaps = any(column.null_count() for column in frame.iter_columns())
+    else:
+        plain = {"float": "f4", "double": "f8"} | {v: v for v in _POLARS_NUMBERS.values()}
+        names = [plain.get(str(dtype)) for dtype in frame.schema.types]
+        has_gaps = any(column.null_count for column in frame.columns)
+    if None in names:
+        return None
+    return np.dtype(np.float64) if has_gaps else np.result_type(*set(names))
+
+
+def frame_bytes(data: Any) -> int:
+    """The size of the array that `as_array` makes of a large frame of numbers."""
+    dtype = _conversion(data) if is_frame(data) else None
+    return 0 if dtype is None else int(math.prod(data.shape)) * dtype.itemsize
+
+
+def refuse_dates(table: Any, name: str) -> None:
+    """Refuse a frame or array with dates, times or durations, whose unit the user must choose."""
+    if is_frame(table):
+        places = (
+            (f"column {shown(label)} of {name}", part) for label, part in frame_columns(table)
+        )
+        where = next((where for where, column in places if holds_dates(column)), None)
+    else:
+        where = name if holds_dates(table) else None
+    if where:
+        raise date_error(where)
+
+
+def date_error(where: str, way_out: str = "") -> TypeError:
+    return TypeError(
+        f"{where} holds dates, times or durations; convert them to real numbers, such as days, or "
+        f"leave them out{way_out}"
+    )
+
+
+def holds_dates(values: Any) -> bool:
+    """Whether an array, or a column of any library, does. Categories are names, not dates."""
+    dtype = getattr(values, "dtype", None)
+    arrow = (
+        getattr(values, "type", None) if dtype is None else getattr(dtype, "pyarrow_dtype", None)
+    )
+    if arrow is not None:
+        return str(arrow).startswith(_ARROW_DATES)
+    if hasattr(dtype, "is_temporal"):  # polars
+        return bool(
+            dtype.is_temporal() or (str(dtype) == "Object" and holds_dates(values.to_numpy()))
+        )  # type: ignore[union-attr]
+    if getattr(dtype, "kind", "") in ("m", "M") or str(getattr(dtype, "name", "")).startswith(
+        "period"
+    ):
+        return True
+    if not (isinstance(dtype, np.dtype) and dtype.kind == "O"):
+        return False
+    return any(
+        (issubclass(kind, _DATES) and kind.__name__ != "NaTType")
+        or kind.__name__ in ("Period", "DateOffset")
+        for kind in set(map(type, np.asarray(values).flat))
+    )
 
 
 def _from_objects(array: Array, name: str) -> Floats:

@@ -5,7 +5,7 @@ square input.
 """
 
 import math
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 import numpy as np
 
@@ -17,6 +17,24 @@ from ._team import Team
 _EPSILONS = 8
 # Next to far larger distances, ones below this may count as 0: their squares underflow anyway.
 NEGLIGIBLE = 1e-150
+_FLOAT32_EPSILON = 2.0**-23
+FLOAT32_NOISE = _EPSILONS * _FLOAT32_EPSILON  # in numbers near 1
+_SAMPLED_ENTRIES = 1 << 14
+_SLIGHT_ASYMMETRY = 0.15  # sum |a - b| / sum |a + b|, which is 1/3 for unrelated uniform numbers
+
+
+class BadDistance(ValueError):
+    """An entry that no distance matrix can hold, for callers that know the rows by name."""
+
+    pair: tuple[int, int]
+    values: list[float]  # the entry, and its mirror image if they differ
+    cause: str
+
+
+def _bad(message: str, pair: tuple[int, int], *values: float, cause: str = "") -> BadDistance:
+    error = BadDistance(message)
+    error.pair, error.values, error.cause = pair, list(map(float, values)), cause
+    return error
 
 
 def safe_range(method: Method, is_float32: bool) -> tuple[float, float]:
@@ -29,7 +47,11 @@ def safe_range(method: Method, is_float32: bool) -> tuple[float, float]:
 
 
 def noise_level(distances: Array) -> float:
-    """How far from zero or from symmetry rounding may have put an entry."""
+    """How far from zero or from symmetry rounding may have put an entry.
+
+    A float64 array may hold what was computed in float32, such as 1 - X @ X.T. That excuses the
+    rounding of numbers up to 1 only, so that among large distances -0.5 is still a fault.
+    """
     if distances.dtype.kind != "f":
         return 0.0
     # Steps of the golden ratio, because any fixed stride is the diagonal of some matrix.
@@ -37,7 +59,12 @@ def noise_level(distances: Array) -> float:
     places = (np.arange(draws) * 0.6180339887498949 % 1 * distances.size).astype(np.intp)
     sample = distances.flat[places].astype(np.float64)
     sample = np.sort(sample[(sample > 0) & (sample < np.inf)])
-    epsilon = _epsilon(distances)
+    widened = min(_noise(sample, _FLOAT32_EPSILON), FLOAT32_NOISE)
+    return max(_noise(sample, max(float(np.finfo(distances.dtype).eps), 2.0**-52)), widened)
+
+
+def _noise(sample: Array, epsilon: float) -> float:
+    """The noise of arithmetic with that epsilon, from sorted positive distances."""
     # Distances of the form 1 - similarity carry the rounding of 1, however small they all are.
     clear_of_noise = sample[sample > math.sqrt(epsilon)]
     is_from_one = len(clear_of_noise) > 0 or not (sample % (epsilon / 2)).any()
@@ -48,19 +75,74 @@ def noise_level(distances: Array) -> float:
     return _EPSILONS * epsilon * unit
 
 
-def _epsilon(distances: Array) -> float:
-    return max(float(np.finfo(distances.dtype).eps), 2.0**-52)
-
-
-def looks_like_distances(y: Array) -> bool:
-    """Lenient, because taking a sloppy distance matrix for observations gives a wrong tree."""
-    if y.shape[0] != y.shape[1] or len(y) == 1:
+def are_same_names(rows: Collection[object], columns: Collection[object]) -> bool:
+    """Whether the rows are named after the columns, in any order. Positions are no names."""
+    if len(rows) != len(columns) or len(rows) < 2:
         return False
-    noise = noise_level(y)
-    noise = noise and noise * max(1 / math.sqrt(_epsilon(y)), 1e-5 / _epsilon(y)) / _EPSILONS
-    return _diagonal_fault(y, noise) is None and all(
-        (y[rows] >= -noise).all() and _asymmetry_fault(y, rows, noise) is None for rows in blocks(y)
-    )
+    names = set(map(str, rows))
+    return names == set(map(str, columns)) and names != set(map(str, range(len(rows))))
+
+
+def may_be_distances(y: Array) -> bool:
+    """Whether a table may hold distances or similarities, however sloppily they were kept.
+
+    Taking those for observations gives a wrong tree. Only the diagonal and a sample of the rows,
+    each with its column, are read. The smaller a table, the more it must show.
+    """
+    size = len(y)
+    if y.shape[1] != size or size < 2:
+        return False
+    with np.errstate(all="ignore"):
+        diagonal = y.diagonal().astype(np.float64)
+        diagonal = diagonal[np.isfinite(diagonal)]
+        if not len(diagonal):
+            return True
+        rows = np.linspace(0, size - 1, min(size, _SAMPLED_ENTRIES // size + 3)).astype(np.intp)
+        across, down = y[rows].astype(np.float64), y[:, rows].T.astype(np.float64)
+        is_after, is_before = np.arange(size) > rows[:, None], np.arange(size) < rows[:, None]
+        upper = np.append(across[is_after], down[is_before])
+        lower = np.append(down[is_after], across[is_before])
+        if not ((abs(upper) > 0) | (abs(lower) > 0)).any():  # very sparse rows, or one-hot ones
+            return not y.any()
+        return _are_pairwise(diagonal, upper, lower, size, noise_level(y))
+
+
+def _are_pairwise(diagonal: Array, upper: Array, lower: Array, size: int, noise: float) -> bool:
+    """`upper` and `lower` hold the two directions of each sampled pair."""
+    top, slack = float(diagonal.max()), 16 * noise
+    is_hollow, is_level = abs(diagonal).max() <= slack, np.ptp(diagonal) <= slack
+    for blank, filled in ((upper, lower), (lower, upper)):
+        # The sample holds each pair up to twice.
+        is_filled = np.count_nonzero(abs(filled) > 0) >= max(6, len(filled) / 4)
+        is_zero = not (abs(blank) > 0).any() and (is_level or size >= 5)
+        if size > 2 and (np.isnan(blank).all() or (is_zero and is_filled)):
+            return True
+    is_known = np.isfinite(upper) & np.isfinite(lower)
+    if not is_known.any():
+        return bool(is_hollow)
+    upper, lower = upper[is_known], lower[is_known]
+    gaps, least, most = abs(upper - lower), np.minimum(upper, lower), np.maximum(upper, lower)
+    is_symmetric = (gaps <= slack).all()
+    if is_hollow and least.min() >= -slack:
+        as_distances = least
+    elif least.min() == most.max() == top:  # equal rows, which say nothing as similarities
+        return False
+    elif is_level and most.max() <= top + slack and (size > 2 or top in (1, 100)):
+        as_distances = top - most
+    else:  # such as covariances, whose largest entry is on the diagonal
+        is_slight = size >= 5 and gaps.sum() <= _SLIGHT_ASYMMETRY / 4 * _spread(upper, lower)
+        is_peaked = size > 2 and (is_level or most.max() < top)
+        return bool(is_slight or (is_symmetric and is_peaked))
+    if is_symmetric or gaps.sum() <= _SLIGHT_ASYMMETRY * (2 * as_distances + gaps).sum():
+        return True
+    # However asymmetric, observations do not have their extreme value on the diagonal alone.
+    return size >= 4 and bool((as_distances > slack).all())
+
+
+def _spread(upper: Array, lower: Array) -> float:
+    """About the sum of the gaps between the two directions, if they were unrelated."""
+    middle = np.median(upper)
+    return float(abs(upper - middle).sum() + abs(lower - middle).sum())
 
 
 def check_square(y: Array, matrix: Matrix | None, team: Team) -> None:
@@ -71,21 +153,23 @@ def check_square(y: Array, matrix: Matrix | None, team: Team) -> None:
     noise = noise_level(y)
     fault = _diagonal_fault(y, noise)
     if fault is not None:
-        raise ValueError(
+        message = (
             f"entry ({fault}, {fault}) of y is {y[fault, fault]}, but a distance matrix has a zero "
             "diagonal; if these are similarities, convert them first, and if it is rounding, "
             "use numpy.fill_diagonal(y, 0)"
         )
+        raise _bad(message, (fault, fault), y[fault, fault])
     if asymmetry <= noise:
         return
     for rows in blocks(y):
         pair = _asymmetry_fault(y, rows, noise)
         if pair is not None:
             i, j = pair
-            raise ValueError(
+            message = (
                 f"y is not symmetric: entry ({i}, {j}) is {y[i, j]}, but ({j}, {i}) is {y[j, i]}; "
                 "if that is rounding, pass (y + y.T) / 2"
             )
+            raise _bad(message, pair, y[i, j], y[j, i])
 
 
 def _diagonal_fault(y: Array, noise: float) -> int | None:
@@ -121,7 +205,8 @@ def diagnose(matrix: Matrix, method: Method, noise: float) -> int:
             cause = "missing (NaN)" if np.isnan(value) else f"negative ({value})"
             if value == np.inf:
                 cause = f"infinite, for which {method.name} linkage is undefined"
-            raise ValueError(f"the distance of observations {i} and {j} is {cause}")
+            message = f"the distance of observations {i} and {j} is {cause}"
+            raise _bad(message, (i, j), value, cause=cause)
         smallest = min(smallest, float(np.where(values > 0, values, np.inf).min(initial=np.inf)))
         largest = max(largest, float(np.where(values < np.inf, values, 0).max(initial=0)))
     low, high = safe_range(method, matrix.array.dtype == np.float32)

@@ -8,14 +8,23 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from . import _resources, _tuning
-from ._arrays import Array, Floats, as_array, as_float64, as_real_array, finite_range
+from ._arrays import (
+    Array,
+    Floats,
+    as_array,
+    as_float64,
+    as_real_array,
+    finite_range,
+    frame_bytes,
+    is_frame,
+)
 from ._core.matrix import can_wrap
-from ._distance_checks import looks_like_distances
+from ._distance_checks import are_same_names, may_be_distances
 from ._methods import MEMBER_MEDIAN, WARD, Method, find_method
 from ._metrics.function import MetricFunction
 from ._metrics.table import Metric, find_metric
 from ._pdist import read_observations
-from ._sparse import as_csr, conversion_bytes, is_hollow, is_sparse
+from ._sparse import as_csr, conversion_bytes, dense_corner, is_hollow, is_sparse
 
 _WIDEST_WEIGHTS = 1e30
 
@@ -23,6 +32,7 @@ _WIDEST_WEIGHTS = 1e30
 class Job:
     __slots__ = (
         "algorithm",
+        "converted",
         "converting",
         "data",
         "max_memory",
@@ -63,6 +73,13 @@ class Job:
 
         is_precomputed = isinstance(metric, str) and metric.lower() == "precomputed"
         data: Any
+        self.converted = frame_bytes(y)  # held from start to end
+        if self.max_memory and self.converted > self.max_memory:
+            raise MemoryError(
+                f"the columns of y need {_resources.format_size(self.converted)} as one array, but "
+                f"max_memory is {_resources.format_size(self.max_memory)}; raise it, or pass an "
+                "array"
+            )
         if callable(metric):
             data = as_array(y, "y")
         elif isinstance(metric, str) and metric.lower() == "gower":
@@ -86,6 +103,12 @@ class Job:
                 and (data.itemsize == 8 or self.size > _tuning.SCIPY_TIES_UP_TO)
             )
         else:
+            if metric is None and _may_be_distances(y, data):
+                raise ValueError(
+                    "y looks like a distance matrix, or one of similarities; pass "
+                    "metric='precomputed' for distances, or metric='euclidean' if its rows are "
+                    "observations"
+                )
             self._read_observations(data, metric)
 
         self.weights: Floats | None = None
@@ -126,11 +149,6 @@ class Job:
         data, self.metric_args = read_observations(data, self.metric, "y", self.metric_args)
         self.data = data
         self.size, self.may_overwrite = data.shape[0], True
-        if metric is None and _may_be_distances(data):
-            raise ValueError(
-                "y looks like a distance matrix; pass metric='precomputed' if it is one, "
-                "or metric='euclidean' if its rows are observations"
-            )
         if self.method.is_geometric and not _is_euclidean(self.metric, self.metric_args):
             raise ValueError(
                 f"{self.method.name} linkage is defined for Euclidean distance, not for metric="
@@ -140,8 +158,14 @@ class Job:
             )
 
 
-def _may_be_distances(data: Array) -> bool:
-    return is_hollow(data) if is_sparse(data) else looks_like_distances(data)
+def _may_be_distances(y: Any, data: Array) -> bool:
+    if data.ndim != 2 or data.shape[0] != data.shape[1]:
+        return False
+    if is_frame(y) and hasattr(y, "iloc") and are_same_names(y.index, y.columns):
+        return True
+    if not is_sparse(data):
+        return may_be_distances(data)
+    return is_hollow(data) or may_be_distances(dense_corner(data))
 
 
 def _is_euclidean(metric: Metric | MetricFunction, arguments: Mapping[str, Any]) -> bool:

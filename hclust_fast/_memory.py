@@ -65,6 +65,11 @@ def spare_range(job: Job, loop: Loop, size: int) -> tuple[int, int]:
     return least, max(least, most, floor)
 
 
+def _converted(job: Job, size: int) -> int:
+    """For the array that was made of a frame's columns."""
+    return int(job.converted * (size / job.size) ** (2 if job.metric is None else 1))
+
+
 def _bookkeeping(route: Route, size: int, shrinks: bool) -> int:
     total = size * (_BYTES_PER_ITEM + route.workers * _BYTES_PER_ITEM_AND_WORKER) + (1 << 20)
     if route.loop == "queue":
@@ -74,7 +79,7 @@ def _bookkeeping(route: Route, size: int, shrinks: bool) -> int:
 
 def fixed_memory(job: Job, route: Route, size: int) -> int:
     """On a matrix, without the spare memory."""
-    total = _bookkeeping(route, size, route.shrinks)
+    total = _bookkeeping(route, size, route.shrinks) + _converted(job, size)
     if job.metric is not None or job.needs_copy:
         total += _matrix_bytes(job, size)
     if job.metric is not None:
@@ -140,6 +145,7 @@ def ordering_memory(job: Job) -> int:
     size = job.size
     workers = _resources.workers_for(job.workers, size < _tuning.SCORING_THREADS_FROM)
     total = 8 * size**2 + 256 * size + workers * (8 * BAND * size + _BYTES_PER_WORKER)
+    total += job.converted
     if isinstance(job.metric, Metric):
         return total + _copies_memory(job, size) + workers * _kernel_memory(job, size)
     return total + _matrix_bytes(job, size) * (job.needs_copy or job.metric is not None)
@@ -148,6 +154,7 @@ def ordering_memory(job: Job) -> int:
 def graph_memory(job: Job, links: int, parts: int, workers: int) -> int:
     size = job.size
     total = 480 * size + 200 * (links + parts**2 // 2) + 16 * size * parts + (1 << 20)
+    total += job.converted
     if not isinstance(job.metric, Metric):
         return total + _matrix_bytes(job, size) * (job.needs_copy or job.metric is not None)
     centres = 4 * size * job.data.shape[1] * job.method.is_geometric
@@ -162,7 +169,8 @@ def tree_memory(job: Job, route: Route, size: int) -> int:
     if job.method.compares_members(job.metric.is_squared):
         per_row += 200 + 16 * dims + 32 * route.workers
     per_row += (32 * dims + 32) * (job.method is MEMBER_MEDIAN) + 8 * dims * job.metric.copies
-    return size * per_row + _sparse_memory(job, size) + route.workers * 1024 * dims + (1 << 20)
+    copies = _sparse_memory(job, size) + _converted(job, size)
+    return size * per_row + copies + route.workers * 1024 * dims + (1 << 20)
 
 
 def pooled_block(features: int) -> tuple[int, int]:
@@ -186,7 +194,8 @@ def finish_memory(route: Route, clusters: int) -> int:
 def points_memory(job: Job, route: Route, size: int) -> int:
     """What a search through tiles holds from start to end."""
     kernels = route.workers * _kernel_memory(job, size)
-    return size * _BYTES_PER_POINT + _copies_memory(job, size) + kernels + (1 << 20)
+    copies = _copies_memory(job, size) + _converted(job, size)
+    return size * _BYTES_PER_POINT + copies + kernels + (1 << 20)
 
 
 def worker_memory(job: Job, route: Route) -> int:

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from ._core.linkages import Linkage
+from ._names import shown, suggestion
 
 
 class Method(NamedTuple):
@@ -45,6 +46,6 @@ def find_method(name: str) -> Method:
         raise TypeError(f"method must be a name such as 'average', not {name!r}")
     method = _BY_NAME.get(name) or _BY_NAME.get(name.lower())
     if method is None:
-        names = ", ".join(method.name for method in METHODS)
-        raise ValueError(f"unknown method {name!r}; choose from {names}")
+        names = [method.name for method in METHODS]
+        raise ValueError(f"unknown method {shown(name)}; {suggestion(name, names)}")
     return method

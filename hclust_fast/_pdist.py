@@ -8,7 +8,15 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from . import _resources
-from ._arrays import Array, as_array, as_real_array, check_table, resident_bytes
+from ._arrays import (
+    Array,
+    as_array,
+    as_real_array,
+    check_table,
+    is_frame,
+    refuse_dates,
+    resident_bytes,
+)
 from ._core.matrix import Matrix
 from ._filling import UndefinedDistance, explain, fill_distances, is_small_job
 from ._metrics.function import MetricFunction, call_for_each_pair
@@ -86,6 +94,7 @@ def read_observations(
     """The table, and the metric's arguments. A callable may compare anything, such as words."""
     if callable(metric):
         array = as_array(X, name)
+        refuse_dates(X if is_frame(X) else array, name)
     elif metric.name == "gower":
         array, kinds = encode(X, name, arguments.get("kinds"))
         arguments = {**arguments, "kinds": kinds}

@@ -58,6 +58,12 @@ def is_hollow(values: Any) -> bool:
     return bool(1 < rows == columns and not values.diagonal().any() and values.min() >= 0)
 
 
+def dense_corner(values: Any) -> Array:
+    """The first rows and columns, or none of them if they hold too little to judge the rest by."""
+    corner: Array = values[:128, :128].toarray()
+    return corner if np.count_nonzero(corner) > len(corner) else corner[:0, :0]
+
+
 def dense_blocks(values: Any) -> Iterator[tuple[slice, Array]]:
     for rows in blocks(values):
         yield rows, values[rows].toarray() if is_sparse(values) else values[rows]

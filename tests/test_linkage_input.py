@@ -133,7 +133,7 @@ def test_one_minus_correlation_at_any_size(n):
 
 @pytest.mark.parametrize("unit", [1e-30, 1, 1e30])
 def test_a_sloppy_distance_matrix_is_not_taken_for_observations(unit):
-    noise = np.random.default_rng(0).normal(scale=1e-7, size=(40, 40))
+    noise = np.random.default_rng(0).normal(scale=1e-3, size=(40, 40))
     square = (squareform(Y) + noise * (1 - np.eye(40))) * unit
     with pytest.raises(ValueError, match="looks like a distance matrix"):
         hc.linkage(square)

@@ -13,9 +13,10 @@ import pandas as pd
 
 import hclust_fast as hc
 
+from .._methods import find_method
 from .._team import Team
 from . import scores
-from .choices import CENTRE_METHODS, UNSCALED_METRICS, Choices
+from .choices import Choices, scaling_fault
 from .space import Space
 from .table import Array
 
@@ -61,12 +62,15 @@ def _check_count(count: Any, name: str) -> int:
 
 def _alternatives(space: Space) -> Iterator[tuple[str, str, Choices]]:
     choices = space.choices
-    if choices.metric not in (*UNSCALED_METRICS, "gower"):
+    if choices.scales and choices.metric != "gower":
         for how in ("none", "zscore", "range", "robust"):
-            if set(choices.scales) != {how}:
-                yield "scale", how, replace(choices, scales=[how] * len(choices.scales))
+            other = replace(choices, scales=[how] * len(choices.scales))
+            if set(choices.scales) != {how} and not scaling_fault(
+                other, space.table, space.unscaled
+            ):
+                yield "scale", how, other
     methods = ["single", "complete", "average", "weighted"]
-    if choices.metric == "euclidean" or choices.method in CENTRE_METHODS:
+    if choices.metric == "euclidean" or find_method(choices.method).is_geometric:
         methods += ["ward", "centroid"]
     for method in methods:
         if method != choices.method:

@@ -9,23 +9,17 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .table import Table, check_names, plain
+from .._methods import find_method
+from .._metrics.table import METRICS, find_metric
+from .._names import shown
+from .table import Array, Table, check_names, check_one_of, plain
 
 SCALINGS = ("none", "center", "zscore", "range", "robust")
 TRANSFORMS = {"none": None, "log": np.log, "log1p": np.log1p, "sqrt": np.sqrt}
 MISSING = ("error", "drop", "pairwise")
-CENTRE_METHODS = ("ward", "centroid", "median", "member_median")
-_METHOD_NAMES = {
-    "upgma": "average",
-    "wpgma": "weighted",
-    "mcquitty": "weighted",
-    "ward.d2": "ward",
-    "upgmc": "centroid",
-    "wpgmc": "median",
-}
 # Shifting a column would change what these metrics read in it.
 UNSCALED_METRICS = (
-    *("dice", "jaccard", "rogerstanimoto", "russellrao", "sokalsneath", "yule"),
+    *(metric.name for metric in METRICS if metric.packs_bits(np.dtype(float))),
     *("haversine", "jensenshannon", "precomputed"),
 )
 _WITH_GAPS = {
@@ -47,6 +41,9 @@ class Choices:
     metric_args: dict[str, Any]
     max_memory: int | float | str | None
     workers: int | None
+    optimal_ordering: bool = False
+    similarity: float | None = None
+    symmetrize: str | None = None
 
     def describe(self, features: Sequence[Hashable]) -> dict[str, str]:
         metric = self.metric if isinstance(self.metric, str) else "a function"
@@ -63,15 +60,19 @@ class Choices:
                 lines[name] = values[0]
         if metric == "gower":
             lines["scale"] = "range, as part of gower"
+        if self.similarity is not None:
+            lines["distance"] = f"{self.similarity:g} - the given similarity"
+        if self.symmetrize:
+            lines["distance"] += f", the {self.symmetrize} of the two directions"
         return lines
 
 
 def metric_name(metric: Metric | None) -> Metric:
     if metric is None or callable(metric):
         return metric or "euclidean"
-    if not isinstance(metric, str):
-        raise TypeError(f"metric must be a name or a function of two rows, not {metric!r}")
-    return {"manhattan": "cityblock"}.get(metric.lower(), metric.lower())
+    if isinstance(metric, str) and metric.lower() == "precomputed":
+        return "precomputed"
+    return find_metric(metric, {}).name
 
 
 def read_choices(
@@ -86,14 +87,13 @@ def read_choices(
     max_memory: int | float | str | None,
     workers: int | None,
 ) -> Choices:
-    if not isinstance(method, str):
-        raise TypeError(f"method must be a name such as 'average', not {method!r}")
-    method = _METHOD_NAMES.get(method.lower(), method.lower())
-    _check_one_of(missing, MISSING, "missing")
-    if "w" in metric_args:
-        raise TypeError("pass feature_weights in place of w")
+    linkage = find_method(method)
+    method = linkage.name
+    check_one_of(missing, MISSING, "missing=")
     if not isinstance(scale, Mapping):
-        _check_one_of(scale, SCALINGS, "scale")
+        check_one_of(scale, SCALINGS, "scale=")
+    if not isinstance(transform, Mapping):
+        check_one_of(transform or "none", TRANSFORMS, "transform=")
     scales = _by_feature(scale, table, "scale", None)
     transforms = _by_feature(transform or "none", table, "transform", "none")
     for name, how, change in zip(table.features, scales, transforms, strict=True):
@@ -101,14 +101,14 @@ def read_choices(
             raise ValueError(
                 f"scale does not name {plain(name)!r}; give 'none' to leave it as it is"
             )
-        _check_one_of(how, SCALINGS, f"the scale of {plain(name)!r}")
-        _check_one_of(change, tuple(TRANSFORMS), f"the transform of {plain(name)!r}")
-    if metric in UNSCALED_METRICS and set(scales or [str(scale)]) != {"none"}:
-        raise ValueError(f"scaling would change what {metric} reads; pass scale='none'")
+        check_one_of(how, SCALINGS, f"the scale of {shown(plain(name))}")
+        check_one_of(change, TRANSFORMS, f"the transform of {shown(plain(name))}")
+    if metric == "precomputed" and scale != "none":
+        raise ValueError(_needs_no_scaling(metric))
     if metric == "gower":  # which scales for itself
         scales = ["range" if kind == "numeric" else "none" for kind in table.kinds]
     if missing == "pairwise":
-        if not isinstance(metric, str) or metric not in _WITH_GAPS or method in CENTRE_METHODS:
+        if not isinstance(metric, str) or metric not in _WITH_GAPS or linkage.is_geometric:
             raise ValueError(
                 "missing='pairwise' needs single, complete, average or weighted linkage, and the "
                 f"metric {', '.join(_WITH_GAPS)}; or pass missing='drop'"
@@ -120,9 +120,33 @@ def read_choices(
     )
 
 
-def _check_one_of(value: Any, allowed: Sequence[str], what: str) -> None:
-    if not isinstance(value, str) or value not in allowed:
-        raise ValueError(f"{what} must be one of {', '.join(allowed)}; got {value!r}")
+def scaling_fault(choices: Choices, table: Table, unscaled: Array) -> str | None:
+    """Why the metric cannot read the transformed values under that scaling, if it cannot."""
+    if choices.metric in UNSCALED_METRICS and set(choices.scales) - {"none"}:
+        return _needs_no_scaling(choices.metric)
+    if choices.metric != "braycurtis":
+        return None
+    # Its divisor, the sum of |u + v|, shrinks to nothing where the signs differ. Canberra's does
+    # not, and the core refuses a negative value under jensenshannon.
+    need = "braycurtis needs values of 0 or more"
+    if centring := set(choices.scales) - {"none", "range"}:
+        return (
+            f"{need}, but scale={min(centring)!r} gives negative ones; pass scale='none' or "
+            "scale='range'"
+        )
+    is_negative = (unscaled < 0) & (np.array(choices.scales) == "none")
+    if not is_negative.any():
+        return None
+    place, value = table.place(is_negative)
+    after = f", whose {choices.transforms[is_negative.argmax() % len(choices.scales)]} is negative"
+    return (
+        f"{need}, but {place} is {value:g}{after if value >= 0 else ''}; pass scale='range', or "
+        "choose another metric"
+    )
+
+
+def _needs_no_scaling(metric: Metric) -> str:
+    return f"scaling would change what {metric} reads; pass scale='none'"
 
 
 def _by_feature(given: Any, table: Table, argument: str, default: str | None) -> list[Any]:

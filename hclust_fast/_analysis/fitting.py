@@ -1,5 +1,6 @@
 """`cluster`: from a table and the analyst's decisions to a tree."""
 
+import inspect
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
@@ -9,9 +10,11 @@ import pandas as pd
 
 import hclust_fast as hc
 
-from .choices import Metric, metric_name, read_choices
+from .choices import Choices, Metric, metric_name, read_choices, scaling_fault
+from .distances import naming_pairs, read_distances, refuse_square_names, refuse_square_values
+from .ids import refuse_id_names, refuse_row_counts
 from .space import Space
-from .table import Array, Table, as_frame, kept, read_table
+from .table import Array, Table, as_frame, check_names, read_table, refuse_dates_among_text
 from .tree import Tree
 
 
@@ -25,6 +28,10 @@ def cluster(
     feature_weights: Mapping[Any, float] | Sequence[float] | None = None,
     missing: str = "error",
     *,
+    exclude: Sequence[Hashable] | None = None,
+    similarity: float | None = None,
+    symmetrize: str | None = None,
+    optimal_ordering: bool = False,
     workers: int | None = None,
     max_memory: int | float | str | None = None,
     progress: bool | Callable[[float], object] = False,
@@ -35,8 +42,9 @@ def cluster(
 
     Parameters
     ----------
-    table : pandas or polars frame, or array
-        One observation a row; or distances, with ``metric="precomputed"``.
+    table : pandas, polars or Arrow table, or array
+        One observation a row. With ``metric="precomputed"`` it holds distances: condensed, square,
+        or one triangle with the other blank or zero. The diagonal may be blank.
     method : str
         A linkage; see `linkage`.
     scale : str or dict
@@ -44,15 +52,24 @@ def cluster(
     metric : str or callable, optional
         Euclidean by default. Only gower takes text and categories.
     features : list, optional
-        The columns to cluster on; all by default.
+        The columns to cluster on; all by default, but one that looks like an id is then refused.
     transform : str or dict, optional
         log, log1p or sqrt, applied before scaling.
     feature_weights : dict or list, optional
         What each feature's term in the distance is multiplied by; 1 by default.
     missing : {"error", "drop", "pairwise"}
         "drop" labels a row with a gap -1. "pairwise" compares rows on the features that both have.
-    workers, max_memory, progress, executor, **metric_args
-        As for `linkage`. gower's ``kinds`` is a dict by feature. Checks do not use the executor.
+    exclude : list, optional
+        Columns to leave out.
+    similarity : float, optional
+        Says that the table holds similarities, and gives that of identical rows. The distance is
+        this number less the similarity.
+    symmetrize : {"mean", "min", "max"}, optional
+        Combines the distances of a pair's two directions. Without it, a difference is an error.
+    optimal_ordering, workers, max_memory, progress, executor
+        As for `linkage`. Checks do not use the executor.
+    **metric_args
+        Passed to the metric. gower's ``kinds`` is a dict by feature.
 
     Examples
     --------
@@ -61,45 +78,89 @@ def cluster(
     [0, 0, 1, 1]
     """
     name, distances = metric_name(metric), None
+    _check_keywords(metric_args, optimal_ordering)
     if name == "precomputed":
-        if any(given is not None for given in (features, transform, feature_weights)):
-            raise ValueError("distances have no features to choose, transform or weigh")
-        whole, distances = read_distances(table)
+        if any(given is not None for given in (features, exclude, transform, feature_weights)):
+            raise ValueError("distances have no features to choose, exclude, transform or weigh")
+        whole, distances = read_distances(table, similarity, symmetrize)
+    elif similarity is not None or symmetrize is not None:
+        raise ValueError("similarity= and symmetrize= need metric='precomputed'")
     else:
-        frame = as_frame(table)
-        features = [features] if isinstance(features, str) else features
         kinds = metric_args.pop("kinds", {}) if name == "gower" else None
-        if not isinstance(kinds, Mapping | None):
-            raise TypeError("kinds must be a dict by feature")
-        whole = read_table(frame, list(frame.columns if features is None else features), kinds)
-        whole = replace(whole, values=kept(whole.values, table))
-        if not len(frame):
-            raise ValueError("the table has no rows")
-        if metric is None and len(frame) == len(whole.features):
-            hc.plan(whole.values)  # refuses a distance matrix, which scaling would disguise
+        whole = _read_observations(table, features, exclude, kinds, metric is not None)
     choices = read_choices(
-        whole,
-        method,
-        name,
-        scale,
-        transform,
-        feature_weights,
-        missing,
-        metric_args,
-        max_memory,
+        whole, method, name, scale, transform, feature_weights, missing, metric_args, max_memory,
         workers,
-    )
-    is_kept = _rows_to_keep(whole, missing)
-    space = Space(whole if is_kept.all() else whole.take(is_kept), choices, distances)
-    return Tree(space, space.link(workers, progress, executor), whole, is_kept)
+    )  # fmt: skip
+    choices = replace(
+        choices, optimal_ordering=bool(optimal_ordering), symmetrize=symmetrize,
+        similarity=None if similarity is None else float(similarity),
+    )  # fmt: skip
+    space, is_kept = kept_space(whole, choices, distances)
+    if fault := scaling_fault(choices, space.table, space.unscaled):
+        raise ValueError(fault)
+    return Tree(space, link(space, progress, executor), whole, is_kept)
 
 
-def read_distances(table: Any) -> tuple[Table, Array]:
-    is_masked = isinstance(table, np.ma.MaskedArray)
-    distances = table.astype(float).filled(np.nan) if is_masked else kept(np.asarray(table), table)
-    count = hc.plan(distances, metric="precomputed").observations
-    index = table.index.copy() if isinstance(table, pd.DataFrame) else pd.RangeIndex(count)
-    return Table(np.empty((count, 0)), index, [], [], {}), distances
+def _check_keywords(metric_args: Mapping[str, Any], optimal_ordering: bool) -> None:
+    if not isinstance(optimal_ordering, bool | np.bool_):
+        raise TypeError(f"optimal_ordering must be True or False, not {optimal_ordering!r}")
+    if "w" in metric_args:
+        raise TypeError("pass feature_weights in place of w")
+    # The scores, the refits and `predict` would all go without these.
+    for keyword in inspect.signature(hc.linkage).parameters.keys() & metric_args.keys():
+        raise TypeError(
+            f"unexpected argument {keyword!r}: hc.linkage takes it, but cluster does not"
+        )
+
+
+def _read_observations(
+    table: Any, features: Any, exclude: Any, kinds: Any, has_metric: bool
+) -> Table:
+    """The chosen columns. What was left to a default must be beyond doubt."""
+    frame = as_frame(table)
+    if not isinstance(kinds, Mapping | None):
+        raise TypeError("kinds must be a dict by feature")
+    excluded = dict.fromkeys([] if exclude is None else _as_list(exclude))
+    check_names(excluded, frame.columns, "exclude")
+    chosen = frame.columns if features is None else _as_list(features)
+    chosen = [name for name in chosen if name not in excluded]
+    if not has_metric:
+        refuse_square_names(frame, chosen)
+    if features is None:
+        refuse_id_names(frame, chosen)
+    whole = read_table(frame, chosen, kinds, source=table)
+    refuse_dates_among_text(frame, whole)
+    if not len(frame):
+        raise ValueError("the table has no rows")
+    if not has_metric:
+        refuse_square_values(whole)
+    if features is None:
+        refuse_row_counts(whole)
+    return whole
+
+
+def _as_list(names: Any) -> list[Hashable]:
+    return list(names) if pd.api.types.is_list_like(names) else [names]
+
+
+def kept_space(whole: Table, choices: Choices, distances: Array | None) -> tuple[Space, Array]:
+    """The space of the rows that `missing` keeps, and which those are."""
+    is_kept = _rows_to_keep(whole, choices.missing)
+    return Space(whole if is_kept.all() else whole.take(is_kept), choices, distances), is_kept
+
+
+def link(
+    space: Space, progress: bool | Callable[[float], object] = False, executor: Any = None
+) -> Array:
+    """The linkage matrix of a tree that the analyst sees. Refits need no order of the leaves."""
+    choices = space.choices
+    with space.naming_rows(), naming_pairs(space.table.index, choices.similarity):
+        return hc.linkage(
+            space.y(), choices.method, space.metric, choices.optimal_ordering,
+            workers=choices.workers, max_memory=choices.max_memory, progress=progress,
+            executor=executor, **space.arguments,
+        )  # fmt: skip
 
 
 def _rows_to_keep(table: Table, missing: str) -> Array:

@@ -1,13 +1,17 @@
 """Reads the user's table as numbers, and names whatever stands in the way."""
 
 import numbers
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
+
+from .._arrays import date_error, holds_dates
+from .._metrics.mixed import KINDS
+from .._names import shown, suggestion
 
 Array = NDArray[Any]
 
@@ -39,7 +43,7 @@ def plain(label: Any) -> Any:
 
 
 def cell(feature: Hashable, index: pd.Index, row: int) -> str:
-    return f"column {plain(feature)!r}, row {plain(index[row])!r}"
+    return f"column {shown(plain(feature))}, row {shown(plain(index[row]))}"
 
 
 def as_frame(table: Any) -> pd.DataFrame:
@@ -47,6 +51,8 @@ def as_frame(table: Any) -> pd.DataFrame:
         return table
     if hasattr(table, "iter_columns"):  # polars, whose own conversion needs pyarrow
         return pd.DataFrame({column.name: _from_polars(column) for column in table.iter_columns()})
+    if hasattr(table, "column_names") and hasattr(table, "to_pandas"):  # Arrow
+        return table.to_pandas()
     if hasattr(table, "tocsr"):
         raise TypeError("cluster takes a dense table; hc.linkage takes sparse rows")
     if isinstance(table, np.ndarray):
@@ -89,11 +95,19 @@ def _from_polars(column: Any) -> Any:
     return values if values.ndim == 1 else list(values)
 
 
-def check_names(names: Sequence[Hashable], known: Sequence[Hashable], argument: str) -> None:
+def check_names(names: Iterable[Hashable], known: Collection[Hashable], argument: str) -> None:
+    present = set(known)
     for name in names:
-        if name not in known:
-            listed = ", ".join(repr(plain(column)) for column in list(known)[:20])
-            raise ValueError(f"{argument} names {name!r}, which is not among the columns: {listed}")
+        if name not in present:
+            raise ValueError(
+                f"{argument}= names {shown(plain(name))}, which is not among the columns; "
+                + suggestion(name, map(plain, known))
+            )
+
+
+def check_one_of(value: Any, allowed: Collection[str], what: str) -> None:
+    if not isinstance(value, str) or value not in allowed:
+        raise ValueError(f"{what} cannot be {shown(value)}; {suggestion(value, allowed)}")
 
 
 def kept(array: Array, source: Any) -> Array:
@@ -107,22 +121,39 @@ def read_table(
     features: Sequence[Hashable],
     kinds: Mapping[Any, str] | None,
     like: Table | None = None,
+    source: Any = None,
 ) -> Table:
-    """Categories need `kinds`, which may be empty. With `like` they get its codes."""
+    """Categories need `kinds`, which may be empty. With `like` they get its codes.
+
+    Given the `source` of the frame, the values are safe from later edits of it.
+    """
     columns = list(frame.columns)
-    check_names(features, frame.columns, "features")
+    check_names(features, columns, "features")
     check_names(list(kinds or ()), features, "kinds")
+    for name, kind in (kinds or {}).items():
+        check_one_of(kind, KINDS, f"the kind of {shown(plain(name))}")
     frame = frame if list(features) == columns else frame[list(features)]
     if frame.columns.has_duplicates:
         raise ValueError(f"the column {frame.columns[frame.columns.duplicated()][0]!r} comes twice")
     if not len(features):
         raise ValueError("the table has no columns to cluster")
     categories: dict[Hashable, pd.Index] = {}
-    if set(frame.dtypes) in ({np.dtype("f4")}, {np.dtype("f8")}) and not kinds:
-        values, found = frame.to_numpy(), ["numeric"] * len(features)
+    dtypes = list(frame.dtypes)
+    found = [_plain_kind(dtype) for dtype in dtypes]
+    if set(dtypes) in ({np.dtype("f4")}, {np.dtype("f8")}) and not kinds:
+        values = frame.to_numpy()
+        values = values if source is None else kept(values, source)
     else:
-        values, found = np.empty(frame.shape), []
-        for place, (name, column) in enumerate(frame.items()):
+        values = np.empty(frame.shape)
+        for place, name in enumerate(features):
+            found[place] = (
+                "" if kinds and kinds.get(name, found[place]) != found[place] else found[place]
+            )
+        _copy_columns(frame, np.flatnonzero([bool(kind) for kind in found]), values)
+        for place, name in enumerate(features):
+            if found[place]:
+                continue
+            column = _with_pandas_categories(frame.iloc[:, place])
             own = _kind_of(column)
             kind = own if kinds is None else kinds.get(name, own)
             is_number, is_category = own in ("numeric", "boolean"), kind in ("nominal", "ordinal")
@@ -139,11 +170,33 @@ def read_table(
             else:
                 known = like.categories[name] if like else None
                 values[:, place], categories[name] = _codes(column, kind, known)
-            found.append(kind)
+            found[place] = kind
     table = Table(values, frame.index.copy(), list(features), found, categories, columns)
     if (is_infinite := np.isinf(values)).any():
         raise ValueError(f"{table.place(is_infinite)[0]} is infinite")
     return table
+
+
+def _plain_kind(dtype: Any) -> str:
+    """The kind of a column of NumPy's numbers, and "" for one that must be looked into."""
+    if not isinstance(dtype, np.dtype) or dtype.kind not in "fiub":
+        return ""
+    return "boolean" if dtype.kind == "b" else "numeric"
+
+
+def _copy_columns(frame: pd.DataFrame, places: Array, out: Array) -> None:
+    """Copy a few megabytes at a time, as pandas is slow to give columns one by one."""
+    step = max(2**19 // max(len(frame), 1), 1)
+    for start in range(0, len(places), step):
+        some = places[start : start + step]
+        out[:, some] = frame.iloc[:, some].to_numpy(float)
+
+
+def _with_pandas_categories(column: pd.Series) -> pd.Series:
+    if not hasattr(getattr(column.dtype, "pyarrow_dtype", None), "ordered"):
+        return column
+    categories = column.array.__arrow_array__().to_pandas().array
+    return pd.Series(categories, column.index, name=column.name)
 
 
 def _kind_of(column: pd.Series) -> str:
@@ -154,10 +207,20 @@ def _kind_of(column: pd.Series) -> str:
         return "numeric"
     if found in ("string", "bytes", "mixed", "mixed-integer", "boolean"):
         return "boolean" if found == "boolean" else "nominal"
+    where = f"column {shown(plain(column.name))}"
+    if holds_dates(column):
+        raise date_error(where, " with exclude=")
     raise TypeError(
-        f"column {plain(column.name)!r} holds {found} values; convert them to real numbers, or "
-        "leave the column out of features"
+        f"{where} holds {found} values; convert them to real numbers, or leave them out with "
+        "exclude="
     )
+
+
+def refuse_dates_among_text(frame: pd.DataFrame, table: Table) -> None:
+    """A column of dates with a stray word in it has been read as categories."""
+    for name, levels in table.categories.items():
+        if holds_dates(levels) and holds_dates(frame[name]):
+            raise date_error(f"column {shown(plain(name))}", " with exclude=")
 
 
 def _not_a_number(column: pd.Series) -> TypeError:
@@ -168,8 +231,9 @@ def _not_a_number(column: pd.Series) -> TypeError:
     row = int((is_word if is_word.any() else is_text).to_numpy().argmax())
     what = "the category" if isinstance(column.dtype, pd.CategoricalDtype) else "the text"
     return TypeError(
-        f"{cell(column.name, column.index, row)} holds {what} {plain(texts.iloc[row])!r}, but the "
-        "metric needs numbers; leave the column out of features, convert it, or use metric='gower'"
+        f"{cell(column.name, column.index, row)} holds {what} {shown(plain(texts.iloc[row]))}, but "
+        "the metric needs numbers; leave the column out with exclude=, convert it, or use "
+        "metric='gower'"
     )
 
 

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._core.metrics import Finish
+from .._names import shown, suggestion
 from .._recipe import Recipe
 from .booleans import boolean, hamming
 from .directions import correlation, cosine, spearman
@@ -87,8 +88,10 @@ def find_metric(name: object, arguments: Mapping[str, Any]) -> Metric:
         raise TypeError(f"metric must be a name or a function of two rows, not {name!r}")
     metric = _BY_NAME.get(name.lower())
     if metric is None:
-        names = ", ".join(metric.name for metric in METRICS)
-        raise ValueError(f"unknown metric {name!r}; choose from {names}")
+        # The short aliases would be near to any short word.
+        names = [*(metric.name for metric in METRICS), "manhattan", "precomputed"]
+        names = [known for known in names if known != name.lower()]
+        raise ValueError(f"unknown metric {shown(name)}; {suggestion(name, names)}")
     for argument in arguments:
         if argument not in _parameters(metric):
             known = " and ".join(_parameters(metric)) or "none"

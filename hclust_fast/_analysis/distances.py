@@ -1,0 +1,219 @@
+"""Reads given distances or similarities, in the forms in which people keep them."""
+
+import math
+import numbers
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+import hclust_fast as hc
+
+from .._arrays import as_real_array, is_frame
+from .._distance_checks import FLOAT32_NOISE, BadDistance, are_same_names, may_be_distances
+from .._names import shown
+from .table import Array, Table, as_frame, cell, check_one_of, kept, plain
+
+# Each takes the one value of a pair whose other direction is blank.
+_COMBINE: dict[str, Any] = {
+    "mean": lambda one, other: np.fmin(one, other) / 2 + np.fmax(one, other) / 2,
+    "min": np.fmin,
+    "max": np.fmax,
+}
+
+
+def refuse_square_names(frame: pd.DataFrame, features: Sequence[Hashable]) -> None:
+    """Refuse a table whose rows are named after its features, in the index or in a column."""
+    if are_same_names(frame.index, features) or _column_of_names(frame, features) is not None:
+        raise _may_be_distances()
+
+
+def refuse_square_values(table: Table) -> None:
+    """Refuse values that may be distances or similarities, before scaling disguises them."""
+    if may_be_distances(table.values):
+        raise _may_be_distances()
+
+
+def _may_be_distances() -> ValueError:
+    return ValueError(
+        "the table looks like a distance matrix, or one of similarities; pass metric='precomputed' "
+        "if it is one (with similarity= for similarities), or metric='euclidean' if its rows are "
+        "observations"
+    )
+
+
+def _column_of_names(frame: pd.DataFrame, features: Sequence[Hashable]) -> int | None:
+    """The position of a column that holds the names of the other features."""
+    if len(features) - len(frame) not in (0, 1):
+        return None
+    for place, (name, dtype) in enumerate(frame.dtypes.items()):
+        if place == 0 or dtype.kind in "OU":
+            others = [feature for feature in features if feature != name]
+            if are_same_names(frame.iloc[:, place], others):
+                return place
+    return None
+
+
+def read_distances(
+    table: Any, similarity: float | None = None, symmetrize: str | None = None
+) -> tuple[Table, Array]:
+    """A table of the rows' labels, and their square or condensed distances.
+
+    The core judges the entries as it links them, and `naming_pairs` words what it finds.
+    """
+    is_number = isinstance(similarity, numbers.Real) and not isinstance(similarity, bool)
+    if similarity is not None and not (is_number and math.isfinite(similarity)):
+        raise ValueError(
+            "similarity= must be the similarity of identical rows, such as 1 or 100, not "
+            f"{shown(similarity)}"
+        )
+    if symmetrize is not None:
+        check_one_of(symmetrize, _COMBINE, "symmetrize=")
+    index = None
+    if is_frame(table) or isinstance(table, Mapping):
+        frame = _aligned(as_frame(table))
+        values, index = _numbers(frame), frame.index.copy()
+    else:
+        values = as_real_array(table, "the table")
+    if values.ndim == 2 and values.shape[0] != values.shape[1]:
+        raise ValueError(
+            f"with metric='precomputed' the table must be square, but it has {values.shape[0]:,} "
+            f"rows and {values.shape[1]:,} columns"
+        )
+    whole = rows_only(values, index)
+    is_triangle = values.ndim == 2 and _is_triangle(values)
+    has_blank = values.ndim == 2 and np.isnan(values.diagonal()).any()
+    if not (is_triangle or has_blank or symmetrize or similarity is not None):
+        return whole, kept(values, table)
+    distances = np.array(values, np.float32 if values.dtype == np.float32 else float, order="C")
+    if values.ndim == 2:
+        _complete(distances, is_triangle, similarity, symmetrize)
+    elif similarity is not None:
+        distances = _from_similarities(distances, similarity)
+    return whole, distances
+
+
+def rows_only(distances: Array, index: pd.Index | None) -> Table:
+    """The table that stands for given distances, which has labels but no features."""
+    count = hc.plan(distances, metric="precomputed").observations
+    return Table(np.empty((count, 0)), pd.RangeIndex(count) if index is None else index, [], [], {})
+
+
+def _aligned(frame: pd.DataFrame) -> pd.DataFrame:
+    """With the rows' names as its index, and the columns in their order if they have the same."""
+    if frame.shape[1] == len(frame) + 1:
+        place = _column_of_names(frame, list(frame.columns))
+        frame = frame if place is None else frame.set_index(frame.columns[place])
+    rows, columns = ([str(name) for name in names] for names in frame.axes)
+    places = {name: place for place, name in enumerate(columns)}
+    if rows == columns or len(places) != len(columns) or sorted(rows) != sorted(columns):
+        return frame
+    return frame.iloc[:, [places[name] for name in rows]]
+
+
+def _numbers(frame: pd.DataFrame) -> Array:
+    if all(dtype.kind in "fiubmM" for dtype in frame.dtypes):
+        return as_real_array(frame, "the table")
+    values = np.empty(frame.shape)
+    for place, (name, column) in enumerate(frame.items()):
+        if column.dtype.kind in "fiub":
+            values[:, place] = column.to_numpy(float, na_value=np.nan)
+            continue
+        for row, value in enumerate(column):
+            is_blank = not value.strip() if isinstance(value, str) else pd.isna(value) is True
+            try:
+                values[row, place] = np.nan if is_blank else float(value)
+            except (TypeError, ValueError):
+                raise TypeError(
+                    f"{cell(name, frame.index, row)} holds {shown(plain(value))}, but "
+                    "metric='precomputed' needs numbers"
+                ) from None
+    return values
+
+
+def _blank_sides(square: Array) -> list[bool]:
+    """Whether all is blank or zero below the diagonal, and whether above it."""
+    return [
+        not any((abs(side[row, :row]) > 0).any() for row in range(len(side)))
+        for side in (square, square.T)
+    ]
+
+
+def _is_triangle(square: Array) -> bool:
+    """Whether each pair is given in one direction only."""
+    sides = _blank_sides(square)
+    if all(sides):
+        return bool(np.isnan(square).any())
+    if any(sides) or square.dtype.kind != "f":
+        return any(sides)
+    # A triangle whose rows were put in another order still gives each pair once.
+    return all(
+        (np.isnan(square[row, :row]) | np.isnan(square[:row, row])).all()
+        for row in range(len(square))
+    )
+
+
+def _complete(
+    square: Array, is_triangle: bool, similarity: float | None, symmetrize: str | None
+) -> None:
+    """Make full distances in place, a row at a time so that no second matrix is needed."""
+    is_lower_blank, is_upper_blank = _blank_sides(square)
+    for row in range(len(square)):
+        upper, lower = square[row, row + 1 :], square[row + 1 :, row]
+        if is_lower_blank != is_upper_blank:  # a zero there is no value
+            upper = lower = upper if is_lower_blank else lower
+        elif is_triangle:
+            upper = lower = np.fmax(upper, lower)
+        if similarity is not None:
+            is_same = np.isclose(upper, lower, 0, FLOAT32_NOISE * abs(similarity))
+            lower = _from_similarities(np.where(is_same, upper, lower), similarity)
+            upper = _from_similarities(upper, similarity)
+        if symmetrize:
+            upper = lower = _COMBINE[symmetrize](upper, lower)
+        square[row, row + 1 :], square[row + 1 :, row] = upper, lower
+    diagonal = square.diagonal().copy()
+    if similarity is not None and (abs(diagonal) > 0).any():  # all zeros stand for blanks
+        diagonal = _from_similarities(diagonal, similarity)
+        diagonal[abs(diagonal) <= FLOAT32_NOISE * abs(similarity)] = 0
+    np.fill_diagonal(square, np.where(np.isnan(diagonal), 0, diagonal))
+
+
+def _from_similarities(values: Array, top: float) -> Array:
+    distances: Array = float(top) - values
+    distances[(distances < 0) & (distances >= -FLOAT32_NOISE * abs(top))] = 0
+    return distances
+
+
+@contextmanager
+def naming_pairs(index: pd.Index, similarity: float | None) -> Iterator[None]:
+    """Word a bad distance by its rows' labels, with the argument that settles it."""
+    try:
+        yield
+    except BadDistance as fault:
+        one, other = (shown(plain(index[row])) for row in fault.pair)
+        what = "distance" if similarity is None else "similarity"
+        given = [value if similarity is None else similarity - value for value in fault.values]
+        first, *second = ("missing" if math.isnan(value) else f"{value:.12g}" for value in given)
+        if second:
+            text = (
+                f"the table is not symmetric: the {what} from {one} to {other} is {first}, but the "
+                f"other way it is {second[0]}; pass symmetrize='mean', 'min' or 'max'"
+            )
+        elif fault.pair[0] == fault.pair[1]:
+            text = f"the {what} of {one} to itself is {first}, not {similarity or 0:g}; " + (
+                f"if the table holds similarities, pass similarity={first}"
+                if similarity is None
+                else "similarity= must be the similarity of identical rows"
+            )
+        elif not fault.values[0] < 0:
+            text = f"the {what} of {one} and {other} is {fault.cause}"
+        elif similarity is None:
+            text = (
+                f"the distance of {one} and {other} is {fault.cause}; if the table holds "
+                "similarities, pass the highest possible one as similarity="
+            )
+        else:
+            text = f"the similarity of {one} and {other} is {first}, above similarity={similarity}"
+        raise ValueError(text) from None
