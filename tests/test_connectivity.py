@@ -1,7 +1,10 @@
+import itertools
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from scipy import sparse
+from scipy.sparse.csgraph import minimum_spanning_tree
 from scipy.spatial.distance import squareform
 from shapes import LINE, POINTS
 from sklearn.cluster import AgglomerativeClustering
@@ -71,3 +74,26 @@ def test_parts_are_linked_with_a_warning():
 def test_refusals(y, options, message):
     with pytest.raises(ValueError, match=message):
         hc.linkage(y, **{"connectivity": PATH, **options})
+
+
+@pytest.mark.filterwarnings("ignore:.*falls into")
+def test_parts_are_linked_at_one_nearest_pair_under_ties():
+    graph = sparse.coo_array(([1, 1], ([0, 2], [1, 3])), (4, 4))
+    Z = hc.linkage([[0, 0], [0, 10], [1, 10], [1, 0]], "average", connectivity=graph)
+    assert_allclose(Z[:, 2], [1, 10, 10])
+    for seed in range(30):
+        rng = np.random.default_rng(seed)
+        X, parts = rng.integers(6, size=(24, 2)), rng.integers(5, size=24)
+        Z = hc.linkage(X, "single", connectivity=parts[:, None] == parts)
+        assert_allclose(Z[:, 2] @ Z[:, 2], _least_squared_links(X, parts), atol=1e-9)
+
+
+def _least_squared_links(X, parts):
+    """Of the spanning tree, with each two parts linked at their first nearest pair."""
+    squares = squareform(hc.pdist(X, "sqeuclidean")) + 1  # a length of 0 would be no link
+    graph = squares * (parts[:, None] == parts)
+    members = sorted((np.flatnonzero(parts == part) for part in set(parts)), key=min)
+    for earlier, later in itertools.combinations(members, 2):
+        i, j = divmod(squares[np.ix_(later, earlier)].argmin(), len(earlier))
+        graph[later[i], earlier[j]] = squares[later[i], earlier[j]]
+    return minimum_spanning_tree(graph).sum() - (len(X) - 1)

@@ -121,6 +121,9 @@ def _connected(recipe: Recipe, links: Array, team: Team) -> Array:
     roots = components(count, links)
     if (roots == roots[0]).all():
         return links
+    # Parts go in the order of their first rows, so that ties fall as in scikit-learn.
+    _, lowest, part_of_row = np.unique(roots, return_index=True, return_inverse=True)
+    roots = lowest[part_of_row]
     order = np.argsort(roots, kind="stable")
     firsts = np.flatnonzero(np.diff(roots[order], prepend=-1))
     message = (
@@ -154,4 +157,4 @@ def _partners(recipe: Recipe, members: Array, ends: Array) -> Array:
         pool_to_points(recipe, SINGLE, members, ones, each, ends[start : start + step]).argmin(0)
         for start in range(0, len(ends), step)
     ]
-    return members[np.concatenate(found)]
+    return np.asarray(members[np.concatenate(found)])
