@@ -4,6 +4,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from shapes import column
 
 import hclust_fast as hc
+from hclust_fast._scale import fit_scale
 
 X = np.random.default_rng(0).lognormal(size=(51, 4))
 LOW, MEDIAN, HIGH = np.percentile(X, [25, 50, 75], axis=0)
@@ -64,3 +65,13 @@ def test_bad_input():
         hc.scale([[1, 2], [np.inf, 3]], "range")
     with pytest.raises(ValueError, match="row 0, column 0 of X overflows"):
         hc.scale(column(-1.7e308, 1.7e308, 1.7e308), "center")
+
+
+@pytest.mark.parametrize("how", EXPECTED)
+def test_the_fitted_centre_and_spread_give_the_result(how):
+    given = np.column_stack([X, np.full(len(X), 0.1), np.full(len(X), np.nan)])
+    given[3, 0] = given[9, 1] = np.nan
+    values, centre, spread = fit_scale(given, how)
+    assert_allclose((given - centre) / spread, values, atol=1e-14)
+    for found, own in zip(values.T, given.T, strict=True):
+        assert_array_equal(found, hc.scale(own, how))

@@ -126,3 +126,39 @@ def test_an_outside_parser_reads_newick():
     ]
     assert_allclose(paths, 2 * hc.cophenet(Z))
     assert hc.to_newick(np.empty((0, 4))) == "0;"
+
+
+@pytest.mark.parametrize("name", ["Homo_sapiens", "_x", "é", "E.coli|K-12/1", "a+b#2", "-1"])
+def test_a_name_that_needs_no_quotes_has_none(name):
+    text = hc.to_newick([[0, 1, 1.0, 2]], [name, "b"])
+    assert text == f"({name}:1.0,b:1.0);"
+    assert Phylo.read(io.StringIO(text), "newick").get_terminals()[0].name == name
+
+
+@pytest.mark.parametrize("metric", METRICS)
+@pytest.mark.parametrize("columns", [3, 60])
+def test_some_rows_are_scored_against_all(metric, columns):
+    rng, n = np.random.default_rng(6), 60 if callable(metric) else 1500
+    X = rng.normal(size=(n, columns)).clip(-0.5) + 0.5 + np.eye(1, columns)
+    for y, name in [*forms(X, metric), (hc.pdist(X, metric, dtype=np.float32), None)]:
+        for k in (3, n // 2):
+            labels = rng.integers(-1, k, size=n)
+            expected = hc.silhouette(y, labels, name)
+            for rows in ([], [5], rng.integers(n, size=2 * n)):
+                assert_allclose(hc.silhouette(y, labels, name, rows=rows), expected[rows], 0, 1e-12)
+
+
+def test_bad_input_among_some_rows():
+    for rows in ([4], [-1], [0.5], [True] * 4, 1):
+        with pytest.raises(ValueError, match="rows must be a list of whole numbers from 0 to 3"):
+            hc.silhouette(LINE, [0, 0, 1, 1], rows=rows)
+    with pytest.raises(ValueError, match="0 and 2 is negative"):
+        hc.silhouette([1, -3, 2], [0, 1, 1], rows=[2])
+    with pytest.raises(ValueError, match="rows 1 and 2"):
+        hc.silhouette(column(1, 2, -2), [0, 1, 1], "braycurtis", rows=[2])
+
+
+@pytest.mark.parametrize("metric", ["seuclidean", "mahalanobis"])
+def test_nearest_names_a_column_that_is_constant_in_the_known_rows(metric):
+    with pytest.raises(ValueError, match="column 1 of X is constant in the known rows"):
+        hc.nearest([[0, 5], [1, 5], [2, 5], [1.9, 6]], 3, metric)

@@ -16,6 +16,7 @@ from . import checks, scores
 from .scores import SAMPLE, Sample
 from .space import transformed
 from .table import Array, as_frame_like, read_table
+from .text import as_index, heading, visible
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -68,21 +69,25 @@ class Groups:
     def summary(self) -> pd.DataFrame:
         """Each cluster's size, and its features in their own units: means, or modes."""
         table, labels = self.tree._space.table, self._labels
-        means = scores.means_by(labels, table.values, self.k)
-        columns: dict[Any, Any] = {"size": np.bincount(labels + 1)[1:]}
-        for place, name in enumerate(table.features):
-            column = means[:, place]
-            if name in table.categories:
-                column = _modes(labels, table.values[:, place], table.categories[name], self.k)
-            columns["size (feature)" if name == "size" else name] = column
-        return pd.DataFrame(columns, pd.RangeIndex(self.k, name="cluster"))
+        summary = pd.DataFrame(scores.means_by(labels, table.values, self.k))
+        modes = {
+            place: _modes(labels, table.values[:, place], table.categories[name], self.k)
+            for place, name in enumerate(table.features)
+            if name in table.categories
+        }
+        if modes:
+            summary = pd.concat([summary.drop(columns=list(modes)), pd.DataFrame(modes)], axis=1)
+            summary = summary.sort_index(axis=1).copy()
+        summary.insert(0, -1, np.bincount(labels + 1)[1:])
+        names = ["size (feature)" if name == "size" else name for name in table.features]
+        return summary.set_axis(as_index(["size", *names]), axis=1).rename_axis("cluster")
 
     def scores(self, *, sample: Sample = "auto") -> pd.Series:
         """Mean silhouette and Calinski-Harabasz (higher is better), and Davies-Bouldin (lower).
 
         Above `sample` rows, the silhouette is the mean of so many, each scored against all rows,
         and an entry says so. "auto" scores every row up to 10,000, and above that enough for a
-        standard error of 0.01. None scores every row.
+        standard error near 0.01. None scores every row.
         """
         space = self.tree._space
         (silhouette,), scored = scores.mean_silhouettes(space, [self._labels], sample)
@@ -106,7 +111,7 @@ class Groups:
         centre, spread = space.scaling()
         both = np.vstack([space.unscaled, transformed(new, choices.transforms)[is_whole]])
         labels = np.full(len(frame), -1)
-        with space.naming_rows(known.index.append(new.index[is_whole])):
+        with space.naming_rows(new.index[is_whole]):
             nearest = hc.nearest(
                 space.weighted((both - centre) / spread), len(space), space.metric,
                 workers=choices.workers, **space.arguments,
@@ -172,18 +177,15 @@ class Groups:
             facts["too small"] = f"{small:,} rows, labelled -1"
         return facts
 
-    def _heading(self) -> str:
-        return "\n".join(["Groups", *(f"  {key:<10}{text}" for key, text in self._facts().items())])
-
     def __repr__(self) -> str:
-        return f"{self._heading()}\n{self.summary()!r}"
+        return f"{heading('Groups', self._facts())}\n{visible(repr(self.summary()))}"
 
     def _repr_html_(self) -> str:
-        summary = self.summary().to_html(max_rows=30, max_cols=20)
-        return f"<pre>{html.escape(self._heading())}</pre>{summary}"
+        summary = visible(self.summary().to_html(max_rows=30, max_cols=20))
+        return f"<pre>{html.escape(heading('Groups', self._facts()))}</pre>{summary}"
 
 
-def _modes(labels: Array, codes: Array, categories: pd.Index, groups: int) -> Array:
+def _modes(labels: Array, codes: Array, categories: pd.Index, groups: int) -> pd.Series:
     is_known = ~np.isnan(codes) & (labels >= 0)
     modes = np.full(groups, None)
     if is_known.any():
@@ -191,4 +193,5 @@ def _modes(labels: Array, codes: Array, categories: pd.Index, groups: int) -> Ar
         order = np.lexsort((-counts, clusters))
         present, firsts = np.unique(clusters[order], return_index=True)
         modes[present] = categories[found[order[firsts]]]
-    return modes
+    index = as_index(modes)
+    return pd.Series(index, dtype=index.dtype)

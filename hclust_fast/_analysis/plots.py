@@ -10,6 +10,8 @@ import hclust_fast as hc
 from .groups import Groups
 from .layout import Layout, lay_out
 from .scores import means_by
+from .table import Array
+from .text import visible
 from .tree import Tree
 
 try:
@@ -32,6 +34,8 @@ _EVERY_LEAF_UP_TO = 500
 _TIPS = 40
 _MOST_NAMED = 60
 _MOST_TIPS = 20_000
+_MOST_FEATURES = 2000  # in a heatmap, which has fewer pixels than that
+_TOP_BRANCHES = 10
 DENDROGRAM_SIZE, HEATMAP_SIZE = (9, 4.5), (9, 6.5)
 
 
@@ -73,7 +77,7 @@ def _draw_branches(ax: Axes, layout: Layout, is_upright: bool) -> None:
 
 def _name_ticks(axis: Any, names: Sequence[object], rotation: int) -> None:
     """Names are the user's text: a dollar sign must not start a formula."""
-    texts = [str(name) for name in names] if len(names) <= _MOST_NAMED else []
+    texts = [visible(name) for name in names] if len(names) <= _MOST_NAMED else []
     texts = [text if len(text) <= 30 else text[:29] + "…" for text in texts]
     axis.set_ticks(
         range(len(texts)), texts, rotation=rotation, fontsize=8, parse_math=False, usetex=False
@@ -126,7 +130,11 @@ def heatmap(tree: Tree, groups: Groups | None, figure: Figure | None) -> Figure:
     if not shown:
         raise ValueError("a heatmap needs a feature that is a number")
     values = space.unscaled if len(shown) == len(space.table.kinds) else space.unscaled[:, shown]
-    cells = means_by(layout.tip_of_row, hc.scale(values, "zscore"), layout.tips)
+    standardised, numeric = hc.scale(values, "zscore"), len(shown)
+    if numeric > _MOST_FEATURES:
+        telling = _most_telling(standardised, tree, groups)
+        standardised, shown = standardised[:, telling], [shown[place] for place in telling]
+    cells = means_by(layout.tip_of_row, standardised, layout.tips)
     sized = np.nan_to_num(cells) * np.sqrt(np.bincount(layout.tip_of_row))[:, None]
     columns = lay_out(hc.linkage(sized.T, "average", "euclidean"), len(shown))
 
@@ -150,9 +158,22 @@ def heatmap(tree: Tree, groups: Groups | None, figure: Figure | None) -> Figure:
     middle.yaxis.set_label_position("right")
     names = [space.table.features[shown[place]] for place in columns.first_rows]
     _name_ticks(middle.xaxis, names, 0 if len(names) <= 4 else 90)
+    if len(shown) < numeric:
+        middle.set_xlabel(
+            f"the {len(shown):,} of {numeric:,} features that differ most between clusters"
+        )
     is_whole = layout.tips == len(space)
     _name_ticks(middle.yaxis, tree.index[layout.first_rows] if is_whole else [], 0)
     if not is_whole:
         middle.set_ylabel(f"means of the top {layout.tips:,} branches of {len(space):,} rows")
     figure.colorbar(image, ax=middle, shrink=0.6, label="standard deviations from the mean")
     return figure
+
+
+def _most_telling(standardised: Array, tree: Tree, groups: Groups | None) -> Array:
+    """The features with the largest sums of squares between the clusters, or the top branches."""
+    if groups is None or groups.k < 2:
+        groups = tree.cut(min(_TOP_BRANCHES, len(tree.index)))
+    means = np.nan_to_num(means_by(groups._labels, standardised, groups.k))
+    between = np.bincount(groups._labels + 1)[1:] @ np.square(means)
+    return np.sort(np.argsort(-between, kind="stable")[:_MOST_FEATURES])

@@ -18,6 +18,7 @@ from . import plots, scores
 from .groups import Groups
 from .record import CONVENTIONS
 from .shares import ADDITIVE
+from .text import visible
 
 _SMALL = (20_000, 400_000)  # rows and cells up to which the checks run by default
 _MOST_CANDIDATES = 500
@@ -52,7 +53,7 @@ def write_report(groups: Groups, path: str | os.PathLike[str], checks: bool | No
         raise FileNotFoundError(f"the folder {target.parent} does not exist")
     with tempfile.TemporaryDirectory(dir=target.parent, prefix=".report") as folder:
         draft = Path(folder) / target.name
-        draft.write_text(page(groups, checks), "utf-8", "replace")
+        draft.write_text(page(groups, checks), "utf-8")
         draft.replace(target)
 
 
@@ -66,7 +67,7 @@ def page(groups: Groups, checks: bool | None) -> str:
         for part in (_findings(groups, checks), _checks(groups, checks))
         for heading, words, body in part
     )
-    return (
+    return visible(
         '<!DOCTYPE html>\n<html lang="en">\n<meta charset="utf-8">\n'
         '<meta name="viewport" content="width=device-width, initial-scale=1">\n'
         f"<title>{title}</title>\n<style>{_STYLE}</style>\n<h1>{title}</h1>\n"

@@ -16,7 +16,7 @@ from .table import Array
 
 SAMPLE = 10_000  # rows, for whatever takes all their pairs
 _LEAST_SCORED = 400  # rows, enough to tell how much their silhouettes vary
-_STANDARD_ERROR = 0.01
+_STANDARD_ERROR, _NEAR_ENOUGH = 0.01, 0.0125  # the second is not worth another pass
 _FROM_EACH_CLUSTER = 5  # rows
 _MOST_CENTRES = 5000
 _BLOCK_CELLS = 1 << 17
@@ -99,7 +99,7 @@ def mean_silhouettes(
     else:
         rows = np.random.default_rng(0).choice(listed, most, replace=False)
         widths = _widths(space, cuts, rows[:first])
-        if (scored := min(max(_rows_needed(widths), first), most)) > first:
+        if (scored := min(_rows_needed(widths), most)) > first:
             widths = np.hstack([widths, _widths(space, cuts, rows[first:scored])])
     means[places] = np.ma.masked_invalid(widths).mean(axis=1).filled(np.nan)
     return means, scored
@@ -109,7 +109,8 @@ def _rows_needed(widths: Array) -> int:
     """For the standard error to be met under every cut, in each of which some may be NaN."""
     known = np.ma.masked_invalid(widths)
     squared_errors = (known.var(axis=1, ddof=1) / known.count(axis=1)).filled(1)
-    return math.ceil(widths.shape[1] * squared_errors.max() / _STANDARD_ERROR**2)
+    error, rows = math.sqrt(squared_errors.max()), len(widths.T)
+    return rows if error <= _NEAR_ENOUGH else math.ceil(rows * (error / _STANDARD_ERROR) ** 2)
 
 
 def _widths(space: Space, cuts: Sequence[Array], rows: Array | None) -> Array:
@@ -120,8 +121,7 @@ def _widths(space: Space, cuts: Sequence[Array], rows: Array | None) -> Array:
         padded = np.full((len(cuts), job.size), -1)
         padded[:, space.rows] = cuts
         cuts, rows = list(padded), None if rows is None else space.rows[rows]
-    with space.naming_rows():
-        return silhouettes(job, cuts, rows)
+    return silhouettes(job, cuts, rows)
 
 
 def means_by(labels: Array, values: Array, groups: int) -> Array:

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from .._arrays import blocks
 from .space import Space
 from .table import Array
 
@@ -13,27 +14,31 @@ def feature_shares(space: Space) -> Array:
     if space.metric not in ADDITIVE:
         raise ValueError(f"only these distances are sums over features: {', '.join(ADDITIVE)}")
     points = space.points if space.coordinates is None else space.coordinates
-    kinds = space.arguments.get("kinds", ["numeric"] * points.shape[1])
-    sums = np.array([
-        _sum_of_terms(column[~np.isnan(column)].astype(np.float64), kind, str(space.metric))
-        for column, kind in zip(points.T, kinds, strict=True)
+    kinds = np.array(space.arguments.get("kinds", ["numeric"] * points.shape[1]))
+    metric = str(space.metric)
+    sums = np.concatenate([
+        _sums_of_terms(np.array(points.T[some], np.float64, order="C"), kinds[some], metric)
+        for some in blocks(points.T)
     ]) * space.arguments.get("w", 1)  # fmt: skip
     shares: Array = sums / (sums.sum() or np.nan)
     return shares
 
 
-def _sum_of_terms(values: Array, kind: str, metric: str) -> float:
-    count = len(values)
-    if count < 2:
-        return 0
+def _sums_of_terms(columns: Array, kinds: Array, metric: str) -> Array:
+    """`columns` holds one feature a row, and is overwritten."""
+    is_known = ~np.isnan(columns)
+    counts = is_known.sum(axis=1, keepdims=True)
     if metric in _SQUARED:
-        return float(count**2 * values.var())
-    if kind in ("nominal", "boolean", "asymmetric"):
-        sizes = np.unique(values if kind == "nominal" else values != 0, return_counts=True)[1]
-        return float(count**2 - (sizes**2).sum()) / 2
-    steps = np.diff(np.sort(values))
-    steps = 1.0 * (steps > 0) if kind == "ordinal" else steps
-    below = np.arange(1.0, count)  # a step lies between so many values and all the others
-    return float(
-        (steps * below * (count - below)).sum() / ((steps.sum() or 1) if metric == "gower" else 1)
-    )
+        columns -= columns.sum(axis=1, keepdims=True, where=is_known) / counts.clip(1)
+        return np.asarray(counts[:, 0] * np.square(columns).sum(axis=1, where=is_known))
+    is_boolean, is_nominal = np.isin(kinds, ("boolean", "asymmetric")), kinds == "nominal"
+    columns[is_boolean] = np.sign(abs(columns[is_boolean]))
+    steps = np.nan_to_num(np.diff(np.sort(columns)))  # gaps are sorted last
+    below = np.arange(1.0, columns.shape[1])  # a step lies between so many values and the others
+    sums: Array = (steps * below * (counts - below)).sum(axis=1)
+    if metric == "gower":
+        sums /= np.where(steps.any(axis=1), steps.sum(axis=1), 1)
+    # A value differs from all those below the last step before it.
+    differing = np.maximum.accumulate((steps[is_nominal] > 0) * below, axis=1)
+    sums[is_nominal] = differing.sum(axis=1, where=below < counts[is_nominal])
+    return sums

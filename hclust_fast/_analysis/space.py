@@ -1,7 +1,7 @@
 """What the core is given: the table transformed, scaled and weighted, or ready distances."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
@@ -147,12 +147,11 @@ class Space:
             )  # fmt: skip
 
     @contextmanager
-    def naming_rows(self, index: Any = None) -> Iterator[None]:
+    def naming_rows(self, new_rows: Iterable[Any] = ()) -> Iterator[None]:
         """The core counts rows and columns; the analyst knows them by name."""
-        index = self.table.index if index is None else index
 
         def named(match: re.Match[str]) -> str:
-            names = self.table.features if match[1] == "column" else index
+            names = self.table.features if match[1] == "column" else [*self.table.index, *new_rows]
             labels = (repr(plain(names[int(place)])) for place in match.groups()[1:] if place)
             return f"{match[1]} {' and '.join(labels)} of the table"
 

@@ -14,11 +14,13 @@ import pandas as pd
 import hclust_fast as hc
 
 from . import scores
+from .cophenetic import cophenetic_correlation
 from .gaps import ks_at_largest_gaps
 from .groups import Groups, Rule
 from .shares import feature_shares
 from .space import Space
 from .table import Array, Table, plain
+from .text import as_index, heading
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -75,7 +77,7 @@ class Tree:
             "scale": choices.scales,
             "weight": choices.weights,
         }
-        index = pd.Index(self._whole.features, name="feature", tupleize_cols=False)
+        index = as_index(self._whole.features, "feature")
         return pd.DataFrame({**columns, "share": feature_shares(self._space)}, index)
 
     def suggest_k(
@@ -119,12 +121,7 @@ class Tree:
 
     def cophenetic_correlation(self, *, sample: int | None = scores.SAMPLE) -> float:
         """How well the heights keep the distances. Above `sample` rows, an `Estimate`."""
-        space, rows = self._space, scores.sample_rows(len(self.index), sample)
-        value = hc.cophenetic_correlation(
-            self.Z, space.y(rows), space.metric, leaves=rows, workers=space.choices.workers,
-            **space.arguments,
-        )  # fmt: skip
-        return value if rows is None else scores.Estimate(value, len(rows))
+        return cophenetic_correlation(self._space, self.Z, sample)
 
     def plot(
         self,
@@ -166,7 +163,7 @@ class Tree:
         return facts | self._space.choices.describe(self._whole.features)
 
     def __repr__(self) -> str:
-        return "\n".join(["Tree", *(f"  {key:<10}{text}" for key, text in self._facts().items())])
+        return heading("Tree", self._facts())
 
     def _repr_html_(self) -> str:
         return f"<pre>{html.escape(repr(self))}</pre>"
