@@ -193,8 +193,8 @@ def test_replay(groups):
     for other in (PENGUINS[::-1], PENGUINS[1:], PENGUINS.replace(39.1, 39.2)):
         with pytest.raises(ValueError, match="not the recorded data"):
             hc.replay(record, other)
-    with pytest.raises(ValueError, match="format 2"):
-        hc.replay(record | {"format": 2}, PENGUINS)
+    with pytest.raises(ValueError, match="format 3"):
+        hc.replay(record | {"format": 3}, PENGUINS)
     with pytest.warns(UserWarning, match="labels of 1 rows differ.*tied"):
         hc.replay(record | {"labels": [1, *record["labels"][1:]]}, PENGUINS)
     fewer = groups.without([0, 5]).groups

@@ -4,7 +4,9 @@ import hashlib
 import json
 import platform
 import warnings
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import replace
 from importlib.metadata import version
 from itertools import compress
 from typing import Any
@@ -14,11 +16,18 @@ import pandas as pd
 
 import hclust_fast as hc
 
-from .fitting import cluster, read_distances
+from .._metrics.table import find_metric
+from .._resources import check_workers
+from .choices import metric_name, read_choices
+from .distances import read_distances
+from .fitting import kept_space, link
 from .groups import Groups, Rule
+from .record_formats import FORMAT, current, damaged
 from .table import Array, Table, as_frame, plain, read_table
+from .tree import Tree
 
-FORMAT = 1
+# `cluster` once passed these on to `linkage`, so a record may hold them as the metric's arguments.
+_LINKAGE_KEYWORDS = ("weights", "connectivity", "algorithm", "preserve_input")
 CONVENTIONS = {
     "ward_height": "sqrt(2 x the increase in the within-cluster sum of squares)",
     "standard_deviation": "of a sample, dividing by n - 1",
@@ -46,7 +55,12 @@ def record(groups: Groups) -> dict[str, Any]:
         for place, name in enumerate(whole.features)
     ]
     plan = hc.plan(
-        space.y(), choices.method, space.metric, max_memory=choices.max_memory, **space.arguments
+        space.y(),
+        choices.method,
+        space.metric,
+        choices.optimal_ordering,
+        max_memory=choices.max_memory,
+        **space.arguments,
     )
     is_whole = ~np.isnan(whole.values[~tree._is_kept]).any(axis=1) | (choices.missing != "drop")
     return {
@@ -54,6 +68,9 @@ def record(groups: Groups) -> dict[str, Any]:
         "method": choices.method,
         "metric": choices.metric if isinstance(choices.metric, str) else None,
         "metric_args": {key: _to_json(value) for key, value in arguments.items()},
+        "similarity": choices.similarity,
+        "symmetrize": choices.symmetrize,
+        "optimal_ordering": choices.optimal_ordering,
         "missing": choices.missing,
         "max_memory": _to_json(choices.max_memory),
         "features": features,
@@ -98,22 +115,15 @@ def _digest(table: Table, distances: Array | None) -> str:
 
 
 def replay(record: Mapping[str, Any], table: Any, *, workers: int | None = None) -> Groups:
-    """Repeat a recorded analysis on the same data. Other data is a ValueError.
+    """Repeat a recorded analysis on the same data. Other data, or damage, is a ValueError.
 
     If the labels differ from the recorded ones, as they can where distances tie, a warning says so.
     """
-    if not isinstance(record, Mapping) or "format" not in record:
+    if not isinstance(record, Mapping):
         raise TypeError("record must be the dict from record(); read a file with json.load")
-    if record["format"] != FORMAT:
-        raise ValueError(
-            f"the record has format {record['format']!r}, but this release reads {FORMAT}"
-        )
-    try:
-        groups, expected = _refit(record, table, workers), np.array(record["labels"])
-    except KeyError as error:
-        raise ValueError(f"the record lacks its entry {error}") from None
-    if expected.shape != groups.labels.shape:
-        raise ValueError(f"the record has {len(expected):,} labels for {len(groups.labels):,} rows")
+    record = current(record)
+    workers = check_workers(workers)
+    groups, expected = _refit(record, table, workers), np.array(record["labels"])
     if different := np.count_nonzero(groups.labels.to_numpy() != expected):
         warnings.warn(
             f"the labels of {different:,} rows differ from the record's: tied distances fell "
@@ -123,39 +133,82 @@ def replay(record: Mapping[str, Any], table: Any, *, workers: int | None = None)
     return groups
 
 
+@contextmanager
+def _blaming_the_record() -> Iterator[None]:
+    """The recorded choices worked on the recorded data, so if they fail they have been changed."""
+    try:
+        yield
+    except (TypeError, ValueError, ArithmeticError) as error:
+        raise damaged(error) from None
+
+
 def _refit(record: Mapping[str, Any], table: Any, workers: int | None) -> Groups:
-    metric = record["metric"]
-    if metric is None:
-        raise ValueError("the record's metric was a function, which a record cannot hold")
-    arguments = {key: _from_json(value) for key, value in record["metric_args"].items()}
+    """Goes round `cluster`, which may by now refuse choices that it once allowed."""
+    with _blaming_the_record():
+        metric = metric_name(record["metric"])
+        arguments = {key: _from_json(value) for key, value in record["metric_args"].items()}
+        if metric != "precomputed":
+            find_metric(metric, {key: None for key in arguments if key not in _LINKAGE_KEYWORDS})
+    whole, distances = _recorded_data(record, table, metric)
+    if len(record["labels"]) != len(whole.index):
+        raise damaged(f"it has {len(record['labels']):,} labels for {len(whole.index):,} rows")
+    with _blaming_the_record():
+        scale, transform, weights = (
+            {
+                name: entry[key]
+                for name, entry in zip(whole.features, record["features"], strict=True)
+            }
+            for key in ("scale", "transform", "weight")
+        )
+        choices = read_choices(
+            whole, record["method"], metric, scale or "none", transform, weights, record["missing"],
+            arguments, _from_json(record["max_memory"]), workers,
+        )  # fmt: skip
+        added = {key: record[key] for key in ("optimal_ordering", "similarity", "symmetrize")}
+        space, is_kept = kept_space(whole, replace(choices, **added), distances)
+        if left_out := record["left_out_positions"]:
+            stays = ~np.isin(np.arange(len(whole.index)), left_out)
+            space, is_kept = space.refit(np.flatnonzero(stays[is_kept])), is_kept & stays
+        return _cut(Tree(space, link(space), whole, is_kept), record)
+
+
+def _recorded_data(
+    record: Mapping[str, Any], table: Any, metric: Any
+) -> tuple[Table, Array | None]:
+    distances, digest = None, record["data"]["sha256"]
     if metric == "precomputed":
-        (whole, distances), arguments["scale"] = read_distances(table), "none"
+        whole, distances = read_distances(table, record["similarity"], record["symmetrize"])
+        is_square_frame = isinstance(table, pd.DataFrame) and table.shape == distances.shape
+        if is_square_frame and _digest(whole, distances) != digest:
+            # In format 1, columns were read by position whatever their names.
+            distances = read_distances(table.set_axis(table.index, axis=1))[1]
     else:
-        table = as_frame(table)
-        names = {plain(name): name for name in table.columns}
-        features = {names.get(entry["name"], entry["name"]): entry for entry in record["features"]}
-        wanted = {"scale": "scale", "transform": "transform", "feature_weights": "weight"}
-        for argument, key in (wanted | ({"kinds": "kind"} if metric == "gower" else {})).items():
-            arguments[argument] = {name: entry[key] for name, entry in features.items()}
-        arguments["features"] = list(features)
-        whole, distances = read_table(table, list(features), arguments.get("kinds")), None
+        frame = as_frame(table)
+        names = {plain(name): name for name in frame.columns}
+        features = [names.get(entry["name"], entry["name"]) for entry in record["features"]]
+        kinds = dict(zip(features, (entry["kind"] for entry in record["features"]), strict=True))
+        try:
+            whole = read_table(frame, features, kinds if metric == "gower" else None, source=table)
+        except (TypeError, ValueError) as error:
+            cause = str(error).replace("features= names", "the record names")
+            raise ValueError(f"the table is not the recorded data: {cause}") from None
     if len(whole.index) != record["data"]["rows"]:
         raise ValueError(
             f"the table is not the recorded data: it has {len(whole.index):,} rows, "
             f"not {record['data']['rows']:,}"
         )
-    if _digest(whole, distances) != record["data"]["sha256"]:
+    if _digest(whole, distances) != digest:
         raise ValueError(
             "the table is not the recorded data: its values or their order differ. To get a CSV "
             "file's exact numbers from pandas, read it with float_precision='round_trip'"
         )
-    tree = cluster(
-        table, record["method"], metric=metric, missing=record["missing"], workers=workers,
-        max_memory=record["max_memory"], **arguments,
-    )  # fmt: skip
+    return whole, distances
+
+
+def _cut(tree: Tree, record: Mapping[str, Any]) -> Groups:
     rule = Rule(*(_from_json(record["cut"][key]) for key in Rule._fields))
-    if left_out := record["left_out_positions"]:
-        tree = tree._without(np.isin(np.arange(len(whole.index)), left_out))
+    if (rule.k is None) == (rule.height is None):
+        raise ValueError("its cut must have either a k or a height")
     labels = rule.apply(tree.Z)
     if rule.height is not None:  # a cut at a merge's own height must not hang on its last bits
         near = (rule._replace(height=rule.height * factor) for factor in (1, 1 + 1e-12, 1 - 1e-12))
