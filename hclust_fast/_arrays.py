@@ -71,7 +71,7 @@ def is_frame(data: object) -> bool:
 def frame_columns(frame: Any) -> Iterator[tuple[Any, Any]]:
     """Each column's label, and the column as its library has it."""
     if hasattr(type(frame), "iloc"):
-        return iter(frame.items())
+        return ((label, column) for label, column in frame.items())
     if hasattr(frame, "iter_columns"):
         return ((column.name, column) for column in frame.iter_columns())
     return zip(frame.column_names, frame.columns, strict=True)
@@ -149,7 +149,7 @@ def date_error(where: str, way_out: str = "") -> TypeError:
 
 def holds_dates(values: Any) -> bool:
     """Whether an array, or a column of any library, does. Categories are names, not dates."""
-    dtype = getattr(values, "dtype", None)
+    dtype: Any = getattr(values, "dtype", None)
     arrow = (
         getattr(values, "type", None) if dtype is None else getattr(dtype, "pyarrow_dtype", None)
     )
@@ -158,7 +158,7 @@ def holds_dates(values: Any) -> bool:
     if hasattr(dtype, "is_temporal"):  # polars
         return bool(
             dtype.is_temporal() or (str(dtype) == "Object" and holds_dates(values.to_numpy()))
-        )  # type: ignore[union-attr]
+        )
     if getattr(dtype, "kind", "") in ("m", "M") or str(getattr(dtype, "name", "")).startswith(
         "period"
     ):

@@ -9,6 +9,9 @@ from numpy.typing import ArrayLike, NDArray
 
 import hclust_fast as hc
 
+from ._arrays import as_array, is_frame, refuse_dates
+from ._metrics.mixed import encode_columns, encode_like
+
 try:
     from scipy import sparse
     from scipy.sparse.csgraph import connected_components
@@ -80,14 +83,18 @@ class AgglomerativeClustering(ClusterMixin, BaseEstimator):  # type: ignore[misc
         return tags
 
     def _validate(self, X: Any, reset: bool) -> Any:
+        # scikit-learn would turn some dates into plain numbers, and lose a frame's categories.
+        refuse_dates(as_array(X, "X") if isinstance(X, list | tuple) else X, "X")
+        if self._is_gower() and is_frame(X):
+            return validate_data(self, X, reset=reset, skip_check_array=True)
         is_precomputed = self.metric == "precomputed"
         return validate_data(
             self,
             X,
             reset=reset,
             accept_sparse=not is_precomputed and "csr",
-            dtype=object if self.metric == "gower" else "numeric",
-            ensure_all_finite=self.metric not in ("nan_euclidean", "gower"),
+            dtype=object if self._is_gower() else "numeric",
+            ensure_all_finite=not (self.metric == "nan_euclidean" or self._is_gower()),
             ensure_min_samples=1 + reset,
             copy=reset and not is_precomputed,  # for `predict`
         )
@@ -99,13 +106,19 @@ class AgglomerativeClustering(ClusterMixin, BaseEstimator):  # type: ignore[misc
             raise ValueError("exactly one of n_clusters and distance_threshold must be None")
         if threshold is not None and not (isinstance(threshold, numbers.Real) and threshold >= 0):
             raise ValueError(f"distance_threshold must be 0 or more, not {threshold!r}")
-        table, X = X, self._validate(X, reset=True)
-        graph = self.connectivity(X) if callable(self.connectivity) else self.connectivity
+        X, graph = self._validate(X, reset=True), self.connectivity
+        if callable(graph):
+            graph = graph(np.asarray(X, object) if is_frame(X) else X)
+        self._metric_args: dict[str, Any] = {}
+        if self._is_gower():
+            columns = encode_columns(X, "X")
+            X = np.column_stack([column.values for column in columns])
+            self._columns = [column._replace(values=np.empty(0)) for column in columns]
+            # Ordinal codes pass as numbers, which keeps the steps of unused levels.
+            kinds = ["numeric" if column.kind == "ordinal" else column.kind for column in columns]
+            self._metric_args = {"kinds": kinds}
         weights, is_leaf = _read_weights(sample_weight, X.shape[0])
         leaves = X if is_leaf is None else X[is_leaf]
-        if self.metric == "gower" and hasattr(table, "iloc"):  # a frame knows its columns' kinds
-            X = table.copy()
-            leaves = X if is_leaf is None else X[is_leaf]
         given, metric = leaves, self._metric()
         if is_leaf is not None:
             given = leaves[:, is_leaf] if metric == "precomputed" else leaves
@@ -116,7 +129,7 @@ class AgglomerativeClustering(ClusterMixin, BaseEstimator):  # type: ignore[misc
         link = hc.linkage if self.memory is None else check_memory(self.memory).cache(hc.linkage)
         Z = link(
             given, self.linkage, metric, weights=weights, connectivity=graph,
-            workers=self.workers, max_memory=self.max_memory,
+            workers=self.workers, max_memory=self.max_memory, **self._metric_args,
         )  # fmt: skip
         self.linkage_matrix_, self.n_leaves_ = Z, len(Z) + 1
         self.children_, self.distances_ = Z[:, :2].astype(np.intp), Z[:, 2].copy()
@@ -127,7 +140,7 @@ class AgglomerativeClustering(ClusterMixin, BaseEstimator):  # type: ignore[misc
             self.n_clusters if threshold is None else int((Z[:, 2] >= threshold).sum()) + 1
         )
         labels = hc.cut(Z, self.n_clusters_)
-        if self.metric not in ("precomputed", "gower"):
+        if self.metric != "precomputed" and not self._is_gower():
             labels = _numbered_by_value(labels, leaves)
         self._leaf_labels, self._is_leaf = labels, is_leaf
         self._leaves: Any = None if self.metric == "precomputed" else leaves
@@ -140,10 +153,11 @@ class AgglomerativeClustering(ClusterMixin, BaseEstimator):  # type: ignore[misc
     def predict(self, X: Any) -> Array:
         """The label of the nearest fitted row. For "precomputed", X holds the distances to them."""
         check_is_fitted(self)
-        checked = self._validate(X, reset=False)
-        if hasattr(self._leaves, "iloc"):
-            checked = type(self._leaves)(checked, columns=self._leaves.columns).infer_objects()
-        return self._assign(checked)
+        X = self._validate(X, reset=False)
+        return self._assign(encode_like(X, "X", self._columns) if self._is_gower() else X)
+
+    def _is_gower(self) -> bool:
+        return isinstance(self.metric, str) and self.metric.lower() == "gower"
 
     def _metric(self) -> Any:
         return self.metric if callable(self.metric) else _METRIC_NAMES.get(self.metric, self.metric)
@@ -151,10 +165,6 @@ class AgglomerativeClustering(ClusterMixin, BaseEstimator):  # type: ignore[misc
     def _assign(self, X: Any) -> Array:
         if self._leaves is None:
             nearest = (X if self._is_leaf is None else X[:, self._is_leaf]).argmin(axis=1)
-        elif hasattr(self._leaves, "iloc"):
-            nearest = hc.nearest(
-                _stack_frames(self._leaves, X), self.n_leaves_, "gower", workers=self.workers
-            )
         elif _gives_matrix(self.metric):
             between = np.asarray(self.metric(np.vstack([self._leaves, X])))
             nearest = between[self.n_leaves_ :, : self.n_leaves_].argmin(axis=1)
@@ -166,7 +176,9 @@ class AgglomerativeClustering(ClusterMixin, BaseEstimator):  # type: ignore[misc
             rows = (
                 sparse.vstack(list(map(sparse.csr_array, both))) if is_sparse else np.vstack(both)
             )
-            nearest = hc.nearest(rows, self.n_leaves_, self._metric(), workers=self.workers)
+            nearest = hc.nearest(
+                rows, self.n_leaves_, self._metric(), workers=self.workers, **self._metric_args
+            )
         labels: Array = self._leaf_labels[nearest]
         return labels
 
@@ -177,19 +189,6 @@ def _gives_matrix(metric: Any) -> bool:
         return callable(metric) and bool(inspect.signature(metric).bind(None))
     except (TypeError, ValueError):
         return False
-
-
-def _stack_frames(known: Any, new: Any) -> Any:
-    """With the known rows' categories, and any new unordered ones."""
-    import pandas as pd
-
-    both = pd.concat([known, new], ignore_index=True)
-    for name, dtype in known.dtypes.items():
-        if isinstance(dtype, pd.CategoricalDtype):
-            if dtype.ordered and not both[name].dropna().isin(dtype.categories).all():
-                raise ValueError(f"column {name!r} has a new level, whose rank is unknown")
-            both[name] = both[name].astype(dtype if dtype.ordered else "category")
-    return both
 
 
 def _read_weights(sample_weight: ArrayLike | None, count: int) -> tuple[Array | None, Array | None]:

@@ -82,7 +82,10 @@ def read_distances(
             f"with metric='precomputed' the table must be square, but it has {values.shape[0]:,} "
             f"rows and {values.shape[1]:,} columns"
         )
-    whole = rows_only(values, index)
+    count = hc.plan(values, metric="precomputed").observations
+    whole = Table(
+        np.empty((count, 0)), pd.RangeIndex(count) if index is None else index, [], [], {}
+    )
     is_triangle = values.ndim == 2 and _is_triangle(values)
     has_blank = values.ndim == 2 and np.isnan(values.diagonal()).any()
     if not (is_triangle or has_blank or symmetrize or similarity is not None):
@@ -93,12 +96,6 @@ def read_distances(
     elif similarity is not None:
         distances = _from_similarities(distances, similarity)
     return whole, distances
-
-
-def rows_only(distances: Array, index: pd.Index | None) -> Table:
-    """The table that stands for given distances, which has labels but no features."""
-    count = hc.plan(distances, metric="precomputed").observations
-    return Table(np.empty((count, 0)), pd.RangeIndex(count) if index is None else index, [], [], {})
 
 
 def _aligned(frame: pd.DataFrame) -> pd.DataFrame:

@@ -207,12 +207,11 @@ def _kind_of(column: pd.Series) -> str:
         return "numeric"
     if found in ("string", "bytes", "mixed", "mixed-integer", "boolean"):
         return "boolean" if found == "boolean" else "nominal"
-    where = f"column {shown(plain(column.name))}"
     if holds_dates(column):
-        raise date_error(where, " with exclude=")
+        raise _date_error(column.name)
     raise TypeError(
-        f"{where} holds {found} values; convert them to real numbers, or leave them out with "
-        "exclude="
+        f"column {shown(plain(column.name))} holds {found} values; convert them to real numbers, "
+        "or leave them out with exclude="
     )
 
 
@@ -220,10 +219,16 @@ def refuse_dates_among_text(frame: pd.DataFrame, table: Table) -> None:
     """A column of dates with a stray word in it has been read as categories."""
     for name, levels in table.categories.items():
         if holds_dates(levels) and holds_dates(frame[name]):
-            raise date_error(f"column {shown(plain(name))}", " with exclude=")
+            raise _date_error(name)
+
+
+def _date_error(name: Hashable) -> TypeError:
+    return date_error(f"column {shown(plain(name))}", " with exclude=")
 
 
 def _not_a_number(column: pd.Series) -> TypeError:
+    if holds_dates(column):
+        return _date_error(column.name)
     texts = column.astype(object)
     is_text = texts.notna() & ~texts.map(lambda value: isinstance(value, numbers.Real))
     # A stray word among numbers is the likelier fault.
