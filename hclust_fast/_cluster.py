@@ -6,7 +6,8 @@ from idle workers while the caller merges, and sent again for the next pass.
 Tasks are cancelled by releasing their futures. `Client.cancel` fails in the scheduler on a chain of
 tasks, and takes the client's connection with it. Futures are left to die on the client's thread,
 because a Ctrl-C that lands in a finaliser is lost. It is also deferred wherever it could land with
-a future's lock held, or between making a future and noting it down.
+a future's lock held, or between making a future and noting it down. For the same reason no blocking
+method of the client is called: each waits on a `threading.Event`, whose lock is taken in Python.
 """
 
 import asyncio
@@ -15,9 +16,12 @@ import time
 from collections import deque
 from collections.abc import Coroutine, Iterator
 from concurrent.futures import FIRST_COMPLETED, CancelledError, Future, wait
+from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import islice
 from typing import Any
+
+import distributed
 
 from . import _resources
 from ._cluster_site import Parcel, Site, pack
@@ -75,11 +79,13 @@ class Cluster:
         self._build: object = None
         self._steps: list[bytes] = []
         self._alive, self._last_look, self._last_unpaused = 0, -_POLL, 0.0
+        self._has_seceded = False
 
     def stream(
         self, work: Work[Task, Result], tasks: Iterator[Task], count: int, cost: int
     ) -> Iterator[list[Result]]:
         """The results in order, a batch at a time."""
+        self._secede()
         self._follow(work)
         self._last_unpaused = time.monotonic()
         try:
@@ -88,8 +94,11 @@ class Cluster:
             self._check_connection()
             raise
 
+    def __enter__(self) -> None:
+        pass
+
     @interrupt_deferred()
-    def release(self) -> None:
+    def __exit__(self, *_: object) -> None:
         """Cancel what is outstanding, and free the workers' memory."""
         for station in self._stations.values():
             station.take_back()
@@ -97,6 +106,16 @@ class Cluster:
         if self._call_for_workers is not None:
             self._call_for_workers.cancel()
         self._drop_upload()
+        if self._has_seceded:
+            distributed.rejoin()  # type: ignore[no-untyped-call]
+
+    def _secede(self) -> None:
+        """Inside a Dask task, give up the worker's thread, for which our own tasks would wait."""
+        # Dask raises these outside a task, off its thread pool, and after an earlier `secede`.
+        with suppress(ValueError, AttributeError, KeyError):
+            if not self._has_seceded:
+                distributed.secede()  # type: ignore[no-untyped-call]
+                self._has_seceded = True
 
     def _deal_out(self, tasks: Iterator[Any], sizes: Iterator[int]) -> Iterator[list[Any]]:
         waiting: dict[int, bytes] = {}
@@ -138,8 +157,16 @@ class Cluster:
     def _look_around(self) -> None:
         if time.monotonic() < self._last_look + _POLL:
             return
-        workers = self._large_enough(self._client.scheduler_info(n_workers=-1)["workers"])
         self._check_connection()
+        with interrupt_deferred():
+            census = self._start(_workers_of(self._client))
+        with suppress(OSError):  # the client's status will tell if the scheduler is gone for good
+            self._update_stations(self._large_enough(self._await(census)))
+        self._check_connection()
+        self._last_look = time.monotonic()
+
+    @interrupt_deferred()
+    def _update_stations(self, workers: dict[str, Any]) -> None:
         for address in self._stations.keys() - workers.keys():
             self._write_off(self._stations.pop(address))
         for address, worker in workers.items():
@@ -147,10 +174,9 @@ class Cluster:
             station.threads = worker["nthreads"] * (worker["status"] == "running")
             if not station.threads:
                 self._unsent += station.take_back()
-        self._last_look = time.monotonic()
         if {worker["status"] for worker in workers.values()} != {"paused"}:
-            self._last_unpaused = self._last_look
-        elif self._last_look > self._last_unpaused + _LONGEST_PAUSE:
+            self._last_unpaused = time.monotonic()
+        elif time.monotonic() > self._last_unpaused + _LONGEST_PAUSE:
             raise MemoryError(f"every Dask worker has been out of memory for {_LONGEST_PAUSE} s")
         if not workers and (self._call_for_workers is None or self._call_for_workers.done()):
             # Any waiting task wakes an adaptive cluster.
@@ -197,13 +223,26 @@ class Cluster:
             if self._upload is not None and self._upload.result().status != "finished":
                 self._drop_upload()
             if self._upload is None:
-                self._upload = self._start(_scatter(self._client, pack(self._recipe)))
+                self._upload = self._start(self._send_observations(pack(self._recipe)))
+        return self._await(self._upload)
+
+    async def _send_observations(self, parcel: Parcel) -> Any:
+        """Send them to one of the workers that have the memory for this job."""
+        workers = self._large_enough(await _workers_of(self._client))
+        running = [address for address in workers if workers[address]["status"] == "running"]
+        if running:
+            with suppress(KeyError):  # one of them has just left
+                return await _scatter(self._client, parcel, running)
+        raise ConnectionError("no Dask worker could take the observations")
+
+    def _await(self, call: Future[Result]) -> Result:
         while True:
             with interrupt_deferred():
-                if wait([self._upload], _LONGEST_WAIT).done:
-                    return self._upload.result()
+                if wait([call], _LONGEST_WAIT).done:
+                    return call.result()
             self._check_connection()
 
+    @interrupt_deferred()
     def _drop_upload(self) -> None:
         if self._upload is not None:
             self._upload.add_done_callback(_let_upload_go)
@@ -274,8 +313,13 @@ def _let_upload_go(upload: Future[Any]) -> None:
         _let_go(upload.result())
 
 
-async def _scatter(client: Any, parcel: Parcel) -> Any:
-    (future,) = await client.scatter([parcel], hash=False, asynchronous=True)
+async def _workers_of(client: Any) -> dict[str, Any]:
+    workers: dict[str, Any] = (await client.scheduler.identity(n_workers=-1))["workers"]
+    return workers
+
+
+async def _scatter(client: Any, parcel: Parcel, workers: list[str]) -> Any:
+    (future,) = await client.scatter([parcel], workers, hash=False, asynchronous=True)
     return future
 
 

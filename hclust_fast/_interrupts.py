@@ -3,37 +3,48 @@
 import signal
 import threading
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from types import FrameType
 
+_SIGNALS = [kind for kind in signal.Signals if kind in signal.valid_signals()]
 # The command, and many a service, raises an exception on the last two as well.
-INTERRUPTS = [kind for kind in signal.Signals if kind.name in ("SIGINT", "SIGTERM", "SIGHUP")]
+INTERRUPTS = [kind for kind in _SIGNALS if kind.name in ("SIGINT", "SIGTERM", "SIGHUP")]
 
 
 @contextmanager
 def handled_by(
     handler: Callable[[int, FrameType | None], object] | int, kinds: Iterable[signal.Signals]
 ) -> Iterator[None]:
-    before = {kind: signal.getsignal(kind) for kind in kinds}
-    try:
-        for kind in before:
+    """Install a handler for these signals until the block ends."""
+    with ExitStack() as undo:  # which goes on if a handler that it has put back raises
+        for kind in kinds:
+            undo.callback(signal.signal, kind, signal.getsignal(kind))
             signal.signal(kind, handler)
         yield
-    finally:
-        for kind in before:
-            signal.signal(kind, before[kind])
 
 
 @contextmanager
 def interrupt_deferred() -> Iterator[None]:
-    """Until the block ends. Also works as a decorator."""
-    kinds = INTERRUPTS if threading.current_thread() is threading.main_thread() else []
-    handlers = {kind: handler for kind in kinds if callable(handler := signal.getsignal(kind))}
+    """Run Python's signal handlers, any of which may raise, only when the block ends.
+
+    It also works as a decorator.
+    """
+    handlers = {kind: handler for kind in _SIGNALS if callable(handler := signal.getsignal(kind))}
     arrived: dict[int, FrameType | None] = {}
+    is_open = True
+
+    def hold(kind: int, frame: FrameType | None) -> None:
+        if is_open:
+            arrived[kind] = frame
+        else:  # an interrupt cut the restoring short, which must not silence a signal for good
+            handlers[signal.Signals(kind)](kind, frame)
+
+    is_main = threading.current_thread() is threading.main_thread()
     try:
-        with handled_by(arrived.__setitem__, handlers):
+        with handled_by(hold, handlers if is_main else ()):
             yield
     finally:
-        for kind, handler in handlers.items():
-            if kind in arrived:
-                handler(kind, arrived.pop(kind))
+        is_open = False
+        with ExitStack() as deliveries:
+            for kind in handlers.keys() & arrived.keys():
+                deliveries.callback(handlers[kind], kind, arrived.pop(kind))

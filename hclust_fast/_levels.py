@@ -4,11 +4,9 @@ import importlib
 import importlib.util
 import os
 
-from numpy._core import _multiarray_umath  # type: ignore[attr-defined,unused-ignore]
+from ._core import dispatch, processor
 
-from ._core import dispatch
-
-_AVX2 = ("AVX2", "FMA3", "POPCNT")
+_AVX2 = ("AVX", "AVX2", "FMA3", "POPCNT")
 _AVX512 = (*_AVX2, "AVX512F", "AVX512BW", "AVX512DQ", "AVX512VL")
 _NEEDS = {
     "baseline": (),
@@ -22,11 +20,11 @@ current = ""
 
 def available() -> list[str]:
     """The levels that were built and that this processor runs, slowest first."""
-    features = _multiarray_umath.__cpu_features__
+    features = processor.features()
     return [
         level
         for level, needs in _NEEDS.items()
-        if all(features.get(feature) for feature in needs)
+        if features.issuperset(needs)
         and importlib.util.find_spec(f"hclust_fast._core.row_loops_{level}")
     ]
 

@@ -1,6 +1,7 @@
 """`linkage` and `plan`: read the job, choose the route, run it, label the merges."""
 
 import sys
+from contextlib import nullcontext
 from typing import Any, Literal
 
 from numpy.typing import ArrayLike
@@ -162,7 +163,11 @@ def _link(job: Job, route: Route, progress: bool | Callback, executor: Any) -> F
         cluster = Cluster(executor, worker_memory(job, route))
     elif route.workers == 1 and progress is False:
         return _run(job, route, merges, ALONE)
-    with reporting(progress) as tracker, Team(route.workers, tracker, cluster) as team:
+    with (
+        reporting(progress) as tracker,
+        cluster or nullcontext(),
+        Team(route.workers, tracker, cluster) as team,
+    ):
         merges.progress = tracker
         return _run(job, route, merges, team)
 

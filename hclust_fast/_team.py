@@ -1,16 +1,14 @@
 """Maps tasks over threads that last for one call."""
 
-import threading
-from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager, suppress
+from contextlib import contextmanager
 from functools import partial
 from itertools import islice
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any
 
 from . import _tuning
 from ._core.crew import Crew
-from ._helper import Helper
+from ._core.thread_pool import ThreadPool
 from ._progress import Progress
 from ._work import Result, Task, Work
 
@@ -23,7 +21,7 @@ LONGEST_TASK = 1 << 29  # cheap terms, of which a core does about twenty a nanos
 _ENTRIES_PER_TASK = 1 << 22
 
 
-class Team:
+class Team(ThreadPool):
     """The calling thread and `workers - 1` helpers.
 
     A pool that outlived the call would hang in a forked child. The caller takes tasks too, and sees
@@ -33,20 +31,8 @@ class Team:
     def __init__(
         self, workers: int, progress: Progress | None = None, cluster: "Cluster | None" = None
     ) -> None:
+        super().__init__(workers - 1)
         self.workers, self.progress, self.cluster = workers, progress, cluster
-        self.is_abandoned = False  # tells a long task that nobody wants its result
-        self._helpers: list[Helper] = []
-        self._most_helpers = workers - 1
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.is_abandoned = True
-        for helper in self._helpers:
-            helper.dismiss()
-        if self.cluster is not None:
-            self.cluster.release()
 
     def stage(self, stop: float) -> None:
         if self.progress:
@@ -56,16 +42,6 @@ class Team:
         if self.progress:
             self.progress(fraction)
 
-    def _start(self, function: Callable[[int], None], helpers: int) -> None:
-        """Call it with 1, 2 and so on. Where the system has no more threads, fewer will do."""
-        try:
-            while len(self._helpers) < min(helpers, self._most_helpers):
-                self._helpers.append(Helper())
-        except RuntimeError:
-            self._most_helpers = len(self._helpers)
-        for worker, helper in enumerate(self._helpers[:helpers], 1):
-            helper.give(partial(function, worker))
-
     def crew_for(self, columns: int) -> Crew:
         return Crew(min(self.workers, _tuning.LARGEST_CREW) if columns >= _tuning.CREW_FROM else 1)
 
@@ -73,7 +49,7 @@ class Team:
     def serving(self, crew: Crew) -> Iterator[None]:
         """Lend helpers to a crew, whose leader is the caller."""
         try:
-            self._start(crew.serve, crew.size - 1)
+            self.lend(crew)
             yield
         finally:
             crew.dismiss()
@@ -83,44 +59,9 @@ class Team:
 
         The first task is always the caller's.
         """
-        helpers = min(self.workers, count) - 1
-        if helpers < 1:
+        if self.workers < 2 or count < 2:
             return [task(index, 0) for index in range(count)]
-        waiting = deque((index, task) for index in range(1, count))
-        results: dict[int, Result] = {}
-        at_work = [threading.Lock() for _ in range(helpers)]
-        errors: list[BaseException] = []
-
-        def drain(worker: int) -> None:
-            # `task` comes from the queue, or a helper that is late would keep its memory alive.
-            while (turn := _next_in(waiting)) is not None:
-                index, task = turn
-                results[index] = task(index, worker)
-
-        def assist(worker: int) -> None:
-            with at_work[worker - 1]:
-                try:
-                    drain(worker)
-                except BaseException as error:
-                    errors.append(error)
-                    waiting.clear()
-
-        try:
-            self._start(assist, helpers)
-            results[0] = task(0, 0)
-            drain(0)
-            for lock in at_work:  # on a busy machine, a helper may not even have started
-                with lock:
-                    pass
-            if errors:
-                raise errors[0]
-        except BaseException:
-            self.is_abandoned = True
-            waiting.clear()
-            _wait_for([*at_work])
-            errors.clear()  # or a cycle through the traceback would keep the job's memory
-            raise
-        return [results.pop(index) for index in range(count)]
+        return self.run(task, count)
 
     def stream(
         self, work: Work[Task, Result], tasks: Iterable[Task], count: int, cost: int, most: int
@@ -153,20 +94,6 @@ def side_by_side(*calls: Callable[[], Any]) -> list[Any]:
     """Their results. The first runs on this thread, where signals land."""
     with Team(len(calls)) as team:
         return team.map(lambda index, _: calls[index](), len(calls))
-
-
-def _next_in(waiting: deque[Task]) -> Task | None:
-    try:
-        return waiting.popleft()
-    except IndexError:
-        return None
-
-
-def _wait_for(locks: list[AbstractContextManager[bool]]) -> None:
-    """Whatever comes: tasks write to buffers that are freed as soon as the caller moves on."""
-    while locks:
-        with suppress(KeyboardInterrupt), locks[-1]:
-            locks.pop()
 
 
 def _run_one(run: Callable[[Task], Result], tasks: list[Task], index: int, worker: int) -> Result:

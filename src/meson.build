@@ -50,9 +50,9 @@ foreach name : [
   'computed_rows', 'cophenetic', 'crew', 'dendrogram', 'dispatch', 'distances', 'duplicates',
   'farthest', 'graph', 'kdorder', 'kdtree', 'linkages', 'listed', 'listed_centres',
   'listed_members', 'listing', 'lists', 'matrix', 'medians', 'members', 'merges', 'metrics',
-  'ordering', 'partition', 'points', 'pooling', 'prim', 'queue', 'reduction', 'rounds',
-  'row_cache', 'rows', 'searching', 'sieve', 'sifting', 'sparse', 'square', 'store', 'untied',
-  'workspace',
+  'ordering', 'partition', 'points', 'pooling', 'prim', 'processor', 'queue', 'reduction', 'rounds',
+  'row_cache', 'rows', 'searching', 'sieve', 'sifting', 'sparse', 'square', 'store',
+  'thread_pool', 'untied', 'workspace',
 ]
   modules += [[name, name, []]]
   py.install_sources(core / name + '.pyi', subdir: core)

@@ -6,6 +6,7 @@ import pickle
 import signal
 import threading
 import time
+from contextlib import contextmanager
 from unittest import mock
 
 import distributed
@@ -191,6 +192,46 @@ def test_the_client_is_closed_under_the_job(client, monkeypatch):
         on_nth_batch(monkeypatch, 3, lambda *_: other.close())
         with pytest.raises(RuntimeError, match="client was closed"):
             hc.linkage(X, "ward", executor=other)
+
+
+@pytest.mark.parametrize("has_seceded", [False, True])
+def test_jobs_inside_tasks_that_hold_every_thread(has_seceded):
+    def task(X):
+        if has_seceded:
+            distributed.secede()
+        return [hc.linkage(X, "ward", executor=distributed.get_client()) for _ in range(2)]
+
+    with small_cluster(n_workers=2) as other:
+        for trees in other.map(task, [X[:130]] * 3, pure=False):
+            assert_array_equal(trees.result(60), [hc.linkage(X[:130], "ward")] * 2)
+
+
+@contextmanager
+def small_cluster(**options):
+    """Workers of one thread in this process, which share its tuning."""
+    options |= {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "threads_per_worker": 1}
+    with (
+        distributed.LocalCluster(processes=False, protocol="tcp://", **options) as cluster,
+        distributed.Client(cluster, set_as_default=False) as client,
+    ):
+        yield client
+
+
+def test_a_worker_with_too_little_memory_gets_nothing(client):
+    def watch(dask_worker):
+        dask_worker.events_before = len(dask_worker.state.log)
+
+    def has_got_anything(dask_worker):
+        return len(dask_worker.state.log) > dask_worker.events_before
+
+    for address, worker in list(client.cluster.scheduler.workers.items()):
+        client.run(watch)
+        with mock.patch.object(worker, "memory_limit", 1000):
+            for _ in range(2):  # Dask scatters to the workers in turn
+                assert_array_equal(hc.linkage(X, "ward", executor=client), hc.linkage(X, "ward"))
+        until(lambda: not client.cluster.scheduler.tasks)
+        assert not client.run(has_got_anything)[address]
+        until(lambda: not any(client.run(lambda dask_worker: len(dask_worker.data)).values()))
 
 
 def test_a_lazy_data_frame():

@@ -1,6 +1,5 @@
 """Helper threads, importing and levels."""
 
-import _thread
 import doctest
 import gc
 import os
@@ -10,12 +9,16 @@ import sys
 import threading
 import time
 import weakref
+from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
 import hclust_fast as hc
 from hclust_fast import _tuning
+from hclust_fast._core import processor
+from hclust_fast._core.crew import Crew
 from hclust_fast._interrupts import INTERRUPTS, interrupt_deferred
 from hclust_fast._routes import tree
 from hclust_fast._team import Team, side_by_side
@@ -97,7 +100,7 @@ def test_a_late_helper_does_not_keep_a_finished_tasks_memory():
 
     alive, go_on = weakref.ref(task), threading.Event()
     with Team(2) as team:
-        team._start(lambda worker: go_on.wait(30), 1)
+        team.lend(SimpleNamespace(size=2, serve=lambda worker: go_on.wait(30), dismiss=int))
         workers = team.map(task, 2)
         del task
         is_freed = alive() is None
@@ -106,34 +109,41 @@ def test_a_late_helper_does_not_keep_a_finished_tasks_memory():
     assert is_freed
 
 
-_STORM_OF_INTERRUPTS = """
-import _thread, signal, time
-from hclust_fast._team import Team
+@pytest.mark.skipif(not hasattr(signal, "setitimer"), reason="needs an interval timer")
+def test_a_storm_of_interrupts_leaves_no_helper_stuck_or_at_work():
+    script = Path(__file__).with_name("interrupt_storm.py")
+    result = subprocess.run([sys.executable, "-P", script, "100"], capture_output=True, text=True)
+    assert result.stdout.endswith("ended\n"), result.stderr
 
-signal.signal(signal.SIGALRM, signal.default_int_handler)
-for attempt in range(4000):
-    try:
-        signal.setitimer(signal.ITIMER_REAL, 1e-5 + attempt % 97 * 3e-6)
-        for _ in range(100):
-            with Team(3) as team:
-                for _ in range(3):
-                    team.map(lambda index, worker: time.sleep(0), 4)
-        time.sleep(1)
-    except KeyboardInterrupt:
-        pass
-team = None
-while _thread._count():
-    time.sleep(0.01)
-print("ended")
+
+def test_a_team_ends_a_crew_whose_dismissal_an_interrupt_skipped():
+    with Team(2) as team:
+        team.lend(Crew(2))
+        time.sleep(0.01)
+
+
+_UNDER_GEVENT = """
+{}
+{}
+import gevent, numpy as np
+
+X = np.random.default_rng(0).normal(size=(6000, 8))
+jobs = [(X[:, :4], "ward"), (hc.pdist(X[:3200]), "centroid"), (X, "average", "canberra")]
+options = dict(workers=2, progress=lambda done: gevent.sleep(1e-4))
+for job, greenlet in [(job, gevent.spawn(hc.linkage, *job, **options)) for job in jobs]:
+    print((greenlet.get() == hc.linkage(*job, workers=1)).all())
 """
 
 
-@pytest.mark.skipif(not hasattr(signal, "setitimer"), reason="needs an interval timer")
-def test_an_interrupt_at_any_moment_leaves_no_helper_stuck():
-    assert python(_STORM_OF_INTERRUPTS).stdout == "ended\n"
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_progress_callback_may_yield_under_gevent(order):
+    pytest.importorskip("gevent")
+    lines = ["from gevent import monkey; monkey.patch_all()", "import hclust_fast as hc"]
+    result = python(_UNDER_GEVENT.format(*lines[::order]))
+    assert result.stdout == "True\n" * 3, result.stderr
 
 
-@pytest.mark.parametrize("kind", INTERRUPTS)
+@pytest.mark.parametrize("kind", [*INTERRUPTS, signal.SIGABRT])
 def test_a_deferred_interrupt_lands_at_the_end_of_the_block(kind):
     before, steps = signal.signal(kind, signal.default_int_handler), []
     try:
@@ -145,9 +155,24 @@ def test_a_deferred_interrupt_lands_at_the_end_of_the_block(kind):
         signal.signal(kind, before)
 
 
+def test_a_deferring_handler_that_is_left_in_place_swallows_nothing():
+    before = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        with interrupt_deferred():
+            deferring = signal.getsignal(signal.SIGTERM)
+        with pytest.raises(KeyboardInterrupt):
+            deferring(signal.SIGTERM, None)
+    finally:
+        signal.signal(signal.SIGTERM, before)
+
+
 @pytest.mark.skipif(not hasattr(signal, "pthread_kill"), reason="needs POSIX signals")
-def test_interrupts_do_not_end_the_wait_for_a_side_job():
+@pytest.mark.parametrize("error", [KeyboardInterrupt, TimeoutError, SystemExit])
+def test_interrupts_do_not_end_the_wait_for_a_side_job(error):
     started, ended = threading.Event(), []
+
+    def handler(*_):
+        raise error
 
     def side_job():
         started.set()
@@ -156,9 +181,9 @@ def test_interrupts_do_not_end_the_wait_for_a_side_job():
             signal.pthread_kill(threading.main_thread().ident, signal.SIGUSR1)
         ended.append(time.sleep(0.1))
 
-    before = signal.signal(signal.SIGUSR1, signal.default_int_handler)
+    before = signal.signal(signal.SIGUSR1, handler)
     try:
-        with pytest.raises(KeyboardInterrupt):
+        with pytest.raises(error):
             side_by_side(started.wait, side_job)
     finally:
         signal.signal(signal.SIGUSR1, before)
@@ -188,15 +213,29 @@ def test_an_interrupted_check_stops_the_refit_on_its_helper(monkeypatch):
     assert outcomes == ["stopped"]
 
 
-def test_the_caller_does_the_work_where_no_thread_can_start(monkeypatch):
-    def refuse(*_):
-        raise RuntimeError("can't start new thread")
+_WITHOUT_THREADS = """
+import threading, numpy as np, hclust_fast as hc
+from hclust_fast._team import side_by_side
 
-    y = hc.pdist(np.random.default_rng(0).normal(size=(3200, 8)))
-    expected = hc.linkage(y, "centroid", workers=3)
-    monkeypatch.setattr(_thread, "start_new_thread", refuse)
-    assert (hc.linkage(y, "centroid", workers=3) == expected).all()
-    assert side_by_side(int, str) == [0, ""]
+y = hc.pdist(np.random.default_rng(0).normal(size=(3200, 8)))
+expected = hc.linkage(y, "centroid", workers=3)
+threading.stack_size(1 << 60)
+print((hc.linkage(y, "centroid", workers=3) == expected).all(), side_by_side(int, str))
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs a stack size that fails late")
+def test_the_caller_does_the_work_where_no_thread_can_start():
+    assert python(_WITHOUT_THREADS).stdout == "True [0, '']\n"
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+def test_the_processors_features_are_those_that_linux_lists():
+    flags = set(Path("/proc/cpuinfo").read_text().upper().replace("_", "").split())
+    flags |= {"FMA3"} if "FMA" in flags else set()
+    known = {"POPCNT", "FMA3", "AVX", "AVX2"}
+    known |= {f"AVX512{part}" for part in ("F", "DQ", "BW", "VL", "VPOPCNTDQ")}
+    assert processor.features() == known & flags
 
 
 def test_import_loads_no_heavy_package():

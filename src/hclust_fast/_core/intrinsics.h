@@ -60,3 +60,21 @@
 #else
 #define FOUR_VECTORS 8
 #endif
+
+/* The x86 instructions CPUID and XGETBV. Other processors leave `registers` alone and give 0. */
+#if defined(__x86_64__) && defined(__GNUC__)
+#include <cpuid.h>
+#define read_cpuid(leaf, registers) \
+    __cpuid_count(leaf, 0, (registers)[0], (registers)[1], (registers)[2], (registers)[3])
+static inline unsigned int read_xcr0(void) {
+    unsigned int low, high;
+    __asm__ volatile("xgetbv" : "=a"(low), "=d"(high) : "c"(0));
+    return low;
+}
+#elif defined(_M_X64)
+#define read_cpuid(leaf, registers) __cpuidex((int *)(registers), leaf, 0)
+#define read_xcr0() ((unsigned int)_xgetbv(0))
+#else
+#define read_cpuid(leaf, registers) ((void)0)
+#define read_xcr0() 0u
+#endif
