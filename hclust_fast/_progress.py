@@ -3,6 +3,8 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
+from ._extras import needs_extra
+
 Callback = Callable[[float], object]
 
 
@@ -35,12 +37,8 @@ def reporting(progress: bool | Callback) -> Iterator[Progress | None]:
     elif not progress:
         yield None
     else:
-        try:
+        with needs_extra("progress", "tqdm", user="progress=True"):
             from tqdm.auto import tqdm  # type: ignore[import-untyped,import-not-found,unused-ignore]
-        except ImportError:
-            raise ImportError(
-                "progress=True needs tqdm, which is in the extra 'progress': pip install tqdm"
-            ) from None
         layout = "linkage {percentage:3.0f}%|{bar}| {elapsed}<{remaining}"
         with (
             tqdm(total=1000, bar_format=layout, miniters=1) as bar,

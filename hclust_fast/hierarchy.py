@@ -11,9 +11,10 @@ from numpy.typing import ArrayLike, NDArray
 
 import hclust_fast as hc
 
-try:
+from ._extras import needs_extra
+
+with needs_extra("scipy", "scipy"):
     from scipy.cluster.hierarchy import (
-        _LINKAGE_METHODS,
         ClusterNode,
         ClusterWarning,
         DisjointSet,
@@ -37,13 +38,10 @@ try:
         to_tree,
     )
     from scipy.spatial.distance import pdist as _scipy_pdist
-except ImportError:
-    raise ImportError(
-        "this needs SciPy, which is in the extra 'scipy': pip install 'hclust_fast[scipy]'"
-    ) from None
 
 __all__ = [
     "ClusterNode",
+    "ClusterWarning",
     "DisjointSet",
     "average",
     "centroid",
@@ -79,6 +77,16 @@ __all__ = [
 ]
 
 Array = NDArray[Any]
+# Some libraries read this private table of SciPy's, so the stand-in has its own, with equal codes.
+_LINKAGE_METHODS = {
+    "single": 0,
+    "complete": 1,
+    "average": 2,
+    "centroid": 3,
+    "median": 4,
+    "ward": 5,
+    "weighted": 6,
+}
 _EXTRA_ARGUMENT = {"minkowski": "p", "seuclidean": "V", "mahalanobis": "VI"}
 
 

@@ -5,6 +5,7 @@ import os
 import subprocess
 import sys
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -12,6 +13,7 @@ import scipy.cluster.hierarchy as scipys
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.spatial.distance import squareform
 from shapes import LINE, TRI
+from sklearn.cluster import AgglomerativeClustering
 from verifier import METHODS
 
 import hclust_fast as hc
@@ -22,16 +24,17 @@ X = np.random.default_rng(0).normal(size=(40, 5))
 
 def test_scipys_own_tests(tmp_path):
     command = [sys.executable, "-m", "pytest", "-q", "-p", "scipy_plugin", "-p", "no:cacheprovider"]
-    command += ["--pyargs", "scipy.cluster.tests.test_hierarchy"]
+    home = "cluster.hierarchy" if hasattr(scipys, "__path__") else "cluster"  # moved in 1.18
+    command += ["--pyargs", f"scipy.{home}.tests.test_hierarchy"]
     environment = os.environ | {"PYTHONPATH": str(Path(__file__).parent)}
     result = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True)
     assert result.returncode == 0, result.stdout[-5000:]
 
 
 def test_names_and_signatures():
-    assert set(hierarchy.__all__) == {*scipys.__all__, "linkage_vector"}
-    assert hierarchy._LINKAGE_METHODS == scipys._LINKAGE_METHODS
-    for name in scipys.__all__:
+    assert set(hierarchy.__all__) == {*scipys.__all__, "ClusterWarning", "linkage_vector"}
+    assert hierarchy._LINKAGE_METHODS == inspect.getmodule(scipys.to_tree)._LINKAGE_METHODS
+    for name in set(scipys.__all__) - {"ClusterWarning"}:
         ours, theirs = (
             [
                 (p.name, p.default)
@@ -98,6 +101,13 @@ def test_linkage_vector_and_fclusterdata():
         {"t": 4, "criterion": "maxclust", "method": "ward", "metric": "cosine"},
     ):
         assert_array_equal(hierarchy.fclusterdata(X, **options), scipys.fclusterdata(X, **options))
+
+
+@pytest.mark.parametrize("method", ["ward", "average"])
+def test_the_patch_reaches_scikit_learn(method):
+    with hc.patch_scipy(), mock.patch.object(hc, "linkage", wraps=hc.linkage) as linkage:
+        AgglomerativeClustering(linkage=method).fit(X)
+    assert linkage.call_count == 1
 
 
 def test_patches_nest_and_are_undone():
