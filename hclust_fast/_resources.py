@@ -11,9 +11,15 @@ from pathlib import Path
 
 import numpy as np
 
+if sys.platform != "win32":
+    import resource
+
 MOST_WORKERS = 1024
 _SHARE_OF_MACHINE = 0.8
 _ALWAYS_FITS = 64 << 20  # jobs below this do not look up the machine's limits
+_LEAST_BUDGET = 4 << 20  # under `ulimit`, which can leave less than any machine has
+_THREAD_RESERVE = 72 << 20  # the address space of a thread's stack and of its arena in glibc
+_OWN_STATUS = Path("/proc/self/status")
 _CGROUPS = Path("/sys/fs/cgroup")
 _OWN_CGROUP = Path("/proc/self/cgroup")
 
@@ -65,10 +71,35 @@ def format_size(size: float) -> str:
 
 
 def default_memory(wanted: int, held: int) -> int:
-    """A share of what the machine or container has left beside `held` bytes of input."""
-    if wanted <= _ALWAYS_FITS:
+    """A share of what the machine, container or `ulimit` leaves beside `held` bytes of input."""
+    if wanted <= _LEAST_BUDGET:
         return _ALWAYS_FITS
-    return max(int(_SHARE_OF_MACHINE * (machine_memory() - held)), _ALWAYS_FITS)
+    budget = _ALWAYS_FITS
+    if wanted > _ALWAYS_FITS:
+        budget = max(int(_SHARE_OF_MACHINE * (machine_memory() - held)), _ALWAYS_FITS)
+    return min(budget, max(int(_SHARE_OF_MACHINE * _address_space_left(held)), _LEAST_BUDGET))
+
+
+def _address_space_left(held: int) -> int:
+    """The bytes that `ulimit -v` and `ulimit -d` still allow, less a reserve for threads.
+
+    Libraries and mapped files count toward these limits, so the use is read afresh for each job.
+    """
+    left = sys.maxsize
+    if sys.platform != "win32":
+        for kind, field in ((resource.RLIMIT_AS, "VmSize"), (resource.RLIMIT_DATA, "VmData")):
+            if (limit := resource.getrlimit(kind)[0]) != resource.RLIM_INFINITY:
+                room = limit - (_own_usage(field) or held)
+                left = min(left, max(room - _THREAD_RESERVE * (usable_cores() - 1), room // 2))
+    return left
+
+
+def _own_usage(field: str) -> int | None:
+    """The bytes that Linux reports for this process under that name."""
+    with contextlib.suppress(OSError):
+        if match := re.search(rf"^{field}:\s*(\d+) kB".encode(), _OWN_STATUS.read_bytes(), re.M):
+            return int(match[1]) << 10
+    return None
 
 
 @functools.cache

@@ -1,6 +1,8 @@
 """Memory bounds, plans and thread counts."""
 
 import re
+import subprocess
+import sys
 import tracemalloc
 
 import numpy as np
@@ -250,3 +252,27 @@ def test_container_limits(monkeypatch, tmp_path, membership, files):
     monkeypatch.setattr(_resources, "_OWN_CGROUP", tmp_path / "own")
     assert _resources.machine_memory.__wrapped__() == 1_000_000
     assert _resources._container_cores.__wrapped__() == 0.5
+
+
+_UNDER_ULIMIT = """
+import mmap, resource, numpy as np, hclust_fast as hc
+from hclust_fast import _resources
+
+X = np.random.default_rng(0).normal(size=({rows}, 70))
+in_use = mmap.mmap(-1, 1 << 30, flags=mmap.MAP_PRIVATE)
+assert hc.plan(X, "average").memory > {room}
+limit = _resources._own_usage("{field}") + {room}
+resource.setrlimit(resource.{kind}, (limit, limit))
+print(hc.plan(X, "average").memory < {room}, len(hc.linkage(X, "average")) + 1)
+hc.pdist(X)
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's count of the address space")
+@pytest.mark.parametrize(("kind", "field"), [("RLIMIT_AS", "VmSize"), ("RLIMIT_DATA", "VmData")])
+@pytest.mark.parametrize(("rows", "room"), [(9000, 200_000_000), (3700, 50_000_000)])
+def test_the_default_budget_respects_ulimit(kind, field, rows, room):
+    code = _UNDER_ULIMIT.format(kind=kind, field=field, rows=rows, room=room)
+    result = subprocess.run([sys.executable, "-P", "-c", code], capture_output=True, text=True)
+    assert result.stdout == f"True {rows}\n", result.stderr
+    assert "may be used" in result.stderr
