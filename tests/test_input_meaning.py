@@ -128,7 +128,7 @@ def test_any_form_of_the_same_distances(top, blank):
         frame, before = named(square), square.copy()
         with_names = frame.reset_index()
         for table in (
-            square, frame, frame[NAMES[::-1]], frame.astype(object).fillna(""),
+            square, frame, frame[NAMES[::-1]], frame.map(lambda v: v if v == v else ""),
             frame.convert_dtypes(), with_names, pl.from_pandas(with_names), pa.table(with_names),
         ):  # fmt: skip
             tree = given(table, similarity=top)
