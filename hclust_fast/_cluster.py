@@ -324,7 +324,18 @@ async def _scatter(client: Any, parcel: Parcel, workers: list[str]) -> Any:
 
 
 async def _fetch(future: Any) -> Any:
+    """Its result. Cancelling this releases the future, but lets a transfer under way finish.
+
+    The client shares one transfer among all who gather. Once that is cancelled, so is every later
+    one, the user's own included.
+    """
+    transfer = asyncio.gather(future, return_exceptions=True)
+    transfer.add_done_callback(lambda _: future.release())
     try:
-        return await future
+        (result,) = await asyncio.shield(transfer)
     finally:
-        future.release()
+        if not future.done():
+            future.release()
+    if isinstance(result, BaseException):
+        raise result
+    return result

@@ -276,6 +276,25 @@ def test_an_interrupt_cancels_the_outstanding_tasks(client, monkeypatch):
         blocker.release()
 
 
+def test_an_interrupt_during_a_transfer_leaves_the_client_usable(client, monkeypatch):
+    gather, in_transfer = client._gather_remote, threading.Event()
+
+    async def slow(*arguments):
+        in_transfer.set()
+        await asyncio.sleep(0.2)
+        return await gather(*arguments)
+
+    def interrupt(*_):
+        assert in_transfer.wait(60)
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(client, "_gather_remote", slow)
+    on_nth_batch(monkeypatch, 1, interrupt)
+    with pytest.raises(KeyboardInterrupt):
+        hc.linkage(X, "ward", executor=client)
+    assert client.submit(abs, -1).result(60) == 1
+
+
 def test_an_error_on_a_worker_names_the_users_rows(client):
     with pytest.raises(ValueError, match="rows 2 and 3 of y is undefined"):
         hc.linkage([[5, 5], [5, 5], [1, 2], [-1, -2]], "average", "braycurtis", executor=client)
