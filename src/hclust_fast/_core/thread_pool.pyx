@@ -214,6 +214,7 @@ cdef class ThreadPool:
             raise
         finally:
             batch.finish()
+            PyErr_CheckSignals()  # or one that came meanwhile would land in the caller's cleanup
 
     def lend(self, crew):
         """Have helpers serve a crew until it is dismissed, at the latest by `__exit__`."""
