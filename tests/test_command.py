@@ -1,13 +1,13 @@
-import csv
 import json
 import re
+import signal
 import subprocess
 import sys
 
-import duckdb
 import numpy as np
 import pandas as pd
 import pytest
+from commands import rows_of, save
 from numpy.testing import assert_allclose
 
 import hclust_fast as hc
@@ -25,19 +25,11 @@ def run(tmp_path, capsys, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
     def command(content, *options, name="in[1].csv"):
-        if callable(content):
-            content(name)
-        else:
-            (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
+        save(content, name)
         defaults = ["--method", "ward", "--scale", "none", "--no-checks", "-o", "out"]
         return main([name, *defaults, *options]), capsys.readouterr().err
 
     return command
-
-
-def rows_of(name):
-    with open(f"out/{name}", encoding="utf-8", newline="") as file:
-        return list(csv.reader(file))
 
 
 def workbook(name):
@@ -57,7 +49,7 @@ def workbook(name):
         ("A title,,\n" + CLEAN, ["--skip-rows", "1"], "in.csv"),
         (CLEAN.replace(",", ";").replace(".", ","), ["--decimal", ","], "in.csv"),
         (CLEAN.encode("utf-16"), ["--encoding", "utf-16"], "in.csv"),
-        (lambda name: duckdb.from_df(TABLE).write_parquet(name), [], "in.parquet"),
+        (TABLE.to_parquet, [], "in.parquet"),
         (workbook, [], "in.xlsx"),
     ],
 )
@@ -111,16 +103,18 @@ def test_choices_by_column(run):
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        ("A title,,\n" + CLEAN, "looks like a title.*--skip-rows"),
-        ("A title,Made in May\na,b\n1,2\n3,4\n5,6\n", "row 1 holds 'a' among numbers.*--skip-rows"),
+        (
+            "A title,Made in May\na,b\n1,2\n3,4\n5,6\n",
+            "row 1 holds 'a', a word among numbers.*--skip-rows",
+        ),
         ("a;b\n1,5;2\n3,5;4\n", "row 1 holds '1,5'.*--decimal"),
         ("1,2\n3,4\n5,7\n", "looks like data.*--no-header"),
-        ("a,b\n1,2\n4,5,9\n6,7,8\n9,1,2\n", "looks like data"),
-        ("a,b,c\n1,2,3\n4,5\n6,7,8\n", "different numbers of fields"),
+        ("a,b\n1,2\n4,5,9\n6,7,8\n9,1,2\n", "line 2 has 2 fields"),
+        ("a,b,c\n1,2,3\n4,5\n6,7,8\n", "line 3 has 2 fields"),
         ("a,b\n1,2\n3,?\n5,6\n", r"column 'b', row 2 holds '\?'"),
         ("a,b\n1,2\n3,\n5,6\n", "column 'b', row 2 is missing.*--missing drop"),
         (CLEAN + "Total,22,61\n", "holds the sums"),
-        ("a,b\r\n1,2\n3,4\r\n5,6\n", "line ends"),
+        ("CustomerID,visits\n1,2\n2,4\n3,2\n", "--id.*--exclude.*--features"),
         ("a,b\n", "no rows"),
         ("", "no rows"),
         ("é,b\n1,2\n3,4\n".encode("latin-1"), "--encoding"),
@@ -174,9 +168,7 @@ def test_a_wrong_option_is_one_line():
 
 
 def indexed_parquet(name):
-    metadata = """{pandas: '{"index_columns": ["customer"]}'}"""
-    table = duckdb.from_df(TABLE.assign(customer=[900, 5, 70, 1]))
-    table.query("saved", f"COPY saved TO '{name}' (KV_METADATA {metadata})")
+    TABLE.set_axis(pd.Index([900, 5, 70, 1], name="customer")).to_parquet(name)
 
 
 @pytest.mark.parametrize(
@@ -212,3 +204,85 @@ def test_real_columns_rows_and_codes_are_kept(run):
 def test_the_default_cut_heeds_min_size(run):
     assert run("x\n0\n1\n2\n10\n11\n12\n99\n", "--method", "single", "--min-size", "3")[0] == 0
     assert [row[1] for row in rows_of("labels.csv")[1:]] == [*"000111", "-1"]
+
+
+def test_the_default_cut_finds_more_than_ten_groups(run):
+    values = (10 * np.arange(14)[:, None] + [0, 0.1, 0.25]).ravel()
+    assert "cut at k = 14" in run("x\n" + "\n".join(map(str, values)), "--method", "average")[1]
+
+
+def test_a_carriage_return_starts_no_formula(run, tmp_path):
+    assert run('id,x\n"a\r=1+1",1\n"\x01=2",2\nb;=3,9\n', "--id", "id", "-k", "2")[0] == 0
+    written = (tmp_path / "out" / "labels.csv").read_bytes()
+    assert written == b'id,cluster\n"a\r=1+1",0\n\'\x01=2,0\n"b;=3",1\n'
+
+
+def test_every_level_of_the_row_names_is_written(run):
+    assert run(",,a\nx,01,2.5\nx,02,3.5\n", "-k", "2")[0] == 0
+    assert rows_of("labels.csv") == [["id", "id_1", "cluster"], ["x", "01", "0"], ["x", "02", "1"]]
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ("--method wrad", "did you mean 'ward'"),
+        ("--metric cosin", "did you mean 'cosine'"),
+        ("--scale zscor", "did you mean 'zscore'"),
+        ("--transform bb=log", "--transform names 'bb'.*did you mean 'b'"),
+        ("--method single --metric jaccard --scale zscore", "--scale none"),
+        ("--similarity 1 --metric cosine", "--similarity .* need --metric precomputed"),
+        ("-k 9", "-k must be"),
+    ],
+)
+def test_errors_name_options_and_the_nearest_name(run, options, message):
+    status, error = run(CLEAN, "--id", "name", *options.split())
+    assert (status, error.count("\n")) == (1, 1)
+    assert re.search(message, error)
+
+
+def test_an_unknown_option_names_the_nearest(run, capsys):
+    with pytest.raises(SystemExit, match="2"):
+        run(CLEAN, "--transpos")
+    assert capsys.readouterr().err.endswith("did you mean --transpose?\n")
+
+
+@pytest.mark.parametrize("name", ["in.npy", "in.xlsx", "in.parquet"])
+def test_a_damaged_file_is_one_line(run, tmp_path, name):
+    writers = {"npy": lambda name: np.save(name, POINTS), "xlsx": TABLE.to_excel}
+    save(writers.get(name[3:], TABLE.to_parquet), name)
+    whole, statuses = (tmp_path / name).read_bytes(), []
+    for place in range(8, len(whole), len(whole) // 24):
+        damaged = whole[:place] + b"(\xff'" + whole[place + 3 :]
+        status, error = run(
+            damaged, "--features", "0" if "npy" in name else "a", "-k", "1", name=name
+        )
+        statuses.append(status)
+        assert status == 0 or error.count("\n") == 1
+    assert 1 in statuses
+
+
+@pytest.mark.skipif(not hasattr(signal, "SIGXFSZ"), reason="needs a limit on the size of files")
+def test_a_full_disk_is_one_line(run, tmp_path):
+    resource = pytest.importorskip("resource")
+    save("x\n" + "1\n2\n" * 5000, "in.csv")
+    before = resource.getrlimit(resource.RLIMIT_FSIZE)
+    code = f"""import resource, sys
+from hclust_fast._command.main import main
+import hclust_fast._analysis.report
+resource.setrlimit(resource.RLIMIT_FSIZE, (20_000, {before[1]}))
+sys.exit(main())"""
+    options = [
+        "in.csv",
+        "--method",
+        "ward",
+        "--scale",
+        "none",
+        "-k",
+        "2",
+        "--no-checks",
+        "-o",
+        "out",
+    ]
+    result = subprocess.run([sys.executable, "-P", "-c", code, *options], capture_output=True)
+    assert (result.returncode, result.stderr.count(b"\n")) == (1, 1)
+    assert not (tmp_path / "out").exists()

@@ -1,168 +1,158 @@
-"""Turns a file's cells into a typed table, and stops where the file could mean two things."""
+"""Turns columns of text into numbers, booleans or categories, and stops where that is unclear."""
 
-import argparse
 import re
-from collections.abc import Callable
+import unicodedata
+from collections.abc import Iterable, Mapping
+from itertools import chain, islice
 from typing import Any
 
-import duckdb
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
-Note = Callable[[str], None]
+from .._arrays import Array, Floats
+from .._names import shown
+from .header import GAPS, NUMBER, Note
 
-_GAPS = ("", "NA", "N/A", "n/a", "NaN", "nan", "null", "NULL", "#N/A")
+TEXT = pa.large_string()
 
-
-def _unnamed(names: list[str]) -> list[str]:
-    """Those that DuckDB made up from their places."""
-    return [name for place, name in enumerate(names) if re.fullmatch(rf"column0*{place}|\s*", name)]
-
-
-def with_row_names(
-    frame: pd.DataFrame, index: list[str], options: argparse.Namespace, note: Note
-) -> pd.DataFrame:
-    """`index` lists the columns in which a program saved its row names. They are no features."""
-    names = list(frame.columns)
-    if options.id is not None and options.id not in names:
-        raise ValueError(
-            f"--id names {options.id!r}, not one of the columns: {', '.join(names[:20])}"
-        )
-    column = options.id or next(iter(index), None)
-    index = [name for name in index if name not in (chosen_features(options.features, names) or ())]
-    if set(index) - {options.id}:
-        note(f"saved row names are not clustered: {', '.join(index)}")
-    if column is None:
-        return frame.set_axis(pd.RangeIndex(1, len(frame) + 1, name="row"))
-    ids = pd.Index(
-        frame[column], name="id" if column in (*_unnamed(names), "__index_level_0__") else column
-    )
-    return frame.drop(columns=[*index, options.id], errors="ignore").set_axis(ids)
+_CELLS_AT_A_TIME = 1 << 18
+_TIME = r"\d+:\d\d(:\d\d(\.\d+)?)?( ?(Z|UTC|[AP]M|[-+]\d\d:?\d*))?"
+# Columns whose words all have one of these forms are not categories, unless --kind says so.
+_NOT_CATEGORIES = {
+    rf"(\d{{4}}[-/]\d\d?[-/]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{{4}})([T ]{_TIME})?|{_TIME}": (
+        "a date or time; convert the column to numbers, pass --exclude {name}"
+    ),
+    r"[-+\x{2212}]?[\d.,' \xa0\x{202f}]*\d[.,]?([eE][-+]?\d+)?": (
+        "which is not a plain number; pass --decimal with the file's decimal mark, remove any "
+        "thousands separators"
+    ),
+    r"-?[$€£] ?[\d.,]*\d|-?[\d.,]*\d( ?[%€]| [\pL/°]{1,4})|-?\d+\.\d+[\pL/°]{1,4}": (
+        "a number with a unit; remove the units"
+    ),
+}
 
 
-def _quoted(name: str) -> str:
-    return '"' + name.replace('"', '""') + '"'
+def table_of_rows(rows: Iterable[list[str]], width: int) -> pa.Table:
+    """Each row has `width` cells."""
+    cells, parts = chain.from_iterable(rows), []
+    while part := list(islice(cells, _CELLS_AT_A_TIME)):
+        parts.append(pa.array(part, TEXT))
+    return table_of_cells(pa.chunked_array(parts, TEXT), width)
 
 
-def _fetch(
-    cells: duckdb.DuckDBPyRelation, decimal: str, as_text: set[str]
-) -> tuple[dict[str, Any], pd.DataFrame]:
-    """Every column as numbers. Text is slow to fetch, so only where it is wanted or they fail."""
-    # DuckDB moves the cast of a bare column into its reader, where it raises.
-    text = "trim({})" if decimal == "." else "translate({}, ',.', '.!')"
-    casts = (f"TRY_CAST({text.format(_quoted(name))} AS DOUBLE)" for name in cells.columns)
-    parsed = cells.project(", ".join(casts)).fetchnumpy().values()
-    numbers = dict(zip(cells.columns, (np.ma.filled(each, np.nan) for each in parsed), strict=True))
-    unclear = [name for name, each in numbers.items() if name in as_text or np.isnan(each).any()]
-    if not unclear:
-        return numbers, pd.DataFrame(index=range(len(numbers[cells.columns[0]])))
-    texts = cells.project(", ".join(f"coalesce(trim({_quoted(name)}), '')" for name in unclear))
-    return numbers, texts.df().set_axis(unclear, axis=1)
+def table_of_cells(cells: pa.ChunkedArray, width: int) -> pa.Table:
+    """`cells` holds one row after another."""
+    count = len(cells) // width
+    by_column = cells.take(np.arange(len(cells)).reshape(count, width).T.ravel())
+    columns = [by_column.slice(place * count, count) for place in range(width)]
+    return pa.table(columns, [""] * width)
 
 
-def typed(
-    cells: duckdb.DuckDBPyRelation, options: argparse.Namespace, decimal: str, note: Note
-) -> pd.DataFrame:
-    """Numbers where a column holds them, and otherwise text. Ids stay as they were written."""
-    unnamed, kinds = _unnamed(cells.columns), dict(options.kind)
-    nominal = (name for name, kind in kinds.items() if kind == "nominal")
-    numbers, texts = _fetch(cells, decimal, {options.id, *nominal, *unnamed[:1]})
-    is_row = (texts != "").any(axis=1).to_numpy() | (texts.shape[1] < len(numbers))
-    if not is_row.any():
-        raise ValueError(f"{options.input} has no rows of data")
-    if not is_row.all():
-        note(f"passed over {np.count_nonzero(~is_row):,} empty rows")
-        texts = texts[is_row].reset_index(drop=True)
-        numbers = {name: values[is_row] for name, values in numbers.items()}
-    for name in set(unnamed) & set(texts):
-        if (texts[name] == "").all():
-            del numbers[name]
-
-    names = list(numbers)
-    if options.header is None:
-        numeric = {name: each for name, each in numbers.items() if np.isfinite(each).mean() >= 0.5}
-        _check_header(names, unnamed, numeric, options)
-    _check_last_row(texts.iloc[-1], list(numbers.values()))
-    has_index = names[0] in unnamed and options.header is not False and len(names) > 1
-    index = names[:1] if has_index else []
-    wanted = chosen_features(options.features, names) or names[len(index) :]
-    for name in (name for name in names if name in texts):
-        if name in wanted and name != options.id:
-            numbers[name] = _column(texts[name], numbers[name], kinds.get(name))
-        else:
-            numbers[name] = texts[name]
-    return with_row_names(pd.DataFrame(numbers, copy=False), index, options, note)
+def named(cells: pa.Table, names: list[str]) -> pa.Table:
+    """A header that is one name short lacks that of the row names, or the rows end in a comma."""
+    if len(names) < cells.num_columns:
+        names = [*names, ""] if is_blank(cells.column(len(names))).all() else ["", *names]
+    return cells.rename_columns(names)
 
 
-def chosen_features(given: list[str] | None, names: list[Any]) -> list[Any] | None:
-    """A comma separates names, unless it is part of one."""
-    if given is None:
+def is_blank(texts: pa.ChunkedArray) -> Array:
+    return np.asarray(pc.or_(pc.equal(texts, ""), pc.utf8_is_space(texts)))
+
+
+def as_numbers(columns: list[pa.ChunkedArray], decimal: str) -> tuple[Floats, Array]:
+    """The values, with a row for each column, and which cells are neither numbers nor missing."""
+    count = len(columns[0])
+    values = np.empty((len(columns), count))
+    is_word = np.zeros(values.shape, bool)
+    step = _CELLS_AT_A_TIME // max(count, 1) + 1
+    for start in range(0, len(columns), step):
+        some = slice(start, start + step)
+        cells = pa.chunked_array([part for each in columns[some] for part in each.chunks], TEXT)
+        values[some].reshape(-1)[:], is_word[some].reshape(-1)[:] = _parse(cells, decimal)
+    return values, is_word
+
+
+def _parse(cells: pa.ChunkedArray, decimal: str) -> tuple[Floats, Array | bool]:
+    if cells.num_chunks > 64:  # each call costs about a microsecond for each chunk
+        cells = cells.combine_chunks()
+    if decimal == ",":  # a point is then no part of a number
+        cells = pc.replace_substring(pc.replace_substring(cells, ".", "!"), ",", ".")
+    if (values := _cast(cells)) is not None and not np.isnan(values).any():
+        return values, False
+    cells = pc.utf8_trim_whitespace(cells)
+    is_gap = pc.is_in(cells, pa.array(GAPS, TEXT))
+    if (values := _cast(pc.if_else(is_gap, None, cells))) is None:
+        is_number = pc.match_substring_regex(cells, rf"^({NUMBER}|[-+]?(?i:inf|infinity))$")
+        values = _cast(pc.if_else(is_number, cells, None))
+    assert values is not None
+    return values, np.isnan(values) & ~np.asarray(is_gap)
+
+
+def _cast(cells: pa.ChunkedArray) -> Floats | None:
+    try:
+        pc.cast(cells[:64], pa.float64())  # failing is slow, so find out on a few
+        return np.asarray(pc.cast(cells, pa.float64()))
+    except pa.ArrowInvalid:
         return None
-    by_text = {str(name): name for name in names}
-    texts = (text for item in given for text in ([item] if item in by_text else item.split(",")))
-    return [by_text.get(text.strip(), text) for text in texts]
 
 
-def _check_header(
-    names: list[str], unnamed: list[str], numeric: dict[str, Any], options: argparse.Namespace
-) -> None:
-    if len(names) == 1 and options.delimiter is None and re.search("[,;\t]", names[0]):
-        raise ValueError(
-            f"the lines of {options.input} have different numbers of fields, so they were read as "
-            "one column; mend or remove the odd ones, such as a note or a line of spaces"
-        )
-    if len(names) > 1 and set(names[1:]) <= set(unnamed):
-        raise ValueError(
-            f"the first line, {names[0]!r}, looks like a title and not like the names of the "
-            "columns; pass --skip-rows with the number of lines above the header"
-        )
-    is_number = [
-        re.fullmatch(r"[-+]?[\d.,]+([eE][-+]?\d+)?(_\d+)?|NA|NaN", name) or name in unnamed
-        for name in numeric
-    ]
-    # pandas numbers columns that have no names. Above fractions, those numbers are no data.
-    is_counting = [name for name in names if name not in unnamed] == [
-        str(place) for place in range(len(names) - bool(names[0] in unnamed))
-    ]
-    if (
-        numeric
-        and all(is_number)
-        and not (
-            is_counting and any((np.modf(values[:99])[0] > 0).any() for values in numeric.values())
-        )
-    ):
-        raise ValueError(
-            f"the header was read as {', '.join(names[:6])}, which looks like data; pass "
-            "--header if it is the header, --no-header if there is none, or --delimiter if it was "
-            "split wrongly"
-        )
+def typed(table: pa.Table, decimal: str, kinds: Mapping[str, str], note: Note) -> pd.DataFrame:
+    """Numbers where a column holds them, and otherwise booleans or text."""
+    names, columns = table.column_names, table.columns
+    values, is_word = as_numbers(columns, decimal)
+    has_words = np.asarray(is_word.any(axis=1))
+    others = {
+        place: _from_words(name, columns[place], is_word[place], kinds.get(name), note)
+        for place, name in enumerate(names)
+        if has_words[place] or kinds.get(name) == "nominal"
+    }
+    frame = pd.DataFrame(values.T, copy=False)
+    if others:
+        frame = pd.concat([frame.drop(columns=list(others)), pd.DataFrame(others)], axis=1)
+        frame = frame.sort_index(axis=1)
+    return frame.set_axis(names, axis=1)
 
 
-def _check_last_row(texts: pd.Series, columns: list[Any]) -> None:
-    words = [text for text in texts if re.fullmatch(r"(grand )?(totals?|sum):?", text.lower())]
-    if words and any(np.isclose(np.nansum(values[:-1]), values[-1], 1e-3) for values in columns):
-        raise ValueError(f"the last row, {words[0]!r}, holds the sums of the others; remove it")
-
-
-def _column(texts: pd.Series, values: np.ndarray[Any, Any], kind: str | None) -> Any:
-    is_gap = texts.isin(_GAPS).to_numpy()
+def _from_words(
+    name: str, texts: pa.ChunkedArray, is_word: Array, kind: str | None, note: Note
+) -> Any:
+    categories = _categories(name, texts, note)
     if kind == "nominal":
-        return texts.mask(is_gap)
-    is_word = np.isnan(values) & ~is_gap
-    if not is_word.any():
-        return values
-    words, texts = texts[is_word], texts.mask(is_gap)
-    if is_word.sum() == (~is_gap).sum() and words.str.lower().isin(("true", "false")).all():
-        return texts.str.lower().map({"true": True, "false": False}).astype("boolean")
-    where = f"column {texts.name!r}, row {is_word.argmax() + 1} holds {words.iloc[0]!r}"
-    if words.str.fullmatch(r"[-+]?[\d.,' \xa0]*\d[\d.,' \xa0]*([eE][-+]?\d+)?").all():
+        return categories
+    words = pc.utf8_trim_whitespace(pc.unique(texts.filter(is_word)))
+    known = np.count_nonzero(categories.notna())
+    if is_word.sum() == known and _all_match(words, "(?i:true|false)"):
+        return categories.str.strip().str.lower().map({"true": True, "false": False})
+    causes = [cause for form, cause in _NOT_CATEGORIES.items() if _all_match(words, form)]
+    if 2 * is_word.sum() <= known:
+        causes.append("a word among numbers; correct it, pass --skip-rows if it is the header")
+    if causes:
+        option = name if re.fullmatch(r"\w{1,40}", name) else "COLUMN"
         raise ValueError(
-            f"{where}; pass --decimal with the file's decimal mark, such as --decimal ',', and "
-            "remove any thousands separators"
+            f"column {shown(name)}, row {is_word.argmax() + 1:,} holds {shown(words[0].as_py())}, "
+            f"{causes[0].format(name=option)}, or pass --metric gower --kind {option}=nominal"
         )
-    if 2 * is_word.sum() <= (~is_gap).sum():
-        raise ValueError(
-            f"{where} among numbers; correct it, pass --skip-rows if it is the header, or pass "
-            f"--metric gower --kind {texts.name}=nominal if these are categories"
-        )
-    return texts
+    return categories
+
+
+def _all_match(words: pa.Array, form: str) -> bool:
+    return bool(pc.all(pc.match_substring_regex(words, f"^({form})$")).as_py())
+
+
+def _categories(name: str, texts: pa.ChunkedArray, note: Note) -> pd.Series:
+    """Texts that look the same are one category, which keeps its most common spelling."""
+    encoded = pc.dictionary_encode(texts.combine_chunks())
+    codes, levels = np.asarray(encoded.indices), encoded.dictionary.to_pylist()
+    spellings: dict[str, str | None] = dict.fromkeys(GAPS)
+    for code in np.argsort(-np.bincount(codes), kind="stable").tolist():
+        text = levels[code]
+        levels[code] = spellings.setdefault(unicodedata.normalize("NFC", text.strip()), text)
+    folded: dict[str, str] = {}
+    for text in filter(None, islice(spellings.values(), 1000)):
+        key = unicodedata.normalize("NFKC", text).casefold().strip().rstrip(".")
+        if (like := folded.setdefault(key, text)) != text:
+            note(f"in column {shown(name)}, {shown(text)} and {shown(like)} are two categories")
+            break
+    return pd.Series(np.array(levels, object)[codes], dtype=object)

@@ -5,7 +5,6 @@ import contextlib
 import gc
 import importlib
 import importlib.util
-import re
 import signal
 import sys
 from collections.abc import Callable, Sequence
@@ -13,21 +12,13 @@ from typing import Any
 
 import hclust_fast as hc
 
+from .._extras import needs_extra
 from .._team import side_by_side
-from .options import parser
+from .columns import resolved
+from .messages import in_options, printable, say
+from .options import parse
 
-# The library's errors name its arguments. Here they have to name options.
-_AS_OPTIONS = (
-    (r"\b(missing|metric|scale)='(\w+)'", r"--\1 \2"),
-    (r"out of features, convert it,", "out of --features, name it with --id, convert it,"),
-    (r"^(features|scale|transform|missing|workers) ", r"--\1 "),
-    (r"\bfeature_weights\b", "--feature-weight"),
-    (r"^unexpected argument 'p'.*", "--p needs --metric minkowski"),
-    (r"^unexpected argument 'kinds'.*", "--kind needs --metric gower"),
-    (r"^kinds ", "--kind "),
-    (r"\b(max|min)_(memory|size)\b(?!')", r"--\1-\2"),
-    (r"^y ", "the table "),
-)
+_PACKAGES = ("pandas", "pyarrow", "matplotlib", "openpyxl")
 
 
 def script() -> int:
@@ -43,37 +34,20 @@ def script() -> int:
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    options = parser().parse_args(arguments)
+    options = parse(sys.argv[1:] if arguments is None else arguments)
     before = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
-        _run(options)
+        with needs_extra("analysis", *_PACKAGES, user="the command"):
+            _run(options)
     except KeyboardInterrupt:
-        _note("interrupted; nothing was written")
+        say("interrupted; nothing was written")
         return 130
-    except ImportError as error:
-        _note(
-            f"{error}; the command needs the extra 'analysis': pip install 'hclust_fast[analysis]'"
-        )
-        return 1
-    except (ValueError, TypeError, MemoryError, OSError, RuntimeError) as error:
-        message = " ".join(str(error).split()) or "out of memory"
-        for pattern, option in _AS_OPTIONS:
-            message = re.sub(pattern, option, message)
-        _note(message)
+    except (ValueError, TypeError, MemoryError, OSError, RuntimeError, ImportError) as error:
+        say(in_options(str(error)) or "out of memory")
         return 1
     finally:
         signal.signal(signal.SIGTERM, before)
     return 0
-
-
-def _note(text: str) -> None:
-    print(f"hclust-fast: {_printable(text)}", file=sys.stderr)
-
-
-def _printable(text: str) -> str:
-    """Names from the file must not steer the terminal."""
-    text = re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]", "?", text)
-    return text.encode(sys.stdout.encoding, "replace").decode(sys.stdout.encoding)
 
 
 def _run(options: argparse.Namespace) -> None:
@@ -82,35 +56,36 @@ def _run(options: argparse.Namespace) -> None:
 
     notes: list[str] = []  # held back, so that an error is one line
     with draft_of(options.output, options.input) as draft:
-        table = read_input(options, notes.append)
+        table, chosen = read_input(options, notes.append)
         # Loading matplotlib takes as long as a small job, so it goes on beside the job.
         groups, _ = side_by_side(
-            lambda: _group(table, options, notes.append),
+            lambda: _group(table, chosen, options, notes.append),
             lambda: importlib.import_module("hclust_fast._analysis.report"),
         )
         write_all(groups, draft, options.checks)
     for note in notes:
-        _note(note)
-    print(_printable(f"{groups!r}\nWritten to {options.output}"))
+        say(note)
+    print(printable(f"{groups!r}\nWritten to {options.output}"), flush=True)
 
 
-def _group(table: Any, options: argparse.Namespace, note: Callable[[str], None]) -> "hc.Groups":
-    from .cells import chosen_features
-
+def _group(
+    table: Any, chosen: dict[str, Any], options: argparse.Namespace, note: Callable[[str], None]
+) -> "hc.Groups":
     names = list(getattr(table, "columns", range(table.shape[-1] if table.ndim == 2 else 0)))
-    features = chosen_features(options.features, names)
-    settings = _settings(options, names if features is None else features)
+    excluded = set(chosen.get("exclude", ()))
+    features = [name for name in chosen.get("features", names) if name not in excluded]
     with _client(options.scheduler) as executor:
         tree = hc.cluster(
-            table, options.method, metric=options.metric, features=features,
-            missing=options.missing, workers=options.workers, max_memory=options.max_memory,
+            table, options.method, metric=options.metric, missing=options.missing,
+            similarity=options.similarity, symmetrize=options.symmetrize, workers=options.workers,
             progress=sys.stderr.isatty() if options.progress is None else options.progress,
-            executor=executor, **settings,
+            max_memory=options.max_memory, executor=executor, **chosen,
+            **_settings(options, features),
         )  # fmt: skip
     if options.k is not None or options.height is not None:
         return tree.cut(options.k, height=options.height, min_size=options.min_size)
-    groups = _best_cut(tree, options.min_size)
-    note(f"cut at k = {groups.k}, by the silhouettes up to 10; -k sets another")
+    groups = tree._best_cut(options.min_size)
+    note(f"cut at k = {groups.k}, which has the best silhouette of those tried; -k sets another")
     return groups
 
 
@@ -125,27 +100,17 @@ def _client(address: str | None) -> contextlib.AbstractContextManager[Any]:
     return contextlib.closing(client)
 
 
-def _best_cut(tree: "hc.Tree", min_size: int | None) -> "hc.Groups":
-    if min_size is None:
-        silhouettes = tree.suggest_k()["silhouette"].dropna()
-        return tree.cut(int(silhouettes.idxmax()) if len(silhouettes) else 1)
-    cuts = [tree.cut(1, min_size=min_size)]
-    with contextlib.suppress(ValueError):  # past the largest k attainable
-        for k in range(2, 11):
-            cuts.append(tree.cut(k, min_size=min_size))
-    return max(cuts[1:] or cuts, key=lambda groups: groups.scores()["silhouette"])
-
-
 def _settings(options: argparse.Namespace, features: list[Any]) -> dict[str, Any]:
-    by_text = {str(name): name for name in features}
+    """The arguments of `cluster` that take a value for each feature, and minkowski's p."""
     settings: dict[str, Any] = {} if options.p is None else {"p": options.p}
-    for argument, given in (
-        ("scale", options.scale),
-        ("transform", options.transform),
-        ("feature_weights", options.feature_weight),
-        ("kinds", options.kind),
+    for argument, option, given in (
+        ("scale", "--scale", options.scale),
+        ("transform", "--transform", options.transform),
+        ("feature_weights", "--feature-weight", options.feature_weight),
+        ("kinds", "--kind", options.kind),
     ):
-        named = {by_text.get(column, column): value for column, value in given if column}
+        by_text = {column: value for column, value in given if column}
+        named = dict(zip(resolved(by_text, features, option), by_text.values(), strict=True))
         for_all = [value for column, value in given if not column][-1:]
         if for_all and not named and argument in ("scale", "transform"):
             settings[argument] = for_all[0]

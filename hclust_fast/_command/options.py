@@ -1,7 +1,9 @@
 """The command's options."""
 
 import argparse
-from collections.abc import Callable
+import difflib
+import re
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -32,14 +34,52 @@ def _setting(convert: Callable[[str], Any], form: str) -> Callable[[str], tuple[
     return read
 
 
-def parser() -> argparse.ArgumentParser:
+def _count(text: str) -> int:
+    if not text.isdecimal():
+        raise argparse.ArgumentTypeError(f"expected a whole number of 0 or more, not {text!r}")
+    return int(text)
+
+
+def _delimiter(text: str) -> str:
+    text = {r"\t": "\t", "tab": "\t", "space": " "}.get(text, text)
+    if len(text) != 1 or text in '"\r\n':
+        raise argparse.ArgumentTypeError(f"expected one character, tab or space, not {text!r}")
+    return text
+
+
+def _encoding(name: str) -> str:
+    try:
+        "a".encode(name)
+    except (LookupError, ValueError):
+        raise argparse.ArgumentTypeError(
+            f"Python knows no encoding {name!r}; usual ones are utf-8, cp1252 and utf-16"
+        ) from None
+    return name
+
+
+def parse(arguments: Sequence[str]) -> argparse.Namespace:
+    """Exits with status 2, and one line, if an option is wrong."""
+    parser = _parser()
+    options = [text.partition("=")[0] for text in arguments if re.match(r"--\w", text)]
+    known = set(re.findall(r"--[\w-]+", parser.format_usage())) | {"--help", "--output"}
+    for option in (option for option in options if option not in known and "--" not in arguments):
+        longer = sorted(name for name in known if name.startswith(option))
+        nearest = longer or difflib.get_close_matches(option, known, 1)
+        hint = f"did you mean {nearest[0]}?" if nearest else "see --help"
+        parser.exit(2, f"{parser.prog}: unknown option {option}; {hint}\n")
+    return parser.parse_args(arguments)
+
+
+def _parser() -> argparse.ArgumentParser:
     parser = _Parser(
         prog="hclust-fast",
         description="Cluster the rows of a table. Writes labels.csv, linkage.npy, summary.csv, "
         "record.json and report.html.",
         allow_abbrev=False,
     )
-    parser.add_argument("input", type=Path, metavar="INPUT", help="CSV, TSV, Parquet, xlsx or .npy")
+    parser.add_argument(
+        "input", type=Path, metavar="INPUT", help="delimited text, Parquet, xlsx, .npy or PHYLIP"
+    )
     parser.add_argument("-o", "--output", type=Path, required=True, metavar="FOLDER")
     parser.add_argument("--version", action=_Version, nargs=0, help="show the version and exit")
 
@@ -62,17 +102,15 @@ def parser() -> argparse.ArgumentParser:
     )
     add(
         "--metric",
+        type=str.lower,
         metavar="M",
         help="euclidean by default; gower for text; precomputed for distances",
     )
     add("--p", type=float, help="minkowski's power")
-    add(
-        "--features",
-        nargs="+",
-        action="extend",
-        metavar="COLUMN",
-        help="the columns to use, apart or with commas; all by default",
-    )
+    columns: dict[str, Any] = {"nargs": "+", "action": "extend", "metavar": "COLUMN"}
+    add("--features", **columns, help="the columns to use, apart or with commas; all by default")
+    add("--exclude", **columns, help="columns to leave out")
+    add("--transpose", action="store_true", help="cluster the file's columns, not its rows")
     add("--id", metavar="COLUMN", help="names the rows, and is not a feature")
     add("--transform", type=how, metavar="[COLUMN=]T", **by_column, help="log, log1p or sqrt")
     add(
@@ -96,8 +134,13 @@ def parser() -> argparse.ArgumentParser:
         help="what a gap leads to; error by default",
     )
 
+    add = parser.add_argument_group("distances", "Both imply --metric precomputed.").add_argument
+    add("--similarity", type=float, metavar="TOP", help="the distance is TOP less the value")
+    add("--symmetrize", choices=("mean", "min", "max"), help="combines a pair's two directions")
+
     cut = parser.add_argument_group(
-        "cut", "By default, at the k from 2 to 10 with the highest silhouette."
+        "cut",
+        "By default, at the best silhouette among k = 2 to 10 and the largest gaps in height.",
     )
     where = cut.add_mutually_exclusive_group()
     where.add_argument("-k", type=int, help="the number of clusters")
@@ -108,16 +151,15 @@ def parser() -> argparse.ArgumentParser:
 
     add = parser.add_argument_group("reading").add_argument
     yes_or_no = argparse.BooleanOptionalAction
+    formats = ("text", "parquet", "xlsx", "npy", "phylip")
+    add("--format", choices=formats, help="from the file's suffix by default")
     add("--header", action=yes_or_no, help="whether the first row names the columns")
-    add("--skip-rows", type=int, metavar="N", help="lines above the header")
-    add("--delimiter", metavar="CHARACTER", help="found from the file by default")
+    add("--skip-rows", type=_count, metavar="N", help="lines above the header")
+    add("--skip-footer", type=_count, default=0, metavar="N", help="filled lines below the table")
+    add("--delimiter", type=_delimiter, metavar="CHARACTER", help="found from the file by default")
+    add("--quotes", action=yes_or_no, help="whether double quotes enclose fields")
     add("--decimal", default=".", choices=(".", ","), metavar="MARK", help="'.' by default, or ','")
-    add(
-        "--encoding",
-        default="utf-8",
-        choices=("utf-8", "utf-16", "latin-1"),
-        help="utf-8 by default",
-    )
+    add("--encoding", type=_encoding, default="utf-8", metavar="NAME", help="utf-8 by default")
     add("--sheet", metavar="NAME", help="of a workbook; the first by default")
 
     add = parser.add_argument_group("running").add_argument

@@ -1,26 +1,21 @@
 """Writes the five files, so that a run which fails leaves the earlier ones whole."""
 
 import contextlib
-import csv
 import json
-import re
 import signal
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
-import duckdb
 import numpy as np
-import pandas as pd
 
 import hclust_fast as hc
 
 from .._interrupts import INTERRUPTS, handled_by
 from .._team import side_by_side
+from .csv_output import write_csv
 
 FILES = ("labels.csv", "linkage.npy", "summary.csv", "record.json", "report.html")
-_FORMULA = re.compile(r"(?![-+]?\d*\.?\d+$)\s*[-+=@\t\r]")
 
 
 @contextlib.contextmanager
@@ -56,28 +51,12 @@ def write_all(groups: "hc.Groups", folder: Path, checks: bool | None) -> None:
 
 
 def _write_tables(groups: "hc.Groups", folder: Path) -> None:
-    _write_labels(groups.labels, folder / "labels.csv")
+    labels = groups.labels
+    names = [
+        "id" if str(name).lower() == "cluster" else name or "row" for name in labels.index.names
+    ]
+    write_csv(labels.rename_axis(names).to_frame(), folder / "labels.csv")
     np.save(folder / "linkage.npy", groups.tree.Z)
-    summary = groups.summary()
-    with (folder / "summary.csv").open("w", encoding="utf-8", newline="") as file:
-        rows = [("cluster", *summary.columns), *summary.itertuples()]
-        csv.writer(file, lineterminator="\n").writerows(map(_as_text, row) for row in rows)
+    write_csv(groups.summary(), folder / "summary.csv")
     entries = (f" {json.dumps(key)}: {json.dumps(value)}" for key, value in groups.record().items())
     (folder / "record.json").write_text("{\n" + ",\n".join(entries) + "\n}\n")
-
-
-def _write_labels(labels: pd.Series, path: Path) -> None:
-    ids, name = labels.index, _as_text(labels.index.name or "row")
-    if ids.dtype.kind not in "iuf":
-        ids = ids.astype("string").map(_as_text)
-    table = pd.DataFrame(
-        {"id" if name.lower() == "cluster" else name: ids, "cluster": labels.to_numpy()}
-    )
-    duckdb.connect().from_df(table).write_csv(str(path.resolve()))
-
-
-def _as_text(value: Any) -> Any:
-    """A spreadsheet would run text that starts like a formula."""
-    if isinstance(value, str):
-        return "'" + value if _FORMULA.match(value) else value
-    return None if pd.isna(value) else value

@@ -1,0 +1,75 @@
+"""Writes a frame as CSV in which text stays text.
+
+Arrow's writer would quote every name, which trips tools such as `join`, and Python's leaves a lone
+carriage return unquoted, which a spreadsheet takes for the start of a row.
+"""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from .cells import TEXT
+from .header import NUMBER
+
+_FORMULA = r"^[\t\r]|^[\s\x00-\x1f]*[-+=@]"
+# Some spreadsheets also split a line at tabs or semicolons.
+_NEEDS_QUOTES = r'[",\r\n]|[;\t]\s*[-+=@]'
+
+
+def write_csv(frame: pd.DataFrame, path: Path) -> None:
+    """With the index in front. A missing value is an empty field."""
+    header = _fields(pd.Index([*frame.index.names, *frame.columns]).map(str))
+    columns = [_fields(frame.index.get_level_values(level)) for level in range(frame.index.nlevels)]
+    # Neighbouring columns of floats are written together, as there may be 40,000 of them.
+    is_float = np.array([dtype.kind == "f" for dtype in frame.dtypes])
+    starts = np.flatnonzero(~(is_float & np.append(False, is_float[:-1])))
+    for start, stop in zip(starts, [*starts[1:], len(is_float)], strict=True):
+        if is_float[start]:
+            columns.append(_floats(frame.iloc[:, start:stop].to_numpy()))
+        else:
+            columns.append(_fields(frame.iloc[:, start]))
+    lines = pc.binary_join_element_wise(*columns, _text(","))
+    with path.open("wb") as file:
+        for texts, separator in ((header, ","), (lines, "\n")):
+            if len(texts):
+                file.write(_joined(texts, len(texts), separator)[0].as_buffer())
+                file.write(b"\n")
+
+
+def _text(value: str) -> pa.Scalar:
+    return pa.scalar(value, TEXT)
+
+
+def _joined(texts: pa.Array, count: int, separator: str) -> pa.Array:
+    """Each run of `count` texts as one."""
+    runs = pa.LargeListArray.from_arrays(np.arange(0, len(texts) + 1, count), texts)
+    return pc.binary_join(runs, _text(separator))
+
+
+def _floats(values: Any) -> pa.Array:
+    texts = pc.cast(pa.array(values.ravel(), from_pandas=True), TEXT).fill_null("")
+    return _joined(pc.replace_substring_regex(texts, r"^-?\d+$", r"\0.0"), values.shape[1], ",")
+
+
+def _fields(values: pd.Index | pd.Series) -> pa.Array:
+    if values.dtype == object:
+        values = values.map(str, na_action="ignore")
+    texts = pc.cast(pa.array(values, from_pandas=True), TEXT).fill_null("")
+    texts = texts.combine_chunks() if isinstance(texts, pa.ChunkedArray) else texts
+    if values.dtype.kind in "iu":
+        return texts
+    if pc.any(is_formula := pc.match_substring_regex(texts, _FORMULA)).as_py():
+        is_formula = pc.and_not(is_formula, pc.match_substring_regex(texts, f"^{NUMBER}$"))
+        texts = pc.if_else(is_formula, _between("'", texts, ""), texts)
+    if pc.any(needs_quotes := pc.match_substring_regex(texts, _NEEDS_QUOTES)).as_py():
+        quoted = _between('"', pc.replace_substring(texts, '"', '""'), '"')
+        texts = pc.if_else(needs_quotes, quoted, texts)
+    return texts
+
+
+def _between(before: str, texts: pa.Array, after: str) -> pa.Array:
+    return pc.binary_join_element_wise(_text(before), texts, _text(after), _text(""))
