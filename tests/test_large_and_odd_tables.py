@@ -136,8 +136,7 @@ def test_one_huge_cell_does_not_move_the_fitted_scaling(row, scale):
 )
 def test_unprintable_characters_stay_visible(tmp_path, character, shown):
     rows = pd.Index([f"row{character}{i}" for i in range(6)], object)
-    inside = character.encode(errors="ignore").decode()  # pandas 3 cannot code such categories
-    kinds = pd.Series([f"kind{inside}{i // 3}" for i in range(6)], rows, object)
+    kinds = pd.Series([f"kind{character}{i // 3}" for i in range(6)], rows, object)
     table = pd.DataFrame({"x": pd.Series([1.0, 2, 3, 8, 9, 11], rows), "kind": kinds})
     table.columns = pd.Index([f"x{character}", "kind"], object)
     groups = hc.cluster(table, "average", "none", "gower").cut(2)
@@ -145,7 +144,7 @@ def test_unprintable_characters_stay_visible(tmp_path, character, shown):
     page = (tmp_path / "report.html").read_bytes().decode()
     assert character not in page + repr(groups) + groups._repr_html_() + repr(groups.tree)
     assert f"x{shown}" in page
-    assert f"kind{shown * len(inside)}1" in page
+    assert f"kind{shown}1" in page
     assert groups.predict(table).tolist() == [0, 0, 0, 1, 1, 1]
     pictures = re.findall(r'base64,([^"]+)', page)
     assert len(pictures) == 2

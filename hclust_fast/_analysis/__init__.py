@@ -1,4 +1,4 @@
-"""From a table to a defensible grouping. This layer calls only the public core."""
+"""From a table to a defensible grouping. This layer clusters only through the public functions."""
 
 try:
     import pandas  # noqa: F401

@@ -80,7 +80,7 @@ def _alternatives(space: Space) -> Iterator[tuple[str, str, Choices]]:
 
 def sensitivity(groups: Groups, sample: int | None) -> pd.DataFrame:
     space, rule = groups.tree._space, _at_equal_k(groups)
-    rows = scores.sample_rows(len(space), sample)
+    rows = scores.sample_of_clusters(groups._labels, sample, rule.min_size)
     # Another linkage may take far longer than this one. On a sample, both are fitted to it.
     on_sample = groups._labels
     if rows is not None:

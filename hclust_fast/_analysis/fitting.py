@@ -11,7 +11,7 @@ import pandas as pd
 import hclust_fast as hc
 
 from .choices import Choices, Metric, metric_name, read_choices, scaling_fault
-from .distances import naming_pairs, read_distances, refuse_square_names, refuse_square_values
+from .distances import read_distances, refuse_square_names, refuse_square_values
 from .ids import refuse_id_names, refuse_row_counts
 from .space import Space
 from .table import Array, Table, as_frame, check_names, read_table, refuse_dates_among_text
@@ -99,7 +99,7 @@ def cluster(
     space, is_kept = kept_space(whole, choices, distances)
     if fault := scaling_fault(choices, space.table, space.unscaled):
         raise ValueError(fault)
-    return Tree(space, link(space, progress, executor), whole, is_kept)
+    return Tree(space, space.link_for_analyst(progress, executor), whole, is_kept)
 
 
 def _check_keywords(metric_args: Mapping[str, Any], optimal_ordering: bool) -> None:
@@ -148,19 +148,6 @@ def kept_space(whole: Table, choices: Choices, distances: Array | None) -> tuple
     """The space of the rows that `missing` keeps, and which those are."""
     is_kept = _rows_to_keep(whole, choices.missing)
     return Space(whole if is_kept.all() else whole.take(is_kept), choices, distances), is_kept
-
-
-def link(
-    space: Space, progress: bool | Callable[[float], object] = False, executor: Any = None
-) -> Array:
-    """The linkage matrix of a tree that the analyst sees. Refits need no order of the leaves."""
-    choices = space.choices
-    with space.naming_rows(), naming_pairs(space.table.index, choices.similarity):
-        return hc.linkage(
-            space.y(), choices.method, space.metric, choices.optimal_ordering,
-            workers=choices.workers, max_memory=choices.max_memory, progress=progress,
-            executor=executor, **space.arguments,
-        )  # fmt: skip
 
 
 def _rows_to_keep(table: Table, missing: str) -> Array:

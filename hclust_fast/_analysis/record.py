@@ -20,7 +20,7 @@ from .._metrics.table import find_metric
 from .._resources import check_workers
 from .choices import metric_name, read_choices
 from .distances import read_distances
-from .fitting import kept_space, link
+from .fitting import kept_space
 from .groups import Groups, Rule
 from .record_formats import FORMAT, current, damaged
 from .table import Array, Table, as_frame, plain, read_table
@@ -169,7 +169,7 @@ def _refit(record: Mapping[str, Any], table: Any, workers: int | None) -> Groups
         if left_out := record["left_out_positions"]:
             stays = ~np.isin(np.arange(len(whole.index)), left_out)
             space, is_kept = space.refit(np.flatnonzero(stays[is_kept])), is_kept & stays
-        return _cut(Tree(space, link(space), whole, is_kept), record)
+        return _cut(Tree(space, space.link_for_analyst(), whole, is_kept), record)
 
 
 def _recorded_data(

@@ -1,7 +1,7 @@
 """What the core is given: the table transformed, scaled and weighted, or ready distances."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
@@ -11,8 +11,10 @@ import numpy as np
 
 import hclust_fast as hc
 
+from .._progress import Callback
 from .._scale import Scaled, fit_scale
 from .choices import TRANSFORMS, Choices, Metric
+from .distances import naming_pairs
 from .table import Array, Table, plain
 
 # The power of a feature's gap in these metrics. Stretching a column then weighs it, which keeps
@@ -133,18 +135,19 @@ class Space:
             arguments["missing"] = "pairwise"
         return arguments
 
-    def link(
-        self,
-        workers: int | None,
-        progress: bool | Callable[[float], object] = False,
-        executor: Any = None,
-    ) -> Array:
-        with self.naming_rows():
+    def link(self, workers: int | None, **options: Any) -> Array:
+        """The linkage matrix. `options` are further arguments of `hc.linkage`."""
+        choices = self.choices
+        with self.naming_rows(), naming_pairs(self.table.index, choices.similarity):
             return hc.linkage(
-                self.y(), self.choices.method, self.metric, workers=workers,
-                max_memory=self.choices.max_memory, progress=progress, executor=executor,
-                **self.arguments,
+                self.y(), choices.method, self.metric, workers=workers,
+                max_memory=choices.max_memory, **options, **self.arguments,
             )  # fmt: skip
+
+    def link_for_analyst(self, progress: bool | Callback = False, executor: Any = None) -> Array:
+        """With the leaves in the chosen order, which the refits of a check do not need."""
+        workers, is_ordered = self.choices.workers, self.choices.optimal_ordering
+        return self.link(workers, optimal_ordering=is_ordered, progress=progress, executor=executor)
 
     @contextmanager
     def naming_rows(self, new_rows: Iterable[Any] = ()) -> Iterator[None]:

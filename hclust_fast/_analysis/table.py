@@ -252,5 +252,5 @@ def _codes(column: pd.Series, kind: str, known: pd.Index | None) -> tuple[Array,
         raise ValueError(
             f"column {plain(column.name)!r} has the new level {new[0]!r}, whose rank is unknown"
         )
-    codes = known.append(new).get_indexer(column.astype(object))
+    codes = pd.Index([*known, *new], dtype=object).get_indexer(column.astype(object))
     return np.where(codes < 0, np.nan, codes), known

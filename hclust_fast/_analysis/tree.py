@@ -149,9 +149,7 @@ class Tree:
     def _without(self, is_left_out: Array) -> Tree:
         """Refitted. The flags are by row of the whole table."""
         space = self._space.refit(np.flatnonzero(~is_left_out[self._is_kept]))
-        return Tree(
-            space, space.link(space.choices.workers), self._whole, self._is_kept & ~is_left_out
-        )
+        return Tree(space, space.link_for_analyst(), self._whole, self._is_kept & ~is_left_out)
 
     def _facts(self) -> dict[str, str]:
         names, dropped = [str(name) for name in self._whole.features], self.dropped
