@@ -73,7 +73,9 @@ def test_an_interrupt_leaves_no_thread_and_no_harm(name):
 @pytest.mark.skipif(IS_SANITIZED, reason="AddressSanitizer's allocator can stay locked in a child")
 def test_a_forked_child():
     assert in_a_new_process("""
-import os
+import os, warnings
+# The system may still list a helper that has ended, or was dismissed before it began.
+warnings.filterwarnings("ignore", "This process .* is multi-threaded")
 for name in JOBS:
     Z = (call := job(name))()
     if os.fork() == 0:
@@ -97,7 +99,8 @@ for name in JOBS:
             except MemoryError:
                 os._exit(8)
             resource.setrlimit(resource.RLIMIT_AS, (resource.RLIM_INFINITY,) * 2)
-            os._exit(7 if (call() == Z).all() else 1)
+            # The cap lowers the default budget, and a leaner route rounds otherwise.
+            os._exit(7 if np.allclose(call(), Z, 1e-12, 0) else 1)
         statuses.append(os.waitstatus_to_exitcode(os.wait()[1]))
         if statuses[-1] != 8:
             break
