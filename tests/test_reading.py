@@ -194,10 +194,11 @@ def test_transposing(suffix):
         ("d,x\n3.5 mm,1\n4 mm,2\n", "", "a number with a unit"),
         ("d;x\n1.234,5;1\n4,5;2\n", "--decimal ,", "thousands separators"),
         ("gene_id,s1\n7157,1\n672,2\n", "--transpose", "looks like an id"),
+        ("Who,Size,\n" + TABLE, "", "lines 1 and 2 both look like a header"),
         (TABLE, "--id nmae", "did you mean 'name'"),
         (TABLE, "--exclude z", "--exclude names 'z'.*choose from 'name', 'a', 'b'"),
     ],
-    ids=range(16),
+    ids=range(17),
 )
 def test_refusals(content, options, message):
     with pytest.raises(ValueError, match=message):

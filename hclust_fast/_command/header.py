@@ -63,6 +63,15 @@ def find_header(lines: list[Line], width: int, options: argparse.Namespace, note
             f"line {line.number:,} has {len(names):,} fields, but line {other.number:,} has "
             f"{width:,}; mend it, or pass --skip-rows with the number of lines above the header"
         )
+    if (
+        "" in names[1:width]
+        and options.skip_rows is None
+        and _starts_with_names(lines[start + 1 :])
+    ):
+        raise ValueError(
+            f"lines {line.number:,} and {lines[start + 1].number:,} both look like a header; pass "
+            "--skip-rows with the number of lines above the one that names the columns"
+        )
     if width > 1 and line.filled == line.fields[:1] and options.skip_rows is None:
         note(f"line {line.number}, {shown(names[0])}, is read as the header; see --skip-rows")
     return Header(names[:width], start + 1)

@@ -35,26 +35,27 @@ def script() -> int:
 
 def main(arguments: Sequence[str] | None = None) -> int:
     options = parse(sys.argv[1:] if arguments is None else arguments)
+    notes: list[str] = []  # held back, so that an error is one line
     before = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         with needs_extra("analysis", *_PACKAGES, user="the command"):
-            _run(options)
+            _run(options, notes)
     except KeyboardInterrupt:
         say("interrupted; nothing was written")
         return 130
     except (ValueError, TypeError, MemoryError, OSError, RuntimeError, ImportError) as error:
-        say(in_options(str(error)) or "out of memory")
+        # What was passed over may be the cause.
+        say((in_options(str(error)) or "out of memory") + (f" ({notes[0]})" if notes else ""))
         return 1
     finally:
         signal.signal(signal.SIGTERM, before)
     return 0
 
 
-def _run(options: argparse.Namespace) -> None:
+def _run(options: argparse.Namespace, notes: list[str]) -> None:
     from .reading import read_input
     from .writing import draft_of, write_all
 
-    notes: list[str] = []  # held back, so that an error is one line
     with draft_of(options.output, options.input) as draft:
         table, chosen = read_input(options, notes.append)
         # Loading matplotlib takes as long as a small job, so it goes on beside the job.
