@@ -1,6 +1,6 @@
 project(
   'hclust_fast', 'c', 'cython',
-  version: '0.3.1',
+  version: '0.4.0',
   license: 'BSD-3-Clause',
   meson_version: '>=1.3',
   default_options: ['buildtype=release', 'c_std=c11'],

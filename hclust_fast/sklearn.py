@@ -10,19 +10,16 @@ from numpy.typing import ArrayLike, NDArray
 import hclust_fast as hc
 
 from ._arrays import as_array, is_frame, refuse_dates
+from ._extras import needs_extra
 from ._metrics.mixed import encode_columns, encode_like
 
-try:
+with needs_extra("sklearn", "sklearn", "scipy"):
     from scipy import sparse
     from scipy.sparse.csgraph import connected_components
     from scipy.spatial.distance import squareform
     from sklearn.base import BaseEstimator, ClusterMixin
     from sklearn.metrics import pairwise_distances_argmin
     from sklearn.utils.validation import check_is_fitted, check_memory, validate_data
-except ImportError:
-    raise ImportError(
-        "this needs scikit-learn, from the extra 'sklearn': pip install 'hclust_fast[sklearn]'"
-    ) from None
 
 __all__ = ["AgglomerativeClustering"]
 

@@ -7,6 +7,7 @@ import numpy as np
 
 import hclust_fast as hc
 
+from .._extras import needs_extra
 from .groups import Groups
 from .layout import Layout, lay_out
 from .scores import means_by
@@ -14,15 +15,11 @@ from .table import Array
 from .text import visible
 from .tree import Tree
 
-try:
+with needs_extra("analysis", "matplotlib"):
     from matplotlib.axes import Axes
     from matplotlib.collections import LineCollection
     from matplotlib.figure import Figure
     from matplotlib.lines import Line2D
-except ImportError:
-    raise ImportError(
-        "plots need matplotlib, from the extra 'analysis': pip install 'hclust_fast[analysis]'"
-    ) from None
 
 # Okabe and Ito's colours, which stay apart for colour-blind readers, and then three more.
 COLOURS = (
