@@ -13,11 +13,14 @@ import pyarrow.compute as pc
 
 from .._arrays import Array, Floats
 from .._names import shown
+from .._resources import workers_for
+from .._team import Team
 from .header import GAPS, NUMBER, Note
 
 TEXT = pa.large_string()
 
 _CELLS_AT_A_TIME = 1 << 18
+_MOST_WORKERS = 8
 _TIME = r"\d+:\d\d(:\d\d(\.\d+)?)?( ?(Z|UTC|[AP]M|[-+]\d\d:?\d*))?"
 # Columns whose words all have one of these forms are not categories, unless --kind says so.
 _NOT_CATEGORIES = {
@@ -66,11 +69,16 @@ def as_numbers(columns: list[pa.ChunkedArray], decimal: str) -> tuple[Floats, Ar
     count = len(columns[0])
     values = np.empty((len(columns), count))
     is_word = np.zeros(values.shape, bool)
-    step = _CELLS_AT_A_TIME // max(count, 1) + 1
-    for start in range(0, len(columns), step):
-        some = slice(start, start + step)
-        cells = pa.chunked_array([part for each in columns[some] for part in each.chunks], TEXT)
-        values[some].reshape(-1)[:], is_word[some].reshape(-1)[:] = _parse(cells, decimal)
+
+    def parse_some(start: int, stop: int, worker: int) -> None:
+        cells = pa.chunked_array(
+            [part for each in columns[start:stop] for part in each.chunks], TEXT
+        )
+        found = _parse(cells, decimal)
+        values[start:stop].reshape(-1)[:], is_word[start:stop].reshape(-1)[:] = found
+
+    with Team(min(workers_for(None), _MOST_WORKERS)) as team:
+        team.split(parse_some, len(columns), _CELLS_AT_A_TIME // max(count, 1) + 1)
     return values, is_word
 
 

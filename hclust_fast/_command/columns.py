@@ -1,6 +1,6 @@
 """Finds the columns that options name."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Sequence
 from typing import TypeVar
 
 from .._names import shown, suggestion
@@ -18,8 +18,10 @@ def split_names(given: list[str] | None, names: Sequence[str | int]) -> list[str
     ]
 
 
-def resolved(texts: Iterable[str], names: Sequence[Name], option: str) -> list[Name]:
+def resolved(texts: Collection[str], names: Sequence[Name], option: str) -> list[Name]:
     """The names that the texts stand for. Letter case counts only where it tells two apart."""
+    if not texts:
+        return []
     exact = {str(name): name for name in names}
     folded: dict[str, list[Name]] = {}
     for text, name in exact.items():

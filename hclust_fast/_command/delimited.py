@@ -23,6 +23,7 @@ from .header import Line, Note, find_header, is_number, name_passed_over
 
 _DELIMITERS = "\t;,|"  # the rarer in text, the earlier
 _HEAD_LINES, _HEAD_CHARACTERS = 40, 1 << 18
+_WIDEST_FOR_ARROW = 10_000  # columns, each of which costs it 10 kB
 _MOST_COMMENTS = 1000  # above the header
 
 
@@ -43,11 +44,13 @@ class _QuoteError(ValueError):
         self.line = line
 
 
-def read_text(options: argparse.Namespace) -> str:
+def read_as_utf8(options: argparse.Namespace) -> bytes:
     with pa.input_stream(str(options.input)) as stream:  # which also unpacks .gz and .bz2
         data: bytes = stream.read()
+    if options.encoding == "utf-8" and data.isascii():  # spares two copies
+        return data
     try:
-        return data.decode(options.encoding).removeprefix("\ufeff")
+        return data.decode(options.encoding).removeprefix("\ufeff").encode()
     except UnicodeError as error:
         raise ValueError(
             f"{options.input} is not {options.encoding} text (byte {getattr(error, 'start', 0):,});"
@@ -57,7 +60,7 @@ def read_text(options: argparse.Namespace) -> str:
 
 def read_delimited(options: argparse.Namespace, note: Note) -> pa.Table:
     """A column of text for each field."""
-    data = _without_footer(read_text(options).encode(), options.skip_footer)
+    data = _without_footer(read_as_utf8(options), options.skip_footer)
     readings = [(data, options.quotes is not False)]
     if options.quotes is not False and b'\\"' in data:  # as R's write.table escapes a quote
         readings.append((data.replace(b'\\"', b'""'), True))
@@ -212,7 +215,7 @@ def _split_regular(
 ) -> pa.Table | None:
     """None unless every line has `width` fields, and every quote encloses a whole field."""
     mark = dialect.delimiter
-    if not mark.isascii():
+    if not mark.isascii() or width > _WIDEST_FOR_ARROW:
         return None
     if mark == " " or (may_have_quotes and dialect.has_quotes):
         mark = rf"\x{ord(mark):02x}"
@@ -265,6 +268,9 @@ def _rows(lines: Iterator[Line], width: int, is_triangle: bool, note: Note) -> I
 def _refuse_swallowed_rows(data: bytes, table: pa.Table, options: argparse.Namespace) -> None:
     """Two stray quotes, such as ditto marks, make one valid field of the rows between them."""
     if max(data.count(b"\n"), data.count(b"\r")) <= len(table) + (options.header is not False):
+        return
+    cells = pa.chunked_array([part for column in table.columns for part in column.chunks], TEXT)
+    if not any(pc.any(pc.match_substring(cells, end)).as_py() for end in "\n\r"):
         return
     try:
         unquoted = _read_table(data, False, options, lambda _: None)

@@ -16,7 +16,7 @@ import pyarrow.compute as pc
 
 from .._arrays import Floats
 from .._names import shown
-from .delimited import read_text
+from .delimited import read_as_utf8
 
 Lines = list[tuple[int, str]]
 Split = Callable[[str], tuple[str, str]]
@@ -38,7 +38,7 @@ class _Misfit(Exception):
 
 def read_phylip(options: argparse.Namespace) -> pd.DataFrame:
     """A square frame, with NaN for the entries that the file leaves out."""
-    texts = read_text(options).replace("\r\n", "\n").replace("\r", "\n").split("\n")
+    texts = read_as_utf8(options).decode().replace("\r\n", "\n").replace("\r", "\n").split("\n")
     lines = [(number, text) for number, text in enumerate(texts, 1) if text.strip()]
     if not (lines and re.fullmatch(r"\s*0*[1-9][0-9]{0,8}\s*", lines[0][1])):
         raise ValueError(

@@ -2,7 +2,7 @@
 
 import argparse
 import re
-from itertools import takewhile
+from itertools import islice, takewhile
 
 import numpy as np
 import pandas as pd
@@ -85,8 +85,8 @@ def _check_header(table: pa.Table, levels: int, decimal: str) -> None:
 
 
 def _check_last_row(table: pa.Table, decimal: str) -> None:
-    for column in table.slice(len(table) - 1).columns[:_SAMPLE]:
-        if re.fullmatch(r"(grand )?(totals?|sum):?", (word := column[0].as_py()).strip().lower()):
+    for column in islice(table.itercolumns(), _SAMPLE):
+        if re.fullmatch(r"(grand )?(totals?|sum):?", (word := column[-1].as_py()).strip().lower()):
             values = as_numbers(table.columns, decimal)[0]
             if np.isclose(np.nansum(values[:, :-1], axis=1), values[:, -1], 1e-3).any():
                 raise ValueError(
@@ -142,7 +142,7 @@ def as_frame(
     if not is_text:
         return table.to_pandas().set_axis(index)
     by_column = [(name, kind) for name, kind in options.kind if name]
-    kind_names = resolved((name for name, _ in by_column), table.column_names, "--kind")
+    kind_names = resolved([name for name, _ in by_column], table.column_names, "--kind")
     kinds = dict(zip(kind_names, (kind for _, kind in by_column), strict=True))
     return typed(table, options.decimal, kinds, note).set_axis(index)
 
