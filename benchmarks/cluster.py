@@ -11,8 +11,8 @@ from measure import duration, header, race, row, timed
 from suite.datasets import load
 
 import hclust_fast as hc
-from hclust_fast._cluster import Cluster
-from hclust_fast._cluster_site import Site
+from hclust_fast._runtime.dask_dispatch import Cluster
+from hclust_fast._runtime.dask_worker import Site
 
 _WORK = (
     ("normal-784", 40_000, "single", {}),

@@ -8,17 +8,17 @@ from measure import header, once, race_to_decide, row
 from suite.datasets import load
 
 import hclust_fast as hc
-from hclust_fast import _tuning
+from hclust_fast._plan import costs
 
 _NEVER = 10**9
-_NOT_COMPUTED = {"COMPUTED": dict.fromkeys(_tuning.COMPUTED, (0, 0, 0, 0))}
+_NOT_COMPUTED = {"COMPUTED": dict.fromkeys(costs.COMPUTED, (0, 0, 0, 0))}
 _FORCED = {  # the most columns that each serves, and the settings that lead to it
     "matrix": (_NEVER, {"TREE_FROM": _NEVER, **_NOT_COMPUTED}),
     "computed rows": (
         64,
         {
             "TREE_FROM": _NEVER,
-            "COMPUTED": dict.fromkeys(_tuning.COMPUTED, (0, _NEVER, 64, _NEVER)),
+            "COMPUTED": dict.fromkeys(costs.COMPUTED, (0, _NEVER, 64, _NEVER)),
         },
     ),
     "tree": (30, {"ALWAYS_PRUNES": 30}),
@@ -26,8 +26,8 @@ _FORCED = {  # the most columns that each serves, and the settings that lead to 
         _NEVER,
         {
             "TREE_UP_TO": 0,
-            "TILES_FROM": dict.fromkeys(_tuning.TILES_FROM, 0),
-            "MATRIX_UP_TO": dict.fromkeys(_tuning.MATRIX_UP_TO, 0),
+            "TILES_FROM": dict.fromkeys(costs.TILES_FROM, 0),
+            "MATRIX_UP_TO": dict.fromkeys(costs.MATRIX_UP_TO, 0),
             "HUBS_ON_MATRIX_UP_TO": 0,
             **_NOT_COMPUTED,
         },
@@ -38,7 +38,7 @@ _AIM = 1.3
 
 
 def _forced(settings, X, method):
-    with mock.patch.dict(vars(_tuning), settings):
+    with mock.patch.dict(vars(costs), settings):
         hc.linkage(X, method)
 
 

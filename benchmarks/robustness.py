@@ -11,11 +11,11 @@ import psutil
 from measure import duration, header, row, timed
 
 import hclust_fast as hc
-from hclust_fast import _tuning
+from hclust_fast._plan import costs
 
-sys.path.append(str(Path(__file__).parents[1] / "tests"))
+sys.path.append(str(Path(__file__).parents[1] / "tests" / "helpers"))
+from forced_routes import EVERY_ROUTE
 from jobs import JOBS, job
-from routes import EVERY_ROUTE
 from verifier import METHODS
 
 _SCALES = {"square": 1, "Prim": 1, "untied tree": 1, "computed Prim": 1.7, "computed chain": 2}
@@ -69,6 +69,6 @@ def repeats():
         return psutil.Process().memory_info().rss
 
     for name, settings in EVERY_ROUTE.items():
-        with mock.patch.dict(vars(_tuning), settings):
+        with mock.patch.dict(vars(costs), settings):
             before = resident_after(1000)
             row(name, f"{(resident_after(10_000) - before) / 1000:.0f} kB")

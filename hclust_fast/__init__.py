@@ -7,17 +7,18 @@ from typing import TYPE_CHECKING, Any
 # Run from a checkout, this folder hides the installed package and with it the compiled core.
 __path__ = pkgutil.extend_path(__path__, __name__)
 
-from ._cophenet import cophenet, cophenetic_correlation
-from ._cut import cut, validate
-from ._description import Plan
-from ._leaf_order import optimal_leaf_ordering
-from ._linkage import linkage, plan
-from ._nearest import nearest
-from ._newick import to_newick
-from ._patch import patch_scipy
-from ._pdist import pdist
-from ._scale import scale
-from ._silhouette import silhouette
+from ._api.cophenet import cophenet, cophenetic_correlation
+from ._api.cut import cut, validate
+from ._api.leaf_order import optimal_leaf_ordering
+from ._api.linkage import linkage, plan
+from ._api.nearest import nearest
+from ._api.newick import to_newick
+from ._api.patch_scipy import patch_scipy
+from ._api.pdist import pdist
+from ._api.scale import scale
+from ._api.silhouette import silhouette
+from ._plan.description import Plan
+from ._runtime import simd_level as _simd_level  # noqa: F401  (selects the vector kernels)
 
 __all__ = [
     "Plan",

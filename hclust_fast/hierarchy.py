@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 
 import hclust_fast as hc
 
-from ._extras import needs_extra
+from ._runtime.extras import needs_extra
 
 with needs_extra("scipy", "scipy"):
     from scipy.cluster.hierarchy import (

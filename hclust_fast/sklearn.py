@@ -9,9 +9,9 @@ from numpy.typing import ArrayLike, NDArray
 
 import hclust_fast as hc
 
-from ._arrays import as_array, is_frame, refuse_dates
-from ._extras import needs_extra
-from ._metrics.mixed import encode_columns, encode_like
+from ._distances.metrics.mixed import encode_columns, encode_like
+from ._inputs.arrays import as_array, is_frame, refuse_dates
+from ._runtime.extras import needs_extra
 
 with needs_extra("sklearn", "sklearn", "scipy"):
     from scipy import sparse

@@ -26,7 +26,7 @@ add_project_arguments(
 numpy_headers = run_command(py, '-c', 'import numpy; print(numpy.get_include())', check: true)
 add_project_arguments('-I' + numpy_headers.stdout().strip(), language: 'c')
 
-# hclust_fast/_levels.py lists the processor features that each level needs.
+# hclust_fast/_runtime/simd_level.py lists the processor features that each level needs.
 levels = {'baseline': []}
 if host_machine.cpu_family() == 'x86_64'
   if cc.get_argument_syntax() == 'msvc'
@@ -43,34 +43,53 @@ if host_machine.cpu_family() == 'x86_64'
   endif
 endif
 
-# Each entry is a module's name, its source and its extra compiler flags.
+folders = {
+  'algorithms': ['merge_log', 'mutual_rounds', 'nn_chain', 'priority_queue', 'store'],
+  'spanning': ['boruvka', 'prim'],
+  'stores': ['anchored_centres', 'partition'],
+  'stores/matrix': [
+    'close_pair_store', 'close_pairs', 'computed_row_store', 'contraction', 'row_cache',
+    'row_store', 'square_store',
+  ],
+  'stores/kdtree': [
+    'build_order', 'centre_store', 'farthest_pair', 'kdtree', 'median_store', 'member_store',
+    'tie_checking_store',
+  ],
+  'stores/tiles': [
+    'bounds', 'centre_list_store', 'exact_scan', 'filtered_scan', 'list_store', 'member_list_store',
+    'neighbour_lists', 'projection',
+  ],
+  'stores/graph': ['graph_store'],
+  'distances': ['group_distances', 'matrix', 'packed_points', 'pairwise', 'points', 'sparse'],
+  'simd': ['dispatch', 'processor'],
+  'formulas': ['linkages', 'metrics'],
+  'base': ['arena', 'spin_pool', 'thread_pool'],
+  'tools': ['cophenetic', 'dendrogram', 'duplicates', 'leaf_order', 'nearest'],
+}
+
+# Each entry is a module's folder, its name, its source and its extra compiler flags.
 modules = []
-foreach name : [
-  'anchors', 'basis', 'boruvka', 'candidates', 'centres', 'chain', 'close_pairs', 'columns',
-  'computed_rows', 'cophenetic', 'crew', 'dendrogram', 'dispatch', 'distances', 'duplicates',
-  'farthest', 'graph', 'kdorder', 'kdtree', 'linkages', 'listed', 'listed_centres',
-  'listed_members', 'listing', 'lists', 'matrix', 'medians', 'members', 'merges', 'metrics',
-  'ordering', 'partition', 'points', 'pooling', 'prim', 'processor', 'queue', 'reduction', 'rounds',
-  'row_cache', 'rows', 'searching', 'sieve', 'sifting', 'sparse', 'square', 'store',
-  'thread_pool', 'untied', 'workspace',
-]
-  modules += [[name, name, []]]
-  py.install_sources(core / name + '.pyi', subdir: core)
+foreach folder, names : folders
+  py.install_sources(core / folder / '__init__.py', subdir: core / folder)
+  foreach name : names
+    modules += [[folder, name, name, []]]
+    py.install_sources(core / folder / name + '.pyi', subdir: core / folder)
+  endforeach
 endforeach
-foreach name : ['filter_loops', 'metric_loops', 'row_loops', 'tree_loops']
+foreach name : ['filter_kernels', 'kdtree_kernels', 'metric_kernels', 'row_kernels']
   foreach level, flags : levels
-    modules += [[name + '_' + level, name, flags]]
+    modules += [['simd', name + '_' + level, name, flags]]
   endforeach
 endforeach
 
 foreach module : modules
   py.extension_module(
-    module[0],
-    core / module[1] + '.pyx',
-    cython_args: ['--module-name', 'hclust_fast._core.' + module[0]],
-    c_args: module[2],
-    include_directories: core,
-    subdir: core,
+    module[1],
+    core / module[0] / module[2] + '.pyx',
+    cython_args: ['--module-name', (core / module[0] / module[1]).replace('/', '.')],
+    c_args: module[3],
+    include_directories: core / 'base',
+    subdir: core / module[0],
     install: true,
   )
 endforeach

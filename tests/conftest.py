@@ -1,9 +1,10 @@
 import os
 
 import pytest
-from routes import EVERY_ROUTE, ROUTES, TILE_ROUTES, TREE_ROUTES
+from forced_routes import EVERY_ROUTE, ROUTES, TILE_ROUTES, TREE_ROUTES
 
-from hclust_fast import _levels, _tuning
+from hclust_fast._plan import costs
+from hclust_fast._runtime import simd_level
 
 os.environ["MPLBACKEND"] = "agg"  # no window, even where there is a screen
 
@@ -12,7 +13,7 @@ os.environ["MPLBACKEND"] = "agg"  # no window, even where there is a screen
 def tune(monkeypatch):
     def apply(name):
         for setting, value in EVERY_ROUTE[name].items():
-            monkeypatch.setattr(_tuning, setting, value)
+            monkeypatch.setattr(costs, setting, value)
         return name
 
     return apply
@@ -38,18 +39,18 @@ def each_level():
     """A function that steps through every instruction-set level that this machine runs."""
 
     def levels():
-        for level in _levels.available():
-            _levels.use(level)
+        for level in simd_level.available():
+            simd_level.use(level)
             yield level
 
-    before = _levels.current
+    before = simd_level.current
     yield levels
-    _levels.use(before)
+    simd_level.use(before)
 
 
-@pytest.fixture(params=_levels.available())
+@pytest.fixture(params=simd_level.available())
 def level(request):
-    before = _levels.current
-    _levels.use(request.param)
+    before = simd_level.current
+    simd_level.use(request.param)
     yield request.param
-    _levels.use(before)
+    simd_level.use(before)

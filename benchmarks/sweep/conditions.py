@@ -8,7 +8,7 @@ from unittest import mock
 
 import quitefastmst
 
-from hclust_fast import _levels
+from hclust_fast._runtime import simd_level
 
 
 @contextmanager
@@ -22,10 +22,10 @@ def one_thread():
 
 @contextmanager
 def avx2():
-    before = _levels.current
-    _levels.use("avx2")
+    before = simd_level.current
+    simd_level.use("avx2")
     yield
-    _levels.use(before)
+    simd_level.use(before)
 
 
 @contextmanager
@@ -39,5 +39,5 @@ def busy_cores():
 
 
 CONDITIONS = {"one thread": one_thread, "busy cores": busy_cores}
-if "avx2" in _levels.available():
+if "avx2" in simd_level.available():
     CONDITIONS["AVX2"] = avx2

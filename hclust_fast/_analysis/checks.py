@@ -13,8 +13,8 @@ import pandas as pd
 
 import hclust_fast as hc
 
-from .._methods import find_method
-from .._team import Team
+from .._inputs.methods import find_method
+from .._runtime.thread_pool import Team
 from . import scores
 from .choices import Choices, scaling_fault
 from .space import Space

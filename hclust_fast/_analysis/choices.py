@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .._methods import find_method
-from .._metrics.table import METRICS, find_metric
-from .._names import shown
+from .._distances.metrics.registry import METRICS, find_metric
+from .._inputs.methods import find_method
+from .._inputs.names import shown
 from .table import Array, Table, check_names, check_one_of, plain
 
 SCALINGS = ("none", "center", "zscore", "range", "robust")

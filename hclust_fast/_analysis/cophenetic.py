@@ -8,13 +8,13 @@ import numpy as np
 
 import hclust_fast as hc
 
-from .._cells import grouped
-from .._core.dendrogram import pruned
-from .._cut import child_sizes
-from .._distance_source import opened, read_job
-from .._methods import SINGLE
-from .._recipe import Recipe
-from .._routes.pooling import pool_to_points
+from .._api.cells import grouped
+from .._api.cut import child_sizes
+from .._core.tools.dendrogram import pruned
+from .._distances.pooling import pool_to_points
+from .._distances.spec import Recipe
+from .._inputs.methods import SINGLE
+from .._routes.distance_source import opened, read_job
 from .scores import Estimate, sample_rows
 from .space import Space
 from .table import Array

@@ -7,7 +7,7 @@ import numpy as np
 
 import hclust_fast as hc
 
-from .._extras import needs_extra
+from .._runtime.extras import needs_extra
 from .groups import Groups
 from .layout import Layout, lay_out
 from .scores import means_by

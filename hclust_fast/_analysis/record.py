@@ -16,8 +16,8 @@ import pandas as pd
 
 import hclust_fast as hc
 
-from .._metrics.table import find_metric
-from .._resources import check_workers
+from .._distances.metrics.registry import find_metric
+from .._runtime.machine_limits import check_workers
 from .choices import metric_name, read_choices
 from .distances import read_distances
 from .fitting import kept_space

@@ -4,8 +4,8 @@ import numbers
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from .._metrics.mixed import KINDS
-from .._names import shown
+from .._distances.metrics.mixed import KINDS
+from .._inputs.names import shown
 from .choices import MISSING, SCALINGS, TRANSFORMS, metric_name
 
 FORMAT = 2

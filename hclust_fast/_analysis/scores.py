@@ -8,9 +8,9 @@ import numpy as np
 
 import hclust_fast as hc
 
-from .._cells import grouped
-from .._distance_source import read_job
-from .._silhouette import silhouettes
+from .._api.cells import grouped
+from .._api.silhouette import silhouettes
+from .._routes.distance_source import read_job
 from .space import Space
 from .table import Array
 

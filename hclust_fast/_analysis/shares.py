@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from .._arrays import blocks
+from .._inputs.arrays import blocks
 from .space import Space
 from .table import Array
 

@@ -11,8 +11,8 @@ import numpy as np
 
 import hclust_fast as hc
 
-from .._progress import Callback
-from .._scale import Scaled, fit_scale
+from .._api.scale import Scaled, fit_scale
+from .._runtime.progress import Callback
 from .choices import TRANSFORMS, Choices, Metric
 from .distances import naming_pairs
 from .table import Array, Table, plain

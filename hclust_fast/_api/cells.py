@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from ._arrays import Array, Floats
+from .._inputs.arrays import Array, Floats
 
 
 class Cells:

@@ -7,18 +7,18 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from . import _resources
-from ._arrays import Array, Floats
-from ._core.cophenetic import Cophenetic
-from ._core.dendrogram import pruned
-from ._core.matrix import Matrix
-from ._cut import child_sizes, read_linkage_matrix
-from ._distance_source import check_same_size, opened, read_job
-from ._filling import UndefinedDistance, band_of, pair_work
-from ._metrics.function import MetricFunction
-from ._pdist import empty_condensed
-from ._recipe import Recipe
-from ._team import LONGEST_TASK, Team
+from .._core.distances.matrix import Matrix
+from .._core.tools.cophenetic import Cophenetic
+from .._core.tools.dendrogram import pruned
+from .._distances.fill import UndefinedDistance, band_of, pair_work
+from .._distances.metrics.function import MetricFunction
+from .._distances.spec import Recipe
+from .._inputs.arrays import Array, Floats
+from .._routes.distance_source import check_same_size, opened, read_job
+from .._runtime import machine_limits
+from .._runtime.thread_pool import LONGEST_TASK, Team
+from .cut import child_sizes, read_linkage_matrix
+from .pdist import empty_condensed
 
 _BAND_ENTRIES = 1 << 22
 
@@ -33,9 +33,9 @@ def cophenet(Z: ArrayLike, *, workers: int | None = None) -> Floats:
     """
     Z = read_linkage_matrix(Z)
     count = len(Z) + 1
-    workers = _resources.check_workers(workers)
+    workers = machine_limits.check_workers(workers)
     out = empty_condensed(count, np.float64, 0, "")
-    with Team(_resources.workers_for(workers, count < 1000)) as team:
+    with Team(machine_limits.workers_for(workers, count < 1000)) as team:
         team.split_triangle(partial(Cophenetic(Z, Z[:, 2]).write, Matrix(out, count, True)), count)
     return out
 

@@ -5,10 +5,10 @@ import numbers
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from . import _resources
-from ._arrays import Array, Floats, as_float64, as_real_array
-from ._core.dendrogram import first_fault, flat_clusters, follow_merges, subtree_heights
-from ._team import Team
+from .._core.tools.dendrogram import first_fault, flat_clusters, follow_merges, subtree_heights
+from .._inputs.arrays import Array, Floats, as_float64, as_real_array
+from .._runtime import machine_limits
+from .._runtime.thread_pool import Team
 
 _MANY_LABELS = 1 << 12
 _LABELS_PER_TASK = 1 << 22
@@ -118,7 +118,7 @@ def _cut_level_by_level(Z: Floats, merges: int, labels: Array) -> None:
         flat_clusters(Z, np.arange(len(Z)) < merges + start, 1, labels[start])
         follow_merges(Z, labels[start:stop], merges + start)
 
-    with Team(_resources.workers_for(None)) as team:
+    with Team(machine_limits.workers_for(None)) as team:
         team.split(run, len(labels), _LABELS_PER_TASK // labels.shape[1] + 8)
 
 

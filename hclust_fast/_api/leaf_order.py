@@ -7,18 +7,18 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from . import _resources
-from ._arrays import Array, Floats
-from ._core.matrix import Matrix
-from ._core.ordering import BAND, Ordering
-from ._cut import child_sizes, read_linkage_matrix
-from ._distance_source import check_same_size, opened
-from ._filling import UndefinedDistance, fill_distances
-from ._job import Job
-from ._memory import ordering_memory
-from ._metrics.function import MetricFunction
-from ._plan import memory_limit
-from ._team import Team
+from .._core.distances.matrix import Matrix
+from .._core.tools.leaf_order import BAND, Ordering
+from .._distances.fill import UndefinedDistance, fill_distances
+from .._distances.metrics.function import MetricFunction
+from .._inputs.arrays import Array, Floats
+from .._plan.choice import memory_limit
+from .._plan.memory import ordering_memory
+from .._plan.request import Job
+from .._routes.distance_source import check_same_size, opened
+from .._runtime import machine_limits
+from .._runtime.thread_pool import Team
+from .cut import child_sizes, read_linkage_matrix
 
 _LONGEST_RUN = 1 << 23  # terms of the merges that one thread takes in one go
 _LONGEST_BAND = 1 << 32
@@ -55,8 +55,8 @@ def check_room(job: Job) -> None:
     needed = ordering_memory(job)
     if needed > (limit := memory_limit(job, needed)):
         raise MemoryError(
-            f"ordering {job.size:,} leaves needs {_resources.format_size(needed)}, but max_memory "
-            f"is {_resources.format_size(limit)}; raise it, or order fewer leaves"
+            f"ordering {job.size:,} leaves needs {machine_limits.format_size(needed)}, but max_memory "
+            f"is {machine_limits.format_size(limit)}; raise it, or order fewer leaves"
         )
 
 

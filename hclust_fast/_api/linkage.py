@@ -6,21 +6,21 @@ from typing import Any, Literal
 
 from numpy.typing import ArrayLike
 
-from ._arrays import Floats
-from ._core.merges import Merges
-from ._description import Plan, describe
-from ._job import Job
-from ._leaf_order import check_room, order_leaves
-from ._memory import ordering_memory, worker_memory
-from ._metrics.function import MetricFunction
-from ._plan import choose_route
-from ._progress import Callback, reporting
-from ._route import Route
-from ._routes.graph import link_on_graph, plan_on_graph, read_links
-from ._routes.matrix import link_matrix
-from ._routes.matrix_input import read_matrix
-from ._routes.points import link_points
-from ._team import ALONE, Team
+from .._core.algorithms.merge_log import Merges
+from .._distances.metrics.function import MetricFunction
+from .._inputs.arrays import Floats
+from .._plan.choice import choose_route
+from .._plan.description import Plan, describe
+from .._plan.memory import ordering_memory, worker_memory
+from .._plan.request import Job
+from .._plan.run import link_points
+from .._plan.strategy import Route
+from .._routes.connectivity import link_on_graph, plan_on_graph, read_links
+from .._routes.matrix import link_matrix
+from .._routes.matrix_input import read_matrix
+from .._runtime.progress import Callback, reporting
+from .._runtime.thread_pool import ALONE, Team
+from .leaf_order import check_room, order_leaves
 
 Algorithm = Literal["auto", "chain", "queue"]
 
@@ -158,7 +158,7 @@ def _check_client(executor: Any) -> None:
 def _link(job: Job, route: Route, progress: bool | Callback, executor: Any) -> Floats:
     merges, cluster = Merges(job.size), None
     if executor is not None and route.has_passes:
-        from ._cluster import Cluster  # not at start-up, as it loads asyncio
+        from .._runtime.dask_dispatch import Cluster  # not at start-up, as it loads asyncio
 
         cluster = Cluster(executor, worker_memory(job, route))
     elif route.workers == 1 and progress is False:

@@ -5,16 +5,17 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from . import _resources, _tuning
-from ._arrays import Array
-from ._core.kdorder import tree_order
-from ._core.searching import FullSearch, TreeSearch
-from ._filling import UndefinedDistance, explain, pair_work
-from ._metrics.table import find_metric
-from ._observations import Observations
-from ._pdist import read_observations
-from ._recipe import Recipe
-from ._team import LONGEST_TASK, Team
+from .._core.stores.kdtree.build_order import tree_order
+from .._core.tools.nearest import FullSearch, TreeSearch
+from .._distances.fill import UndefinedDistance, explain, pair_work
+from .._distances.metrics.registry import find_metric
+from .._distances.spec import Recipe
+from .._inputs.arrays import Array
+from .._inputs.observations import Observations
+from .._plan import costs
+from .._runtime import machine_limits
+from .._runtime.thread_pool import LONGEST_TASK, Team
+from .pdist import read_observations
 
 _TREE_FROM = 200  # new rows
 _TREE_UP_TO = 10  # columns
@@ -43,12 +44,12 @@ def nearest(
     count, features = table.shape
     if not (isinstance(known, int | np.integer) and 1 <= known <= count):
         raise ValueError(f"known must be a whole number from 1 to {count}, not {known!r}")
-    workers = _resources.workers_for(_resources.check_workers(workers))
+    workers = machine_limits.workers_for(machine_limits.check_workers(workers))
     data = Observations(table, "X", False, (np.arange(count) < known).astype(np.float64))
     recipe, new = measure.prepare(data, **arguments), count - known
     suits_tree = measure.suits_tree(arguments) and features <= _TREE_UP_TO and not data.is_extreme
     with Team(workers) as team:
-        if suits_tree and new >= _TREE_FROM and known >= _tuning.TREE_FROM:
+        if suits_tree and new >= _TREE_FROM and known >= costs.TREE_FROM:
             points = np.roll(recipe.points.dense(), new, axis=0)
             search = TreeSearch(points, tree_order(points, team), new, recipe.term, team)
             team.split(search.search, count, 512)

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ._cut import read_linkage_matrix
+from .cut import read_linkage_matrix
 
 # Newick's own punctuation, blanks and control characters. Readers such as ape and ete3 keep the
 # quotes as part of a name, so nothing else is quoted, not even an underscore.

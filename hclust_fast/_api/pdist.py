@@ -7,8 +7,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
-from . import _resources
-from ._arrays import (
+from .._core.distances.matrix import Matrix
+from .._distances.fill import UndefinedDistance, explain, fill_distances, is_small_job
+from .._distances.metrics.function import MetricFunction, call_for_each_pair
+from .._distances.metrics.mixed import encode
+from .._distances.metrics.registry import Metric, find_metric
+from .._inputs.arrays import (
     Array,
     as_array,
     as_real_array,
@@ -17,14 +21,10 @@ from ._arrays import (
     refuse_dates,
     resident_bytes,
 )
-from ._core.matrix import Matrix
-from ._filling import UndefinedDistance, explain, fill_distances, is_small_job
-from ._metrics.function import MetricFunction, call_for_each_pair
-from ._metrics.mixed import encode
-from ._metrics.table import Metric, find_metric
-from ._observations import Observations
-from ._sparse import as_csr, is_sparse, stored_numbers
-from ._team import ALONE, Team
+from .._inputs.observations import Observations
+from .._inputs.sparse import as_csr, is_sparse, stored_numbers
+from .._runtime import machine_limits
+from .._runtime.thread_pool import ALONE, Team
 
 
 def pdist(
@@ -62,7 +62,7 @@ def pdist(
     """
     measure = metric if callable(metric) else find_metric(metric, metric_args)
     X, arguments = read_observations(X, measure, "X", metric_args)
-    workers = _resources.check_workers(workers)
+    workers = machine_limits.check_workers(workers)
     count = X.shape[0]
     pairs = count * (count - 1) // 2
     if dtype is not np.float64 and dtype not in (np.dtype(np.float64), np.dtype(np.float32)):
@@ -80,7 +80,7 @@ def pdist(
             data.check()  # nothing to compare, but a gap is still an error
     else:
         recipe = measure.prepare(data, **arguments)
-        with Team(_resources.workers_for(workers, is_small_job(*X.shape))) as team:
+        with Team(machine_limits.workers_for(workers, is_small_job(*X.shape))) as team:
             try:
                 fill_distances(Matrix(out, count, True), recipe, team)
             except UndefinedDistance as fault:
@@ -106,11 +106,11 @@ def read_observations(
 
 def empty_condensed(count: int, dtype: DTypeLike, held: int, way_out: str) -> Array:
     pairs, itemsize = count * (count - 1) // 2, np.dtype(dtype).itemsize
-    limit = _resources.default_memory(pairs * itemsize, held)
+    limit = machine_limits.default_memory(pairs * itemsize, held)
     if pairs * itemsize > limit:
         raise MemoryError(
-            f"the distances of {count:,} rows need {_resources.format_size(pairs * itemsize)}, but "
-            f"only {_resources.format_size(limit)} may be used; {way_out}use at most "
+            f"the distances of {count:,} rows need {machine_limits.format_size(pairs * itemsize)}, but "
+            f"only {machine_limits.format_size(limit)} may be used; {way_out}use at most "
             f"{math.isqrt(2 * limit // itemsize):,} rows"
         )
     return np.empty(pairs, dtype)

@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple, get_args
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ._arrays import (
+from .._inputs.arrays import (
     Floats,
     as_float64,
     as_real_array,

@@ -8,17 +8,17 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ._arrays import Array, Floats, as_array
-from ._cells import Cells, grouped, run_starts
-from ._core.matrix import Matrix
-from ._distance_source import opened, read_job
-from ._filling import UndefinedDistance, pair_work
-from ._job import Job
-from ._methods import AVERAGE
-from ._metrics.function import MetricFunction
-from ._recipe import Recipe
-from ._routes.pooling import pool_to_points
-from ._team import LONGEST_TASK, Team
+from .._core.distances.matrix import Matrix
+from .._distances.fill import UndefinedDistance, pair_work
+from .._distances.metrics.function import MetricFunction
+from .._distances.pooling import pool_to_points
+from .._distances.spec import Recipe
+from .._inputs.arrays import Array, Floats, as_array
+from .._inputs.methods import AVERAGE
+from .._plan.request import Job
+from .._routes.distance_source import opened, read_job
+from .._runtime.thread_pool import LONGEST_TASK, Team
+from .cells import Cells, grouped, run_starts
 
 _MOST_MEANS = 1 << 21  # held by one task
 _WIDEST_STRIP = 1024  # scored observations that meet the others together

@@ -11,10 +11,10 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from .._arrays import Array, Floats
-from .._names import shown
-from .._resources import workers_for
-from .._team import Team
+from .._inputs.arrays import Array, Floats
+from .._inputs.names import shown
+from .._runtime.machine_limits import workers_for
+from .._runtime.thread_pool import Team
 from .header import GAPS, NUMBER, Note
 
 TEXT = pa.large_string()

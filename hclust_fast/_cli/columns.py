@@ -3,7 +3,7 @@
 from collections.abc import Collection, Sequence
 from typing import TypeVar
 
-from .._names import shown, suggestion
+from .._inputs.names import shown, suggestion
 
 Name = TypeVar("Name", bound=str | int)
 

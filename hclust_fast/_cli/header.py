@@ -10,7 +10,7 @@ from collections.abc import Callable
 from itertools import pairwise
 from typing import NamedTuple
 
-from .._names import shown
+from .._inputs.names import shown
 
 Note = Callable[[str], None]
 

@@ -12,8 +12,8 @@ from typing import Any
 
 import hclust_fast as hc
 
-from .._extras import needs_extra
-from .._team import side_by_side
+from .._runtime.extras import needs_extra
+from .._runtime.thread_pool import side_by_side
 from .columns import resolved
 from .messages import in_options, printable, say
 from .options import parse

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from .._arrays import Array
+from .._inputs.arrays import Array
 from .columns import resolved, split_names
 from .delimited import read_delimited
 from .header import Note

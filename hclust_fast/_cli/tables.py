@@ -10,8 +10,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from .._analysis.ids import refuse_id_names
-from .._distance_checks import are_same_names
-from .._names import shown
+from .._distances.checks import are_same_names
+from .._inputs.names import shown
 from .cells import TEXT, as_numbers, is_blank, table_of_cells, typed
 from .columns import made_distinct, resolved, split_names
 from .header import GAPS, Note, is_number

@@ -10,7 +10,7 @@ from typing import Any
 import openpyxl
 import pyarrow as pa
 
-from .._names import shown, suggestion
+from .._inputs.names import shown, suggestion
 from .cells import named, table_of_rows
 from .header import Line, Note, find_header
 

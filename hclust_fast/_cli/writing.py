@@ -11,8 +11,8 @@ import numpy as np
 
 import hclust_fast as hc
 
-from .._interrupts import INTERRUPTS, handled_by
-from .._team import side_by_side
+from .._runtime.interrupts import INTERRUPTS, handled_by
+from .._runtime.thread_pool import side_by_side
 from .csv_output import write_csv
 
 FILES = ("labels.csv", "linkage.npy", "summary.csv", "record.json", "report.html")

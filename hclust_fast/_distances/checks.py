@@ -9,10 +9,10 @@ from collections.abc import Collection, Iterator
 
 import numpy as np
 
-from ._arrays import Array, blocks, first_true
-from ._core.matrix import Matrix
-from ._methods import Method
-from ._team import Team
+from .._core.distances.matrix import Matrix
+from .._inputs.arrays import Array, blocks, first_true
+from .._inputs.methods import Method
+from .._runtime.thread_pool import Team
 
 _EPSILONS = 8
 # Next to far larger distances, ones below this may count as 0: their squares underflow anyway.

@@ -5,14 +5,14 @@ import math
 import numpy as np
 from numpy.typing import DTypeLike
 
-from ._arrays import Array
-from ._core.distances import Distances
-from ._core.matrix import Matrix
-from ._core.metrics import Finish, Term
-from ._metrics.table import Metric
-from ._recipe import Recipe
-from ._sparse import stored_numbers
-from ._team import Team
+from .._core.distances.matrix import Matrix
+from .._core.distances.pairwise import Distances
+from .._core.formulas.metrics import Finish, Term
+from .._inputs.arrays import Array
+from .._inputs.sparse import stored_numbers
+from .._runtime.thread_pool import Team
+from .metrics.registry import Metric
+from .spec import Recipe
 
 # Work is counted in cheap terms, of which a core does about twenty a nanosecond.
 _COST_OF_TERM = {

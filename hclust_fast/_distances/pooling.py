@@ -6,14 +6,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._arrays import Array, Floats
-from .._core.pooling import Pooling
-from .._filling import pair_work
-from .._memory import MEMO_BLOCK
-from .._methods import AVERAGE, COMPLETE, Method
-from .._recipe import Recipe
-from .._team import LONGEST_TASK, Team
-from .._work import Work
+from .._core.distances.group_distances import Pooling
+from .._inputs.arrays import Array, Floats
+from .._inputs.methods import AVERAGE, COMPLETE, Method
+from .._plan.memory import MEMO_BLOCK
+from .._runtime.portable import Work
+from .._runtime.thread_pool import LONGEST_TASK, Team
+from .fill import pair_work
+from .spec import Recipe
 
 _BLOCKS_PER_WORKER = 4
 

@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass, replace
 
-from ._arrays import Array, Floats
-from ._core.metrics import Finish, Gaps, Term
-from ._core.points import Points
+from .._core.distances.points import Points
+from .._core.formulas.metrics import Finish, Gaps, Term
+from .._inputs.arrays import Array, Floats
 
 
 @dataclass(slots=True)

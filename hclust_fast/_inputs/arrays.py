@@ -11,9 +11,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from . import _levels  # noqa: F401  (selects the vector loops before any kernel runs)
-from ._core.distances import magnitudes
-from ._names import shown
+from .._core.distances.pairwise import magnitudes
+from .names import shown
 
 Array = NDArray[Any]
 Floats = NDArray[np.float64]

@@ -2,8 +2,8 @@
 
 from typing import NamedTuple
 
-from ._core.linkages import Linkage
-from ._names import shown, suggestion
+from .._core.formulas.linkages import Linkage
+from .names import shown, suggestion
 
 
 class Method(NamedTuple):

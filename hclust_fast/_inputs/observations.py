@@ -7,9 +7,9 @@ from functools import partial
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ._arrays import Array, Floats, as_float64, as_real_array, blocks, finite_range
-from ._core.points import Points, has_whole_rows, reads_dtype
-from ._sparse import describe_stored, is_sparse, stored_numbers
+from .._core.distances.points import Points, has_whole_rows, reads_dtype
+from .arrays import Array, Floats, as_float64, as_real_array, blocks, finite_range
+from .sparse import describe_stored, is_sparse, stored_numbers
 
 EPSILON = 2.0**-52
 _SAFE = (1e-130, 1e140)  # differences of such numbers can be squared and summed

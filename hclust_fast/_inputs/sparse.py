@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from . import _tuning
-from ._arrays import Array, blocks, describe
-from ._core.points import has_whole_rows, reads_dtype
+from .._core.distances.points import has_whole_rows, reads_dtype
+from .._plan import costs
+from .arrays import Array, blocks, describe
 
 
 def is_sparse(data: object) -> bool:
@@ -49,7 +49,7 @@ def stored_numbers(values: Any) -> Array:
 
 def is_thin(values: Any) -> bool:
     """Whether a sparse product beats a dense one."""
-    return is_sparse(values) and values.nnz < _tuning.THIN * values.shape[0] * values.shape[1]
+    return is_sparse(values) and values.nnz < costs.THIN * values.shape[0] * values.shape[1]
 
 
 def is_hollow(values: Any) -> bool:

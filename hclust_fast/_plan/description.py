@@ -2,12 +2,12 @@
 
 from typing import NamedTuple
 
-from . import _levels
-from ._job import Job
-from ._memory import peak_memory
-from ._methods import SINGLE
-from ._metrics.table import Metric
-from ._route import Route
+from .._distances.metrics.registry import Metric
+from .._inputs.methods import SINGLE
+from .._runtime import simd_level
+from .memory import peak_memory
+from .request import Job
+from .strategy import Route
 
 
 class Plan(NamedTuple):
@@ -49,4 +49,4 @@ def describe(job: Job, route: Route, has_executor: bool) -> Plan:
     text = ways[0] + "".join(map("; or, {}, {}".format, ways[1::2], ways[2::2]))
     if has_executor:
         text += f"; {'long passes' if route.has_passes else 'nothing'} on the cluster"
-    return Plan(text, job.size, peak_memory(job, route), route.workers, _levels.current)
+    return Plan(text, job.size, peak_memory(job, route), route.workers, simd_level.current)

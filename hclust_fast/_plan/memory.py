@@ -2,20 +2,21 @@
 
 import numpy as np
 
-from . import _resources, _tuning
-from ._core.close_pairs import MOST_PAIRS_PER_ITEM
-from ._core.lists import capacity_for
-from ._core.ordering import BAND
-from ._core.row_cache import least_cache
-from ._core.square import square_bytes
-from ._job import Job
-from ._methods import MEMBER_MEDIAN
-from ._metrics.table import Metric
-from ._observations import copied_itemsize
-from ._route import Loop, Route, Tiling
-from ._routes.sketch import sketch_bytes
-from ._routes.tile_passes import block_size, share_to_keep, tiles_held
-from ._sparse import is_sparse, is_thin, stored_numbers
+from .._core.stores.matrix.close_pairs import MOST_PAIRS_PER_ITEM
+from .._core.stores.matrix.row_cache import least_cache
+from .._core.stores.matrix.square_store import square_bytes
+from .._core.stores.tiles.neighbour_lists import capacity_for
+from .._core.tools.leaf_order import BAND
+from .._distances.metrics.registry import Metric
+from .._inputs.methods import MEMBER_MEDIAN
+from .._inputs.observations import copied_itemsize
+from .._inputs.sparse import is_sparse, is_thin, stored_numbers
+from .._routes.tiles.passes import block_size, share_to_keep, tiles_held
+from .._routes.tiles.projection import sketch_bytes
+from .._runtime import machine_limits
+from . import costs
+from .request import Job
+from .strategy import Loop, Route, Tiling
 
 POOLED_BLOCKS_PER_WORKER = 16
 STRIP_OVER_BLOCK = 8
@@ -45,7 +46,7 @@ def peak_memory(job: Job, route: Route) -> int:
 def copy_dtype(job: Job, size: int) -> type[np.floating]:
     """For distances that are computed, or that the kernels cannot read as they are."""
     is_short_float = job.metric is None and job.data.dtype.kind == "f" and job.data.itemsize <= 4
-    return np.float32 if is_short_float and size > _tuning.SCIPY_TIES_UP_TO else np.float64
+    return np.float32 if is_short_float and size > costs.SCIPY_TIES_UP_TO else np.float64
 
 
 def _matrix_bytes(job: Job, size: int) -> int:
@@ -57,11 +58,11 @@ def spare_range(job: Job, loop: Loop, size: int) -> tuple[int, int]:
     """The least spare memory that does for any input, and the most that is allowed."""
     least = 0 if loop == "spanning" else least_cache(size, job.may_overwrite)
     if job.may_overwrite:
-        most = min(_matrix_bytes(job, size) * 2 // 25, _tuning.CACHE_ROWS * size * 8)
+        most = min(_matrix_bytes(job, size) * 2 // 25, costs.CACHE_ROWS * size * 8)
     else:
         cleaned_copy = size * (size - 1) // 2 * copy_dtype(job, size)().itemsize
         most = cleaned_copy + 256 * 8 * size
-    floor = square_bytes(size) if size <= _tuning.SQUARE_UP_TO else _tuning.CACHE_FLOOR
+    floor = square_bytes(size) if size <= costs.SQUARE_UP_TO else costs.CACHE_FLOOR
     return least, max(least, most, floor)
 
 
@@ -73,7 +74,7 @@ def _converted(job: Job, size: int) -> int:
 def _bookkeeping(route: Route, size: int, shrinks: bool) -> int:
     total = size * (_BYTES_PER_ITEM + route.workers * _BYTES_PER_ITEM_AND_WORKER) + (1 << 20)
     if route.loop == "queue":
-        total += size * size * 64 >> _tuning.BLOCK_BITS  # every row's tree of minima
+        total += size * size * 64 >> costs.BLOCK_BITS  # every row's tree of minima
     return total + shrinks * size * min(MOST_PAIRS_PER_ITEM, size) * _BYTES_PER_PAIR
 
 
@@ -102,7 +103,7 @@ def _copies_memory(job: Job, size: int) -> int:
     values, metric = size * features, job.metric
     if not isinstance(metric, Metric):
         return 8 * values
-    has_sample = metric.copies or (size >= _tuning.PRODUCT_FROM[0] and not is_thin_product(job))
+    has_sample = metric.copies or (size >= costs.PRODUCT_FROM[0] and not is_thin_product(job))
     total = 512 * features if has_sample else 0  # for the middle of the points
     if _packs_bits(job) or metric.name == "hamming":
         total += size * (features // 7 + 16)
@@ -143,7 +144,7 @@ def is_thin_product(job: Job) -> bool:
 def ordering_memory(job: Job) -> int:
     """For ordering the leaves: a square, and a band of it for each worker."""
     size = job.size
-    workers = _resources.workers_for(job.workers, size < _tuning.SCORING_THREADS_FROM)
+    workers = machine_limits.workers_for(job.workers, size < costs.SCORING_THREADS_FROM)
     total = 8 * size**2 + 256 * size + workers * (8 * BAND * size + _BYTES_PER_WORKER)
     total += job.converted
     if isinstance(job.metric, Metric):
@@ -175,7 +176,7 @@ def tree_memory(job: Job, route: Route, size: int) -> int:
 
 def pooled_block(features: int) -> tuple[int, int]:
     """Clusters along each side. More rows repay the transposing of costlier columns."""
-    rows, columns = _tuning.POOLED_BLOCK
+    rows, columns = costs.POOLED_BLOCK
     taller = min(features // 16 + 1, 4)
     return rows * taller, columns // taller
 
@@ -184,10 +185,10 @@ def finish_memory(route: Route, clusters: int) -> int:
     """For the pass that pools a matrix of clusters, and for merging on it."""
     if not clusters:
         return 0
-    block = _tuning.POOLED_BLOCK[0] * _tuning.POOLED_BLOCK[1]
+    block = costs.POOLED_BLOCK[0] * costs.POOLED_BLOCK[1]
     blocks = 8 * min(route.workers * POOLED_BLOCKS_PER_WORKER * block, 2 * clusters**2)
     cache = max(clusters * clusters // 3, least_cache(clusters, True))
-    shrinks = clusters >= _tuning.SHRINK_FROM[route.loop]
+    shrinks = clusters >= costs.SHRINK_FROM[route.loop]
     return 4 * clusters**2 + blocks + cache + _bookkeeping(route, clusters, shrinks)
 
 

@@ -7,8 +7,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from . import _resources, _tuning
-from ._arrays import (
+from .._api.pdist import read_observations
+from .._core.distances.matrix import can_wrap
+from .._distances.checks import are_same_names, may_be_distances
+from .._distances.metrics.function import MetricFunction
+from .._distances.metrics.registry import Metric, find_metric
+from .._inputs.arrays import (
     Array,
     Floats,
     as_array,
@@ -18,13 +22,10 @@ from ._arrays import (
     frame_bytes,
     is_frame,
 )
-from ._core.matrix import can_wrap
-from ._distance_checks import are_same_names, may_be_distances
-from ._methods import MEMBER_MEDIAN, WARD, Method, find_method
-from ._metrics.function import MetricFunction
-from ._metrics.table import Metric, find_metric
-from ._pdist import read_observations
-from ._sparse import as_csr, conversion_bytes, dense_corner, is_hollow, is_sparse
+from .._inputs.methods import MEMBER_MEDIAN, WARD, Method, find_method
+from .._inputs.sparse import as_csr, conversion_bytes, dense_corner, is_hollow, is_sparse
+from .._runtime import machine_limits
+from . import costs
 
 _WIDEST_WEIGHTS = 1e30
 
@@ -62,8 +63,8 @@ class Job:
     ) -> None:
         self.method = find_method(method)
         self.algorithm = algorithm if algorithm == "auto" else _check(algorithm, self.method)
-        self.workers = _resources.check_workers(workers)
-        self.max_memory = None if max_memory is None else _resources.parse_size(max_memory)
+        self.workers = machine_limits.check_workers(workers)
+        self.max_memory = None if max_memory is None else machine_limits.parse_size(max_memory)
         self.metric_args = metric_args
         self.metric: Metric | MetricFunction | None = None  # None when `data` holds distances
         self.needs_copy = self.may_overwrite = False
@@ -76,8 +77,8 @@ class Job:
         self.converted = frame_bytes(y)  # held from start to end
         if self.max_memory and self.converted > self.max_memory:
             raise MemoryError(
-                f"the columns of y need {_resources.format_size(self.converted)} as one array, but "
-                f"max_memory is {_resources.format_size(self.max_memory)}; raise it, or pass an "
+                f"the columns of y need {machine_limits.format_size(self.converted)} as one array, but "
+                f"max_memory is {machine_limits.format_size(self.max_memory)}; raise it, or pass an "
                 "array"
             )
         if callable(metric):
@@ -100,7 +101,7 @@ class Job:
                 not preserve_input
                 and data.flags.writeable
                 # Rows written back as float32 would not tie as SciPy's do.
-                and (data.itemsize == 8 or self.size > _tuning.SCIPY_TIES_UP_TO)
+                and (data.itemsize == 8 or self.size > costs.SCIPY_TIES_UP_TO)
             )
         else:
             if metric is None and _may_be_distances(y, data):

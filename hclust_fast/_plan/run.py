@@ -2,28 +2,28 @@
 
 import numpy as np
 
-from .. import _tuning
-from .._arrays import Array, Floats
-from .._core.duplicates import merge_duplicates
-from .._core.matrix import Matrix
-from .._core.merges import Merges
-from .._core.metrics import Term
-from .._filling import UndefinedDistance, explain, fill_distances
-from .._job import Job
-from .._metrics.function import call_for_each_pair
-from .._metrics.table import Metric
-from .._observations import Observations
-from .._recipe import Recipe
-from .._route import Route
-from .._team import Team
-from .computed import merge_on_computed_rows
-from .matrix import label_merges, link_matrix
-from .matrix_free import link_without_matrix
+from .._core.algorithms.merge_log import Merges
+from .._core.distances.matrix import Matrix
+from .._core.formulas.metrics import Term
+from .._core.tools.duplicates import merge_duplicates
+from .._distances.fill import UndefinedDistance, explain, fill_distances
+from .._distances.metrics.function import call_for_each_pair
+from .._distances.metrics.registry import Metric
+from .._distances.spec import Recipe
+from .._inputs.arrays import Array, Floats
+from .._inputs.observations import Observations
+from .._routes.computed_rows import merge_on_computed_rows
+from .._routes.matrix import label_merges, link_matrix
+from .._routes.rescaling import link_without_matrix
+from .._runtime.thread_pool import Team
+from . import costs
+from .request import Job
+from .strategy import Route
 
 
 def link_points(job: Job, route: Route, merges: Merges, team: Team) -> Floats:
     assert job.metric is not None
-    like_scipy = job.size <= _tuning.SCIPY_TIES_UP_TO or job.algorithm == "chain"
+    like_scipy = job.size <= costs.SCIPY_TIES_UP_TO or job.algorithm == "chain"
     data = Observations(job.data, "y", like_scipy, job.weights)
     sizes, rows = job.sizes, None
     if job.size == 1:

@@ -1,17 +1,18 @@
 """Runs a loop on rows of distances that are computed from the points when they are needed."""
 
-from .. import _distance_checks, _tuning
-from .._arrays import Floats
-from .._core import prim
-from .._core.columns import Columns
-from .._core.computed_rows import ComputedRowStore
-from .._core.merges import Merges
-from .._core.metrics import Finish, Term
-from .._methods import Method
-from .._observations import Observations
-from .._recipe import Recipe
-from .._route import Route
-from .._team import Team
+from .._core.algorithms.merge_log import Merges
+from .._core.distances.packed_points import Columns
+from .._core.formulas.metrics import Finish, Term
+from .._core.spanning import prim
+from .._core.stores.matrix.computed_row_store import ComputedRowStore
+from .._distances import checks
+from .._distances.spec import Recipe
+from .._inputs.arrays import Floats
+from .._inputs.methods import Method
+from .._inputs.observations import Observations
+from .._plan import costs
+from .._plan.strategy import Route
+from .._runtime.thread_pool import Team
 from .matrix import run_loop
 
 _NORM_TERMS = (Term.SQUARED_GAP, Term.GAP, Term.LARGEST_GAP)
@@ -29,7 +30,7 @@ def merge_on_computed_rows(
 ) -> bool:
     """False, with nothing merged, on meeting an unusual distance. The matrix deals with those."""
     before, is_spanning = merges.count, route.loop == "spanning"
-    low, high = _distance_checks.safe_range(method, False)
+    low, high = checks.safe_range(method, False)
     safe_range = None if _is_tame(recipe, data) else (low, min(high, _LARGEST))
     columns = Columns(recipe, is_spanning or not method.is_reducible, safe_range)
     team.stage(0.99)
@@ -37,7 +38,7 @@ def merge_on_computed_rows(
         prim.run_on_columns(columns, merges)
     else:
         crew = team.crew_for(len(recipe.points))
-        store = ComputedRowStore(columns, method.formula, sizes, _tuning.BLOCK_BITS, crew)
+        store = ComputedRowStore(columns, method.formula, sizes, costs.BLOCK_BITS, crew)
         with team.serving(crew):
             run_loop(store, route, merges)
     if columns.is_suspect:

@@ -5,30 +5,31 @@ from typing import Any
 
 import numpy as np
 
-from .. import _distance_checks, _levels, _resources
-from .._arrays import Array, Floats, as_real_array
-from .._core import queue
-from .._core.anchors import AnchoredCentres
-from .._core.distances import Distances
-from .._core.graph import GraphStore, components, measure, span
-from .._core.matrix import Matrix
-from .._core.merges import Merges
-from .._core.partition import Partition
-from .._description import Plan
-from .._distance_source import opened
-from .._filling import UndefinedDistance, pair_work
-from .._job import Job
-from .._memory import graph_memory
-from .._methods import MEMBER_MEDIAN, SINGLE
-from .._metrics.magnitudes import rescaled, with_weights_folded_in
-from .._metrics.table import Metric
-from .._plan import memory_limit
-from .._progress import Progress
-from .._recipe import Recipe
-from .._sparse import as_csr, is_sparse
-from .._team import LONGEST_TASK, Team
+from .._core.algorithms import priority_queue
+from .._core.algorithms.merge_log import Merges
+from .._core.distances.matrix import Matrix
+from .._core.distances.pairwise import Distances
+from .._core.stores.anchored_centres import AnchoredCentres
+from .._core.stores.graph.graph_store import GraphStore, components, measure, span
+from .._core.stores.partition import Partition
+from .._distances import checks
+from .._distances.fill import UndefinedDistance, pair_work
+from .._distances.metrics.magnitudes import rescaled, with_weights_folded_in
+from .._distances.metrics.registry import Metric
+from .._distances.pooling import pool_to_points
+from .._distances.spec import Recipe
+from .._inputs.arrays import Array, Floats, as_real_array
+from .._inputs.methods import MEMBER_MEDIAN, SINGLE
+from .._inputs.sparse import as_csr, is_sparse
+from .._plan.choice import memory_limit
+from .._plan.description import Plan
+from .._plan.memory import graph_memory
+from .._plan.request import Job
+from .._runtime import machine_limits, simd_level
+from .._runtime.progress import Progress
+from .._runtime.thread_pool import LONGEST_TASK, Team
+from .distance_source import opened
 from .matrix import rescale_heights
-from .pooling import pool_to_points
 
 _MOST_LINKS = 2**30
 _MOST_PARTS = 2000  # of a graph that is not connected; each pair of them gets a link
@@ -62,15 +63,15 @@ def plan_on_graph(job: Job, links: Array) -> Plan:
             f"connectivity falls into {parts:,} parts; link them, or pass observations under a "
             f"built-in metric, which links up to {_MOST_PARTS:,} parts at their nearest rows"
         )
-    workers = _resources.workers_for(job.workers, bool(parts == 1))
+    workers = machine_limits.workers_for(job.workers, bool(parts == 1))
     needed = graph_memory(job, len(links), int(parts), workers)
     if needed > (limit := memory_limit(job, needed)):
         raise MemoryError(
             f"clustering {job.size:,} observations on this graph needs "
-            f"{_resources.format_size(needed)}, but max_memory is {_resources.format_size(limit)}"
+            f"{machine_limits.format_size(needed)}, but max_memory is {machine_limits.format_size(limit)}"
         )
     loop = "Kruskal's spanning tree" if job.method is SINGLE else "priority queue"
-    return Plan(f"{loop} on the graph", job.size, needed, workers, _levels.current)
+    return Plan(f"{loop} on the graph", job.size, needed, workers, simd_level.current)
 
 
 def link_on_graph(job: Job, links: Array, progress: Progress | None) -> Floats:
@@ -93,14 +94,13 @@ def link_on_graph(job: Job, links: Array, progress: Progress | None) -> Floats:
             lengths = _lengths(source, links)
     if (
         centres is None
-        and lengths[np.isfinite(lengths)].max(initial=0)
-        > _distance_checks.safe_range(job.method, False)[1]
+        and lengths[np.isfinite(lengths)].max(initial=0) > checks.safe_range(job.method, False)[1]
     ):
         lengths, exponent = np.ldexp(lengths, -64), -64
     if job.method is SINGLE:
         span(links, lengths, merges)
     else:
-        queue.run(GraphStore(links, lengths, job.method.formula, sizes, centres), merges)
+        priority_queue.run(GraphStore(links, lengths, job.method.formula, sizes, centres), merges)
     return rescale_heights(merges.to_linkage_matrix(False), job, -exponent)
 
 

@@ -7,19 +7,21 @@ from typing import Any
 
 from numpy.typing import ArrayLike
 
-from . import _distance_checks, _resources, _tuning
-from ._arrays import Floats
-from ._core.matrix import Matrix
-from ._filling import UndefinedDistance, explain
-from ._job import Job
-from ._methods import SINGLE
-from ._metrics.function import MetricFunction
-from ._metrics.table import Metric
-from ._observations import Observations
-from ._pdist import pdist
-from ._recipe import Recipe
-from ._routes.matrix_input import read_matrix
-from ._team import Team
+from .._api.pdist import pdist
+from .._core.distances.matrix import Matrix
+from .._distances import checks
+from .._distances.fill import UndefinedDistance, explain
+from .._distances.metrics.function import MetricFunction
+from .._distances.metrics.registry import Metric
+from .._distances.spec import Recipe
+from .._inputs.arrays import Floats
+from .._inputs.methods import SINGLE
+from .._inputs.observations import Observations
+from .._plan import costs
+from .._plan.request import Job
+from .._runtime import machine_limits
+from .._runtime.thread_pool import Team
+from .matrix_input import read_matrix
 
 
 def read_job(
@@ -36,7 +38,9 @@ def check_same_size(Z: Floats, job: Job) -> None:
 @contextmanager
 def opened(job: Job) -> Iterator[tuple[Matrix | Recipe, Team]]:
     """The reader must check a matrix's entries, and raise UndefinedDistance for a recipe's."""
-    with Team(_resources.workers_for(job.workers, job.size < _tuning.SCORING_THREADS_FROM)) as team:
+    with Team(
+        machine_limits.workers_for(job.workers, job.size < costs.SCORING_THREADS_FROM)
+    ) as team:
         if isinstance(job.metric, Metric):
             recipe = job.metric.prepare(
                 Observations(job.data, "y", False, job.weights), **job.metric_args
@@ -53,5 +57,5 @@ def opened(job: Job) -> Iterator[tuple[Matrix | Recipe, Team]]:
         matrix.expect(0, math.inf, True)
         yield matrix, team
         if matrix.is_suspect:
-            noise = _distance_checks.noise_level(matrix.array if job.metric else job.data)
-            _distance_checks.diagnose(matrix, SINGLE, noise)
+            noise = checks.noise_level(matrix.array if job.metric else job.data)
+            checks.diagnose(matrix, SINGLE, noise)

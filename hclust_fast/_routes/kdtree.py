@@ -9,23 +9,23 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .. import _tuning
-from .._arrays import Array, Floats
-from .._core import chain, queue
-from .._core.boruvka import TreeSpanning
-from .._core.centres import CentreStore
-from .._core.kdorder import tree_order
-from .._core.medians import Medians, MedianStore
-from .._core.members import MemberStore
-from .._core.merges import Merges
-from .._core.metrics import Finish, Term
-from .._core.points import Points
-from .._core.rounds import Rounds
-from .._core.untied import UntiedCentreStore
-from .._methods import COMPLETE, MEMBER_MEDIAN, SINGLE, Method
-from .._recipe import Recipe
-from .._route import Route
-from .._team import Team
+from .._core.algorithms import nn_chain, priority_queue
+from .._core.algorithms.merge_log import Merges
+from .._core.algorithms.mutual_rounds import Rounds
+from .._core.distances.points import Points
+from .._core.formulas.metrics import Finish, Term
+from .._core.spanning.boruvka import TreeSpanning
+from .._core.stores.kdtree.build_order import tree_order
+from .._core.stores.kdtree.centre_store import CentreStore
+from .._core.stores.kdtree.median_store import Medians, MedianStore
+from .._core.stores.kdtree.member_store import MemberStore
+from .._core.stores.kdtree.tie_checking_store import UntiedCentreStore
+from .._distances.spec import Recipe
+from .._inputs.arrays import Array, Floats
+from .._inputs.methods import COMPLETE, MEMBER_MEDIAN, SINGLE, Method
+from .._plan import costs
+from .._plan.strategy import Route
+from .._runtime.thread_pool import Team
 from .pooled_finish import finish_on_matrix
 
 
@@ -86,7 +86,7 @@ class TreeRoute:
             return False
         self.merges.renumber(order)
         while spanning.components > 1:
-            work = spanning.join_round(self.merges, self.team) * _tuning.step_cost(points.shape[1])
+            work = spanning.join_round(self.merges, self.team) * costs.step_cost(points.shape[1])
             left = spanning.components
             self.team.report(1 - math.log(left, len(points)))
             if 1 < left <= self.route.largest_matrix and self._pass_is_quicker(work, points, left):
@@ -112,17 +112,17 @@ class TreeRoute:
                 return False
             for names in numbered:
                 names.renumber(order)
-            store.stop_when(int(count * _tuning.KEEP) if count > _tuning.LAST_TREE else 1)
+            store.stop_when(int(count * costs.KEEP) if count > costs.LAST_TREE else 1)
             if isinstance(store, MemberStore):
                 assert clusters.members is not None
                 self._limit(store, clusters.members.points, has_stalled)
             del clusters, order
             if not self.method.is_reducible:
-                queue.run(store, self.merges, self.team)
+                priority_queue.run(store, self.merges, self.team)
             elif has_stalled:
-                chain.run(store, self.merges)
+                nn_chain.run(store, self.merges)
             else:
-                Rounds(store, self.merges, _tuning.QUERIES_ON_TREE).run(self.team)
+                Rounds(store, self.merges, costs.QUERIES_ON_TREE).run(self.team)
             if isinstance(store, UntiedCentreStore) and store.met_tie:
                 self.merges.restart()
                 return False
@@ -131,7 +131,7 @@ class TreeRoute:
                 names.renumber(kept)
             self.team.report(self.merges.count / self.merges.observations)
             clusters = Clusters(centres, lows, sizes, tags, medians=medians)
-            is_first, has_stalled = False, has_stalled or len(kept) > _tuning.SHRINK_TO * count
+            is_first, has_stalled = False, has_stalled or len(kept) > costs.SHRINK_TO * count
             if isinstance(store, MemberStore) and len(kept) > 1:
                 clusters.members, work = Members(*store.members()), store.work()
                 del store
@@ -144,17 +144,17 @@ class TreeRoute:
 
     def _limit(self, store: MemberStore, points: Floats, has_stalled: bool) -> None:
         """Keep a level's work within a few passes over all pairs."""
-        most_work = 4 * self._pass_cost(points) + _tuning.FREE_WORK
+        most_work = 4 * self._pass_cost(points) + costs.FREE_WORK
         most_members = len(points)
         if has_stalled:
             store.keep_memos()
             fits = store.size <= self.route.largest_matrix
-            most_work += _tuning.matrix_cost(store.size) if fits else math.inf
-            most_work = max(most_work, _tuning.FREE_WORK)
+            most_work += costs.matrix_cost(store.size) if fits else math.inf
+            most_work = max(most_work, costs.FREE_WORK)
         elif self.method is not COMPLETE:
             # The matrix compares large clusters for nothing, so do not run ahead.
             most_members = 64 + 16 * len(points) // store.size
-        store.limit(most_members, most_work, _tuning.step_cost(points.shape[1]))
+        store.limit(most_members, most_work, costs.step_cost(points.shape[1]))
 
     def _hands_over(self, members: Members, work: float, has_stalled: bool) -> bool:
         left = len(members.starts) - 1
@@ -165,25 +165,25 @@ class TreeRoute:
         # Every pair adds to some height, so the pass is owed anyway. The next level would cost
         # twice the last, and spare most of the matrix.
         work += self._pass_cost(members.points) / 4 * has_stalled
-        return left <= _tuning.LAST_TREE or 2 * work > _tuning.matrix_cost(left)
+        return left <= costs.LAST_TREE or 2 * work > costs.matrix_cost(left)
 
     def _pass_is_quicker(self, last_work: float, points: Floats, left: int) -> bool:
-        return 4 * last_work > self._pass_cost(points) + _tuning.matrix_cost(left)
+        return 4 * last_work > self._pass_cost(points) + costs.matrix_cost(left)
 
     def _pass_cost(self, points: Floats) -> float:
         with_root = gives_distances(self.method, self.space)
-        return len(points) ** 2 / 2 * _tuning.pair_cost(points.shape[1], with_root)
+        return len(points) ** 2 / 2 * costs.pair_cost(points.shape[1], with_root)
 
     def _is_beaten(self, steps_per_search: float, count: int, dims: int) -> bool:
         has_members = self.method.compares_members(self.space.is_squared)
         kind = "members" if has_members else self.route.loop
-        in_tree = _tuning.tree_cost(steps_per_search, dims, kind)
+        in_tree = costs.tree_cost(steps_per_search, dims, kind)
         if self.route.tiling:
-            return in_tree > _tuning.tiled_cost(count, dims, kind)
+            return in_tree > costs.tiled_cost(count, dims, kind)
         if self.route.computes_rows:
             merging = self.method.cost_key(self.route.loop)
-            return in_tree > _tuning.computed_cost(count, dims, merging)
-        per_pair = _tuning.pair_cost(dims, True) + _tuning.MATRIX_COST[self.route.loop]
+            return in_tree > costs.computed_cost(count, dims, merging)
+        per_pair = costs.pair_cost(dims, True) + costs.MATRIX_COST[self.route.loop]
         return self.route.has_matrix and in_tree > count / 2 * per_pair
 
     def _finish_on_matrix(self, members: Members, sizes: Floats) -> None:

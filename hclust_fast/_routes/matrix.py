@@ -5,23 +5,25 @@ import math
 
 import numpy as np
 
-from .. import _distance_checks, _tuning
-from .._arrays import Array, Floats
-from .._core import boruvka, chain, prim, queue
-from .._core.candidates import CandidateStore
-from .._core.close_pairs import ClosePairs
-from .._core.matrix import Matrix
-from .._core.merges import Merges
-from .._core.reduction import Groups, Reduction
-from .._core.rounds import Rounds
-from .._core.row_cache import least_cache
-from .._core.rows import RowStore
-from .._core.square import SquareStore, square_bytes
-from .._core.store import Store
-from .._job import Job
-from .._methods import WARD, Method
-from .._route import Route
-from .._team import Team
+from .._core.algorithms import nn_chain, priority_queue
+from .._core.algorithms.merge_log import Merges
+from .._core.algorithms.mutual_rounds import Rounds
+from .._core.algorithms.store import Store
+from .._core.distances.matrix import Matrix
+from .._core.spanning import boruvka, prim
+from .._core.stores.matrix.close_pair_store import CandidateStore
+from .._core.stores.matrix.close_pairs import ClosePairs
+from .._core.stores.matrix.contraction import Groups, Reduction
+from .._core.stores.matrix.row_cache import least_cache
+from .._core.stores.matrix.row_store import RowStore
+from .._core.stores.matrix.square_store import SquareStore, square_bytes
+from .._distances import checks
+from .._inputs.arrays import Array, Floats
+from .._inputs.methods import WARD, Method
+from .._plan import costs
+from .._plan.request import Job
+from .._plan.strategy import Route
+from .._runtime.thread_pool import Team
 from .matrix_input import cleaned
 
 
@@ -32,8 +34,8 @@ def link_matrix(
     method, merges_before, exponent = job.method, merges.count, 0
     team.stage(0.99)
     if not _attempt(matrix, method, route, sizes, merges, team):
-        noise = _distance_checks.noise_level(job.data if job.metric is None else matrix.array)
-        exponent = _distance_checks.diagnose(matrix, method, noise)
+        noise = checks.noise_level(job.data if job.metric is None else matrix.array)
+        exponent = checks.diagnose(matrix, method, noise)
         matrix, route = cleaned(matrix, exponent, job, route)
         merges.count = merges_before
         is_clean = _attempt(matrix, method, route, sizes, merges, team)
@@ -68,7 +70,7 @@ def rescale_heights(Z: Floats, job: Job, exponent: int) -> Floats:
 def _attempt(
     matrix: Matrix, method: Method, route: Route, sizes: Floats | None, merges: Merges, team: Team
 ) -> bool:
-    low, high = _distance_checks.safe_range(method, matrix.array.itemsize == 4)
+    low, high = checks.safe_range(method, matrix.array.itemsize == 4)
     matrix.expect(low, high, not method.is_geometric)
     if method is WARD and sizes is not None:
         if not _is_clean(matrix, team):
@@ -79,7 +81,7 @@ def _attempt(
 
 
 def _is_clean(matrix: Matrix, team: Team) -> bool:
-    if matrix.size > _tuning.SCIPY_TIES_UP_TO:
+    if matrix.size > costs.SCIPY_TIES_UP_TO:
         team.split_triangle(matrix.check, matrix.size)
     else:
         matrix.check(0, matrix.size, 0)
@@ -91,9 +93,9 @@ def merge_all(
 ) -> bool:
     """False, before anything is written to the matrix, if the first pass finds a suspect entry."""
     close, spare = None, route.spare
-    if route.shrinks and matrix.size >= _tuning.SHRINK_FROM[route.loop]:
+    if route.shrinks and matrix.size >= costs.SHRINK_FROM[route.loop]:
         sizes = np.ones(matrix.size) if sizes is None else sizes
-        while matrix.size >= _tuning.SHRINK_FROM[route.loop]:
+        while matrix.size >= costs.SHRINK_FROM[route.loop]:
             close = _find_close_pairs(matrix, route, team)
             if matrix.is_suspect:
                 return False
@@ -122,12 +124,12 @@ def merge_all(
     if route.loop == "spanning":
         prim.run(matrix, merges)
         return not matrix.is_suspect
-    if matrix.size <= _tuning.SQUARE_UP_TO and square_bytes(matrix.size) <= spare:
+    if matrix.size <= costs.SQUARE_UP_TO and square_bytes(matrix.size) <= spare:
         run_loop(SquareStore(matrix, method.formula, sizes), route, merges)
         return True
     crew = team.crew_for(matrix.size)
     store = RowStore(
-        matrix.size, matrix, method.formula, sizes, spare, _tuning.BLOCK_BITS, crew, close
+        matrix.size, matrix, method.formula, sizes, spare, costs.BLOCK_BITS, crew, close
     )
     with team.serving(crew):
         run_loop(store, route, merges)
@@ -136,15 +138,15 @@ def merge_all(
 
 def run_loop(store: Store, route: Route, merges: Merges) -> None:
     if route.loop == "chain":
-        chain.run(store, merges, not route.keeps_ties)
+        nn_chain.run(store, merges, not route.keeps_ties)
     else:
-        queue.run(store, merges)
+        priority_queue.run(store, merges)
 
 
 def _find_close_pairs(matrix: Matrix, route: Route, team: Team) -> ClosePairs:
     if route.loop == "queue":
-        return ClosePairs(matrix, _tuning.NEIGHBOURS_FOR_QUEUE, True, team)
-    wanted = _tuning.NEIGHBOURS_FOR_SINGLE if route.loop == "spanning" else _tuning.NEIGHBOURS
+        return ClosePairs(matrix, costs.NEIGHBOURS_FOR_QUEUE, True, team)
+    wanted = costs.NEIGHBOURS_FOR_SINGLE if route.loop == "spanning" else costs.NEIGHBOURS
     return ClosePairs(matrix, wanted, False, team)
 
 
@@ -155,16 +157,16 @@ def _merge_close_pairs(
         return boruvka.contract(close, sizes, merges)
     store = CandidateStore(close, method.formula, sizes, team.workers)
     if route.loop == "queue":
-        queue.run(store, merges)
+        priority_queue.run(store, merges)
     else:
-        Rounds(store, merges, _tuning.QUERIES_ON_LISTS).run(team)
+        Rounds(store, merges, costs.QUERIES_ON_LISTS).run(team)
     return store.groups
 
 
 def _room_for(size: int, matrix: Matrix, spare: int) -> Array | None:
     """Space for a float64 matrix of `size` groups: over `matrix` itself if that is allowed."""
     pairs = size * (size - 1) // 2
-    if size > _tuning.SHRINK_TO * matrix.size:
+    if size > costs.SHRINK_TO * matrix.size:
         return None
     if not matrix.is_scratch:
         return np.empty(pairs) if 8 * pairs + least_cache(size, True) <= spare else None

@@ -4,24 +4,25 @@ from dataclasses import replace
 
 import numpy as np
 
-from .. import _distance_checks, _resources
-from .._core.matrix import Matrix
-from .._core.row_cache import least_cache
-from .._job import Job
-from .._memory import copy_dtype, peak_memory
-from .._plan import memory_limit
-from .._route import Route
-from .._team import Team
+from .._core.distances.matrix import Matrix
+from .._core.stores.matrix.row_cache import least_cache
+from .._distances import checks
+from .._plan.choice import memory_limit
+from .._plan.memory import copy_dtype, peak_memory
+from .._plan.request import Job
+from .._plan.strategy import Route
+from .._runtime import machine_limits
+from .._runtime.thread_pool import Team
 
 
 def read_matrix(job: Job, team: Team) -> Matrix:
     data, size = job.data, job.size
     matrix = None if job.needs_copy else Matrix(data, size, job.may_overwrite)
     if data.ndim == 2:
-        _distance_checks.check_square(data, matrix, team)
+        checks.check_square(data, matrix, team)
     if matrix is None:
         out = np.empty(size * (size - 1) // 2, copy_dtype(job, size))
-        for start, values in _distance_checks.condensed_runs(data):
+        for start, values in checks.condensed_runs(data):
             out[start : start + len(values)] = values
         return Matrix(out, size, True)
     return matrix
@@ -41,10 +42,10 @@ def cleaned(matrix: Matrix, exponent: int, job: Job, route: Route) -> tuple[Matr
         if needed > limit:
             raise MemoryError(
                 "y has entries that are below zero by rounding or of extreme size, and with a "
-                f"cleaned copy the job needs {_resources.format_size(needed)}, but max_memory is "
-                f"{_resources.format_size(limit)}; raise it, or pass preserve_input=False"
+                f"cleaned copy the job needs {machine_limits.format_size(needed)}, but max_memory is "
+                f"{machine_limits.format_size(limit)}; raise it, or pass preserve_input=False"
             )
         out = np.empty(pairs, dtype)
         route = replace(route, spare=max(route.spare - copy, 0))
-    _distance_checks.clean(matrix, job.method, exponent, out)
+    checks.clean(matrix, job.method, exponent, out)
     return Matrix(out, matrix.size, True), route

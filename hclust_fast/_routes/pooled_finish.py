@@ -7,18 +7,18 @@ from itertools import pairwise
 
 import numpy as np
 
-from .. import _tuning
-from .._arrays import Array, Floats
-from .._core.matrix import Matrix
-from .._core.merges import Merges
-from .._core.pooling import Pooling
-from .._filling import pair_work
-from .._memory import POOLED_BLOCKS_PER_WORKER, pooled_block
-from .._methods import Method
-from .._recipe import Recipe
-from .._route import Route
-from .._team import Team
-from .._work import Work
+from .._core.algorithms.merge_log import Merges
+from .._core.distances.group_distances import Pooling
+from .._core.distances.matrix import Matrix
+from .._distances.fill import pair_work
+from .._distances.spec import Recipe
+from .._inputs.arrays import Array, Floats
+from .._inputs.methods import Method
+from .._plan import costs
+from .._plan.memory import POOLED_BLOCKS_PER_WORKER, pooled_block
+from .._plan.strategy import Route
+from .._runtime.portable import Work
+from .._runtime.thread_pool import Team
 from .matrix import merge_all
 
 Corners = tuple[int, int, int, int]  # a block's first row, its end, its first column and their end
@@ -66,7 +66,7 @@ def _pool_all_pairs(
     """Blocks are added in order, wherever they are computed."""
     run, count = build(recipe), len(recipe.points)
     team.split_triangle(partial(run.pooling.clear, matrix), matrix.size)
-    side = math.isqrt(_tuning.POOLED_WORK // pair_work(recipe))
+    side = math.isqrt(costs.POOLED_WORK // pair_work(recipe))
     most_rows, most_columns = pooled_block(recipe.points.features)
     aspect = math.isqrt(most_columns // most_rows) or 1
     rows = _cuts(run.starts, side // aspect, most_rows)

@@ -2,23 +2,23 @@
 
 import math
 
-from .._arrays import Floats
-from .._core.distances import Distances
-from .._core.merges import Merges
-from .._core.metrics import Finish
-from .._core.untied import NEAR_TIE
-from .._distance_checks import NEGLIGIBLE
-from .._job import Job
-from .._methods import MEMBER_MEDIAN, SINGLE
-from .._metrics.magnitudes import rescaled, with_weights_folded_in
-from .._metrics.table import Metric
-from .._observations import Observations
-from .._recipe import Recipe
-from .._route import Route
-from .._team import Team
+from .._core.algorithms.merge_log import Merges
+from .._core.distances.pairwise import Distances
+from .._core.formulas.metrics import Finish
+from .._core.stores.kdtree.tie_checking_store import NEAR_TIE
+from .._distances.checks import NEGLIGIBLE
+from .._distances.metrics.magnitudes import rescaled, with_weights_folded_in
+from .._distances.metrics.registry import Metric
+from .._distances.spec import Recipe
+from .._inputs.arrays import Floats
+from .._inputs.methods import MEMBER_MEDIAN, SINGLE
+from .._inputs.observations import Observations
+from .._plan.request import Job
+from .._plan.strategy import Route
+from .._runtime.thread_pool import Team
+from .kdtree import Space, TreeRoute, gives_distances
 from .matrix import rescale_heights
-from .tiles import TileRoute, gives_sums, has_hubs
-from .tree import Space, TreeRoute, gives_distances
+from .tiles.strategy import TileRoute, gives_sums, has_hubs
 
 _SAFE_EXPONENT = 400  # sums of squares of such coordinates, times sizes, stay finite
 _SMALLEST_SUM = 1e-290

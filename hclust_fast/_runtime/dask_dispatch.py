@@ -23,11 +23,11 @@ from typing import Any
 
 import distributed
 
-from . import _resources
-from ._cluster_site import Parcel, Site, pack
-from ._interrupts import interrupt_deferred
-from ._recipe import Recipe
-from ._work import Result, Task, Work
+from .._distances.spec import Recipe
+from . import machine_limits
+from .dask_worker import Parcel, Site, pack
+from .interrupts import interrupt_deferred
+from .portable import Result, Task, Work
 
 _BATCHES_PER_THREAD = 2  # so that the next one is there when one ends
 _BATCH_COST = (1 << 30, 1 << 34)  # cheap terms: enough to repay a message, and about a second
@@ -187,8 +187,8 @@ class Cluster:
         limits = {address: worker["memory_limit"] or needed for address, worker in workers.items()}
         if max(limits.values(), default=needed) < needed:
             raise MemoryError(
-                f"each Dask worker needs a memory limit of {_resources.format_size(needed)} for "
-                f"this job, but the largest is {_resources.format_size(max(limits.values()))}; use "
+                f"each Dask worker needs a memory limit of {machine_limits.format_size(needed)} for "
+                f"this job, but the largest is {machine_limits.format_size(max(limits.values()))}; use "
                 "fewer workers with more threads each"
             )
         return {address: workers[address] for address in workers if limits[address] >= needed}

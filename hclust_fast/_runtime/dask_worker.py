@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from ._arrays import Array
+from .._inputs.arrays import Array
 
 Parcel = tuple[Any, ...]  # a version, a pickle, and the buffers of its arrays
 

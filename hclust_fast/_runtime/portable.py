@@ -4,8 +4,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Generic, TypeVar
 
-from ._core.partition import Partition
-from ._recipe import Recipe
+from .._core.stores.partition import Partition
+from .._distances.spec import Recipe
 
 Task = TypeVar("Task")
 Result = TypeVar("Result")

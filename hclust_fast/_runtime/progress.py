@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-from ._extras import needs_extra
+from .extras import needs_extra
 
 Callback = Callable[[float], object]
 

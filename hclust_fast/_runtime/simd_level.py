@@ -4,7 +4,7 @@ import importlib
 import importlib.util
 import os
 
-from ._core import dispatch, processor
+from .._core.simd import dispatch, processor
 
 _AVX2 = ("AVX", "AVX2", "FMA3", "POPCNT")
 _AVX512 = (*_AVX2, "AVX512F", "AVX512BW", "AVX512DQ", "AVX512VL")
@@ -25,7 +25,7 @@ def available() -> list[str]:
         level
         for level, needs in _NEEDS.items()
         if features.issuperset(needs)
-        and importlib.util.find_spec(f"hclust_fast._core.row_loops_{level}")
+        and importlib.util.find_spec(f"hclust_fast._core.simd.row_kernels_{level}")
     ]
 
 
@@ -36,8 +36,8 @@ def use(level: str) -> None:
         raise ValueError(
             f"HCLUST_FAST_LEVEL is {level!r}, but this machine runs {', '.join(available())}"
         )
-    kinds = ("row", "metric", "tree", "filter")
-    names = (f"hclust_fast._core.{kind}_loops_{level}" for kind in kinds)
+    kinds = ("row", "metric", "kdtree", "filter")
+    names = (f"hclust_fast._core.simd.{kind}_kernels_{level}" for kind in kinds)
     dispatch.use(*(importlib.import_module(name).table for name in names))
     current = level
 

@@ -6,14 +6,14 @@ from functools import partial
 from itertools import islice
 from typing import TYPE_CHECKING, Any
 
-from . import _tuning
-from ._core.crew import Crew
-from ._core.thread_pool import ThreadPool
-from ._progress import Progress
-from ._work import Result, Task, Work
+from .._core.base.spin_pool import Crew
+from .._core.base.thread_pool import ThreadPool
+from .._plan import costs
+from .portable import Result, Task, Work
+from .progress import Progress
 
 if TYPE_CHECKING:
-    from ._cluster import Cluster
+    from .dask_dispatch import Cluster
 
 RangeTask = Callable[[int, int, int], Result]
 
@@ -43,7 +43,7 @@ class Team(ThreadPool):
             self.progress(fraction)
 
     def crew_for(self, columns: int) -> Crew:
-        return Crew(min(self.workers, _tuning.LARGEST_CREW) if columns >= _tuning.CREW_FROM else 1)
+        return Crew(min(self.workers, costs.LARGEST_CREW) if columns >= costs.CREW_FROM else 1)
 
     @contextmanager
     def serving(self, crew: Crew) -> Iterator[None]:
@@ -68,7 +68,7 @@ class Team(ThreadPool):
     ) -> Iterator[list[Result]]:
         """The results in order, `most` at a time, of about `count` tasks of `cost` cheap terms."""
         waiting = iter(tasks)
-        if self.cluster is not None and count * cost >= _tuning.REMOTE_FROM * self.workers:
+        if self.cluster is not None and count * cost >= costs.REMOTE_FROM * self.workers:
             yield from self.cluster.stream(work, waiting, count, cost)
             return
         while some := list(islice(waiting, most)):

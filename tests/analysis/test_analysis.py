@@ -18,7 +18,7 @@ from sklearn import metrics
 import hclust_fast as hc
 from hclust_fast._analysis import checks, scores
 
-FILE = Path(__file__).parents[1] / "docs" / "penguins.csv"
+FILE = Path(__file__).parents[2] / "docs" / "penguins.csv"
 PENGUINS = pd.read_csv(FILE)
 MEASURES = list(PENGUINS.columns[2:6])
 CHOICES = {"features": MEASURES, "transform": {"body_mass_g": "log"}, "missing": "drop"}
@@ -202,7 +202,7 @@ def test_replay(groups):
 
 
 def test_a_stored_record_of_format_1(groups):
-    record = json.loads((Path(__file__).parent / "data" / "record_1.json").read_text())
+    record = json.loads((Path(__file__).parents[1] / "data" / "record_1.json").read_text())
     assert hc.replay(record, PENGUINS).labels.equals(groups.labels)
 
 

@@ -12,7 +12,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import hclust_fast as hc
 
-DATA = Path(__file__).parent / "data"
+DATA = Path(__file__).parents[1] / "data"
 ARRESTS = pd.read_csv(DATA / "USArrests.csv", index_col=0)[:12]
 UNUSUAL = json.loads((DATA / "records_1_unusual.json").read_text())
 GAPS = abs(np.subtract.outer(*[ARRESTS["Murder"].to_numpy()] * 2))

@@ -9,7 +9,7 @@ from verifier import verify
 
 import hclust_fast as hc
 
-DATA = Path(__file__).parent / "data"
+DATA = Path(__file__).parents[1] / "data"
 ANSWERS = json.loads((DATA / "r_answers.json").read_text())
 CASES = {
     f"{name}-{kind}": case for name in ANSWERS for kind, case in ANSWERS[name]["cases"].items()

@@ -7,7 +7,7 @@ from scipy.spatial import distance
 from shapes import column
 
 import hclust_fast as hc
-from hclust_fast._metrics.table import METRICS
+from hclust_fast._distances.metrics.registry import METRICS
 
 BOOLEAN = ("dice", "jaccard", "rogerstanimoto", "russellrao", "sokalsneath", "yule")
 NAMES = (

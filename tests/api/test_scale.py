@@ -4,7 +4,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from shapes import column
 
 import hclust_fast as hc
-from hclust_fast._scale import fit_scale
+from hclust_fast._api.scale import fit_scale
 
 X = np.random.default_rng(0).lognormal(size=(51, 4))
 LOW, MEDIAN, HIGH = np.percentile(X, [25, 50, 75], axis=0)

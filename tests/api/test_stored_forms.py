@@ -8,7 +8,7 @@ from shapes import WIDE
 from verifier import METHODS, REDUCIBLE, verify
 
 import hclust_fast as hc
-from hclust_fast._metrics.table import METRICS
+from hclust_fast._distances.metrics.registry import METRICS
 
 PRODUCTS = ("euclidean", "sqeuclidean", "cosine", "correlation")
 NEED_DENSE = ("gower", "haversine", "mahalanobis", "nan_euclidean", "seuclidean", "spearman")

@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.spatial import distance
 
 import hclust_fast as hc
-from hclust_fast._metrics import blocked, fitted
+from hclust_fast._distances.metrics import blocked, fitted
 
 RNG = np.random.default_rng(0)
 X = RNG.normal(size=(90, 37)) @ RNG.normal(size=(37, 37))

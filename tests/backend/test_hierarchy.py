@@ -26,7 +26,7 @@ def test_scipys_own_tests(tmp_path):
     command = [sys.executable, "-m", "pytest", "-q", "-p", "scipy_plugin", "-p", "no:cacheprovider"]
     home = "cluster.hierarchy" if hasattr(scipys, "__path__") else "cluster"  # moved in 1.18
     command += ["--pyargs", f"scipy.{home}.tests.test_hierarchy"]
-    environment = os.environ | {"PYTHONPATH": str(Path(__file__).parent)}
+    environment = os.environ | {"PYTHONPATH": str(Path(__file__).parents[1] / "helpers")}
     result = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True)
     assert result.returncode == 0, result.stdout[-5000:]
 

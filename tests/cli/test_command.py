@@ -11,8 +11,8 @@ from commands import rows_of, save
 from numpy.testing import assert_allclose
 
 import hclust_fast as hc
-from hclust_fast._command.main import main
-from hclust_fast._command.writing import FILES
+from hclust_fast._cli.main import main
+from hclust_fast._cli.writing import FILES
 
 CLEAN = "name,a,b\n007,1.5,10\nq,2.5,11\nr,8.5,19\ns,9.5,21\n"
 POINTS = np.array([[1.5, 10], [2.5, 11], [8.5, 19], [9.5, 21]])
@@ -159,7 +159,7 @@ def test_names_stay_text_in_a_spreadsheet(run):
 
 
 def test_a_wrong_option_is_one_line():
-    code = "from hclust_fast._command.main import main; main()"
+    code = "from hclust_fast._cli.main import main; main()"
     result = subprocess.run(
         [sys.executable, "-P", "-c", code, "in.csv", "-o", "out"], capture_output=True, text=True
     )
@@ -267,7 +267,7 @@ def test_a_full_disk_is_one_line(run, tmp_path):
     save("x\n" + "1\n2\n" * 5000, "in.csv")
     before = resource.getrlimit(resource.RLIMIT_FSIZE)
     code = f"""import resource, sys
-from hclust_fast._command.main import main
+from hclust_fast._cli.main import main
 import hclust_fast._analysis.report
 resource.setrlimit(resource.RLIMIT_FSIZE, (20_000, {before[1]}))
 sys.exit(main())"""

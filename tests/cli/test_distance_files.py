@@ -11,7 +11,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.spatial.distance import squareform
 
 import hclust_fast as hc
-from hclust_fast._command.main import main
+from hclust_fast._cli.main import main
 
 NAMES = ["Mus", "Rattus", "Homo", "Pan", "Bos"]
 CONDENSED = np.array([2, 9, 8.5, 7, 9.5, 8, 7.5, 1, 6, 6.5])

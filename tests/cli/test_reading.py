@@ -17,11 +17,11 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
-from hclust_fast._command import delimited
-from hclust_fast._command.csv_output import write_csv
-from hclust_fast._command.header import GAPS
+from hclust_fast._cli import delimited
+from hclust_fast._cli.csv_output import write_csv
+from hclust_fast._cli.header import GAPS
 
-PENGUINS = (Path(__file__).parents[1] / "docs" / "penguins.csv").read_text()
+PENGUINS = (Path(__file__).parents[2] / "docs" / "penguins.csv").read_text()
 TABLE = "name,a,b\np,1.5,10\nq,2.5,11\nr,8.5,19\n"
 EXPECTED = {"p": [1.5, 10], "q": [2.5, 11], "r": [8.5, 19]}
 

@@ -3,8 +3,8 @@
 import csv
 from pathlib import Path
 
-from hclust_fast._command.options import parse
-from hclust_fast._command.reading import read_input
+from hclust_fast._cli.options import parse
+from hclust_fast._cli.reading import read_input
 
 CHOICES = ["--method", "average", "--scale", "none", "--no-checks", "-o", "out"]
 

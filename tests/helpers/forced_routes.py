@@ -1,8 +1,8 @@
-"""Settings of `_tuning` that bring each route for large inputs down to small ones."""
+"""Settings of `costs` that bring each route for large inputs down to small ones."""
 
-from hclust_fast import _tuning
+from hclust_fast._plan import costs
 
-_NO_COMPUTED_ROWS = dict.fromkeys(_tuning.COMPUTED, (0, 0, 0, 0))
+_NO_COMPUTED_ROWS = dict.fromkeys(costs.COMPUTED, (0, 0, 0, 0))
 _ROW_CACHE = {
     "COMPUTED": _NO_COMPUTED_ROWS,
     "SQUARE_UP_TO": 0,
@@ -26,7 +26,7 @@ ROUTES = {
     "row cache": _ROW_CACHE,
     "computed rows": {
         **_ROW_CACHE,
-        "COMPUTED": dict.fromkeys(_tuning.COMPUTED, (0, 10**9, 64, 10**9)),
+        "COMPUTED": dict.fromkeys(costs.COMPUTED, (0, 10**9, 64, 10**9)),
     },
     "close pairs": _CLOSE_PAIRS,
     "short lists": {**_ROW_CACHE, **_CLOSE_PAIRS, **_SHORT_LISTS},
@@ -59,10 +59,10 @@ _TILES = {
     "THREADS_FROM": 0,
     "TREE_FROM": 0,
     "TREE_UP_TO": 0,
-    "TILES_FROM": dict.fromkeys(_tuning.TILES_FROM, 0),
+    "TILES_FROM": dict.fromkeys(costs.TILES_FROM, 0),
     "HUBS_ON_MATRIX_UP_TO": 0,
     "COMPUTED": _NO_COMPUTED_ROWS,
-    "MATRIX_UP_TO": dict.fromkeys(_tuning.MATRIX_UP_TO, 0),
+    "MATRIX_UP_TO": dict.fromkeys(costs.MATRIX_UP_TO, 0),
     "LARGEST_BLOCK": 80,
 }
 _NO_FINISH = {"LARGEST_FINISH": 0}

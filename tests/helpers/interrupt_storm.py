@@ -1,4 +1,4 @@
-"""Interrupts real jobs at random moments: `python -P tests/interrupt_storm.py ROUNDS`.
+"""Interrupts real jobs at random moments: `python -P tests/helpers/interrupt_storm.py ROUNDS`.
 
 Each job gets a burst of signals, whose handler raises, so that later ones land while it unwinds.
 """
@@ -14,7 +14,7 @@ import time
 import numpy as np
 
 import hclust_fast as hc
-from hclust_fast._team import Team
+from hclust_fast._runtime.thread_pool import Team
 
 
 def storm(job, rounds):

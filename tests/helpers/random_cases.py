@@ -1,6 +1,6 @@
 """Seeded random cases through every route. Each must end in a valid result or a clear error.
 
-python -P tests/random_cases.py FIRST_SEED COUNT
+python -P tests/helpers/random_cases.py FIRST_SEED COUNT
 """
 
 import collections
@@ -18,13 +18,14 @@ from scipy import sparse
 from scipy.spatial.distance import squareform
 
 sys.path.insert(0, str(Path(__file__).parent))
-from routes import EVERY_ROUTE
+from forced_routes import EVERY_ROUTE
 from shapes import DISTANCES, POINTS, WIDE
 from verifier import METHODS, REDUCIBLE, SQUARED, verify, verify_medians
 
 import hclust_fast as hc
-from hclust_fast import _levels, _tuning
-from hclust_fast._metrics.table import METRICS
+from hclust_fast._distances.metrics.registry import METRICS
+from hclust_fast._plan import costs
+from hclust_fast._runtime import simd_level
 
 _OUT_OF_RANGE = "overflow|wider range"
 _EXPONENTS = (0,) * 8 + (-1000, -520, -400, -300, -60, 60, 300, 400, 490, 520, 950)
@@ -35,13 +36,13 @@ def check_case(seed):
     rng = np.random.default_rng(seed)
     route, check = _pick(rng, EVERY_ROUTE), _pick(rng, [_points] * 7 + [_distances] * 2 + [_tree])
     n = int(rng.integers(2, _pick(rng, [6, 20, 20, 40, 40, 40, 130])))
-    level = _levels.current
-    _levels.use(_pick(rng, _levels.available()))
+    level = simd_level.current
+    simd_level.use(_pick(rng, simd_level.available()))
     try:
-        with mock.patch.dict(vars(_tuning), EVERY_ROUTE[route]):
+        with mock.patch.dict(vars(costs), EVERY_ROUTE[route]):
             return route, check(rng, n)
     finally:
-        _levels.use(level)
+        simd_level.use(level)
 
 
 def _pick(rng, options):

@@ -8,9 +8,9 @@ from pathlib import Path
 
 import pytest
 
-from hclust_fast._command.main import main
+from hclust_fast._cli.main import main
 
-ROOT = Path(__file__).parents[1]
+ROOT = Path(__file__).parents[2]
 
 
 @pytest.fixture(autouse=True)

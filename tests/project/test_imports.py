@@ -8,9 +8,9 @@ from pathlib import Path
 
 import pytest
 
-from hclust_fast._extras import needs_extra
+from hclust_fast._runtime.extras import needs_extra
 
-ROOT = Path(__file__).parents[1]
+ROOT = Path(__file__).parents[2]
 
 
 def private_imports(code):

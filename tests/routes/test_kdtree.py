@@ -8,8 +8,8 @@ from shapes import POINTS, column
 from verifier import METHODS, REDUCIBLE, verify
 
 import hclust_fast as hc
-from hclust_fast import _tuning
-from hclust_fast._routes import tree
+from hclust_fast._plan import costs
+from hclust_fast._routes import kdtree
 
 ANY_METRIC = REDUCIBLE[:4]
 
@@ -98,15 +98,15 @@ def test_a_stray_tiny_value_is_harmless_but_an_impossible_range_is_refused(tree_
 @pytest.mark.parametrize("method", ["complete", "average", "weighted"])
 def test_a_giant_that_takes_in_points_one_by_one_stays_quadratic(tune, monkeypatch, method):
     tune("tree to the end")
-    monkeypatch.setattr(_tuning, "LAST_TREE", 10**6)
+    monkeypatch.setattr(costs, "LAST_TREE", 10**6)
     work = []
 
-    class Counted(tree.MemberStore):
+    class Counted(kdtree.MemberStore):
         def survivors(self):
             work[-1] += self.work()
             return super().survivors()
 
-    monkeypatch.setattr(tree, "MemberStore", Counted)
+    monkeypatch.setattr(kdtree, "MemberStore", Counted)
     for n in (200, 800):
         X = np.zeros((n, 800))
         X[range(n), range(n)] = 1 + np.arange(n) / n  # every point is nearest to the first
@@ -117,9 +117,9 @@ def test_a_giant_that_takes_in_points_one_by_one_stays_quadratic(tune, monkeypat
 
 def test_a_tree_that_cannot_prune_gives_way_to_the_matrix(monkeypatch):
     finished = []
-    run = tree.TreeRoute.run
+    run = kdtree.TreeRoute.run
     monkeypatch.setattr(
-        tree.TreeRoute, "run", lambda *args: finished.append(run(*args)) or finished[-1]
+        kdtree.TreeRoute, "run", lambda *args: finished.append(run(*args)) or finished[-1]
     )
     rng = np.random.default_rng(6)
     flat = rng.normal(size=(9000, 2)) @ rng.normal(size=(2, 30))

@@ -9,7 +9,7 @@ from shapes import DISTANCES, POINTS
 from verifier import METHODS, REDUCIBLE, naive_linkage, verify
 
 import hclust_fast as hc
-from hclust_fast._metrics.table import METRICS
+from hclust_fast._distances.metrics.registry import METRICS
 
 
 def algorithms(method):

@@ -1,8 +1,8 @@
 """A quick slice of random_cases.py."""
 
 import pytest
+from forced_routes import EVERY_ROUTE
 from random_cases import check_case
-from routes import EVERY_ROUTE
 
 
 @pytest.mark.parametrize("first", range(0, 4000, 500))

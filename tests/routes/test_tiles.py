@@ -8,10 +8,10 @@ from shapes import POINTS, WIDE, column
 from verifier import METHODS, REDUCIBLE, verify
 
 import hclust_fast as hc
-from hclust_fast import _tuning
-from hclust_fast._metrics.table import METRICS
-from hclust_fast._routes.pooling import MemoPooling
-from hclust_fast._routes.tile_passes import Passes
+from hclust_fast._distances.metrics.registry import METRICS
+from hclust_fast._distances.pooling import MemoPooling
+from hclust_fast._plan import costs
+from hclust_fast._routes.tiles.passes import Passes
 
 ANY_METRIC = REDUCIBLE[:4]
 
@@ -99,8 +99,8 @@ def test_errors_name_the_users_rows(tile_route):
 
 @pytest.mark.parametrize(("method", "metric"), [(m, None) for m in METHODS] + [("average", "dice")])
 def test_result_is_the_same_for_any_workers(monkeypatch, method, metric):
-    monkeypatch.setattr(_tuning, "MATRIX_UP_TO", dict.fromkeys(_tuning.MATRIX_UP_TO, 0))
-    monkeypatch.setattr(_tuning, "SKETCH_FROM", (0, 0))
+    monkeypatch.setattr(costs, "MATRIX_UP_TO", dict.fromkeys(costs.MATRIX_UP_TO, 0))
+    monkeypatch.setattr(costs, "SKETCH_FROM", (0, 0))
     rng = np.random.default_rng(6)
     X = (rng.normal(size=(2500, 6)) @ rng.normal(size=(6, 100))) > 0
     one, many = (hc.linkage(X, method, metric, workers=workers) for workers in (1, 5))

@@ -18,8 +18,10 @@ from shapes import POINTS, WIDE
 from verifier import METHODS
 
 import hclust_fast as hc
-from hclust_fast import _cluster, _cluster_site, _linkage, _tuning
-from hclust_fast._command.main import main
+from hclust_fast._api import linkage
+from hclust_fast._cli.main import main
+from hclust_fast._plan import costs
+from hclust_fast._runtime import dask_dispatch, dask_worker
 
 X = WIDE["embeddings"](np.random.default_rng(0), 260).astype(np.float32)
 
@@ -39,15 +41,15 @@ def client():
 def sent(client, monkeypatch, tune):
     """The addresses to which batches went. Every wave goes to the cluster."""
     tune("tiles with sketches")
-    monkeypatch.setattr(_tuning, "REMOTE_FROM", 0)
+    monkeypatch.setattr(costs, "REMOTE_FROM", 0)
     client.wait_for_workers(2)
-    addresses, send = [], _cluster.Cluster._send
+    addresses, send = [], dask_dispatch.Cluster._send
 
     def watched(self, batch, address):
         addresses.append(address)
         send(self, batch, address)
 
-    monkeypatch.setattr(_cluster.Cluster, "_send", watched)
+    monkeypatch.setattr(dask_dispatch.Cluster, "_send", watched)
     yield addresses
     until(lambda: not client.cluster.scheduler.tasks)  # no job leaves anything behind
 
@@ -68,7 +70,7 @@ def until(is_met):
 
 
 def on_nth_batch(monkeypatch, nth, action):
-    send, seen = _cluster.Cluster._send, []
+    send, seen = dask_dispatch.Cluster._send, []
 
     def watched(self, batch, address):
         send(self, batch, address)
@@ -76,7 +78,7 @@ def on_nth_batch(monkeypatch, nth, action):
         if nth is None or len(seen) == nth:
             action(self, address)
 
-    monkeypatch.setattr(_cluster.Cluster, "_send", watched)
+    monkeypatch.setattr(dask_dispatch.Cluster, "_send", watched)
 
 
 @pytest.mark.parametrize("method", METHODS)
@@ -99,7 +101,7 @@ def test_every_linkage(client, sent, method):
     ],
 )
 def test_every_kind_of_pass(client, sent, tune, monkeypatch, route, table, method, arguments):
-    monkeypatch.setattr(_tuning, "LARGEST_FINISH", 100)
+    monkeypatch.setattr(costs, "LARGEST_FINISH", 100)
     tune(route)
     Z = hc.linkage(table, method, executor=client, **arguments)
     assert_array_equal(Z, hc.linkage(table, method, **arguments))
@@ -164,7 +166,7 @@ def test_a_paused_worker_is_passed_over(client, monkeypatch):
     try:
         assert_array_equal(hc.linkage(X, "ward", executor=client), hc.linkage(X, "ward"))
         set_status(client, "paused", None)
-        monkeypatch.setattr(_cluster, "_LONGEST_PAUSE", 0)
+        monkeypatch.setattr(dask_dispatch, "_LONGEST_PAUSE", 0)
         with pytest.raises(MemoryError, match="every Dask worker has been out of memory"):
             hc.linkage(X, "ward", executor=client)
     finally:
@@ -173,7 +175,7 @@ def test_a_paused_worker_is_passed_over(client, monkeypatch):
 
 @pytest.mark.skipif(not hasattr(signal, "pthread_kill"), reason="needs signals")
 def test_an_interrupt_during_the_upload_leaves_nothing(client, monkeypatch):
-    scatter, uploads = _cluster._scatter, []
+    scatter, uploads = dask_dispatch._scatter, []
 
     async def interrupted(*arguments):
         await asyncio.sleep(0.05)
@@ -181,7 +183,7 @@ def test_an_interrupt_during_the_upload_leaves_nothing(client, monkeypatch):
         uploads.append(await scatter(*arguments))
         return uploads[0]
 
-    monkeypatch.setattr(_cluster, "_scatter", interrupted)
+    monkeypatch.setattr(dask_dispatch, "_scatter", interrupted)
     with pytest.raises(KeyboardInterrupt):
         hc.linkage(X, "ward", executor=client)
     until(lambda: uploads and not client.cluster.scheduler.tasks)
@@ -308,10 +310,10 @@ def test_what_cannot_work_is_refused(client, monkeypatch):
         pass
     with pytest.raises(ValueError, match="Client that is closed"):
         hc.linkage(X, executor=closed)
-    monkeypatch.setattr(_cluster_site, "_version", lambda: "0.0.1")
+    monkeypatch.setattr(dask_worker, "_version", lambda: "0.0.1")
     with pytest.raises(RuntimeError, match=r"but the caller has 0\.0\.1"):
         hc.linkage(X, executor=client)
-    monkeypatch.setattr(_linkage, "worker_memory", lambda *_: 8e14)
+    monkeypatch.setattr(linkage, "worker_memory", lambda *_: 8e14)
     with pytest.raises(MemoryError, match="each Dask worker needs a memory limit of 1 PB"):
         hc.linkage(X, executor=client)
 
@@ -319,7 +321,7 @@ def test_what_cannot_work_is_refused(client, monkeypatch):
 def test_a_workers_state_survives_being_spilled(client, monkeypatch):
     def reload(dask_worker):
         for key, value in list(dask_worker.data.items()):
-            if isinstance(value, _cluster_site.Site):
+            if isinstance(value, dask_worker.Site):
                 dask_worker.data[key] = pickle.loads(pickle.dumps(value))
 
     on_nth_batch(monkeypatch, 12, lambda *_: client.run(reload))

@@ -13,9 +13,9 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from forced_routes import EVERY_ROUTE
 from jobs import JOBS, job
 from numpy.testing import assert_array_equal
-from routes import EVERY_ROUTE
 from verifier import METHODS
 
 import hclust_fast as hc
@@ -25,7 +25,10 @@ IS_SANITIZED = "asan" in os.environ.get("LD_PRELOAD", "")
 
 def in_a_new_process(code):
     """Away from the threads that other tests have left."""
-    environment = os.environ | {"PYTHONPATH": str(Path(__file__).parent), "OMP_NUM_THREADS": "1"}
+    environment = os.environ | {
+        "PYTHONPATH": str(Path(__file__).parents[1] / "helpers"),
+        "OMP_NUM_THREADS": "1",
+    }
     result = subprocess.run(
         [sys.executable, "-P", "-c", f"from jobs import *\n{code}"],
         env=environment, capture_output=True, text=True, timeout=600,

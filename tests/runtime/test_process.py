@@ -16,12 +16,12 @@ import numpy as np
 import pytest
 
 import hclust_fast as hc
-from hclust_fast import _tuning
-from hclust_fast._core import processor
-from hclust_fast._core.crew import Crew
-from hclust_fast._interrupts import INTERRUPTS, interrupt_deferred
-from hclust_fast._routes import tree
-from hclust_fast._team import Team, side_by_side
+from hclust_fast._core.base.spin_pool import Crew
+from hclust_fast._core.simd import processor
+from hclust_fast._plan import costs
+from hclust_fast._routes import kdtree
+from hclust_fast._runtime.interrupts import INTERRUPTS, interrupt_deferred
+from hclust_fast._runtime.thread_pool import Team, side_by_side
 
 
 def python(code, **environment):
@@ -40,7 +40,7 @@ def test_an_interrupt_lands_inside_the_comparison_of_two_huge_clusters(monkeypat
     angles = np.random.default_rng(2).uniform(0, 2 * np.pi, 200_000)
     work = []
 
-    class Watched(tree.MemberStore):
+    class Watched(kdtree.MemberStore):
         def stop_when(self, alive):
             self.is_last = alive == 1
             if self.is_last and len(work) == 1:
@@ -51,8 +51,8 @@ def test_an_interrupt_lands_inside_the_comparison_of_two_huge_clusters(monkeypat
             if self.is_last:
                 work.append(self.work())
 
-    monkeypatch.setattr(tree, "MemberStore", Watched)
-    monkeypatch.setattr(_tuning, "LAST_TREE", 8)
+    monkeypatch.setattr(kdtree, "MemberStore", Watched)
+    monkeypatch.setattr(costs, "LAST_TREE", 8)
     circle = np.column_stack([np.cos(angles), np.sin(angles)])
     hc.linkage(circle, "complete", workers=workers)
     before = signal.signal(signal.SIGALRM, signal.default_int_handler)
@@ -111,7 +111,7 @@ def test_a_late_helper_does_not_keep_a_finished_tasks_memory():
 
 @pytest.mark.skipif(not hasattr(signal, "setitimer"), reason="needs an interval timer")
 def test_a_storm_of_interrupts_leaves_no_helper_stuck_or_at_work():
-    script = Path(__file__).with_name("interrupt_storm.py")
+    script = Path(__file__).parents[1] / "helpers" / "interrupt_storm.py"
     result = subprocess.run([sys.executable, "-P", script, "100"], capture_output=True, text=True)
     assert result.stdout.endswith("ended\n"), result.stderr
 
@@ -215,7 +215,7 @@ def test_an_interrupted_check_stops_the_refit_on_its_helper(monkeypatch):
 
 _WITHOUT_THREADS = """
 import threading, numpy as np, hclust_fast as hc
-from hclust_fast._team import side_by_side
+from hclust_fast._runtime.thread_pool import side_by_side
 
 y = hc.pdist(np.random.default_rng(0).normal(size=(3200, 8)))
 expected = hc.linkage(y, "centroid", workers=3)

@@ -12,8 +12,9 @@ from scipy import sparse
 from shapes import POINTS
 
 import hclust_fast as hc
-from hclust_fast import _resources, _tuning
-from hclust_fast._metrics.table import METRICS
+from hclust_fast._distances.metrics.registry import METRICS
+from hclust_fast._plan import costs
+from hclust_fast._runtime import machine_limits
 
 
 def peak(function):
@@ -28,7 +29,7 @@ def peak(function):
 def least_budget(X, *arguments):
     with pytest.raises(MemoryError) as error:
         hc.plan(X, *arguments, max_memory=1000)
-    return _resources.parse_size(re.search(r"needs (.*?B)", str(error.value))[1])
+    return machine_limits.parse_size(re.search(r"needs (.*?B)", str(error.value))[1])
 
 
 @pytest.mark.parametrize("method", ["single", "average", "centroid"])
@@ -62,7 +63,7 @@ def test_the_budget_that_an_error_names_is_enough(method):
     needed = re.search(r"needs (.*?B)", str(error.value))[1]
     results = []
     used = peak(lambda: results.append(hc.linkage(y, method, algorithm="queue", max_memory=needed)))
-    assert used <= _resources.parse_size(needed)
+    assert used <= machine_limits.parse_size(needed)
     assert_allclose(results[0], hc.linkage(y, method), rtol=1e-12)
 
 
@@ -100,7 +101,7 @@ def test_the_tree_keeps_to_the_least_budget_that_it_accepts(method, metric, shap
     ],
 )
 def test_tiles_keep_to_every_budget(monkeypatch, method, metric, form):
-    monkeypatch.setattr(_tuning, "SKETCH_FROM", (0, 0))
+    monkeypatch.setattr(costs, "SKETCH_FROM", (0, 0))
     rng, n = np.random.default_rng(7), 4200
     X = rng.normal(size=(n, 8)) @ rng.normal(size=(8, 100))
     if form == "hubs":
@@ -152,7 +153,7 @@ def test_a_cleaned_copy_keeps_to_the_budget():
     y[3] = -2e-16
     with pytest.raises(MemoryError, match="cleaned copy") as error:
         hc.linkage(y, max_memory=y.nbytes)
-    needed = _resources.parse_size(re.search(r"needs (.*?B)", str(error.value))[1])
+    needed = machine_limits.parse_size(re.search(r"needs (.*?B)", str(error.value))[1])
     assert peak(lambda: hc.linkage(y, max_memory=needed)) <= needed
     assert peak(lambda: hc.linkage(y, "ward")) <= hc.plan(y, "ward").memory
 
@@ -163,7 +164,9 @@ def test_workers_do_not_change_the_tree_under_a_tight_budget(method, budget):
     X = np.random.default_rng(0).integers(4, size=(3000, 12))
     one, many = (hc.linkage(X, method, workers=count, max_memory=budget) for count in (1, 16))
     assert_array_equal(many, one)
-    assert hc.plan(X, method, workers=16, max_memory=budget).memory <= _resources.parse_size(budget)
+    assert hc.plan(X, method, workers=16, max_memory=budget).memory <= machine_limits.parse_size(
+        budget
+    )
 
 
 def test_a_job_that_cannot_fit_is_refused_at_once():
@@ -210,14 +213,14 @@ def test_plan_describes_the_route():
     [(1000, 1000), (2e9, 2 * 10**9), ("4GB", 4 * 10**9), ("1.5 GiB", 3 << 29), ("60m", 6 * 10**7)],
 )
 def test_sizes(size, expected):
-    assert _resources.parse_size(size) == expected
+    assert machine_limits.parse_size(size) == expected
 
 
 @pytest.mark.parametrize(
     ("setting", "expected"), [("3", 3), ("2,1", 2), ("99", 8), ("", 8), ("0", 8), ("many", 8)]
 )
 def test_default_workers(monkeypatch, setting, expected):
-    monkeypatch.setattr(_resources, "usable_cores", lambda: 8)
+    monkeypatch.setattr(machine_limits, "usable_cores", lambda: 8)
     monkeypatch.setenv("OMP_NUM_THREADS", setting)
     assert hc.plan(np.zeros((50_000, 2)), "ward").workers == expected
 
@@ -248,20 +251,20 @@ def test_container_limits(monkeypatch, tmp_path, membership, files):
     for name, text in {**files, "own": membership}.items():
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(text + "\n")
-    monkeypatch.setattr(_resources, "_CGROUPS", tmp_path)
-    monkeypatch.setattr(_resources, "_OWN_CGROUP", tmp_path / "own")
-    assert _resources.machine_memory.__wrapped__() == 1_000_000
-    assert _resources._container_cores.__wrapped__() == 0.5
+    monkeypatch.setattr(machine_limits, "_CGROUPS", tmp_path)
+    monkeypatch.setattr(machine_limits, "_OWN_CGROUP", tmp_path / "own")
+    assert machine_limits.machine_memory.__wrapped__() == 1_000_000
+    assert machine_limits._container_cores.__wrapped__() == 0.5
 
 
 _UNDER_ULIMIT = """
 import mmap, resource, numpy as np, hclust_fast as hc
-from hclust_fast import _resources
+from hclust_fast._runtime import machine_limits
 
 X = np.random.default_rng(0).normal(size=({rows}, 70))
 in_use = mmap.mmap(-1, 1 << 30, flags=mmap.MAP_PRIVATE)
 assert hc.plan(X, "average").memory > {room}
-limit = _resources._own_usage("{field}") + {room}
+limit = machine_limits._own_usage("{field}") + {room}
 resource.setrlimit(resource.{kind}, (limit, limit))
 print(hc.plan(X, "average").memory < {room}, len(hc.linkage(X, "average")) + 1)
 hc.pdist(X)

@@ -6,8 +6,8 @@ from itertools import product
 
 import numpy as np
 
-from .._arrays import Array, Floats, blocks
-from .._observations import EPSILON
+from ..._inputs.arrays import Array, Floats, blocks
+from ..._inputs.observations import EPSILON
 
 _TILE = 1024  # a product of two such squares takes about 50 ms on one core
 _PANEL = 256

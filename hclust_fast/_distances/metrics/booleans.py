@@ -3,12 +3,12 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._arrays import Array, power_of_two_scale
-from .._core.metrics import Finish, Term
-from .._core.points import Points
-from .._observations import Observations
-from .._recipe import Recipe
-from .._sparse import dense_blocks
+from ..._core.distances.points import Points
+from ..._core.formulas.metrics import Finish, Term
+from ..._inputs.arrays import Array, power_of_two_scale
+from ..._inputs.observations import Observations
+from ..._inputs.sparse import dense_blocks
+from ..spec import Recipe
 
 
 def hamming(data: Observations, w: ArrayLike | None = None) -> Recipe:

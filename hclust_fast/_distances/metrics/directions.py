@@ -5,13 +5,13 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._arrays import Floats
-from .._core.metrics import Finish, Gaps, Term
-from .._core.points import Points
-from .._observations import Observations
-from .._recipe import Recipe
-from .gaps import known_values, ranks, with_gaps
+from ..._core.distances.points import Points
+from ..._core.formulas.metrics import Finish, Gaps, Term
+from ..._inputs.arrays import Floats
+from ..._inputs.observations import Observations
+from ..spec import Recipe
 from .magnitudes import rows_near_one
+from .missing import known_values, ranks, with_gaps
 from .norms import squared_gaps
 
 

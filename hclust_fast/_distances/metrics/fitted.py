@@ -6,11 +6,11 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._arrays import Floats, as_float64, blocks, power_of_two_scale, squared_lengths
-from .._core.metrics import Finish
-from .._core.points import Points
-from .._observations import EPSILON, Observations
-from .._recipe import Recipe
+from ..._core.distances.points import Points
+from ..._core.formulas.metrics import Finish
+from ..._inputs.arrays import Floats, as_float64, blocks, power_of_two_scale, squared_lengths
+from ..._inputs.observations import EPSILON, Observations
+from ..spec import Recipe
 from .blocked import gram, invert_upper, largest_eigenvalue, multiply, pivoted_cholesky
 from .magnitudes import middle
 from .norms import TINY_SUM, squared_gaps

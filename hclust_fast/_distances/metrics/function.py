@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from .._arrays import Array, as_float64, as_real_array
-from .._distance_checks import pair_at
-from .._observations import Observations
+from ..._inputs.arrays import Array, as_float64, as_real_array
+from ..._inputs.observations import Observations
+from ..checks import pair_at
 
 MetricFunction = Callable[..., float]
 

@@ -5,10 +5,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from .._arrays import Floats
-from .._core.points import Points
-from .._observations import Observations
-from .._recipe import Recipe
+from ..._core.distances.points import Points
+from ..._inputs.arrays import Floats
+from ..._inputs.observations import Observations
+from ..spec import Recipe
 
 
 def middle(points: Points) -> Floats:

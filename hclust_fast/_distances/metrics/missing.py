@@ -5,12 +5,12 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._arrays import Floats, blocks, power_of_two_scale
-from .._core.distances import magnitudes
-from .._core.metrics import ABSENT, Finish, Gaps, Term
-from .._core.points import Points
-from .._observations import Observations
-from .._recipe import Recipe
+from ..._core.distances.pairwise import magnitudes
+from ..._core.distances.points import Points
+from ..._core.formulas.metrics import ABSENT, Finish, Gaps, Term
+from ..._inputs.arrays import Floats, blocks, power_of_two_scale
+from ..._inputs.observations import Observations
+from ..spec import Recipe
 
 _RANGED = frozenset(("numeric", "ordinal"))
 

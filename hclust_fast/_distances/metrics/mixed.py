@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._arrays import (
+from ..._inputs.arrays import (
     Array,
     Floats,
     as_array,
@@ -17,7 +17,7 @@ from .._arrays import (
     is_frame,
     refuse_dates,
 )
-from .._names import shown, suggestion
+from ..._inputs.names import shown, suggestion
 
 KINDS = ("numeric", "ordinal", "nominal", "boolean", "asymmetric")
 Kinds = Mapping[Any, str] | Sequence[str] | None

@@ -7,13 +7,13 @@ from collections.abc import Callable
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .. import _tuning
-from .._arrays import Floats, blocks
-from .._core.metrics import Finish, Term
-from .._core.points import Points
-from .._observations import Observations
-from .._recipe import Recipe
-from .._sparse import is_thin
+from ..._core.distances.points import Points
+from ..._core.formulas.metrics import Finish, Term
+from ..._inputs.arrays import Floats, blocks
+from ..._inputs.observations import Observations
+from ..._inputs.sparse import is_thin
+from ..._plan import costs
+from ..spec import Recipe
 from .magnitudes import middle
 
 TINY_SUM = 1e-280  # below this, a sum may have lost terms to underflow
@@ -28,7 +28,7 @@ def squared_gaps(
         tiny = math.sqrt(TINY_SUM) if finish == Finish.ROOT else TINY_SUM
         recipe.doubts = np.full(len(points), tiny)
     elif w is None and not (data.like_scipy or recipe.is_thin):
-        recipe.centre = middle(points) if _tuning.suits_product(*points.values.shape) else None
+        recipe.centre = middle(points) if costs.suits_product(*points.values.shape) else None
         recipe.owns = None if recipe.centre is None else points.squared_lengths(recipe.centre)
     return recipe
 

@@ -2,9 +2,9 @@
 
 from numpy.typing import ArrayLike
 
-from .._core.metrics import Finish, Term
-from .._observations import Observations
-from .._recipe import Recipe
+from ..._core.formulas.metrics import Finish, Term
+from ..._inputs.observations import Observations
+from ..spec import Recipe
 from .magnitudes import clear_of_limits, largest_in_rows, rows_near_one
 
 

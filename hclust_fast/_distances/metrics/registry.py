@@ -9,13 +9,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._core.metrics import Finish
-from .._names import shown, suggestion
-from .._recipe import Recipe
+from ..._core.formulas.metrics import Finish
+from ..._inputs.names import shown, suggestion
+from ..spec import Recipe
 from .booleans import boolean, hamming
 from .directions import correlation, cosine, spearman
 from .fitted import mahalanobis, seuclidean
-from .gaps import gower, nan_euclidean
+from .missing import gower, nan_euclidean
 from .norms import chebyshev, cityblock, euclidean, haversine, minkowski, sqeuclidean
 from .ratios import braycurtis, canberra, jensenshannon
 

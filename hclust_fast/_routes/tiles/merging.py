@@ -6,24 +6,24 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .. import _tuning
-from .._arrays import Array
-from .._core import chain, queue
-from .._core.distances import Distances
-from .._core.listed import ListStore
-from .._core.listed_centres import CentreListStore
-from .._core.listed_members import MemberListStore
-from .._core.lists import Lists
-from .._core.merges import Merges
-from .._core.partition import Partition
-from .._core.rounds import Rounds
-from .._core.sieve import Sieve
-from .._methods import Method
-from .._recipe import Recipe
-from .._route import Tiling
-from .._team import Team
-from .pooling import MemoPooling
-from .tile_passes import Passes
+from ..._core.algorithms import nn_chain, priority_queue
+from ..._core.algorithms.merge_log import Merges
+from ..._core.algorithms.mutual_rounds import Rounds
+from ..._core.distances.pairwise import Distances
+from ..._core.stores.partition import Partition
+from ..._core.stores.tiles.bounds import Sieve
+from ..._core.stores.tiles.centre_list_store import CentreListStore
+from ..._core.stores.tiles.list_store import ListStore
+from ..._core.stores.tiles.member_list_store import MemberListStore
+from ..._core.stores.tiles.neighbour_lists import Lists
+from ..._distances.pooling import MemoPooling
+from ..._distances.spec import Recipe
+from ..._inputs.arrays import Array
+from ..._inputs.methods import Method
+from ..._plan import costs
+from ..._plan.strategy import Tiling
+from ..._runtime.thread_pool import Team
+from .passes import Passes
 
 _QUERIES_PER_SCAN = 32
 
@@ -37,10 +37,10 @@ class ListMerging:
     team: Team
 
     def on_centres(self, sieve: Sieve, passes: Passes) -> None:
-        store = CentreListStore(sieve, passes.lists, _tuning.MOST_FRESH, self.team.workers)
+        store = CentreListStore(sieve, passes.lists, costs.MOST_FRESH, self.team.workers)
 
         def rescan(cluster: int) -> None:
-            wanted = _tuning.BATCH * (store.partition.alive // (_tuning.BATCH * 128) + 1)
+            wanted = costs.BATCH * (store.partition.alive // (costs.BATCH * 128) + 1)
             wanted = min(wanted if self.tiling.keeps_rows else 4 * wanted, passes.largest_block)
             queries, is_mutual = _batch(store, cluster, wanted)
             sieve.update_sketches(self.team)
@@ -52,11 +52,11 @@ class ListMerging:
 
         # A pass over all pairs is the cheapest way to renew the lists, while most need it.
         repeat_below = (
-            _tuning.REPEAT_BELOW if self.tiling.keeps_rows else _tuning.REPEAT_BELOW_WHEN_LEAN
+            costs.REPEAT_BELOW if self.tiling.keeps_rows else costs.REPEAT_BELOW_WHEN_LEAN
         )
         while self.method.is_reducible:
             before = store.partition.alive
-            Rounds(store, self.merges, _tuning.QUERIES_ON_LISTS).run(self.team)
+            Rounds(store, self.merges, costs.QUERIES_ON_LISTS).run(self.team)
             if not 1 < store.partition.alive < repeat_below * before:
                 break
             sieve.update_sketches(self.team)
@@ -73,13 +73,13 @@ class ListMerging:
     def on_members(self, recipe: Recipe, partition: Partition, lists: Lists, stop_at: int) -> None:
         most = self.tiling.memos // 2
         store = MemberListStore(
-            Distances(recipe), partition, lists, self.tiling.memos, _tuning.MOST_PAIRS,
-            _tuning.MOST_FRESH, self.team.workers,
+            Distances(recipe), partition, lists, self.tiling.memos, costs.MOST_PAIRS,
+            costs.MOST_FRESH, self.team.workers,
         )  # fmt: skip
         pooling = MemoPooling(recipe, self.method, store.memo_rows, self.team)
 
         def rescan(cluster: int) -> None:
-            queries, is_mutual = _batch(store, cluster, min(_tuning.BATCH, most))
+            queries, is_mutual = _batch(store, cluster, min(costs.BATCH, most))
             for start in range(0, len(queries), most):
                 some = queries[start : start + most]
                 pooling.add(*store.open_memos(some))
@@ -87,7 +87,7 @@ class ListMerging:
             store.still_stuck(queries, self.team)
 
         if self.method.is_reducible:
-            Rounds(store, self.merges, _tuning.QUERIES_ON_LISTS).run(self.team)
+            Rounds(store, self.merges, costs.QUERIES_ON_LISTS).run(self.team)
         store.stop_at = stop_at
         self._merge_in_order(store, rescan)
 
@@ -98,10 +98,10 @@ class ListMerging:
         store.rescan = rescan
         try:
             if self.method.is_reducible:
-                store.credit = _tuning.QUERIES_ON_TILES * store.size
-            queue.run(store, self.merges, self.team)
+                store.credit = costs.QUERIES_ON_TILES * store.size
+            priority_queue.run(store, self.merges, self.team)
             store.credit = sys.maxsize
-            chain.run(store, self.merges)
+            nn_chain.run(store, self.merges)
         finally:
             store.rescan = None  # which refers to the store, and would keep its memory
 

@@ -14,10 +14,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._arrays import Array, Floats
-from .._core.lists import Lists
-from .._team import Team
-from .._work import Work
+from ..._core.stores.tiles.neighbour_lists import Lists
+from ..._inputs.arrays import Array, Floats
+from ..._runtime.portable import Work
+from ..._runtime.thread_pool import Team
 
 _WAVE_GROWTH = 2  # a wave adds up to one part in this many to the pairs that have been seen
 _FEWEST_BLOCKS = 16

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from .. import _tuning
-from .._arrays import Array, squared_lengths
-from .._core.basis import orthonormalise, products
-from .._core.sifting import COST_OF_DOT
+from ..._core.stores.tiles.filtered_scan import COST_OF_DOT
+from ..._core.stores.tiles.projection import orthonormalise, products
+from ..._inputs.arrays import Array, squared_lengths
+from ..._plan import costs
 
 _WIDTHS = (15, 31, 47, 63, 95, 127, 159, 191)  # one more coordinate holds the length of the rest
 _MOST_FEATURES = 8192  # beyond that, the allowance for rounding makes a sketch useless
@@ -14,7 +14,7 @@ _COST_OF_PAIR = 12  # like the others, in features of a product
 
 
 def _suits_sketch(count: int, features: int) -> bool:
-    rows, columns = _tuning.SKETCH_FROM
+    rows, columns = costs.SKETCH_FROM
     return count >= rows and columns <= features <= _MOST_FEATURES
 
 
@@ -48,14 +48,14 @@ def find_basis(rows: Array, features: int, shuffled: Array, neighbours: int) -> 
     # Lists start out wider than they end.
     rank = min(3 * neighbours * len(trial) // len(rows), len(trial) // 2)
     radii = np.partition(_squared_distances(trial, lengths), rank, axis=1)[:, rank, None]
-    costs = []
+    work = []
     for width in widths:
         rest = np.sqrt((lengths - squared_lengths(coordinates[:, :width])).clip(0))
         sketches = np.column_stack([coordinates[:, :width], rest])
         passing = (_squared_distances(sketches, lengths) < radii).mean()
-        costs.append(width + _COST_OF_PAIR + passing * COST_OF_DOT * features)
-    best = int(np.argmin(costs))
-    pays = costs[best] < _tuning.SKETCH_PAYS * (features + _COST_OF_PAIR)
+        work.append(width + _COST_OF_PAIR + passing * COST_OF_DOT * features)
+    best = int(np.argmin(work))
+    pays = work[best] < costs.SKETCH_PAYS * (features + _COST_OF_PAIR)
     return basis[: widths[best]] if pays else None
 
 

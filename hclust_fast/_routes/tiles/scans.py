@@ -3,17 +3,17 @@
 import math
 from dataclasses import dataclass
 
-from .._arrays import Array, Floats
-from .._core.anchors import AnchoredCentres
-from .._core.listing import Listing
-from .._core.partition import Partition
-from .._core.sieve import Sieve
-from .._core.sifting import sift_tile
-from .._filling import UndefinedDistance
-from .._metrics.magnitudes import middle
-from .._recipe import Recipe
-from .._team import ALONE, Team
-from .tile_passes import Tile
+from ..._core.stores.anchored_centres import AnchoredCentres
+from ..._core.stores.partition import Partition
+from ..._core.stores.tiles.bounds import Sieve
+from ..._core.stores.tiles.exact_scan import Listing
+from ..._core.stores.tiles.filtered_scan import sift_tile
+from ..._distances.fill import UndefinedDistance
+from ..._distances.metrics.magnitudes import middle
+from ..._distances.spec import Recipe
+from ..._inputs.arrays import Array, Floats
+from ..._runtime.thread_pool import ALONE, Team
+from .passes import Tile
 
 _LONGEST_ROW = 40  # the power of two that the filter's rows are scaled to
 

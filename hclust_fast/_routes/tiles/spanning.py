@@ -4,12 +4,12 @@ from functools import partial
 
 import numpy as np
 
-from .._arrays import Array
-from .._core import boruvka
-from .._core.lists import Lists
-from .._core.merges import Merges
-from .._core.sieve import Sieve
-from .tile_passes import Passes
+from ..._core.algorithms.merge_log import Merges
+from ..._core.spanning import boruvka
+from ..._core.stores.tiles.bounds import Sieve
+from ..._core.stores.tiles.neighbour_lists import Lists
+from ..._inputs.arrays import Array
+from .passes import Passes
 
 _FEWEST_JOINED = 0.8  # lists that join fewer points had bounds that did not tell them apart
 

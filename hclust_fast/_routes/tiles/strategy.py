@@ -6,27 +6,27 @@ from functools import partial
 
 import numpy as np
 
-from .._arrays import Array, Floats
-from .._core.distances import Distances
-from .._core.lists import Lists
-from .._core.merges import Merges
-from .._core.metrics import Finish
-from .._core.partition import Partition
-from .._core.searching import FullSearch
-from .._core.sieve import Sieve
-from .._filling import pair_work
-from .._memory import STRIP_OVER_BLOCK
-from .._methods import SINGLE, WARD, Method
-from .._recipe import Recipe
-from .._route import Route, Tiling
-from .._team import LONGEST_TASK, Team
-from .._work import Work
-from .list_merging import ListMerging
-from .pooled_finish import finish_on_matrix
-from .sketch import find_basis
-from .tile_passes import Passes, shuffle
-from .tile_scans import ExactScan, FilteredScan
-from .tile_spanning import span
+from ..._core.algorithms.merge_log import Merges
+from ..._core.distances.pairwise import Distances
+from ..._core.formulas.metrics import Finish
+from ..._core.stores.partition import Partition
+from ..._core.stores.tiles.bounds import Sieve
+from ..._core.stores.tiles.neighbour_lists import Lists
+from ..._core.tools.nearest import FullSearch
+from ..._distances.fill import pair_work
+from ..._distances.spec import Recipe
+from ..._inputs.arrays import Array, Floats
+from ..._inputs.methods import SINGLE, WARD, Method
+from ..._plan.memory import STRIP_OVER_BLOCK
+from ..._plan.strategy import Route, Tiling
+from ..._runtime.portable import Work
+from ..._runtime.thread_pool import LONGEST_TASK, Team
+from ..pooled_finish import finish_on_matrix
+from .merging import ListMerging
+from .passes import Passes, shuffle
+from .projection import find_basis
+from .scans import ExactScan, FilteredScan
+from .spanning import span
 
 _HUB_SAMPLE = 128
 

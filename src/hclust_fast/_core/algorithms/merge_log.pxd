@@ -1,7 +1,7 @@
 from cpython.exc cimport PyErr_CheckSignals
 
-from .basics cimport intp
-from .workspace cimport Workspace
+from ..base.types cimport intp
+from ..base.arena cimport Workspace
 
 cdef struct Merge:
     intp a, b  # one observation from each side

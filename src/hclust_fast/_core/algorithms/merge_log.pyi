@@ -1,6 +1,6 @@
 from collections.abc import Callable
 
-from .._arrays import Array, Floats
+from ..._inputs.arrays import Array, Floats
 
 class Merges:
     count: int

@@ -4,8 +4,8 @@ cimport numpy as cnp
 from libc.stdint cimport INT64_MAX, int64_t
 from libc.string cimport memcpy, memset
 
-from .basics cimport Neighbour, intp, is_nearer, neighbour, prefetch, to_bits
-from .workspace cimport Workspace
+from ..base.types cimport Neighbour, intp, is_nearer, neighbour, prefetch, to_bits
+from ..base.arena cimport Workspace
 
 cnp.import_array()
 

@@ -1,5 +1,5 @@
-from .._team import Team
-from .merges import Merges
+from ..._runtime.thread_pool import Team
+from .merge_log import Merges
 from .store import Store
 
 class Rounds:

@@ -1,9 +1,9 @@
 """Rounds: merge every pair of mutual nearest neighbours at once. For reducible linkages."""
 
-from .basics cimport NOBODY, Neighbour, intp
-from .merges cimport Merges, pulse, record
+from ..base.types cimport NOBODY, Neighbour, intp
+from .merge_log cimport Merges, pulse, record
 from .store cimport Store
-from .workspace cimport Workspace
+from ..base.arena cimport Workspace
 
 cdef enum:
     SETTLED

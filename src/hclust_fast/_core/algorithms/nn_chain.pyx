@@ -1,9 +1,9 @@
 """The nearest-neighbour chain: O(n) queries for any reducible linkage."""
 
-from .basics cimport UNKNOWN, Neighbour, intp, is_nearer, neighbour, nobody
-from .merges cimport Merges, pulse, record
+from ..base.types cimport UNKNOWN, Neighbour, intp, is_nearer, neighbour, nobody
+from .merge_log cimport Merges, pulse, record
 from .store cimport Store
-from .workspace cimport Workspace
+from ..base.arena cimport Workspace
 
 cdef enum:
     FREE

@@ -2,11 +2,11 @@
 
 from libc.math cimport sqrt
 
-from .basics cimport NOBODY, UNKNOWN, Neighbour, intp, neighbour, nobody, prefetch
-from .merges cimport Merges, pulse, record
+from ..base.types cimport NOBODY, UNKNOWN, Neighbour, intp, neighbour, nobody, prefetch
+from .merge_log cimport Merges, pulse, record
 from .store cimport Store
-from .tournament cimport leaf_count, play_all, prefetch_path, replace, runner_up
-from .workspace cimport Workspace
+from ..base.tournament cimport leaf_count, play_all, prefetch_path, replace, runner_up
+from ..base.arena cimport Workspace
 
 cdef enum:
     FAR = 1 << 15  # beyond this many clusters, each step starts with cache misses

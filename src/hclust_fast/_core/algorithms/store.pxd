@@ -1,5 +1,5 @@
-from .basics cimport Neighbour, intp
-from .workspace cimport Workspace
+from ..base.types cimport Neighbour, intp
+from ..base.arena cimport Workspace
 
 cdef extern from "Python.h":
     const intp DEAD "PY_SSIZE_T_MAX"  # as a time of birth, later than any merge

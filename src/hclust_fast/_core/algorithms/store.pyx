@@ -1,7 +1,7 @@
 """What a merge loop may ask of a store of clusters."""
 
-from .basics cimport Neighbour, intp, nobody
-from .workspace cimport Workspace
+from ..base.types cimport Neighbour, intp, nobody
+from ..base.arena cimport Workspace
 
 cdef enum:
     TASK_COST = 1 << 16

@@ -1,4 +1,4 @@
-from .basics cimport intp
+from .types cimport intp
 
 
 cdef class Workspace:

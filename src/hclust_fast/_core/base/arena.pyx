@@ -3,7 +3,7 @@
 cimport numpy as cnp
 from cpython.bytes cimport PyBytes_AS_STRING, PyBytes_FromStringAndSize
 
-from .basics cimport intp, round_up
+from .types cimport intp, round_up
 
 cnp.import_array()
 

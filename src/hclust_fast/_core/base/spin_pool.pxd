@@ -1,5 +1,5 @@
-from .basics cimport intp
-from .workspace cimport Workspace
+from .types cimport intp
+from .arena cimport Workspace
 
 cdef extern from "<stdatomic.h>" nogil:
     ctypedef long long atomic_llong

@@ -9,8 +9,8 @@ from cpython.pythread cimport (
     NOWAIT_LOCK, PyThread_acquire_lock, PyThread_allocate_lock, PyThread_type_lock,
 )
 
-from .basics cimport intp
-from .workspace cimport Workspace
+from .types cimport intp
+from .arena cimport Workspace
 
 cdef enum:
     IDLE

@@ -1,7 +1,7 @@
 from collections.abc import Callable
 from typing import Self, TypeVar
 
-from .crew import Crew
+from .spin_pool import Crew
 
 _Result = TypeVar("_Result")
 

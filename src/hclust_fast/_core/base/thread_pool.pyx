@@ -14,8 +14,8 @@ from cpython.pythread cimport (
 from cpython.ref cimport Py_DECREF, Py_INCREF
 from libc.stdlib cimport free, malloc
 
-from .basics cimport intp
-from .crew cimport atomic_compare_exchange_strong, atomic_llong, atomic_store
+from .types cimport intp
+from .spin_pool cimport atomic_compare_exchange_strong, atomic_llong, atomic_store
 
 cdef extern from "Python.h" nogil:
     bint Py_IsInitialized()

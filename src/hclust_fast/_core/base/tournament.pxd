@@ -3,7 +3,7 @@
 
 from libc.stdint cimport INT64_MAX, int64_t
 
-from .basics cimport NOBODY, Neighbour, from_bits, intp, is_nearer, neighbour, prefetch, to_bits
+from .types cimport NOBODY, Neighbour, from_bits, intp, is_nearer, neighbour, prefetch, to_bits
 
 
 cdef inline intp leaf_count(intp slots) noexcept nogil:

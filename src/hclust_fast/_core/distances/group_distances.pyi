@@ -1,7 +1,7 @@
-from .._arrays import Array, Floats
-from .._recipe import Recipe
-from .distances import Distances
+from ..._distances.spec import Recipe
+from ..._inputs.arrays import Array, Floats
 from .matrix import Matrix
+from .pairwise import Distances
 
 class Pooling(Distances):
     twins: int

@@ -4,13 +4,13 @@ import numpy as np
 
 cimport numpy as cnp
 
-from .basics cimport intp
-from .dispatch cimport pool_row
-from .distances cimport Distances, Tiles
-from .linkages cimport Linkage, empty_pool, pool
+from ..base.types cimport intp
+from ..simd.dispatch cimport pool_row
+from .pairwise cimport Distances, Tiles
+from ..formulas.linkages cimport Linkage, empty_pool, pool
 from .matrix cimport Matrix
-from .metrics cimport TILE_ROWS
-from .workspace cimport Workspace
+from ..formulas.metrics cimport TILE_ROWS
+from ..base.arena cimport Workspace
 
 cnp.import_array()
 

@@ -1,7 +1,7 @@
 from libc.stdint cimport int32_t
 
-from .basics cimport intp
-from .workspace cimport Workspace
+from ..base.types cimport intp
+from ..base.arena cimport Workspace
 
 cdef struct Place:
     int32_t item

@@ -1,4 +1,4 @@
-from .._arrays import Array, Floats
+from ..._inputs.arrays import Array, Floats
 
 def can_wrap(array: Array) -> bool: ...
 

@@ -7,10 +7,10 @@ from libc.math cimport INFINITY, fabs, sqrt
 from libc.stdint cimport int64_t
 from libc.string cimport memmove
 
-from .basics cimport intp, nobody, prefetch, round_up, to_bits
-from .dispatch cimport pool_row, row_loops
-from .linkages cimport Linkage, pooled_distance
-from .workspace cimport Workspace
+from ..base.types cimport intp, nobody, prefetch, round_up, to_bits
+from ..simd.dispatch cimport pool_row, row_loops
+from ..formulas.linkages cimport Linkage, pooled_distance
+from ..base.arena cimport Workspace
 
 cnp.import_array()
 

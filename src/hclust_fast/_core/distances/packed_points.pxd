@@ -1,5 +1,5 @@
-from .basics cimport intp
-from .distances cimport Distances
+from ..base.types cimport intp
+from .pairwise cimport Distances
 
 cdef enum:
     ALIGNMENT = 32  # a multiple of every panel width

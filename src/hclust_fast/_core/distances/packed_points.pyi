@@ -1,5 +1,5 @@
-from .._recipe import Recipe
-from .distances import Distances
+from ..._distances.spec import Recipe
+from .pairwise import Distances
 
 MOST_FEATURES: int
 

@@ -9,10 +9,10 @@ import numpy as np
 from libc.math cimport INFINITY
 from libc.string cimport memset
 
-from .basics cimport intp, round_up
-from .dispatch cimport metric_loops, row_loops
-from .distances cimport SPARE_ROWS, Distances, Tiles
-from .metrics cimport Finish, Term
+from ..base.types cimport intp, round_up
+from ..simd.dispatch cimport metric_loops, row_loops
+from .pairwise cimport SPARE_ROWS, Distances, Tiles
+from ..formulas.metrics cimport Finish, Term
 from .points cimport row_of
 
 cpdef enum:

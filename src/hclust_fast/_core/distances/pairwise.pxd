@@ -1,8 +1,8 @@
-from .basics cimport intp
-from .metrics cimport Finish, Formula, Gaps, Term
+from ..base.types cimport intp
+from ..formulas.metrics cimport Finish, Formula, Gaps, Term
 from .points cimport Points
 from .sparse cimport Postings
-from .workspace cimport Workspace
+from ..base.arena cimport Workspace
 
 cdef enum:
     SPARE_ROWS = 8

@@ -1,5 +1,5 @@
-from .._arrays import Floats
-from .._recipe import Recipe
+from ..._distances.spec import Recipe
+from ..._inputs.arrays import Floats
 from .matrix import Matrix
 
 def magnitudes(values: Floats) -> tuple[float, float]: ...

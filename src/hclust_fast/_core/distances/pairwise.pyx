@@ -5,16 +5,16 @@ from libc.float cimport DBL_MAX, FLT_MAX
 from libc.math cimport fabs, frexp, isfinite, ldexp, pow, sqrt
 from libc.string cimport memset
 
-from .basics cimport intp, round_up
-from .correlation cimport pairwise_correlation
-from .dispatch cimport metric_loops
+from ..base.types cimport intp, round_up
+from ..formulas.correlation cimport pairwise_correlation
+from ..simd.dispatch cimport metric_loops
 from .matrix cimport Matrix
-from .metrics cimport STRIP, TILE_ROWS, Finish, Formula, Gaps, Term, is_doubtful
+from ..formulas.metrics cimport STRIP, TILE_ROWS, Finish, Formula, Gaps, Term, is_doubtful
 from .points cimport prefetch_point, row_of
 from .sparse cimport (
     index_chunk, reserve_postings, scatter, square_to_scattered, squares_to_chunk,
 )
-from .workspace cimport Workspace
+from ..base.arena cimport Workspace
 
 cnp.import_array()
 

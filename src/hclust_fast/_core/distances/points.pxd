@@ -1,8 +1,8 @@
 from libc.stdint cimport int32_t
 
-from .basics cimport intp, prefetch
-from .metrics cimport Adjustment, Kind
-from .workspace cimport Workspace
+from ..base.types cimport intp, prefetch
+from ..formulas.metrics cimport Adjustment, Kind
+from ..base.arena cimport Workspace
 
 cdef struct Stored:  # a row without its implied entries
     const double* values

@@ -2,7 +2,7 @@ from typing import Any
 
 import numpy as np
 
-from .._arrays import Array, Floats
+from ..._inputs.arrays import Array, Floats
 
 def reads_dtype(dtype: np.dtype[Any]) -> bool: ...
 def has_whole_rows(array: Array) -> bool: ...

@@ -7,10 +7,10 @@ from cpython.exc cimport PyErr_CheckSignals
 from libc.stdint cimport int32_t
 from libc.string cimport memcpy
 
-from .basics cimport intp
-from .dispatch cimport metric_loops
-from .metrics cimport Adjustment, Formula, Kind, Term, adjusted
-from .workspace cimport Workspace
+from ..base.types cimport intp
+from ..simd.dispatch cimport metric_loops
+from ..formulas.metrics cimport Adjustment, Formula, Kind, Term, adjusted
+from ..base.arena cimport Workspace
 
 cnp.import_array()
 

@@ -1,8 +1,8 @@
 from libc.stdint cimport int32_t
 
-from .basics cimport intp
+from ..base.types cimport intp
 from .points cimport Points
-from .workspace cimport Workspace
+from ..base.arena cimport Workspace
 
 cdef struct Posting:
     int32_t feature, point

@@ -6,11 +6,11 @@ the fills a and b, the squared distance is |u - v|^2 - d (a - b)^2, and u and v 
 
 from libc.string cimport memset
 
-from .basics cimport intp
-from .metrics cimport cancels
+from ..base.types cimport intp
+from ..formulas.metrics cimport cancels
 from .points cimport Points, Stored, source_of
-from .tournament cimport leaf_count
-from .workspace cimport Workspace
+from ..base.tournament cimport leaf_count
+from ..base.arena cimport Workspace
 
 
 cdef int reserve_postings(

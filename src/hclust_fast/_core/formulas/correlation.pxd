@@ -2,7 +2,7 @@
 
 from libc.math cimport NAN, sqrt
 
-from .basics cimport intp
+from ..base.types cimport intp
 
 
 cdef inline void _rank_again(double* ranks, intp count, double* tally, intp d) noexcept nogil:

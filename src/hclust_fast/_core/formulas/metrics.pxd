@@ -4,8 +4,8 @@
 from libc.float cimport DBL_MAX, DBL_MIN
 from libc.math cimport fabs, log, pow, sqrt
 
-from .basics cimport intp, multiply_add
-from .elementary cimport arc_of_chord, cubic, logarithm, power
+from ..base.types cimport intp, multiply_add
+from .vector_math cimport arc_of_chord, cubic, logarithm, power
 
 cpdef enum Term:
     NO_TERM

@@ -3,7 +3,7 @@
 from libc.math cimport M_PI, sqrt
 from libc.stdint cimport uint64_t
 
-from .basics cimport from_bits, to_bits
+from ..base.types cimport from_bits, to_bits
 
 
 cdef inline double cubic(double x, double a, double b, double c, double d) noexcept nogil:

@@ -3,11 +3,11 @@
 
 from libc.stdint cimport int64_t
 
-from .basics cimport Neighbour, intp
+from ..base.types cimport Neighbour, intp
 from .filter_layout cimport Centre, Sift
-from .linkages cimport Linkage
-from .metrics cimport Adjustment, Finish, Formula, Kind, Term
-from .tree_layout cimport Search, Tree
+from ..formulas.linkages cimport Linkage
+from ..formulas.metrics cimport Adjustment, Finish, Formula, Kind, Term
+from .kdtree_layout cimport Search, Tree
 
 cdef enum:
     ROWS_AT_ONCE = 4

@@ -3,9 +3,9 @@
 from cpython.pycapsule cimport PyCapsule_New
 from libc.stdint cimport uint8_t, uint32_t
 
-from hclust_fast._core.basics cimport intp, prefetch, round_up
-from hclust_fast._core.dispatch cimport FilterLoops
-from hclust_fast._core.filter_layout cimport BAND, FEW, PAD, PANEL, Centre, Sift
+from hclust_fast._core.base.types cimport intp, prefetch, round_up
+from hclust_fast._core.simd.dispatch cimport FilterLoops
+from hclust_fast._core.simd.filter_layout cimport BAND, FEW, PAD, PANEL, Centre, Sift
 
 cdef extern from "intrinsics.h" nogil:
     enum: FILTER_LANES

@@ -2,7 +2,7 @@
 
 from libc.stdint cimport uint8_t
 
-from .basics cimport intp
+from ..base.types cimport intp
 
 cdef enum:
     BAND = 6    # rows at a time

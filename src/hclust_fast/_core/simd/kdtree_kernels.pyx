@@ -4,11 +4,11 @@ from cpython.pycapsule cimport PyCapsule_New
 from libc.math cimport INFINITY
 from libc.stdint cimport INT64_MAX, int64_t
 
-from hclust_fast._core.basics cimport Neighbour, from_bits, intp, lowest_one, neighbour, to_bits
-from hclust_fast._core.dispatch cimport MemberPoints, TreeLoops
-from hclust_fast._core.linkages cimport Linkage, pool
-from hclust_fast._core.metrics cimport Finish, Term, add_term, finished
-from hclust_fast._core.tree_layout cimport (
+from hclust_fast._core.base.types cimport Neighbour, from_bits, intp, lowest_one, neighbour, to_bits
+from hclust_fast._core.simd.dispatch cimport MemberPoints, TreeLoops
+from hclust_fast._core.formulas.linkages cimport Linkage, pool
+from hclust_fast._core.formulas.metrics cimport Finish, Term, add_term, finished
+from hclust_fast._core.simd.kdtree_layout cimport (
     COMPONENT, FAN, LEAF, LIGHTNESS, MOST_LEVELS, SPREAD, Search, Tag, Tree, slot_of,
 )
 

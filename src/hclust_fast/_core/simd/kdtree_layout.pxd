@@ -1,7 +1,7 @@
 # The memory layout of a k-d tree, shared by its builder and its search.
 
-from .basics cimport Neighbour, intp
-from .metrics cimport Term
+from ..base.types cimport Neighbour, intp
+from ..formulas.metrics cimport Term
 
 cdef enum:
     LEAF = 32

@@ -9,9 +9,9 @@ from libc.float cimport DBL_MAX, FLT_MAX
 from libc.math cimport INFINITY, fabs
 from libc.stdint cimport INT64_MAX, int8_t, int64_t, uint8_t, uint16_t, uint64_t
 
-from hclust_fast._core.basics cimport count_ones, from_bits, intp, to_bits
-from hclust_fast._core.dispatch cimport MetricLoops
-from hclust_fast._core.metrics cimport (
+from hclust_fast._core.base.types cimport count_ones, from_bits, intp, to_bits
+from hclust_fast._core.simd.dispatch cimport MetricLoops
+from hclust_fast._core.formulas.metrics cimport (
     STRIP, Adjustment, Finish, Formula, Kind, Term, add_term, adjusted, cancels,
     finished, is_doubtful,
 )

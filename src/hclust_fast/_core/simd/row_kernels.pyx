@@ -8,11 +8,11 @@ from cpython.pycapsule cimport PyCapsule_New
 from libc.math cimport INFINITY
 from libc.stdint cimport INT64_MAX, INT64_MIN, int64_t, uint64_t
 
-from hclust_fast._core.basics cimport (
+from hclust_fast._core.base.types cimport (
     Neighbour, from_bits, intp, lowest_one, neighbour, nobody, prefetch, to_bits,
 )
-from hclust_fast._core.dispatch cimport ROWS_AT_ONCE, PooledRow, RowLoops
-from hclust_fast._core.linkages cimport (
+from hclust_fast._core.simd.dispatch cimport ROWS_AT_ONCE, PooledRow, RowLoops
+from hclust_fast._core.formulas.linkages cimport (
     Linkage, after_merge, is_geometric, pair_term, pool, pooled_distance,
 )
 

@@ -1,9 +1,9 @@
-from .._arrays import Array, Floats
-from .._routes.tree import Space
-from .._team import Team
-from .close_pairs import ClosePairs
-from .merges import Merges
-from .reduction import Groups
+from ..._inputs.arrays import Array, Floats
+from ..._routes.kdtree import Space
+from ..._runtime.thread_pool import Team
+from ..algorithms.merge_log import Merges
+from ..stores.matrix.close_pairs import ClosePairs
+from ..stores.matrix.contraction import Groups
 
 def contract(close: ClosePairs, sizes: Floats, merges: Merges) -> Groups: ...
 

@@ -10,14 +10,14 @@ import numpy as np
 cimport numpy as cnp
 from libc.math cimport INFINITY
 
-from .basics cimport NOBODY, Neighbour, find_root, intp, is_nearer, lowest_one, neighbour, nobody
-from .close_pairs cimport ClosePairs
-from .dispatch cimport tree_loops
-from .kdtree cimport KdTree, search_of
-from .merges cimport Merges, record
-from .reduction cimport Groups
-from .tree_layout cimport LEAF, MIXED, Search, Tag, Tree, summary_of, tag_of
-from .workspace cimport Workspace
+from ..base.types cimport NOBODY, Neighbour, find_root, intp, is_nearer, lowest_one, neighbour, nobody
+from ..stores.matrix.close_pairs cimport ClosePairs
+from ..simd.dispatch cimport tree_loops
+from ..stores.kdtree.kdtree cimport KdTree, search_of
+from ..algorithms.merge_log cimport Merges, record
+from ..stores.matrix.contraction cimport Groups
+from ..simd.kdtree_layout cimport LEAF, MIXED, Search, Tag, Tree, summary_of, tag_of
+from ..base.arena cimport Workspace
 
 cnp.import_array()
 

@@ -1,6 +1,6 @@
-from .columns import Columns
-from .matrix import Matrix
-from .merges import Merges
+from ..algorithms.merge_log import Merges
+from ..distances.matrix import Matrix
+from ..distances.packed_points import Columns
 
 def run(matrix: Matrix, merges: Merges) -> None: ...
 def run_on_columns(columns: Columns, merges: Merges) -> None: ...

@@ -4,12 +4,12 @@ from cython cimport floating
 from libc.math cimport INFINITY, NAN, sqrt
 from libc.stdint cimport INT64_MAX, int64_t, uint64_t
 
-from .basics cimport from_bits, intp, prefetch, round_up, to_bits
-from .columns cimport ALIGNMENT, Columns
-from .dispatch cimport row_loops
-from .matrix cimport Matrix, lookahead
-from .merges cimport Merges, pulse, record
-from .workspace cimport Workspace
+from ..base.types cimport from_bits, intp, prefetch, round_up, to_bits
+from ..distances.packed_points cimport ALIGNMENT, Columns
+from ..simd.dispatch cimport row_loops
+from ..distances.matrix cimport Matrix, lookahead
+from ..algorithms.merge_log cimport Merges, pulse, record
+from ..base.arena cimport Workspace
 
 cdef enum:
     REPACKING = 60  # what packing a point again costs, in halves of a pair

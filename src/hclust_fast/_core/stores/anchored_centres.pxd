@@ -1,8 +1,8 @@
-from .basics cimport intp, prefetch
-from .filter_layout cimport Centre
+from ..base.types cimport intp, prefetch
+from ..simd.filter_layout cimport Centre
 from .partition cimport Partition
-from .points cimport Points, prefetch_point
-from .workspace cimport Workspace
+from ..distances.points cimport Points, prefetch_point
+from ..base.arena cimport Workspace
 
 cdef struct Desk:  # one thread's buffers, which remember the last cluster asked about
     double* rows

@@ -1,6 +1,6 @@
-from .lists import Lists
+from ..distances.points import Points
 from .partition import Partition
-from .points import Points
+from .tiles.neighbour_lists import Lists
 
 class AnchoredCentres:
     def __init__(self, points: Points, partition: Partition, stored_from: int) -> None: ...

@@ -4,14 +4,14 @@ The points stay where they are, and data far from the origin keeps its digits. S
 not store their offsets, which trades time for memory.
 """
 
-from .basics cimport NOBODY, intp
-from .dispatch cimport filter_loops
-from .filter_layout cimport Centre
-from .linkages cimport is_geometric, share_of
-from .lists cimport Entry, Lists, list_of
+from ..base.types cimport NOBODY, intp
+from ..simd.dispatch cimport filter_loops
+from ..simd.filter_layout cimport Centre
+from ..formulas.linkages cimport is_geometric, share_of
+from .tiles.neighbour_lists cimport Entry, Lists, list_of
 from .partition cimport Cluster, Partition, anchor_of, lightnesses, share_in_cluster, spreads
-from .points cimport Points, row_of
-from .workspace cimport Workspace
+from ..distances.points cimport Points, row_of
+from ..base.arena cimport Workspace
 
 cdef enum:
     ROWS_PER_CENTRE = 3  # an anchor, an offset and a member

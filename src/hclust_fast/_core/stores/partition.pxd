@@ -1,8 +1,8 @@
 from libc.stdint cimport int32_t, uint8_t
 
-from .basics cimport intp
-from .linkages cimport Linkage
-from .workspace cimport Workspace
+from ..base.types cimport intp
+from ..formulas.linkages cimport Linkage
+from ..base.arena cimport Workspace
 
 cdef struct Member:
     int32_t head, next  # of its cluster's list of members

@@ -1,4 +1,4 @@
-from .._arrays import Array, Floats
+from ..._inputs.arrays import Array, Floats
 
 class Partition:
     def __init__(self, sizes: Floats, linkage: int) -> None: ...

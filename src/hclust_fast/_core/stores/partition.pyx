@@ -10,9 +10,9 @@ cimport numpy as cnp
 from libc.stdint cimport int32_t, uint8_t
 from libc.string cimport memset
 
-from .basics cimport NOBODY, intp
-from .linkages cimport Linkage, lightness, share_of
-from .workspace cimport Workspace
+from ..base.types cimport NOBODY, intp
+from ..formulas.linkages cimport Linkage, lightness, share_of
+from ..base.arena cimport Workspace
 
 cnp.import_array()
 

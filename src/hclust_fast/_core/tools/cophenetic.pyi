@@ -1,5 +1,5 @@
-from .._arrays import Floats
-from .matrix import Matrix
+from ..._inputs.arrays import Floats
+from ..distances.matrix import Matrix
 
 class Cophenetic:
     def __init__(self, Z: Floats, heights: Floats) -> None: ...

@@ -7,10 +7,10 @@ latest merge among the gaps between them.
 cimport numpy as cnp
 from libc.stdint cimport int32_t
 
-from .basics cimport intp
+from ..base.types cimport intp
 from .dendrogram cimport Span, spans_of
-from .matrix cimport Matrix
-from .workspace cimport Workspace
+from ..distances.matrix cimport Matrix
+from ..base.arena cimport Workspace
 
 cnp.import_array()
 

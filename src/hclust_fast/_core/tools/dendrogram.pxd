@@ -1,7 +1,7 @@
 cimport numpy as cnp
 
-from .basics cimport intp
-from .workspace cimport Workspace
+from ..base.types cimport intp
+from ..base.arena cimport Workspace
 
 cdef struct Span:
     intp start, stop

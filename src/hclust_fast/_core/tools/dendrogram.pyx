@@ -3,8 +3,8 @@
 cimport numpy as cnp
 from libc.math cimport floor
 
-from .basics cimport intp
-from .workspace cimport Workspace
+from ..base.types cimport intp
+from ..base.arena cimport Workspace
 
 cnp.import_array()
 

@@ -1,5 +1,5 @@
-from .._arrays import Array
-from .merges import Merges
-from .points import Points
+from ..._inputs.arrays import Array
+from ..algorithms.merge_log import Merges
+from ..distances.points import Points
 
 def merge_duplicates(points: Points, is_bits: bool, merges: Merges) -> Array: ...

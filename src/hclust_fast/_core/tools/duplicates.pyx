@@ -6,11 +6,11 @@ cimport numpy as cnp
 from libc.stdint cimport INT64_MIN, uint64_t
 from libc.string cimport memcmp
 
-from .basics cimport NOBODY, intp, prefetch, scramble
-from .merges cimport Merges, pulse, record
-from .points cimport Points, Stored
-from .tournament cimport leaf_count
-from .workspace cimport Workspace
+from ..base.types cimport NOBODY, intp, prefetch, scramble
+from ..algorithms.merge_log cimport Merges, pulse, record
+from ..distances.points cimport Points, Stored
+from ..base.tournament cimport leaf_count
+from ..base.arena cimport Workspace
 
 cnp.import_array()
 

@@ -1,5 +1,5 @@
-from .._arrays import Array, Floats
-from .matrix import Matrix
+from ..._inputs.arrays import Array, Floats
+from ..distances.matrix import Matrix
 
 BAND: int
 

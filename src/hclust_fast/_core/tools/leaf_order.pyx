@@ -10,12 +10,12 @@ import numpy as np
 cimport numpy as cnp
 from libc.math cimport INFINITY
 
-from .basics cimport intp, round_up
+from ..base.types cimport intp, round_up
 from .dendrogram cimport Span, spans_of
-from .dispatch cimport metric_loops
-from .matrix cimport Matrix
-from .metrics cimport STRIP, TILE_ROWS, Formula, Term
-from .workspace cimport Workspace
+from ..simd.dispatch cimport metric_loops
+from ..distances.matrix cimport Matrix
+from ..formulas.metrics cimport STRIP, TILE_ROWS, Formula, Term
+from ..base.arena cimport Workspace
 
 cnp.import_array()
 

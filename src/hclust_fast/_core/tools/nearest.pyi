@@ -1,7 +1,7 @@
-from .._arrays import Array, Floats
-from .._team import Team
-from .distances import Distances
-from .metrics import Term
+from ..._inputs.arrays import Array, Floats
+from ..._runtime.thread_pool import Team
+from ..distances.pairwise import Distances
+from ..formulas.metrics import Term
 
 class TreeSearch:
     def __init__(

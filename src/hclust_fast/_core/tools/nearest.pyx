@@ -5,12 +5,12 @@ import numpy as np
 cimport numpy as cnp
 from libc.math cimport INFINITY
 
-from .basics cimport NOBODY, intp, neighbour
-from .dispatch cimport tree_loops
-from .distances cimport Distances, Tiles
-from .kdtree cimport KdTree, search_of
-from .tree_layout cimport Search, Tag, tag_of
-from .workspace cimport Workspace
+from ..base.types cimport NOBODY, intp, neighbour
+from ..simd.dispatch cimport tree_loops
+from ..distances.pairwise cimport Distances, Tiles
+from ..stores.kdtree.kdtree cimport KdTree, search_of
+from ..simd.kdtree_layout cimport Search, Tag, tag_of
+from ..base.arena cimport Workspace
 
 cnp.import_array()
 

@@ -1,9 +1,9 @@
-from .._arrays import Array, Floats
-from .anchors import AnchoredCentres
-from .distances import Distances
-from .matrix import Matrix
-from .merges import Merges
-from .store import Store
+from ...._inputs.arrays import Array, Floats
+from ...algorithms.merge_log import Merges
+from ...algorithms.store import Store
+from ...distances.matrix import Matrix
+from ...distances.pairwise import Distances
+from ..anchored_centres import AnchoredCentres
 
 def components(size: int, links: Array) -> Array: ...
 def span(links: Array, lengths: Floats, merges: Merges) -> None: ...

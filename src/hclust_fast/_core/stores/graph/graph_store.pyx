@@ -9,14 +9,14 @@ import numpy as np
 cimport numpy as cnp
 from cpython.exc cimport PyErr_CheckSignals
 
-from .anchors cimport AnchoredCentres, Desk, prefetch_centre, prefetch_names
-from .basics cimport NOBODY, Neighbour, find_root, intp, is_nearer, neighbour, nobody, prefetch
-from .distances cimport DESK_ROWS, Distances
-from .linkages cimport Linkage, after_merge
-from .matrix cimport Matrix, entry
-from .merges cimport Merges, pulse, record
-from .store cimport Store
-from .workspace cimport Workspace
+from ..anchored_centres cimport AnchoredCentres, Desk, prefetch_centre, prefetch_names
+from ...base.types cimport NOBODY, Neighbour, find_root, intp, is_nearer, neighbour, nobody, prefetch
+from ...distances.pairwise cimport DESK_ROWS, Distances
+from ...formulas.linkages cimport Linkage, after_merge
+from ...distances.matrix cimport Matrix, entry
+from ...algorithms.merge_log cimport Merges, pulse, record
+from ...algorithms.store cimport Store
+from ...base.arena cimport Workspace
 
 cnp.import_array()
 

@@ -4,9 +4,9 @@ import numpy as np
 
 cimport numpy as cnp
 
-from .basics cimport Neighbour, intp, prefetch, scramble
-from .tree_layout cimport LEAF
-from .workspace cimport Workspace
+from ...base.types cimport Neighbour, intp, prefetch, scramble
+from ...simd.kdtree_layout cimport LEAF
+from ...base.arena cimport Workspace
 
 cnp.import_array()
 

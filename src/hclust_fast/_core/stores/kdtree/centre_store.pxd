@@ -1,7 +1,7 @@
-from .basics cimport intp
+from ...base.types cimport intp
 from .kdtree cimport KdTree
-from .linkages cimport Linkage
-from .store cimport Store
+from ...formulas.linkages cimport Linkage
+from ...algorithms.store cimport Store
 
 
 cdef class CentreStore(Store):

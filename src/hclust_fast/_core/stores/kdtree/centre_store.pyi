@@ -1,7 +1,7 @@
-from .._arrays import Array, Floats
-from .._routes.tree import Clusters, Space
-from .._team import Team
-from .store import Store
+from ...._inputs.arrays import Array, Floats
+from ...._routes.kdtree import Clusters, Space
+from ...._runtime.thread_pool import Team
+from ...algorithms.store import Store
 
 class CentreStore(Store):
     def __init__(

@@ -13,13 +13,13 @@ import numpy as np
 cimport numpy as cnp
 from libc.math cimport INFINITY
 
-from .basics cimport NOBODY, Neighbour, intp, neighbour, nobody, prefetch
-from .dispatch cimport tree_loops
+from ...base.types cimport NOBODY, Neighbour, intp, neighbour, nobody, prefetch
+from ...simd.dispatch cimport tree_loops
 from .kdtree cimport KdTree, search_of
-from .linkages cimport Linkage, is_geometric, lightness, share_of
-from .metrics cimport Term
-from .store cimport Store
-from .tree_layout cimport FAN, LEAF, Search, Tag, Tree, slot_of, tag_of
+from ...formulas.linkages cimport Linkage, is_geometric, lightness, share_of
+from ...formulas.metrics cimport Term
+from ...algorithms.store cimport Store
+from ...simd.kdtree_layout cimport FAN, LEAF, Search, Tag, Tree, slot_of, tag_of
 
 cnp.import_array()
 

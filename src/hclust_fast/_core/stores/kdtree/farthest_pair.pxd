@@ -1,5 +1,5 @@
-from .basics cimport Neighbour, intp
-from .bench cimport Bench
+from ...base.types cimport Neighbour, intp
+from .member_scratch cimport Bench
 
 
 cdef double farthest(

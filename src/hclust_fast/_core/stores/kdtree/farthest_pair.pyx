@@ -2,10 +2,10 @@
 
 from libc.math cimport INFINITY
 
-from .basics cimport Neighbour, intp
-from .bench cimport Bench, pool_members
-from .linkages cimport Linkage
-from .metrics cimport add_term
+from ...base.types cimport Neighbour, intp
+from .member_scratch cimport Bench, pool_members
+from ...formulas.linkages cimport Linkage
+from ...formulas.metrics cimport add_term
 
 cdef enum:
     SAMPLE = 16

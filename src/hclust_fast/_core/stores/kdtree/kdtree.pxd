@@ -1,7 +1,7 @@
-from .basics cimport intp
-from .metrics cimport Term
-from .tree_layout cimport MOST_LEVELS, Search, Tag, Tree
-from .workspace cimport Workspace
+from ...base.types cimport intp
+from ...formulas.metrics cimport Term
+from ...simd.kdtree_layout cimport MOST_LEVELS, Search, Tag, Tree
+from ...base.arena cimport Workspace
 
 
 cdef class KdTree(Workspace):

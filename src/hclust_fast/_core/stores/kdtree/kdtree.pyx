@@ -8,14 +8,14 @@ cimport numpy as cnp
 from libc.float cimport DBL_EPSILON
 from libc.math cimport INFINITY, fabs
 
-from .basics cimport NOBODY, intp, neighbour, scramble
-from .dispatch cimport tree_loops
-from .metrics cimport Term
-from .tree_layout cimport (
+from ...base.types cimport NOBODY, intp, neighbour, scramble
+from ...simd.dispatch cimport tree_loops
+from ...formulas.metrics cimport Term
+from ...simd.kdtree_layout cimport (
     COMPONENT, FAN, LEAF, LIGHTNESS, MIXED, Search, Tag, Tree, box_of, slot_of, summary_of,
     tag_of,
 )
-from .workspace cimport Workspace
+from ...base.arena cimport Workspace
 
 cnp.import_array()
 

@@ -1,5 +1,5 @@
-from .._arrays import Array, Floats
-from .centres import CentreStore
+from ...._inputs.arrays import Array, Floats
+from .centre_store import CentreStore
 
 class Medians:
     def __init__(self, points: Floats, sizes: Floats) -> None: ...

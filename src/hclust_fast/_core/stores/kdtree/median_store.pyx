@@ -7,11 +7,11 @@ merge melds them, and then moves about as many values across as the smaller clus
 cimport numpy as cnp
 from libc.stdint cimport int32_t
 
-from .basics cimport NOBODY, intp
-from .centres cimport CentreStore
-from .linkages cimport Linkage
-from .tree_layout cimport LEAF, slot_of
-from .workspace cimport Workspace
+from ...base.types cimport NOBODY, intp
+from .centre_store cimport CentreStore
+from ...formulas.linkages cimport Linkage
+from ...simd.kdtree_layout cimport LEAF, slot_of
+from ...base.arena cimport Workspace
 
 cnp.import_array()
 

@@ -2,9 +2,9 @@
 
 from libc.math cimport INFINITY
 
-from .basics cimport Neighbour, intp
-from .dispatch cimport MemberPoints, tree_loops
-from .linkages cimport Linkage, pool
+from ...base.types cimport Neighbour, intp
+from ...simd.dispatch cimport MemberPoints, tree_loops
+from ...formulas.linkages cimport Linkage, pool
 
 cdef enum:
     PAIRS_PER_POLL = 1 << 24

@@ -1,5 +1,5 @@
-from .._arrays import Array, Floats
-from .centres import CentreStore
+from ...._inputs.arrays import Array, Floats
+from .centre_store import CentreStore
 
 class MemberStore(CentreStore):
     def limit(self, most_members: int, most_work: float, step_cost: float) -> None: ...

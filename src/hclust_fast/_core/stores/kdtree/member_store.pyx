@@ -11,15 +11,15 @@ from cpython.exc cimport PyErr_CheckSignals
 from libc.math cimport INFINITY
 from libc.stdint cimport INT64_MAX
 
-from .basics cimport NOBODY, Neighbour, intp, neighbour, nobody
-from .bench cimport Bench, pool_members
-from .centres cimport CentreStore
-from .dispatch cimport MemberPoints, tree_loops
-from .farthest cimport farthest
+from ...base.types cimport NOBODY, Neighbour, intp, neighbour, nobody
+from .member_scratch cimport Bench, pool_members
+from .centre_store cimport CentreStore
+from ...simd.dispatch cimport MemberPoints, tree_loops
+from .farthest_pair cimport farthest
 from .kdtree cimport search_of
-from .linkages cimport Linkage, after_merge, share_of
-from .metrics cimport Term
-from .tree_layout cimport LEAF, Search
+from ...formulas.linkages cimport Linkage, after_merge, share_of
+from ...formulas.metrics cimport Term
+from ...simd.kdtree_layout cimport LEAF, Search
 
 cnp.import_array()
 

@@ -1,4 +1,4 @@
-from .centres import CentreStore
+from .centre_store import CentreStore
 
 NEAR_TIE: float
 

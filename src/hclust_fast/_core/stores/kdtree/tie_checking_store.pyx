@@ -7,11 +7,11 @@ has only one tree. That tree is then also SciPy's.
 from libc.float cimport DBL_MIN
 from libc.math cimport INFINITY
 
-from .basics cimport NOBODY, intp, neighbour
-from .centres cimport CentreStore
-from .dispatch cimport tree_loops
+from ...base.types cimport NOBODY, intp, neighbour
+from .centre_store cimport CentreStore
+from ...simd.dispatch cimport tree_loops
 from .kdtree cimport search_of
-from .tree_layout cimport Search, slot_of
+from ...simd.kdtree_layout cimport Search, slot_of
 
 cdef double MARGIN = 1e-9  # far more than SciPy's recurrence rounds by
 

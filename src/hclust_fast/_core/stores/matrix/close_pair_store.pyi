@@ -1,7 +1,7 @@
-from .._arrays import Floats
+from ...._inputs.arrays import Floats
+from ...algorithms.store import Store
 from .close_pairs import ClosePairs
-from .reduction import Groups
-from .store import Store
+from .contraction import Groups
 
 class CandidateStore(Store):
     def __init__(self, close: ClosePairs, linkage: int, sizes: Floats, workers: int) -> None: ...

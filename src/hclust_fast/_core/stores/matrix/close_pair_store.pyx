@@ -7,15 +7,15 @@ to shrink a matrix several times over before anything is written.
 cimport numpy as cnp
 from libc.math cimport INFINITY
 
-from .basics cimport NOBODY, UNKNOWN, Neighbour, intp, neighbour
+from ...base.types cimport NOBODY, UNKNOWN, Neighbour, intp, neighbour
 from .close_pairs cimport ClosePairs
-from .linkages cimport (
+from ...formulas.linkages cimport (
     Linkage, after_merge, is_geometric, is_reducible, lightness, pair_term, pool, pooled_distance,
     share_of,
 )
-from .matrix cimport Matrix, entry
-from .reduction cimport Groups
-from .store cimport Store
+from ...distances.matrix cimport Matrix, entry
+from .contraction cimport Groups
+from ...algorithms.store cimport Store
 
 cnp.import_array()
 

@@ -1,6 +1,6 @@
-from .basics cimport Neighbour, intp
-from .matrix cimport Matrix
-from .workspace cimport Workspace
+from ...base.types cimport Neighbour, intp
+from ...distances.matrix cimport Matrix
+from ...base.arena cimport Workspace
 
 
 cdef class ClosePairs(Workspace):

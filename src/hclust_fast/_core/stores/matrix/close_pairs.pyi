@@ -1,5 +1,5 @@
-from .._team import Team
-from .matrix import Matrix
+from ...._runtime.thread_pool import Team
+from ...distances.matrix import Matrix
 
 MOST_PAIRS_PER_ITEM: int
 

@@ -11,10 +11,10 @@ from libc.math cimport INFINITY
 from libc.stdint cimport int32_t, int64_t
 from libc.string cimport memcpy
 
-from .basics cimport Neighbour, intp, neighbour, scramble
-from .dispatch cimport row_loops
-from .matrix cimport Matrix, entry
-from .workspace cimport Workspace
+from ...base.types cimport Neighbour, intp, neighbour, scramble
+from ...simd.dispatch cimport row_loops
+from ...distances.matrix cimport Matrix, entry
+from ...base.arena cimport Workspace
 
 cnp.import_array()
 

@@ -1,7 +1,7 @@
-from .._arrays import Floats
-from .columns import Columns
-from .crew import Crew
-from .rows import RowStore
+from ...._inputs.arrays import Floats
+from ...base.spin_pool import Crew
+from ...distances.packed_points import Columns
+from .row_store import RowStore
 
 class ComputedRowStore(RowStore):
     def __init__(

@@ -3,11 +3,11 @@
 Its distances and its order of merges are those of the matrix, bit for bit, for a reducible linkage.
 """
 
-from .basics cimport Neighbour, intp
-from .columns cimport ALIGNMENT, RUN, Columns
-from .dispatch cimport row_loops
-from .linkages cimport Linkage, pooled_distance
-from .rows cimport RowStore
+from ...base.types cimport Neighbour, intp
+from ...distances.packed_points cimport ALIGNMENT, RUN, Columns
+from ...simd.dispatch cimport row_loops
+from ...formulas.linkages cimport Linkage, pooled_distance
+from .row_store cimport RowStore
 
 
 cdef class ComputedRowStore(RowStore):

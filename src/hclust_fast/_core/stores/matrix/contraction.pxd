@@ -1,5 +1,5 @@
-from .basics cimport intp
-from .workspace cimport Workspace
+from ...base.types cimport intp
+from ...base.arena cimport Workspace
 
 
 cdef class Groups(Workspace):

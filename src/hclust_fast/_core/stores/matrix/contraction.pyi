@@ -1,6 +1,6 @@
-from .._arrays import Array, Floats
-from .._team import Team
-from .matrix import Matrix
+from ...._inputs.arrays import Array, Floats
+from ...._runtime.thread_pool import Team
+from ...distances.matrix import Matrix
 
 class Groups:
     def leaders(self) -> Array: ...

@@ -4,11 +4,11 @@ import numpy as np
 
 cimport numpy as cnp
 
-from .basics cimport intp, prefetch
-from .dispatch cimport ROWS_AT_ONCE, PooledRow, row_loops
-from .linkages cimport Linkage, empty_pool, lightness, pool
-from .matrix cimport Matrix, Place, every_place, places_before
-from .workspace cimport Workspace
+from ...base.types cimport intp, prefetch
+from ...simd.dispatch cimport ROWS_AT_ONCE, PooledRow, row_loops
+from ...formulas.linkages cimport Linkage, empty_pool, lightness, pool
+from ...distances.matrix cimport Matrix, Place, every_place, places_before
+from ...base.arena cimport Workspace
 
 cnp.import_array()
 

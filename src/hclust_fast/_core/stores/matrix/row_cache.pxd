@@ -1,9 +1,9 @@
 from libc.stdint cimport int32_t
 
-from .basics cimport Neighbour, intp
-from .crew cimport Crew
-from .matrix cimport Matrix, Place
-from .store cimport Store
+from ...base.types cimport Neighbour, intp
+from ...base.spin_pool cimport Crew
+from ...distances.matrix cimport Matrix, Place
+from ...algorithms.store cimport Store
 
 cdef enum:
     UNFILLED = -1

@@ -9,10 +9,10 @@ cimport numpy as cnp
 from libc.stdlib cimport free
 from libc.string cimport memmove, memset
 
-from .basics cimport NOBODY, intp, remove_at, row_stride
-from .crew cimport Crew
-from .matrix cimport Matrix, Place, entry, places_before
-from .store cimport DEAD, Store
+from ...base.types cimport NOBODY, intp, remove_at, row_stride
+from ...base.spin_pool cimport Crew
+from ...distances.matrix cimport Matrix, Place, entry, places_before
+from ...algorithms.store cimport DEAD, Store
 
 cnp.import_array()
 

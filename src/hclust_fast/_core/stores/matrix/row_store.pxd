@@ -1,6 +1,6 @@
-from .basics cimport Neighbour, intp
+from ...base.types cimport Neighbour, intp
 from .close_pairs cimport ClosePairs
-from .linkages cimport Linkage
+from ...formulas.linkages cimport Linkage
 from .row_cache cimport RowCache
 
 

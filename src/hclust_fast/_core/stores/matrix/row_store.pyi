@@ -1,8 +1,8 @@
-from .._arrays import Floats
+from ...._inputs.arrays import Floats
+from ...algorithms.store import Store
+from ...base.spin_pool import Crew
+from ...distances.matrix import Matrix
 from .close_pairs import ClosePairs
-from .crew import Crew
-from .matrix import Matrix
-from .store import Store
 
 class RowStore(Store):
     def __init__(

@@ -7,13 +7,13 @@ when they are next used. Each step is one sweep over blocks of columns, which a 
 
 from libc.stdlib cimport malloc
 
-from .basics cimport NOBODY, Neighbour, intp, is_nearer, nobody, prefetch, round_up
-from .dispatch cimport row_loops
-from .linkages cimport Linkage, is_reducible
-from .matrix cimport Place, places_before
+from ...base.types cimport NOBODY, Neighbour, intp, is_nearer, nobody, prefetch, round_up
+from ...simd.dispatch cimport row_loops
+from ...formulas.linkages cimport Linkage, is_reducible
+from ...distances.matrix cimport Place, places_before
 from .row_cache cimport UNFILLED, Cluster, Merged, RowCache
-from .store cimport DEAD
-from .tournament cimport leaf_count, play_all, replace
+from ...algorithms.store cimport DEAD
+from ...base.tournament cimport leaf_count, play_all, replace
 
 
 cdef class RowStore(RowCache):

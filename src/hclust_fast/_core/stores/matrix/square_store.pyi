@@ -1,6 +1,6 @@
-from .._arrays import Floats
-from .matrix import Matrix
-from .store import Store
+from ...._inputs.arrays import Floats
+from ...algorithms.store import Store
+from ...distances.matrix import Matrix
 
 def square_bytes(size: int) -> int: ...
 

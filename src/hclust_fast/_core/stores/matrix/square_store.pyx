@@ -5,11 +5,11 @@ A merge writes one row and no column, so the entry for a pair is in the younger 
 
 cimport numpy as cnp
 
-from .basics cimport Neighbour, intp, nobody, round_up, row_stride
-from .dispatch cimport row_loops
-from .linkages cimport Linkage, is_reducible
-from .matrix cimport Matrix
-from .store cimport DEAD, Store
+from ...base.types cimport Neighbour, intp, nobody, round_up, row_stride
+from ...simd.dispatch cimport row_loops
+from ...formulas.linkages cimport Linkage, is_reducible
+from ...distances.matrix cimport Matrix
+from ...algorithms.store cimport DEAD, Store
 
 cnp.import_array()
 

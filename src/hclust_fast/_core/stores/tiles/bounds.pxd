@@ -1,7 +1,7 @@
-from .anchors cimport AnchoredCentres, Desk
-from .basics cimport intp
-from .partition cimport Partition
-from .workspace cimport Workspace
+from ..anchored_centres cimport AnchoredCentres, Desk
+from ...base.types cimport intp
+from ..partition cimport Partition
+from ...base.arena cimport Workspace
 
 cdef struct Summary:  # of a cluster, in the filter's units
     float length  # squared

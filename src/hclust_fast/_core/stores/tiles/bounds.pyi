@@ -1,7 +1,7 @@
-from .._arrays import Array, Floats
-from .._team import Team
-from .anchors import AnchoredCentres
-from .partition import Partition
+from ...._inputs.arrays import Array, Floats
+from ...._runtime.thread_pool import Team
+from ..anchored_centres import AnchoredCentres
+from ..partition import Partition
 
 class Sieve:
     def __init__(

@@ -18,14 +18,14 @@ from libc.math cimport INFINITY, expm1, sqrt
 from libc.stdint cimport int32_t
 from libc.string cimport memset
 
-from .anchors cimport AnchoredCentres, Desk
-from .basics cimport intp, round_up
-from .basis cimport panels_of
-from .dispatch cimport filter_loops
-from .filter_layout cimport BAND, PAD, PANEL, underflow, unit
-from .linkages cimport is_geometric
-from .partition cimport lightnesses
-from .workspace cimport Workspace
+from ..anchored_centres cimport AnchoredCentres, Desk
+from ...base.types cimport intp, round_up
+from .projection cimport panels_of
+from ...simd.dispatch cimport filter_loops
+from ...simd.filter_layout cimport BAND, PAD, PANEL, underflow, unit
+from ...formulas.linkages cimport is_geometric
+from ..partition cimport lightnesses
+from ...base.arena cimport Workspace
 
 cnp.import_array()
 

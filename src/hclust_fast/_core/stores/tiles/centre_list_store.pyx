@@ -1,10 +1,10 @@
 """Lists of neighbours over clusters that are known by their centres. Distances are squared."""
 
-from .anchors cimport AnchoredCentres, Desk
-from .basics cimport intp
-from .listed cimport ListStore
-from .lists cimport Lists
-from .sieve cimport Sieve
+from ..anchored_centres cimport AnchoredCentres, Desk
+from ...base.types cimport intp
+from .list_store cimport ListStore
+from .neighbour_lists cimport Lists
+from .bounds cimport Sieve
 
 
 cdef class CentreListStore(ListStore):

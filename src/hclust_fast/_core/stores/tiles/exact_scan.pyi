@@ -1,7 +1,7 @@
-from .._arrays import Array, Floats
-from .._recipe import Recipe
-from .._routes.tile_passes import Tile
-from .distances import Distances
+from ...._distances.spec import Recipe
+from ...._inputs.arrays import Array, Floats
+from ...._routes.tiles.passes import Tile
+from ...distances.pairwise import Distances
 
 class Listing(Distances):
     def __init__(self, recipe: Recipe, tile: Tile, ward_sizes: Floats | None) -> None: ...

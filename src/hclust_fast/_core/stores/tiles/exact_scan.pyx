@@ -3,11 +3,11 @@
 cimport numpy as cnp
 from libc.math cimport ldexp
 
-from .basics cimport intp
-from .dispatch cimport row_loops
-from .distances cimport Distances, Tiles
-from .linkages cimport Linkage, lightness
-from .lists cimport Entry, TileLists, offer
+from ...base.types cimport intp
+from ...simd.dispatch cimport row_loops
+from ...distances.pairwise cimport Distances, Tiles
+from ...formulas.linkages cimport Linkage, lightness
+from .neighbour_lists cimport Entry, TileLists, offer
 
 cnp.import_array()
 

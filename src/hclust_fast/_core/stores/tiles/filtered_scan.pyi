@@ -1,7 +1,7 @@
-from .._arrays import Array
-from .._routes.tile_passes import Tile
-from .._team import Team
-from .sieve import Sieve
+from ...._inputs.arrays import Array
+from ...._routes.tiles.passes import Tile
+from ...._runtime.thread_pool import Team
+from .bounds import Sieve
 
 COST_OF_DOT: int
 

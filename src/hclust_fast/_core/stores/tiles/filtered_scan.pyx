@@ -6,13 +6,13 @@ from libc.math cimport INFINITY
 from libc.stdint cimport uint64_t
 from libc.string cimport memcpy, memset
 
-from .anchors cimport Desk
-from .basics cimport intp, lowest_one, prefetch
-from .dispatch cimport filter_loops
-from .filter_layout cimport BAND, FEW, PANEL, Sift, pack_panel, underflow, unit
-from .lists cimport Entry, TileLists, offer
-from .sieve cimport Sieve, Summary
-from .workspace cimport Workspace
+from ..anchored_centres cimport Desk
+from ...base.types cimport intp, lowest_one, prefetch
+from ...simd.dispatch cimport filter_loops
+from ...simd.filter_layout cimport BAND, FEW, PANEL, Sift, pack_panel, underflow, unit
+from .neighbour_lists cimport Entry, TileLists, offer
+from .bounds cimport Sieve, Summary
+from ...base.arena cimport Workspace
 
 cpdef enum:
     COST_OF_DOT = 14  # one pair by itself, over one pair in a panel

@@ -1,10 +1,10 @@
 from libc.stdint cimport int32_t, uint8_t
 
-from .basics cimport Neighbour, intp
-from .linkages cimport Linkage
-from .lists cimport Lists
-from .partition cimport Partition
-from .store cimport Store
+from ...base.types cimport Neighbour, intp
+from ...formulas.linkages cimport Linkage
+from .neighbour_lists cimport Lists
+from ..partition cimport Partition
+from ...algorithms.store cimport Store
 
 cdef enum:
     TOO_COSTLY = -1

@@ -1,9 +1,9 @@
 from collections.abc import Callable
 
-from .._arrays import Array, Floats
-from .._team import Team
-from .partition import Partition
-from .store import Store
+from ...._inputs.arrays import Array, Floats
+from ...._runtime.thread_pool import Team
+from ...algorithms.store import Store
+from ..partition import Partition
 
 class ListStore(Store):
     rescan: Callable[[int], None] | None

@@ -17,11 +17,11 @@ from libc.math cimport INFINITY
 from libc.stdint cimport UINT64_MAX, int32_t, uint8_t, uint64_t
 from libc.string cimport memset
 
-from .basics cimport NOBODY, UNKNOWN, Neighbour, intp, neighbour, nobody, prefetch, to_bits
-from .linkages cimport Linkage, bound_after_merge, is_reducible, pool
-from .lists cimport Entry, Lists, append, list_of, offer
-from .partition cimport Cluster, Node, Partition, cluster_of, lightnesses, share_in_cluster
-from .store cimport Store
+from ...base.types cimport NOBODY, UNKNOWN, Neighbour, intp, neighbour, nobody, prefetch, to_bits
+from ...formulas.linkages cimport Linkage, bound_after_merge, is_reducible, pool
+from .neighbour_lists cimport Entry, Lists, append, list_of, offer
+from ..partition cimport Cluster, Node, Partition, cluster_of, lightnesses, share_in_cluster
+from ...algorithms.store cimport Store
 
 cnp.import_array()
 

@@ -1,9 +1,9 @@
-from .._arrays import Array, Floats
-from .._team import Team
-from .distances import Distances
-from .listed import ListStore
-from .lists import Lists
-from .partition import Partition
+from ...._inputs.arrays import Array, Floats
+from ...._runtime.thread_pool import Team
+from ...distances.pairwise import Distances
+from ..partition import Partition
+from .list_store import ListStore
+from .neighbour_lists import Lists
 
 class MemberListStore(ListStore):
     def __init__(

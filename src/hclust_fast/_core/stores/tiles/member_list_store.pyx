@@ -9,13 +9,13 @@ import numpy as np
 
 cimport numpy as cnp
 
-from .basics cimport NOBODY, intp
-from .distances cimport DESK_ROWS, Distances
-from .linkages cimport is_geometric, pool, share_of
-from .listed cimport TOO_COSTLY, ListStore
-from .lists cimport Entry, Lists, offer
-from .partition cimport Cluster, Partition, lightnesses, share_in_cluster, spreads
-from .workspace cimport Workspace
+from ...base.types cimport NOBODY, intp
+from ...distances.pairwise cimport DESK_ROWS, Distances
+from ...formulas.linkages cimport is_geometric, pool, share_of
+from .list_store cimport TOO_COSTLY, ListStore
+from .neighbour_lists cimport Entry, Lists, offer
+from ..partition cimport Cluster, Partition, lightnesses, share_in_cluster, spreads
+from ...base.arena cimport Workspace
 
 cnp.import_array()
 

@@ -1,7 +1,7 @@
 from libc.stdint cimport int32_t, uint8_t
 
-from .basics cimport intp
-from .workspace cimport Workspace
+from ...base.types cimport intp
+from ...base.arena cimport Workspace
 
 cdef struct Entry:
     double value  # the distance, or a lower bound on it

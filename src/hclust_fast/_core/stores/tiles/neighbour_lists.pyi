@@ -1,6 +1,6 @@
-from .._arrays import Array, Floats
-from .close_pairs import ClosePairs
-from .distances import Distances
+from ...._inputs.arrays import Array, Floats
+from ...distances.pairwise import Distances
+from ..matrix.close_pairs import ClosePairs
 
 def capacity_for(wanted: int) -> int: ...
 

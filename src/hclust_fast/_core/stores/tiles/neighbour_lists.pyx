@@ -8,9 +8,9 @@ import numpy as np
 cimport numpy as cnp
 from libc.math cimport INFINITY
 
-from .basics cimport NOBODY, Neighbour, intp, neighbour, prefetch
-from .close_pairs cimport ClosePairs
-from .workspace cimport Workspace
+from ...base.types cimport NOBODY, Neighbour, intp, neighbour, prefetch
+from ..matrix.close_pairs cimport ClosePairs
+from ...base.arena cimport Workspace
 
 cnp.import_array()
 

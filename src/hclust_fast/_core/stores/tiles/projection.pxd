@@ -1,4 +1,4 @@
-from .workspace cimport Workspace
+from ...base.arena cimport Workspace
 
 
 cdef float* panels_of(object array, Workspace memory) except NULL

@@ -5,11 +5,11 @@ import numpy as np
 cimport numpy as cnp
 from libc.math cimport sqrt
 
-from .basics cimport intp, round_up
-from .dispatch cimport filter_loops, metric_loops
-from .filter_layout cimport BAND, PANEL, pack_panel
-from .metrics cimport Formula, Term
-from .workspace cimport Workspace
+from ...base.types cimport intp, round_up
+from ...simd.dispatch cimport filter_loops, metric_loops
+from ...simd.filter_layout cimport BAND, PANEL, pack_panel
+from ...formulas.metrics cimport Formula, Term
+from ...base.arena cimport Workspace
 
 cnp.import_array()
 

@@ -1,0 +1,1 @@
+"""From observations to distances, and the checks of given distances."""

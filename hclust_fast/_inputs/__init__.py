@@ -1,0 +1,1 @@
+"""From what users pass to checked arrays, and the registry of linkages."""

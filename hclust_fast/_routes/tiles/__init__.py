@@ -1,0 +1,1 @@
+"""Clustering from lists of neighbours, which passes over tiles of all pairs fill."""

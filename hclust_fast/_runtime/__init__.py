@@ -1,0 +1,1 @@
+"""Threads, Dask, interrupts, progress and the limits of the machine."""

@@ -1,0 +1,1 @@
+"""Types, memory, small data structures and threads, which know nothing of clustering."""

@@ -1,0 +1,1 @@
+"""Every linkage formula and every distance formula, as inline functions."""

@@ -1,0 +1,1 @@
+"""The vector kernels, compiled once for each SIMD level and reached through `dispatch`."""

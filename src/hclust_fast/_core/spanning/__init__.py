@@ -1,0 +1,1 @@
+"""Single linkage as a minimum spanning tree (Gower and Ross, 1969)."""

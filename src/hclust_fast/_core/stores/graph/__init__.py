@@ -1,0 +1,1 @@
+"""The store of clusters that a graph links."""

@@ -1,0 +1,1 @@
+"""Stores that find the nearest cluster in a k-d tree."""

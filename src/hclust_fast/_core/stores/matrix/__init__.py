@@ -1,0 +1,1 @@
+"""Stores that apply the Lance-Williams recurrence to a matrix or to its rows."""

@@ -1,0 +1,1 @@
+"""Work on finished dendrograms, and searches that merge nothing but duplicates."""
