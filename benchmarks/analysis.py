@@ -25,7 +25,7 @@ hclust_fast.linkage(pandas.read_csv(sys.argv[1]), "ward")
 
 def scores():
     """Scores and other single functions, against the nearest peer"""
-    header("Work", "Peer", "Time")
+    header("PortableFunction", "Peer", "Time")
     X = load("normal-10", 20_000)
     ours, theirs = partial(hc.linkage, X, "member_median"), FROM_POINTS["linkage_vector"]
     row(
@@ -81,7 +81,7 @@ def _draw(groups):
 
 def command():
     """A million rows of two columns, under Ward"""
-    header("Work", "Time")
+    header("PortableFunction", "Time")
     X = load("uniform-2", 1_000_000)
     groups = hc.cluster(X, "ward", "zscore").cut(5)
     row("cut", duration(*race(partial(hc.cut, groups.tree.Z, 5))))

@@ -11,8 +11,8 @@ from measure import duration, header, race, row, timed
 from suite.datasets import load
 
 import hclust_fast as hc
-from hclust_fast._runtime.dask_dispatch import Cluster
-from hclust_fast._runtime.dask_worker import Site
+from hclust_fast._runtime.dask_dispatch import DaskDispatcher
+from hclust_fast._runtime.dask_worker import WorkerState
 
 _WORK = (
     ("normal-784", 40_000, "single", {}),
@@ -25,7 +25,7 @@ _WORK = (
 
 def _accounts(link, client):
     """The caller's own seconds, and the bytes that went out and came back, observations apart."""
-    arrivals, submit, totals = Cluster._arrivals, client.submit, np.zeros(3)
+    arrivals, submit, totals = DaskDispatcher._arrivals, client.submit, np.zeros(3)
 
     def counted_arrivals(self, timeout):
         results, seconds = timed(partial(arrivals, self, timeout))
@@ -33,12 +33,14 @@ def _accounts(link, client):
         return results
 
     def counted_submit(function, *arguments, **options):
-        if function is Site.run or function is Site.advance:
-            totals[1] += len(arguments[1]) if function is Site.run else sum(map(len, arguments[2]))
+        if function is WorkerState.run or function is WorkerState.advance:
+            totals[1] += (
+                len(arguments[1]) if function is WorkerState.run else sum(map(len, arguments[2]))
+            )
         return submit(function, *arguments, **options)
 
     with (
-        mock.patch.object(Cluster, "_arrivals", counted_arrivals),
+        mock.patch.object(DaskDispatcher, "_arrivals", counted_arrivals),
         mock.patch.object(client, "submit", counted_submit),
     ):
         start = time.perf_counter()

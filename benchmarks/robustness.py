@@ -50,7 +50,7 @@ def _time_to_stop(call, delay):
 
 def interrupts():
     """The longest that Ctrl-C takes: any gap between checks, and three real interrupts"""
-    header("Route", "Job", "Ctrl-C")
+    header("Route", "Request", "Ctrl-C")
     for name in JOBS:
         call = job(name, _SCALES.get(name, 7))
         gap, seconds = _longest_wait(call)

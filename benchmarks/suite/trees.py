@@ -1,4 +1,4 @@
-"""Work on a finished tree."""
+"""PortableFunction on a finished tree."""
 
 import hclust_fast as hc
 

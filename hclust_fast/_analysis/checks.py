@@ -14,7 +14,7 @@ import pandas as pd
 import hclust_fast as hc
 
 from .._inputs.methods import find_method
-from .._runtime.thread_pool import Team
+from .._runtime.thread_pool import ThreadPool
 from . import scores
 from .choices import Choices, scaling_fault
 from .space import Space
@@ -40,14 +40,14 @@ def _refits(
     if len(space) > _SIDE_BY_SIDE_UP_TO or choices.max_memory or callable(choices.metric):
         return [task(item, lambda refit: refit.link(choices.workers)) for item in items]
     any_large_job = np.broadcast_to(0.0, (_SIDE_BY_SIDE_UP_TO, 100))
-    with Team(hc.plan(any_large_job, workers=choices.workers).workers) as team:
+    with ThreadPool(hc.plan(any_large_job, workers=choices.workers).workers) as threads:
 
         def stop_if_abandoned(_: float) -> None:
-            if team.is_abandoned:  # Ctrl-C itself reaches only the calling thread
+            if threads.is_abandoned:  # Ctrl-C itself reaches only the calling thread
                 raise KeyboardInterrupt
 
         link = partial(Space.link, workers=1, progress=stop_if_abandoned)
-        return team.map(lambda index, _: task(items[index], link), len(items))
+        return threads.map(lambda index, _: task(items[index], link), len(items))
 
 
 def _at_equal_k(groups: Groups) -> Rule:

@@ -22,7 +22,7 @@ UNSCALED_METRICS = (
     *(metric.name for metric in METRICS if metric.packs_bits(np.dtype(float))),
     *("haversine", "jensenshannon", "precomputed"),
 )
-_WITH_GAPS = {
+_WITH_MISSING = {
     "euclidean": "nan_euclidean",
     **{name: name for name in ("nan_euclidean", "gower", "correlation", "spearman")},
 }
@@ -108,12 +108,12 @@ def read_choices(
     if metric == "gower":  # which scales for itself
         scales = ["range" if kind == "numeric" else "none" for kind in table.kinds]
     if missing == "pairwise":
-        if not isinstance(metric, str) or metric not in _WITH_GAPS or linkage.is_geometric:
+        if not isinstance(metric, str) or metric not in _WITH_MISSING or linkage.is_geometric:
             raise ValueError(
                 "missing='pairwise' needs single, complete, average or weighted linkage, and the "
-                f"metric {', '.join(_WITH_GAPS)}; or pass missing='drop'"
+                f"metric {', '.join(_WITH_MISSING)}; or pass missing='drop'"
             )
-        metric = _WITH_GAPS[metric]
+        metric = _WITH_MISSING[metric]
     weights = _read_weights(feature_weights, table)
     return Choices(
         method, metric, missing, scales, transforms, weights, metric_args, max_memory, workers

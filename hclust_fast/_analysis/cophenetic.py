@@ -12,9 +12,9 @@ from .._api.cells import grouped
 from .._api.cut import child_sizes
 from .._core.tools.dendrogram import pruned
 from .._distances.pooling import pool_to_points
-from .._distances.spec import Recipe
+from .._distances.spec import DistanceSpec
 from .._inputs.methods import SINGLE
-from .._routes.distance_source import opened, read_job
+from .._routes.distance_source import opened, read_request
 from .scores import Estimate, sample_rows
 from .space import Space
 from .table import Array
@@ -87,8 +87,8 @@ def _distances_among(space: Space, is_pair: Array) -> Iterator[Callable[[Array],
     elif space.metric not in _FITTED_METRICS:
         yield lambda rows: hc.pdist(space.y(rows), space.metric, workers=1, **space.arguments)
     else:
-        job = read_job(space.y(), space.metric, 1, space.arguments)
+        job = read_request(space.y(), space.metric, 1, space.arguments)
         ones, each = np.ones(len(is_pair)), np.arange(len(is_pair))
-        with opened(job) as (recipe, _):
-            assert isinstance(recipe, Recipe)
-            yield lambda rows: pool_to_points(recipe, SINGLE, rows, ones, each, rows)[is_pair]
+        with opened(job) as (spec, _):
+            assert isinstance(spec, DistanceSpec)
+            yield lambda rows: pool_to_points(spec, SINGLE, rows, ones, each, rows)[is_pair]

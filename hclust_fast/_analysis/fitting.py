@@ -60,7 +60,7 @@ def cluster(
     missing : {"error", "drop", "pairwise"}
         "drop" labels a row with a gap -1. "pairwise" compares rows on the features that both have.
     exclude : list, optional
-        Columns to leave out.
+        PackedPoints to leave out.
     similarity : float, optional
         Says that the table holds similarities, and gives that of identical rows. The distance is
         this number less the similarity.
@@ -151,17 +151,17 @@ def kept_space(whole: Table, choices: Choices, distances: Array | None) -> tuple
 
 
 def _rows_to_keep(table: Table, missing: str) -> Array:
-    is_gap = np.isnan(table.values)
-    if missing == "pairwise" or not is_gap.any():
-        return np.ones(len(is_gap), bool)
-    is_kept: Array = ~np.asarray(is_gap.any(axis=1))
+    is_missing = np.isnan(table.values)
+    if missing == "pairwise" or not is_missing.any():
+        return np.ones(len(is_missing), bool)
+    is_kept: Array = ~np.asarray(is_missing.any(axis=1))
     if missing == "error":
         raise ValueError(
-            f"{table.place(is_gap)[0]} is missing (rows with a gap: {np.count_nonzero(~is_kept):,}"
+            f"{table.place(is_missing)[0]} is missing (rows with a gap: {np.count_nonzero(~is_kept):,}"
             "); fill it in, or pass missing='drop' or missing='pairwise'"
         )
     if not is_kept.any():
         raise ValueError(
-            f"every row has a gap, the first in {table.place(is_gap)[0]}; no row is left"
+            f"every row has a gap, the first in {table.place(is_missing)[0]}; no row is left"
         )
     return is_kept

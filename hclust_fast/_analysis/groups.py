@@ -104,10 +104,10 @@ class Groups:
         frame = as_frame_like(new_rows, known)
         kinds = dict(zip(known.features, known.kinds, strict=True))
         new = read_table(frame, known.features, kinds if space.metric == "gower" else None, known)
-        is_gap = np.isnan(new.values) & (choices.missing != "pairwise")
-        if is_gap.any() and choices.missing == "error":
-            raise ValueError(f"{new.place(is_gap)[0]} of the new rows is missing")
-        is_whole = ~is_gap.any(axis=1)
+        is_missing = np.isnan(new.values) & (choices.missing != "pairwise")
+        if is_missing.any() and choices.missing == "error":
+            raise ValueError(f"{new.place(is_missing)[0]} of the new rows is missing")
+        is_whole = ~is_missing.any(axis=1)
         centre, spread = space.scaling()
         both = np.vstack([space.unscaled, transformed(new, choices.transforms)[is_whole]])
         labels = np.full(len(frame), -1)

@@ -10,7 +10,7 @@ import hclust_fast as hc
 
 from .._api.cells import grouped
 from .._api.silhouette import silhouettes
-from .._routes.distance_source import read_job
+from .._routes.distance_source import read_request
 from .space import Space
 from .table import Array
 
@@ -115,7 +115,7 @@ def _rows_needed(widths: Array) -> int:
 
 def _widths(space: Space, cuts: Sequence[Array], rows: Array | None) -> Array:
     y = space.points if space.distances is None else space.distances
-    job = read_job(y, space.metric, space.choices.workers, space.arguments)
+    job = read_request(y, space.metric, space.choices.workers, space.arguments)
     if space.distances is not None and space.rows is not None:
         # Rows that were left out stay in the matrix, in no cluster, which saves a copy of it.
         padded = np.full((len(cuts), job.size), -1)
@@ -132,9 +132,11 @@ def means_by(labels: Array, values: Array, groups: int) -> Array:
         columns = values[:, start : start + step].T
         bins, cells = len(columns) * (groups + 1), columns.ravel()
         keys = places if step == 1 else np.add.outer(range(0, bins, groups + 1), places).ravel()
-        is_gap = np.isnan(cells)
-        counts = np.tile(sizes, len(columns)) - np.bincount(keys[is_gap], minlength=bins)
-        totals = np.bincount(keys, np.where(is_gap, 0, cells) if is_gap.any() else cells, bins)
+        is_missing = np.isnan(cells)
+        counts = np.tile(sizes, len(columns)) - np.bincount(keys[is_missing], minlength=bins)
+        totals = np.bincount(
+            keys, np.where(is_missing, 0, cells) if is_missing.any() else cells, bins
+        )
         found = np.divide(totals, counts, np.full(bins, np.nan), where=counts > 0)
         means[:, start : start + step] = found.reshape(-1, groups + 1).T[1:]
     return means

@@ -26,7 +26,7 @@ class Change:
     def _heading(self) -> str:
         counts = self.merges["status"].value_counts()
         return (
-            f"Merges: {counts['stands']:,} standing, {counts['changed']:,} changed, "
+            f"MergeLog: {counts['stands']:,} standing, {counts['changed']:,} changed, "
             f"{counts['gone']:,} gone\nClusters: {self.groups.k:,}; "
             f"rows moved: {len(self.moved):,}; adjusted Rand: {self.adjusted_rand:.3f}"
         )

@@ -12,11 +12,11 @@ from .._core.tools.cophenetic import Cophenetic
 from .._core.tools.dendrogram import pruned
 from .._distances.fill import UndefinedDistance, band_of, pair_work
 from .._distances.metrics.function import MetricFunction
-from .._distances.spec import Recipe
+from .._distances.spec import DistanceSpec
 from .._inputs.arrays import Array, Floats
-from .._routes.distance_source import check_same_size, opened, read_job
+from .._routes.distance_source import check_same_size, opened, read_request
 from .._runtime import machine_limits
-from .._runtime.thread_pool import LONGEST_TASK, Team
+from .._runtime.thread_pool import LONGEST_TASK, ThreadPool
 from .cut import child_sizes, read_linkage_matrix
 from .pdist import empty_condensed
 
@@ -35,8 +35,10 @@ def cophenet(Z: ArrayLike, *, workers: int | None = None) -> Floats:
     count = len(Z) + 1
     workers = machine_limits.check_workers(workers)
     out = empty_condensed(count, np.float64, 0, "")
-    with Team(machine_limits.workers_for(workers, count < 1000)) as team:
-        team.split_triangle(partial(Cophenetic(Z, Z[:, 2]).write, Matrix(out, count, True)), count)
+    with ThreadPool(machine_limits.workers_for(workers, count < 1000)) as threads:
+        threads.split_triangle(
+            partial(Cophenetic(Z, Z[:, 2]).write, Matrix(out, count, True)), count
+        )
     return out
 
 
@@ -60,10 +62,10 @@ def cophenetic_correlation(
     >>> round(cophenetic_correlation([[0, 1, 1.0, 2], [2, 3, 2.0, 3]], [[0], [1], [3]]), 3)
     0.866
     """
-    Z, job = read_linkage_matrix(Z), read_job(y, metric, workers, metric_args)
+    Z, request = read_linkage_matrix(Z), read_request(y, metric, workers, metric_args)
     Z = Z if leaves is None else pruned(Z, _read_leaves(leaves, len(Z) + 1))
     count = len(Z) + 1
-    check_same_size(Z, job)
+    check_same_size(Z, request)
     if np.isinf(Z[:, 2]).any():
         raise ValueError("Z has an infinite height, so the correlation is undefined")
     if count < 3:
@@ -73,18 +75,18 @@ def cophenetic_correlation(
     heights -= np.average(heights, weights=pairs)
     tree = Cophenetic(Z, heights)
 
-    with opened(job) as (source, team):
+    with opened(request) as (source, threads):
         band = partial(_band, source)
         # Sums about a typical distance do not cancel, and in its units they do not overflow.
         first = band(0, 1).first_row()
         factor = 2.0 ** min(-math.frexp(first.max())[1], 1000)
         shift = np.sort(first)[len(first) // 2] * factor
         step = _BAND_ENTRIES // count
-        if isinstance(source, Recipe):
+        if isinstance(source, DistanceSpec):
             step = min(
                 step, LONGEST_TASK // (count * pair_work(source)), 32 + 2 * source.points.features
             )
-        sums = team.split(
+        sums = threads.split(
             lambda start, stop, _: tree.moments(band(start, stop), factor, shift, start, stop),
             count - 1,
             max(step // 4 * 4, 4),
@@ -108,7 +110,7 @@ def _read_leaves(leaves: ArrayLike, count: int) -> Array:
     return array.astype(np.intp)
 
 
-def _band(source: Matrix | Recipe, start: int, stop: int) -> Matrix:
+def _band(source: Matrix | DistanceSpec, start: int, stop: int) -> Matrix:
     """A matrix in which these rows can be read."""
     if isinstance(source, Matrix):
         return source

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike, NDArray
 from .._core.tools.dendrogram import first_fault, flat_clusters, follow_merges, subtree_heights
 from .._inputs.arrays import Array, Floats, as_float64, as_real_array
 from .._runtime import machine_limits
-from .._runtime.thread_pool import Team
+from .._runtime.thread_pool import ThreadPool
 
 _MANY_LABELS = 1 << 12
 _LABELS_PER_TASK = 1 << 22
@@ -118,8 +118,8 @@ def _cut_level_by_level(Z: Floats, merges: int, labels: Array) -> None:
         flat_clusters(Z, np.arange(len(Z)) < merges + start, 1, labels[start])
         follow_merges(Z, labels[start:stop], merges + start)
 
-    with Team(machine_limits.workers_for(None)) as team:
-        team.split(run, len(labels), _LABELS_PER_TASK // labels.shape[1] + 8)
+    with ThreadPool(machine_limits.workers_for(None)) as threads:
+        threads.split(run, len(labels), _LABELS_PER_TASK // labels.shape[1] + 8)
 
 
 def _coarsest_with(counts: Array, Z: Floats, least: int, min_size: int | None) -> Array:

@@ -14,10 +14,10 @@ from .._distances.metrics.function import MetricFunction
 from .._inputs.arrays import Array, Floats
 from .._plan.choice import memory_limit
 from .._plan.memory import ordering_memory
-from .._plan.request import Job
+from .._plan.request import Request
 from .._routes.distance_source import check_same_size, opened
 from .._runtime import machine_limits
-from .._runtime.thread_pool import Team
+from .._runtime.thread_pool import ThreadPool
 from .cut import child_sizes, read_linkage_matrix
 
 _LONGEST_RUN = 1 << 23  # terms of the merges that one thread takes in one go
@@ -45,42 +45,42 @@ def optimal_leaf_ordering(
            [2., 3., 2., 3.]])
     """
     Z = read_linkage_matrix(Z)
-    job = Job(y, "single", metric, None, "auto", True, workers, max_memory, metric_args)
-    check_same_size(Z, job)
-    check_room(job)
-    return order_leaves(Z, job)
+    request = Request(y, "single", metric, None, "auto", True, workers, max_memory, metric_args)
+    check_same_size(Z, request)
+    check_room(request)
+    return order_leaves(Z, request)
 
 
-def check_room(job: Job) -> None:
-    needed = ordering_memory(job)
-    if needed > (limit := memory_limit(job, needed)):
+def check_room(request: Request) -> None:
+    needed = ordering_memory(request)
+    if needed > (limit := memory_limit(request, needed)):
         raise MemoryError(
-            f"ordering {job.size:,} leaves needs {machine_limits.format_size(needed)}, but max_memory "
+            f"ordering {request.n:,} leaves needs {machine_limits.format_size(needed)}, but max_memory "
             f"is {machine_limits.format_size(limit)}; raise it, or order fewer leaves"
         )
 
 
-def order_leaves(Z: Floats, job: Job) -> Floats:
-    count, result = job.size, Z.copy()
+def order_leaves(Z: Floats, request: Request) -> Floats:
+    count, result = request.n, Z.copy()
     if count < 3:
         return result
     ordering = Ordering(Z, square := np.zeros((count, count)))
-    with opened(job) as (source, team):
+    with opened(request) as (source, threads):
         if isinstance(source, Matrix):
-            team.split_triangle(partial(ordering.copy_rows, source), count)
+            threads.split_triangle(partial(ordering.copy_rows, source), count)
         else:
             try:
-                fill_distances(Matrix(square, count, True), source.take(ordering.leaves), team)
+                fill_distances(Matrix(square, count, True), source.take(ordering.leaves), threads)
             except UndefinedDistance as fault:
                 raise UndefinedDistance(*ordering.leaves[list(fault.args)]) from None
-        team.split(ordering.fold_down, count, 256)
-        _solve(ordering, Z, team)
+        threads.split(ordering.fold_down, count, 256)
+        _solve(ordering, Z, threads)
     is_swapped = ordering.swaps()
     result[is_swapped, :2] = Z[is_swapped, 1::-1]
     return result
 
 
-def _solve(ordering: Ordering, Z: Floats, team: Team) -> None:
+def _solve(ordering: Ordering, Z: Floats, threads: ThreadPool) -> None:
     """Small merges go in runs, and large ones band by band on all threads."""
     count, steps = len(Z) + 1, np.arange(len(Z))
     if count**3 < _LONGEST_RUN:
@@ -94,7 +94,9 @@ def _solve(ordering: Ordering, Z: Floats, team: Team) -> None:
         if is_large[first]:
             rows = int(left[first])
             band = int(min(BAND, -(-rows // 2), _LONGEST_BAND * rows // terms[first] + 4))
-            team.split(lambda start, end, _, run=run: ordering.solve(run, start, end), rows, band)  # type: ignore[misc]
+            threads.split(
+                lambda start, end, _, run=run: ordering.solve(run, start, end), rows, band
+            )  # type: ignore[misc]
         else:
             ordering.solve(run, 0, count)
     return None

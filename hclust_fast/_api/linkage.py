@@ -1,4 +1,4 @@
-"""`linkage` and `plan`: read the job, choose the route, run it, label the merges."""
+"""`linkage` and `plan`: read the request, choose the route, run it, label the merges."""
 
 import sys
 from contextlib import nullcontext
@@ -6,20 +6,20 @@ from typing import Any, Literal
 
 from numpy.typing import ArrayLike
 
-from .._core.algorithms.merge_log import Merges
+from .._core.algorithms.merge_log import MergeLog
 from .._distances.metrics.function import MetricFunction
 from .._inputs.arrays import Floats
 from .._plan.choice import choose_route
 from .._plan.description import Plan, describe
 from .._plan.memory import ordering_memory, worker_memory
-from .._plan.request import Job
+from .._plan.request import Request
 from .._plan.run import link_points
 from .._plan.strategy import Route
 from .._routes.connectivity import link_on_graph, plan_on_graph, read_links
 from .._routes.matrix import link_matrix
 from .._routes.matrix_input import read_matrix
 from .._runtime.progress import Callback, reporting
-from .._runtime.thread_pool import ALONE, Team
+from .._runtime.thread_pool import ALONE, ThreadPool
 from .leaf_order import check_room, order_leaves
 
 Algorithm = Literal["auto", "chain", "queue"]
@@ -41,7 +41,7 @@ def linkage(
     executor: Any = None,
     **metric_args: Any,
 ) -> Floats:
-    """Cluster by merging a closest pair of clusters until one is left.
+    """DaskDispatcher by merging a closest pair of clusters until one is left.
 
     Parameters
     ----------
@@ -88,18 +88,20 @@ def linkage(
            [3., 5., 7., 4.]])
     """
     keeps = True if optimal_ordering else preserve_input
-    job = Job(y, method, metric, weights, algorithm, keeps, workers, max_memory, metric_args)
+    request = Request(
+        y, method, metric, weights, algorithm, keeps, workers, max_memory, metric_args
+    )
     if executor is not None:
         _check_client(executor)
     if optimal_ordering:
-        check_room(job)
+        check_room(request)
     if connectivity is None:
-        Z = _link(job, choose_route(job), progress, executor)
+        Z = _link(request, choose_route(request), progress, executor)
     else:
-        plan_on_graph(job, links := read_links(connectivity, job))
+        plan_on_graph(request, links := read_links(connectivity, request))
         with reporting(progress) as tracker:
-            Z = link_on_graph(job, links, tracker)
-    return order_leaves(Z, job) if optimal_ordering else Z
+            Z = link_on_graph(request, links, tracker)
+    return order_leaves(Z, request) if optimal_ordering else Z
 
 
 def plan(
@@ -120,7 +122,7 @@ def plan(
 ) -> Plan:
     """The route that `linkage` would take with these arguments, and its peak memory.
 
-    No distance is computed. A job that cannot fit raises the MemoryError that `linkage` would.
+    No distance is computed. A request that cannot fit raises the MemoryError that `linkage` would.
 
     Examples
     --------
@@ -128,17 +130,19 @@ def plan(
     'rounds on a k-d tree of centres'
     """
     keeps = True if optimal_ordering else preserve_input
-    job = Job(y, method, metric, weights, algorithm, keeps, workers, max_memory, metric_args)
+    request = Request(
+        y, method, metric, weights, algorithm, keeps, workers, max_memory, metric_args
+    )
     if executor is not None:
         _check_client(executor)
     if connectivity is None:
-        found = describe(job, choose_route(job), executor is not None)
+        found = describe(request, choose_route(request), executor is not None)
     else:
-        found = plan_on_graph(job, read_links(connectivity, job))
+        found = plan_on_graph(request, read_links(connectivity, request))
     if not optimal_ordering:
         return found
-    check_room(job)
-    memory = max(found.memory, ordering_memory(job))
+    check_room(request)
+    memory = max(found.memory, ordering_memory(request))
     return found._replace(route=f"{found.route}; then the order of the leaves", memory=memory)
 
 
@@ -155,24 +159,26 @@ def _check_client(executor: Any) -> None:
         raise ValueError(f"executor is a Client that is {executor.status}")
 
 
-def _link(job: Job, route: Route, progress: bool | Callback, executor: Any) -> Floats:
-    merges, cluster = Merges(job.size), None
+def _link(request: Request, route: Route, progress: bool | Callback, executor: Any) -> Floats:
+    merges, dispatcher = MergeLog(request.n), None
     if executor is not None and route.has_passes:
-        from .._runtime.dask_dispatch import Cluster  # not at start-up, as it loads asyncio
+        from .._runtime.dask_dispatch import DaskDispatcher  # not at start-up, as it loads asyncio
 
-        cluster = Cluster(executor, worker_memory(job, route))
+        dispatcher = DaskDispatcher(executor, worker_memory(request, route))
     elif route.workers == 1 and progress is False:
-        return _run(job, route, merges, ALONE)
+        return _run(request, route, merges, ALONE)
     with (
         reporting(progress) as tracker,
-        cluster or nullcontext(),
-        Team(route.workers, tracker, cluster) as team,
+        dispatcher or nullcontext(),
+        ThreadPool(route.workers, tracker, dispatcher) as threads,
     ):
         merges.progress = tracker
-        return _run(job, route, merges, team)
+        return _run(request, route, merges, threads)
 
 
-def _run(job: Job, route: Route, merges: Merges, team: Team) -> Floats:
-    if job.metric is not None:
-        return link_points(job, route, merges, team)
-    return link_matrix(read_matrix(job, team), job, route, job.sizes, merges, team)
+def _run(request: Request, route: Route, merges: MergeLog, threads: ThreadPool) -> Floats:
+    if request.metric is not None:
+        return link_points(request, route, merges, threads)
+    return link_matrix(
+        read_matrix(request, threads), request, route, request.sizes, merges, threads
+    )

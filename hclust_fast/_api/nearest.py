@@ -9,12 +9,12 @@ from .._core.stores.kdtree.build_order import tree_order
 from .._core.tools.nearest import FullSearch, TreeSearch
 from .._distances.fill import UndefinedDistance, explain, pair_work
 from .._distances.metrics.registry import find_metric
-from .._distances.spec import Recipe
+from .._distances.spec import DistanceSpec
 from .._inputs.arrays import Array
 from .._inputs.observations import Observations
 from .._plan import costs
 from .._runtime import machine_limits
-from .._runtime.thread_pool import LONGEST_TASK, Team
+from .._runtime.thread_pool import LONGEST_TASK, ThreadPool
 from .pdist import read_observations
 
 _TREE_FROM = 200  # new rows
@@ -46,27 +46,27 @@ def nearest(
         raise ValueError(f"known must be a whole number from 1 to {count}, not {known!r}")
     workers = machine_limits.workers_for(machine_limits.check_workers(workers))
     data = Observations(table, "X", False, (np.arange(count) < known).astype(np.float64))
-    recipe, new = measure.prepare(data, **arguments), count - known
+    spec, new = measure.prepare(data, **arguments), count - known
     suits_tree = measure.suits_tree(arguments) and features <= _TREE_UP_TO and not data.is_extreme
-    with Team(workers) as team:
+    with ThreadPool(workers) as threads:
         if suits_tree and new >= _TREE_FROM and known >= costs.TREE_FROM:
-            points = np.roll(recipe.points.dense(), new, axis=0)
-            search = TreeSearch(points, tree_order(points, team), new, recipe.term, team)
-            team.split(search.search, count, 512)
+            points = np.roll(spec.points.dense(), new, axis=0)
+            search = TreeSearch(points, tree_order(points, threads), new, spec.term, threads)
+            threads.split(search.search, count, 512)
             return np.asarray(search.nearest - new)
-        step = max(min(LONGEST_TASK // (known * pair_work(recipe)), new // 4) // 32, 1) * 32
+        step = max(min(LONGEST_TASK // (known * pair_work(spec)), new // 4) // 32, 1) * 32
         try:
-            found = team.split(
-                lambda start, stop, _: _search(recipe, known, start, stop), new, step
+            found = threads.split(
+                lambda start, stop, _: _search(spec, known, start, stop), new, step
             )
         except UndefinedDistance as fault:
-            raise explain(fault, recipe, measure, "X", None) from None
+            raise explain(fault, spec, measure, "X", None) from None
     return np.concatenate([np.empty(0, np.intp), *found])
 
 
-def _search(recipe: Recipe, known: int, start: int, stop: int) -> Array:
+def _search(spec: DistanceSpec, known: int, start: int, stop: int) -> Array:
     rows = np.append(np.arange(known), np.arange(known + start, known + stop))
-    found, fault = FullSearch(recipe.take(rows)).nearest(known)
+    found, fault = FullSearch(spec.take(rows)).nearest(known)
     if fault:
         raise UndefinedDistance(*rows[list(fault)])
     return found

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from .._core.distances.matrix import Matrix
-from .._distances.fill import UndefinedDistance, explain, fill_distances, is_small_job
+from .._distances.fill import UndefinedDistance, explain, fill_distances, is_too_small_for_threads
 from .._distances.metrics.function import MetricFunction, call_for_each_pair
 from .._distances.metrics.mixed import encode
 from .._distances.metrics.registry import Metric, find_metric
@@ -24,7 +24,7 @@ from .._inputs.arrays import (
 from .._inputs.observations import Observations
 from .._inputs.sparse import as_csr, is_sparse, stored_numbers
 from .._runtime import machine_limits
-from .._runtime.thread_pool import ALONE, Team
+from .._runtime.thread_pool import ALONE, ThreadPool
 
 
 def pdist(
@@ -76,15 +76,17 @@ def pdist(
     if not isinstance(measure, Metric):
         call_for_each_pair(out, data, measure, metric_args, ALONE.report)
     elif count == 1:
-        if not measure.takes_gaps(arguments):
+        if not measure.takes_missing(arguments):
             data.check()  # nothing to compare, but a gap is still an error
     else:
-        recipe = measure.prepare(data, **arguments)
-        with Team(machine_limits.workers_for(workers, is_small_job(*X.shape))) as team:
+        spec = measure.prepare(data, **arguments)
+        with ThreadPool(
+            machine_limits.workers_for(workers, is_too_small_for_threads(*X.shape))
+        ) as threads:
             try:
-                fill_distances(Matrix(out, count, True), recipe, team)
+                fill_distances(Matrix(out, count, True), spec, threads)
             except UndefinedDistance as fault:
-                raise explain(fault, recipe, measure, "X", None, out.dtype) from None
+                raise explain(fault, spec, measure, "X", None, out.dtype) from None
     return out
 
 

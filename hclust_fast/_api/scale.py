@@ -61,7 +61,7 @@ def fit_scale(X: ArrayLike, how: Scaling) -> Scaled:
         raise ValueError(f"{describe(first_true(np.isinf(columns.T)))} of X is infinite")
     result, is_known = np.empty(table.shape), ~np.isnan(columns)
     centre, spread, counts = np.zeros(len(columns)), np.ones(len(columns)), is_known.sum(axis=1)
-    # Columns with equally many known values make a table without gaps.
+    # PackedPoints with equally many known values make a table without gaps.
     for count in np.unique(counts):
         some = counts == count
         block = columns[some]

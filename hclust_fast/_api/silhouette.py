@@ -12,12 +12,12 @@ from .._core.distances.matrix import Matrix
 from .._distances.fill import UndefinedDistance, pair_work
 from .._distances.metrics.function import MetricFunction
 from .._distances.pooling import pool_to_points
-from .._distances.spec import Recipe
+from .._distances.spec import DistanceSpec
 from .._inputs.arrays import Array, Floats, as_array
 from .._inputs.methods import AVERAGE
-from .._plan.request import Job
-from .._routes.distance_source import opened, read_job
-from .._runtime.thread_pool import LONGEST_TASK, Team
+from .._plan.request import Request
+from .._routes.distance_source import opened, read_request
+from .._runtime.thread_pool import LONGEST_TASK, ThreadPool
 from .cells import Cells, grouped, run_starts
 
 _MOST_MEANS = 1 << 21  # held by one task
@@ -52,14 +52,14 @@ def silhouette(
     >>> silhouette([[0], [1], [10], [11]], [0, 0, 1, 1], rows=[3, 1]).round(3)
     array([0.905, 0.895])
     """
-    job = read_job(y, metric, workers, metric_args)
-    codes = _read_labels(labels, job.size)
-    scored = None if rows is None else _read_rows(rows, job.size)
-    widths: Floats = silhouettes(job, [codes], scored)[0]
+    request = read_request(y, metric, workers, metric_args)
+    codes = _read_labels(labels, request.n)
+    scored = None if rows is None else _read_rows(rows, request.n)
+    widths: Floats = silhouettes(request, [codes], scored)[0]
     return widths
 
 
-def silhouettes(job: Job, labellings: Sequence[Array], rows: Array | None) -> Floats:
+def silhouettes(request: Request, labellings: Sequence[Array], rows: Array | None) -> Floats:
     """The widths of `rows` under each labelling, from one pass over their distances.
 
     Each labelling numbers two or more clusters from 0, and has -1 for no cluster.
@@ -78,17 +78,17 @@ def silhouettes(job: Job, labellings: Sequence[Array], rows: Array | None) -> Fl
             widths[place] = _widths(to_clusters, labellings[place][columns], sizes)
         return widths
 
-    with opened(job) as (source, team):
-        if isinstance(source, Recipe):
+    with opened(request) as (source, threads):
+        if isinstance(source, DistanceSpec):
             parts = _PointPass(source, cells, np.append(scored, others)).run(
-                len(scored), finish, team
+                len(scored), finish, threads
             )
         elif rows is None:
-            parts = [finish(_means_from_matrix(source, cells), np.arange(job.size))[:, scored]]
+            parts = [finish(_means_from_matrix(source, cells), np.arange(request.n))[:, scored]]
         else:
             task = partial(_widths_from_matrix_rows, source, cells, scored, finish)
-            parts = team.split(task, len(scored), _MOST_MEANS // job.size + 1)
-    places = np.full(job.size, -1)
+            parts = threads.split(task, len(scored), _MOST_MEANS // request.n + 1)
+    places = np.full(request.n, -1)
     places[scored] = np.arange(len(scored))
     widths = np.hstack([*parts, np.full((len(labellings), 1), np.nan)])
     return widths[:, places if rows is None else places[rows]]
@@ -122,17 +122,17 @@ def _read_labels(labels: ArrayLike, count: int) -> Array:
 
 
 def _means_from_matrix(matrix: Matrix, cells: Cells) -> Floats:
-    means = np.zeros((len(cells.sizes), matrix.size))
-    shares, step = 1 / cells.sizes[cells.of_row], _MOST_MEANS * 8 // matrix.size + 1
-    for start in range(0, matrix.size, step):
-        matrix.pool_by_group(cells.of_row, shares, means, start, min(start + step, matrix.size))
+    means = np.zeros((len(cells.sizes), matrix.n))
+    shares, step = 1 / cells.sizes[cells.of_row], _MOST_MEANS * 8 // matrix.n + 1
+    for start in range(0, matrix.n, step):
+        matrix.pool_by_group(cells.of_row, shares, means, start, min(start + step, matrix.n))
     return means
 
 
 def _widths_from_matrix_rows(
     matrix: Matrix, cells: Cells, scored: Array, finish: _Finish, start: int, stop: int, worker: int
 ) -> Floats:
-    size, entries, each = matrix.size, matrix.array.reshape(-1), np.arange(matrix.size)
+    size, entries, each = matrix.n, matrix.array.reshape(-1), np.arange(matrix.n)
     offsets = each * size - (0 if matrix.array.ndim == 2 else (each + 1) * (each + 2) // 2)
     shares, means = 1 / cells.sizes[cells.of_row], []
     for i in scored[start:stop]:
@@ -148,12 +148,12 @@ def _widths_from_matrix_rows(
 class _PointPass:
     """`order` has the scored observations and then the others, each lot cell by cell."""
 
-    recipe: Recipe
+    spec: DistanceSpec
     cells: Cells
     order: Array
 
-    def run(self, scored: int, finish: _Finish, team: Team) -> list[Floats]:
-        count, cost = len(self.order), pair_work(self.recipe)
+    def run(self, scored: int, finish: _Finish, threads: ThreadPool) -> list[Floats]:
+        count, cost = len(self.order), pair_work(self.spec)
         width = _MOST_MEANS // len(self.cells.sizes)
         if scored == count:
 
@@ -163,15 +163,15 @@ class _PointPass:
                 return finish(means, self.order[strip])
 
             width = min(width, LONGEST_TASK // (count * cost), count // 8)
-            return team.split(task, count, max(width // 32, 1) * 32)
+            return threads.split(task, count, max(width // 32, 1) * 32)
 
         # Tasks split the others, because copying them all for a few scored rows would dominate.
         width, parts = min(max(width, 32), _WIDEST_STRIP), []
         step = max(min(LONGEST_TASK // (width * cost), count // 8), 32)
         for start in range(0, scored, width):
             strip = slice(start, min(start + width, scored))
-            blocks = team.split(partial(self._pool, strip, 0), scored, step)
-            blocks += team.split(partial(self._pool, strip, scored), count - scored, step)
+            blocks = threads.split(partial(self._pool, strip, 0), scored, step)
+            blocks += threads.split(partial(self._pool, strip, scored), count - scored, step)
             parts.append(finish(self._means(blocks), self.order[strip]))
         return parts
 
@@ -182,11 +182,11 @@ class _PointPass:
         rows, columns = self.order[offset + start : offset + stop], self.order[strip]
         cells, first = self.cells.of_row[rows], strip.start - offset - start
         firsts, shares = run_starts(cells), 1 / self.cells.sizes[cells]
-        block = pool_to_points(self.recipe, AVERAGE, rows, shares, firsts, columns, first)
+        block = pool_to_points(self.spec, AVERAGE, rows, shares, firsts, columns, first)
         if not np.isfinite(block).all():
             place = int(np.isfinite(block).all(axis=0).argmin())
             ones, each, one = np.ones(len(rows)), np.arange(len(rows)), columns[place : place + 1]
-            row = pool_to_points(self.recipe, AVERAGE, rows, ones, each, one, first + place)
+            row = pool_to_points(self.spec, AVERAGE, rows, ones, each, one, first + place)
             raise UndefinedDistance(columns[place], rows[np.isfinite(row).argmin()])
         return cells[firsts], block
 

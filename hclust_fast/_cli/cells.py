@@ -14,15 +14,15 @@ import pyarrow.compute as pc
 from .._inputs.arrays import Array, Floats
 from .._inputs.names import shown
 from .._runtime.machine_limits import workers_for
-from .._runtime.thread_pool import Team
-from .header import GAPS, NUMBER, Note
+from .._runtime.thread_pool import ThreadPool
+from .header import MISSING, NUMBER, Note
 
 TEXT = pa.large_string()
 
 _CELLS_AT_A_TIME = 1 << 18
 _MOST_WORKERS = 8
 _TIME = r"\d+:\d\d(:\d\d(\.\d+)?)?( ?(Z|UTC|[AP]M|[-+]\d\d:?\d*))?"
-# Columns whose words all have one of these forms are not categories, unless --kind says so.
+# PackedPoints whose words all have one of these forms are not categories, unless --kind says so.
 _NOT_CATEGORIES = {
     rf"(\d{{4}}[-/]\d\d?[-/]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{{4}})([T ]{_TIME})?|{_TIME}": (
         "a date or time; convert the column to numbers, pass --exclude {name}"
@@ -77,8 +77,8 @@ def as_numbers(columns: list[pa.ChunkedArray], decimal: str) -> tuple[Floats, Ar
         found = _parse(cells, decimal)
         values[start:stop].reshape(-1)[:], is_word[start:stop].reshape(-1)[:] = found
 
-    with Team(min(workers_for(None), _MOST_WORKERS)) as team:
-        team.split(parse_some, len(columns), _CELLS_AT_A_TIME // max(count, 1) + 1)
+    with ThreadPool(min(workers_for(None), _MOST_WORKERS)) as threads:
+        threads.split(parse_some, len(columns), _CELLS_AT_A_TIME // max(count, 1) + 1)
     return values, is_word
 
 
@@ -90,12 +90,12 @@ def _parse(cells: pa.ChunkedArray, decimal: str) -> tuple[Floats, Array | bool]:
     if (values := _cast(cells)) is not None and not np.isnan(values).any():
         return values, False
     cells = pc.utf8_trim_whitespace(cells)
-    is_gap = pc.is_in(cells, pa.array(GAPS, TEXT))
-    if (values := _cast(pc.if_else(is_gap, None, cells))) is None:
+    is_missing = pc.is_in(cells, pa.array(MISSING, TEXT))
+    if (values := _cast(pc.if_else(is_missing, None, cells))) is None:
         is_number = pc.match_substring_regex(cells, rf"^({NUMBER}|[-+]?(?i:inf|infinity))$")
         values = _cast(pc.if_else(is_number, cells, None))
     assert values is not None
-    return values, np.isnan(values) & ~np.asarray(is_gap)
+    return values, np.isnan(values) & ~np.asarray(is_missing)
 
 
 def _cast(cells: pa.ChunkedArray) -> Floats | None:
@@ -153,7 +153,7 @@ def _categories(name: str, texts: pa.ChunkedArray, note: Note) -> pd.Series:
     """Texts that look the same are one category, which keeps its most common spelling."""
     encoded = pc.dictionary_encode(texts.combine_chunks())
     codes, levels = np.asarray(encoded.indices), encoded.dictionary.to_pylist()
-    spellings: dict[str, str | None] = dict.fromkeys(GAPS)
+    spellings: dict[str, str | None] = dict.fromkeys(MISSING)
     for code in np.argsort(-np.bincount(codes), kind="stable").tolist():
         text = levels[code]
         levels[code] = spellings.setdefault(unicodedata.normalize("NFC", text.strip()), text)

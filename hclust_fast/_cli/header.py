@@ -14,7 +14,7 @@ from .._inputs.names import shown
 
 Note = Callable[[str], None]
 
-GAPS = ("", "NA", "N/A", "n/a", "NaN", "nan", "null", "NULL", "#N/A")
+MISSING = ("", "NA", "N/A", "n/a", "NaN", "nan", "null", "NULL", "#N/A")
 NUMBER = r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?"
 _MOST_COLUMNS = 200  # that are looked at to tell names from data
 
@@ -133,8 +133,8 @@ def _starts_with_names(lines: list[Line]) -> bool | None:
     """
     words, numbers, repeats = 0, [], 0
     for top, *column in zip(*(line.fields[:_MOST_COLUMNS] for line in lines), strict=False):
-        below = [text for text in column if text.strip() not in GAPS]
-        if top.strip() in GAPS or not below:
+        below = [text for text in column if text.strip() not in MISSING]
+        if top.strip() in MISSING or not below:
             continue
         if not all(map(is_number, below)):
             repeats += top in below

@@ -14,7 +14,7 @@ from .._distances.checks import are_same_names
 from .._inputs.names import shown
 from .cells import TEXT, as_numbers, is_blank, table_of_cells, typed
 from .columns import made_distinct, resolved, split_names
-from .header import GAPS, Note, is_number
+from .header import MISSING, Note, is_number
 
 Columns = list[pa.ChunkedArray]
 
@@ -77,7 +77,7 @@ def _check_header(table: pa.Table, levels: int, decimal: str) -> None:
     is_counting = names == list(map(str, range(len(names))))
     if is_counting and (levels or (np.modf(values)[0] > 0).any()):
         return
-    if tops and all(is_number(top) or top in GAPS for top in tops):
+    if tops and all(is_number(top) or top in MISSING for top in tops):
         raise ValueError(
             f"the header was read as {shown(', '.join(names[:6]))}, which looks like data; pass "
             "--header if it is the header, or --no-header if there is none"

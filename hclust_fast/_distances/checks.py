@@ -12,7 +12,7 @@ import numpy as np
 from .._core.distances.matrix import Matrix
 from .._inputs.arrays import Array, blocks, first_true
 from .._inputs.methods import Method
-from .._runtime.thread_pool import Team
+from .._runtime.thread_pool import ThreadPool
 
 _EPSILONS = 8
 # Next to far larger distances, ones below this may count as 0: their squares underflow anyway.
@@ -133,7 +133,7 @@ def _are_pairwise(diagonal: Array, upper: Array, lower: Array, size: int, noise:
         is_slight = size >= 5 and gaps.sum() <= _SLIGHT_ASYMMETRY / 4 * _spread(upper, lower)
         is_peaked = size > 2 and (is_level or most.max() < top)
         return bool(is_slight or (is_symmetric and is_peaked))
-    if is_symmetric or gaps.sum() <= _SLIGHT_ASYMMETRY * (2 * as_distances + gaps).sum():
+    if is_symmetric or gaps.sum() <= _SLIGHT_ASYMMETRY * (2 * as_distances + missing).sum():
         return True
     # However asymmetric, observations do not have their extreme value on the diagonal alone.
     return size >= 4 and bool((as_distances > slack).all())
@@ -145,9 +145,9 @@ def _spread(upper: Array, lower: Array) -> float:
     return float(abs(upper - middle).sum() + abs(lower - middle).sum())
 
 
-def check_square(y: Array, matrix: Matrix | None, team: Team) -> None:
+def check_square(y: Array, matrix: Matrix | None, threads: ThreadPool) -> None:
     """Refuse a non-zero diagonal or asymmetry. `matrix` is `y`, if the kernels can read that."""
-    asymmetry = max(team.split(matrix.asymmetry, len(y), 128)) if matrix else math.inf
+    asymmetry = max(threads.split(matrix.asymmetry, len(y), 128)) if matrix else math.inf
     if asymmetry == 0 and not y.diagonal().any():
         return
     noise = noise_level(y)
@@ -201,7 +201,7 @@ def diagnose(matrix: Matrix, method: Method, noise: float) -> int:
             is_bad |= values == np.inf
         if is_bad.any():
             value = values[is_bad.argmax()]
-            i, j = pair_at(start + int(is_bad.argmax()), matrix.size)
+            i, j = pair_at(start + int(is_bad.argmax()), matrix.n)
             cause = "missing (NaN)" if np.isnan(value) else f"negative ({value})"
             if value == np.inf:
                 cause = f"infinite, for which {method.name} linkage is undefined"

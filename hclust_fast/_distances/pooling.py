@@ -6,20 +6,20 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._core.distances.group_distances import Pooling
+from .._core.distances.group_distances import GroupDistances
 from .._inputs.arrays import Array, Floats
 from .._inputs.methods import AVERAGE, COMPLETE, Method
 from .._plan.memory import MEMO_BLOCK
-from .._runtime.portable import Work
-from .._runtime.thread_pool import LONGEST_TASK, Team
+from .._runtime.portable import PortableFunction
+from .._runtime.thread_pool import LONGEST_TASK, ThreadPool
 from .fill import pair_work
-from .spec import Recipe
+from .spec import DistanceSpec
 
 _BLOCKS_PER_WORKER = 4
 
 
 def pool_to_points(
-    recipe: Recipe,
+    spec: DistanceSpec,
     method: Method,
     rows: Array,
     shares: Floats,
@@ -33,8 +33,8 @@ def pool_to_points(
     and a point that is in both counts as 0 from itself.
     """
     count, total = len(rows), len(rows) + len(columns)
-    pooling = Pooling(
-        recipe.take(np.append(rows, columns)),
+    pooling = GroupDistances(
+        spec.take(np.append(rows, columns)),
         method.formula,
         np.append(shares, np.ones(len(columns))),
         np.append(firsts, np.arange(count, total + 1)),
@@ -53,22 +53,24 @@ class _Strip(NamedTuple):
 @dataclass(slots=True)
 class _StripPooling:
     method: Method
-    recipe: Recipe
+    spec: DistanceSpec
 
     def __call__(self, strip: _Strip) -> tuple[slice, Floats]:
         start, stop = strip.columns.start, strip.columns.stop
-        block = pool_to_points(self.recipe, self.method, *strip[:3], np.arange(start, stop))
+        block = pool_to_points(self.spec, self.method, *strip[:3], np.arange(start, stop))
         return slice(start, stop), block
 
 
 class MemoPooling:
     """Pools members' distances to all points into the memos of listed_members.pyx."""
 
-    def __init__(self, recipe: Recipe, method: Method, memos: Floats, team: Team) -> None:
-        self.memos, self.team, self.cost = memos, team, pair_work(recipe)
+    def __init__(
+        self, spec: DistanceSpec, method: Method, memos: Floats, threads: ThreadPool
+    ) -> None:
+        self.memos, self.threads, self.cost = memos, threads, pair_work(spec)
         self.combine = np.maximum if method is COMPLETE else np.add
-        self.work = Work.of(
-            recipe, partial(_StripPooling, COMPLETE if method is COMPLETE else AVERAGE)
+        self.work = PortableFunction.of(
+            spec, partial(_StripPooling, COMPLETE if method is COMPLETE else AVERAGE)
         )
 
     def add(self, points: Array, shares: Floats, slots: Array) -> None:
@@ -79,9 +81,9 @@ class MemoPooling:
             firsts = np.flatnonzero(np.diff(slots[rows], prepend=-1))
             some = points[rows], shares[rows], firsts
             strips = [_Strip(*some, every[start : start + width]) for start in every[::width]]
-            cost, most = len(some[0]) * width * self.cost, _BLOCKS_PER_WORKER * self.team.workers
-            for blocks in self.team.stream(self.work, strips, len(strips), cost, most):
-                self.team.map(partial(self._add_block, slots[rows][firsts], blocks), len(blocks))
+            cost, most = len(some[0]) * width * self.cost, _BLOCKS_PER_WORKER * self.threads.workers
+            for blocks in self.threads.stream(self.work, strips, len(strips), cost, most):
+                self.threads.map(partial(self._add_block, slots[rows][firsts], blocks), len(blocks))
                 del blocks
 
     def _add_block(

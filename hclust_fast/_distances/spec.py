@@ -3,12 +3,12 @@
 from dataclasses import dataclass, replace
 
 from .._core.distances.points import Points
-from .._core.formulas.metrics import Finish, Gaps, Term
+from .._core.formulas.metrics import Finish, MissingRule, Term
 from .._inputs.arrays import Array, Floats
 
 
 @dataclass(slots=True)
-class Recipe:
+class DistanceSpec:
     """Terms summed over the features of two points, and a finish. See metrics.pxd."""
 
     points: Points
@@ -18,25 +18,28 @@ class Recipe:
     second_term: Term = Term.NO_TERM
     p: float = 2.0
     total: float = 1.0
-    owns: Floats | None = None  # what each point brings to the finish or to a product
+    point_terms: Floats | None = None  # what each point brings to the finish or to a product
 
     # Squared gaps come from a matrix product about this centre, wherever that does not cancel.
-    # `owns` then holds the squared distances from it.
+    # `point_terms` then holds the squared distances from it.
     centre: Floats | None = None
     is_thin: bool = False  # they come from a sparse product
 
-    # A distance that overflows, or is no more than the sum of its points' doubts, is computed
+    # A distance that overflows, or is no more than the sum of its points' error_bounds, is computed
     # again as a scaled p-norm of the difference of the originals, times `mixing`.
-    doubts: Floats | None = None
+    error_bounds: Floats | None = None
     originals: Points | None = None
     mixing: Floats | None = None
-    gaps: Gaps = Gaps.NO_GAPS  # or as a correlation of the originals
+    missing: MissingRule = MissingRule.NO_MISSING  # or as a correlation of the originals
 
     has_zero_diagonal: bool = True
     undefined: str = ""  # why a pair's distance may be NaN
 
-    def take(self, rows: Array) -> "Recipe":
+    def take(self, rows: Array) -> "DistanceSpec":
         """For some of the points, in this order."""
-        by_row = {name: getattr(self, name) for name in ("points", "owns", "doubts", "originals")}
+        by_row = {
+            name: getattr(self, name)
+            for name in ("points", "point_terms", "error_bounds", "originals")
+        }
         taken = {name: item.take(rows) for name, item in by_row.items() if item is not None}
         return replace(self, **taken)

@@ -26,7 +26,7 @@ _POLARS_NUMBERS = {"Boolean": "bool", "Float32": "f4", "Float64": "f8"} | {
 
 
 def as_real_array(data: ArrayLike, name: str) -> Array:
-    """An array of booleans, integers or floats, without a copy where possible. Gaps become NaN."""
+    """An array of booleans, integers or floats, without a copy where possible. MissingRule become NaN."""
     if type(data) is np.ndarray and data.dtype.kind in "fiub":
         return data
     array = as_array(data, name)
@@ -110,14 +110,14 @@ def _conversion(frame: Any) -> np.dtype[Any] | None:
         return np.result_type(*found)
     if hasattr(frame, "iter_columns"):
         names = [_POLARS_NUMBERS.get(str(dtype)) for dtype in frame.dtypes]
-        has_gaps = any(column.null_count() for column in frame.iter_columns())
+        has_missing = any(column.null_count() for column in frame.iter_columns())
     else:
         plain = {"float": "f4", "double": "f8"} | {v: v for v in _POLARS_NUMBERS.values()}
         names = [plain.get(str(dtype)) for dtype in frame.schema.types]
-        has_gaps = any(column.null_count for column in frame.columns)
+        has_missing = any(column.null_count for column in frame.columns)
     if None in names:
         return None
-    return np.dtype(np.float64) if has_gaps else np.result_type(*set(names))
+    return np.dtype(np.float64) if has_missing else np.result_type(*set(names))
 
 
 def frame_bytes(data: Any) -> int:
@@ -173,19 +173,19 @@ def holds_dates(values: Any) -> bool:
 
 def _from_objects(array: Array, name: str) -> Floats:
     """Mixed data frames and lists with None arrive as objects."""
-    is_gap = np.zeros(array.shape, bool)
+    is_missing = np.zeros(array.shape, bool)
     for kind in set(map(type, array.flat)):
         is_real = issubclass(kind, numbers.Real | np.bool_) or kind.__name__ == "Decimal"
         if is_real and kind is not np.timedelta64:
             continue
-        is_gap |= np.reshape([type(value) is kind for value in array.flat], array.shape)
-    for place in map(tuple, np.argwhere(is_gap)):
+        is_missing |= np.reshape([type(value) is kind for value in array.flat], array.shape)
+    for place in map(tuple, np.argwhere(is_missing)):
         if type(array[place]).__name__ not in ("NoneType", "NAType"):
             raise TypeError(
                 f"{name} must hold real numbers, but {describe(place)} is {array[place]!r}"
             )
     try:
-        return np.where(is_gap, np.nan, array).astype(np.float64)
+        return np.where(is_missing, np.nan, array).astype(np.float64)
     except OverflowError:
         raise ValueError(f"{name} holds a number that is too large for float64") from None
 

@@ -13,7 +13,7 @@ from .sparse import describe_stored, is_sparse, stored_numbers
 
 EPSILON = 2.0**-52
 _SAFE = (1e-130, 1e140)  # differences of such numbers can be squared and summed
-_TAME = (1e-100, 1e100)  # and the norms of such differences are in every linkage's safe range
+_MODERATE = (1e-100, 1e100)  # and the norms of such differences are in every linkage's safe range
 
 
 def copied_itemsize(values: Array) -> int:
@@ -37,8 +37,8 @@ class Observations:
         return self.smallest < _SAFE[0] or self.largest > _SAFE[1]
 
     @property
-    def is_tame(self) -> bool:
-        return _TAME[0] < self.smallest <= self.largest < _TAME[1]
+    def is_moderate(self) -> bool:
+        return _MODERATE[0] < self.smallest <= self.largest < _MODERATE[1]
 
     def check(self) -> None:
         if self.values.dtype.kind == "f":

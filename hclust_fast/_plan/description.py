@@ -6,7 +6,7 @@ from .._distances.metrics.registry import Metric
 from .._inputs.methods import SINGLE
 from .._runtime import simd_level
 from .memory import peak_memory
-from .request import Job
+from .request import Request
 from .strategy import Route
 
 
@@ -23,15 +23,17 @@ class Plan(NamedTuple):
     """The instruction-set level of the vector loops."""
 
 
-def describe(job: Job, route: Route, has_executor: bool) -> Plan:
+def describe(request: Request, route: Route, has_executor: bool) -> Plan:
     first, last = {
         "chain": ("rounds", "nearest-neighbour chain"),
         "queue": ("priority queue", "priority queue"),
         "spanning": ("Boruvka's spanning tree", "Prim's spanning tree"),
     }[route.loop]
     ways = []
-    pools = isinstance(job.metric, Metric) and job.method.compares_members(job.metric.is_squared)
-    clusters = " of members" if pools else " of centres" * (job.method is not SINGLE)
+    pools = isinstance(request.metric, Metric) and request.method.compares_members(
+        request.metric.is_squared
+    )
+    clusters = " of members" if pools else " of centres" * (request.method is not SINGLE)
     finish = ", then a matrix of the last clusters" * pools
     if route.has_tree:
         ways.append(f"{first} on a k-d tree{clusters}{finish}")
@@ -43,10 +45,10 @@ def describe(job: Job, route: Route, has_executor: bool) -> Plan:
     if route.computes_rows:
         ways.append(f"{last} on rows that are computed as needed")
     elif route.has_matrix:
-        steps = ["distance matrix"] * (job.metric is not None)
+        steps = ["distance matrix"] * (request.metric is not None)
         steps += [f"{first} on close pairs"] * route.shrinks + [f"{last} on the matrix"]
         ways.append(", then ".join(steps))
     text = ways[0] + "".join(map("; or, {}, {}".format, ways[1::2], ways[2::2]))
     if has_executor:
         text += f"; {'long passes' if route.has_passes else 'nothing'} on the cluster"
-    return Plan(text, job.size, peak_memory(job, route), route.workers, simd_level.current)
+    return Plan(text, request.n, peak_memory(request, route), route.workers, simd_level.current)

@@ -1,4 +1,4 @@
-"""Reads the arguments of `linkage` and `plan` into one description of the job."""
+"""Reads the arguments of `linkage` and `plan` into one description of the request."""
 
 import math
 from collections.abc import Mapping
@@ -30,7 +30,7 @@ from . import costs
 _WIDEST_WEIGHTS = 1e30
 
 
-class Job:
+class Request:
     __slots__ = (
         "algorithm",
         "converted",
@@ -42,7 +42,7 @@ class Job:
         "metric",
         "metric_args",
         "needs_copy",
-        "size",
+        "n",
         "sizes",
         "weight_exponent",
         "weights",
@@ -96,12 +96,12 @@ class Job:
                 raise TypeError(f"unexpected argument {argument!r}: y holds distances")
             if self.method is MEMBER_MEDIAN:
                 raise ValueError("member_median needs observations: distances do not give medians")
-            self.size, self.needs_copy = _observations_in(data), not can_wrap(data)
+            self.n, self.needs_copy = _observations_in(data), not can_wrap(data)
             self.may_overwrite = self.needs_copy or (
                 not preserve_input
                 and data.flags.writeable
                 # Rows written back as float32 would not tie as SciPy's do.
-                and (data.itemsize == 8 or self.size > costs.SCIPY_TIES_UP_TO)
+                and (data.itemsize == 8 or self.n > costs.SCIPY_TIES_UP_TO)
             )
         else:
             if metric is None and _may_be_distances(y, data):
@@ -120,8 +120,8 @@ class Job:
 
     def _read_weights(self, weights: ArrayLike) -> None:
         array = as_real_array(weights, "weights")
-        if array.shape != (self.size,):
-            raise ValueError(f"weights must have shape ({self.size},), not {array.shape}")
+        if array.shape != (self.n,):
+            raise ValueError(f"weights must have shape ({self.n},), not {array.shape}")
         self.weights = array = as_float64(array)
         smallest, largest = finite_range(array, "weights")
         if not (array > 0).all():
@@ -149,7 +149,7 @@ class Job:
             )
         data, self.metric_args = read_observations(data, self.metric, "y", self.metric_args)
         self.data = data
-        self.size, self.may_overwrite = data.shape[0], True
+        self.n, self.may_overwrite = data.shape[0], True
         if self.method.is_geometric and not _is_euclidean(self.metric, self.metric_args):
             raise ValueError(
                 f"{self.method.name} linkage is defined for Euclidean distance, not for metric="

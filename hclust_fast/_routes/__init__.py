@@ -1,1 +1,1 @@
-"""The ways from a job to its merges. `_plan.py` chooses among them."""
+"""The ways from a request to its merges. `_plan.py` chooses among them."""

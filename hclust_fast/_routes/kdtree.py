@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .._core.algorithms import nn_chain, priority_queue
-from .._core.algorithms.merge_log import Merges
+from .._core.algorithms.merge_log import MergeLog
 from .._core.algorithms.mutual_rounds import Rounds
 from .._core.distances.points import Points
 from .._core.formulas.metrics import Finish, Term
@@ -19,13 +19,13 @@ from .._core.stores.kdtree.build_order import tree_order
 from .._core.stores.kdtree.centre_store import CentreStore
 from .._core.stores.kdtree.median_store import Medians, MedianStore
 from .._core.stores.kdtree.member_store import MemberStore
-from .._core.stores.kdtree.tie_checking_store import UntiedCentreStore
-from .._distances.spec import Recipe
+from .._core.stores.kdtree.tie_checking_store import TieCheckingStore
+from .._distances.spec import DistanceSpec
 from .._inputs.arrays import Array, Floats
 from .._inputs.methods import COMPLETE, MEMBER_MEDIAN, SINGLE, Method
 from .._plan import costs
 from .._plan.strategy import Route
-from .._runtime.thread_pool import Team
+from .._runtime.thread_pool import ThreadPool
 from .pooled_finish import finish_on_matrix
 
 
@@ -63,13 +63,13 @@ class TreeRoute:
     space: Space
     method: Method
     route: Route
-    merges: Merges
-    team: Team
+    merges: MergeLog
+    threads: ThreadPool
 
     def run(self, source: Points, sizes: Floats | None) -> bool:
         """False, with nothing merged, if the tree prunes too little or may not break a tie."""
         points = source.dense()
-        self.team.stage(0.05 if gives_distances(self.method, self.space) else 0.95)
+        self.threads.stage(0.05 if gives_distances(self.method, self.space) else 0.95)
         if self.method is SINGLE:
             return self._span(points)
         clusters = Clusters(points, sizes=sizes)
@@ -80,15 +80,15 @@ class TreeRoute:
         return self._merge_level_by_level(clusters)
 
     def _span(self, points: Floats) -> bool:
-        order = tree_order(points, self.team)
-        spanning = TreeSpanning(points, order, self.space, self.team)
+        order = tree_order(points, self.threads)
+        spanning = TreeSpanning(points, order, self.space, self.threads)
         if self._is_beaten(spanning.steps_per_search, *points.shape):
             return False
         self.merges.renumber(order)
         while spanning.components > 1:
-            work = spanning.join_round(self.merges, self.team) * costs.step_cost(points.shape[1])
+            work = spanning.join_round(self.merges, self.threads) * costs.step_cost(points.shape[1])
             left = spanning.components
-            self.team.report(1 - math.log(left, len(points)))
+            self.threads.report(1 - math.log(left, len(points)))
             if 1 < left <= self.route.largest_matrix and self._pass_is_quicker(work, points, left):
                 by_component = np.argsort(spanning.leaders, kind="stable")
                 leaders, starts = np.unique(spanning.leaders[by_component], return_index=True)
@@ -101,13 +101,13 @@ class TreeRoute:
 
     def _merge_level_by_level(self, clusters: Clusters) -> bool:
         is_first, has_stalled, medians = True, False, clusters.medians
-        numbered: list[Merges | Medians] = [self.merges, medians] if medians else [self.merges]
+        numbered: list[MergeLog | Medians] = [self.merges, medians] if medians else [self.merges]
         while len(clusters.centres) > 1:
             count, dims = clusters.centres.shape
-            order = tree_order(clusters.centres, self.team)
-            kind = UntiedCentreStore if self.route.keeps_ties else CentreStore
+            order = tree_order(clusters.centres, self.threads)
+            kind = TieCheckingStore if self.route.keeps_ties else CentreStore
             kind = MemberStore if clusters.members else MedianStore if medians else kind
-            store = kind(clusters, order, self.method.formula, self.space, self.team)
+            store = kind(clusters, order, self.method.formula, self.space, self.threads)
             if is_first and self._is_beaten(store.steps_per_search, count, dims):
                 return False
             for names in numbered:
@@ -118,18 +118,18 @@ class TreeRoute:
                 self._limit(store, clusters.members.points, has_stalled)
             del clusters, order
             if not self.method.is_reducible:
-                priority_queue.run(store, self.merges, self.team)
+                priority_queue.run(store, self.merges, self.threads)
             elif has_stalled:
                 nn_chain.run(store, self.merges)
             else:
-                Rounds(store, self.merges, costs.QUERIES_ON_TREE).run(self.team)
-            if isinstance(store, UntiedCentreStore) and store.met_tie:
+                Rounds(store, self.merges, costs.QUERIES_ON_TREE).run(self.threads)
+            if isinstance(store, TieCheckingStore) and store.met_tie:
                 self.merges.restart()
                 return False
             kept, centres, lows, sizes, tags = store.survivors()
             for names in numbered:
                 names.renumber(kept)
-            self.team.report(self.merges.count / self.merges.observations)
+            self.threads.report(self.merges.count / self.merges.observations)
             clusters = Clusters(centres, lows, sizes, tags, medians=medians)
             is_first, has_stalled = False, has_stalled or len(kept) > costs.SHRINK_TO * count
             if isinstance(store, MemberStore) and len(kept) > 1:
@@ -148,12 +148,12 @@ class TreeRoute:
         most_members = len(points)
         if has_stalled:
             store.keep_memos()
-            fits = store.size <= self.route.largest_matrix
-            most_work += costs.matrix_cost(store.size) if fits else math.inf
+            fits = store.n <= self.route.largest_matrix
+            most_work += costs.matrix_cost(store.n) if fits else math.inf
             most_work = max(most_work, costs.FREE_WORK)
         elif self.method is not COMPLETE:
             # The matrix compares large clusters for nothing, so do not run ahead.
-            most_members = 64 + 16 * len(points) // store.size
+            most_members = 64 + 16 * len(points) // store.n
         store.limit(most_members, most_work, costs.step_cost(points.shape[1]))
 
     def _hands_over(self, members: Members, work: float, has_stalled: bool) -> bool:
@@ -189,12 +189,12 @@ class TreeRoute:
     def _finish_on_matrix(self, members: Members, sizes: Floats) -> None:
         """One pass over the pairs of points gives the matrix of the clusters."""
         is_finished = gives_distances(self.method, self.space)
-        recipe = Recipe(
+        spec = DistanceSpec(
             Points(members.points),
             self.space.term,
             self.space.finish if is_finished else Finish.SUM,
         )
         finish_on_matrix(
-            recipe, None, members.shares, members.starts, sizes, self.method, self.route,
-            self.merges, self.team,
+            spec, None, members.shares, members.starts, sizes, self.method, self.route,
+            self.merges, self.threads,
         )  # fmt: skip

@@ -23,11 +23,11 @@ from typing import Any
 
 import distributed
 
-from .._distances.spec import Recipe
+from .._distances.spec import DistanceSpec
 from . import machine_limits
-from .dask_worker import Parcel, Site, pack
+from .dask_worker import Parcel, WorkerState, pack
 from .interrupts import interrupt_deferred
-from .portable import Result, Task, Work
+from .portable import Result, Task, PortableFunction
 
 _BATCHES_PER_THREAD = 2  # so that the next one is there when one ends
 _BATCH_COST = (1 << 30, 1 << 34)  # cheap terms: enough to repay a message, and about a second
@@ -48,9 +48,9 @@ class _Batch:
 
 
 @dataclass(slots=True)
-class _Station:
+class _Worker:
     threads: int = 0  # none while the worker is paused or retiring
-    site: Any = None  # the future of its `Site`, as of `steps` steps
+    remote: Any = None  # the future of its `WorkerState`, as of `steps` steps
     steps: int = 0
     batches: dict[Future[bytes], _Batch] = field(default_factory=dict)  # that it has in hand
 
@@ -61,19 +61,19 @@ class _Station:
             arrival.cancel()
         return list(batches.values())
 
-    def move_to(self, site: Any) -> None:
-        _let_go(self.site)
-        self.site = site
+    def move_to(self, remote: Any) -> None:
+        _let_go(self.remote)
+        self.remote = remote
 
 
-class Cluster:
-    """For one job, which needs about `worker_memory` bytes on each worker."""
+class DaskDispatcher:
+    """For one request, which needs about `worker_memory` bytes on each worker."""
 
     def __init__(self, client: Any, worker_memory: int) -> None:
         self._client, self._worker_memory = client, worker_memory
-        self._stations: dict[str, _Station] = {}
+        self._workers: dict[str, _Worker] = {}
         self._unsent: deque[_Batch] = deque()
-        self._recipe: Recipe | None = None
+        self._spec: DistanceSpec | None = None
         self._upload: Future[Any] | None = None  # gives the future of the observations
         self._call_for_workers: Future[int] | None = None
         self._build: object = None
@@ -82,7 +82,7 @@ class Cluster:
         self._has_seceded = False
 
     def stream(
-        self, work: Work[Task, Result], tasks: Iterator[Task], count: int, cost: int
+        self, work: PortableFunction[Task, Result], tasks: Iterator[Task], count: int, cost: int
     ) -> Iterator[list[Result]]:
         """The results in order, a batch at a time."""
         self._secede()
@@ -100,9 +100,9 @@ class Cluster:
     @interrupt_deferred()
     def __exit__(self, *_: object) -> None:
         """Cancel what is outstanding, and free the workers' memory."""
-        for station in self._stations.values():
-            station.take_back()
-            station.move_to(None)
+        for state in self._workers.values():
+            state.take_back()
+            state.move_to(None)
         if self._call_for_workers is not None:
             self._call_for_workers.cancel()
         self._drop_upload()
@@ -137,15 +137,15 @@ class Cluster:
             if turn < made or following:
                 waiting |= self._arrivals(0 if turn in waiting else _LONGEST_WAIT)
 
-    def _follow(self, work: Work[Any, Any]) -> None:
+    def _follow(self, work: PortableFunction[Any, Any]) -> None:
         """Write down what a worker must do before it can run these tasks."""
-        assert self._recipe is None or self._recipe is work.recipe
-        self._recipe = work.recipe
+        assert self._spec is None or self._spec is work.spec
+        self._spec = work.spec
         if work.build is not self._build:
             self._build, self._steps = work.build, [pickle.dumps(work.build, 5)]
-            self._alive = len(work.recipe.points)
-            for station in self._stations.values():
-                station.steps = 0
+            self._alive = len(work.spec.points)
+            for state in self._workers.values():
+                state.steps = 0
         if work.partition and work.partition.alive < self._alive:
             self._steps.append(pickle.dumps(work.partition.merges_since(self._alive), 5))
             self._alive = work.partition.alive
@@ -167,13 +167,13 @@ class Cluster:
 
     @interrupt_deferred()
     def _update_stations(self, workers: dict[str, Any]) -> None:
-        for address in self._stations.keys() - workers.keys():
-            self._write_off(self._stations.pop(address))
+        for address in self._workers.keys() - workers.keys():
+            self._write_off(self._workers.pop(address))
         for address, worker in workers.items():
-            station = self._stations.setdefault(address, _Station())
-            station.threads = worker["nthreads"] * (worker["status"] == "running")
-            if not station.threads:
-                self._unsent += station.take_back()
+            state = self._workers.setdefault(address, _Worker())
+            state.threads = worker["nthreads"] * (worker["status"] == "running")
+            if not state.threads:
+                self._unsent += state.take_back()
         if {worker["status"] for worker in workers.values()} != {"paused"}:
             self._last_unpaused = time.monotonic()
         elif time.monotonic() > self._last_unpaused + _LONGEST_PAUSE:
@@ -188,7 +188,7 @@ class Cluster:
         if max(limits.values(), default=needed) < needed:
             raise MemoryError(
                 f"each Dask worker needs a memory limit of {machine_limits.format_size(needed)} for "
-                f"this job, but the largest is {machine_limits.format_size(max(limits.values()))}; use "
+                f"this request, but the largest is {machine_limits.format_size(max(limits.values()))}; use "
                 "fewer workers with more threads each"
             )
         return {address: workers[address] for address in workers if limits[address] >= needed}
@@ -196,15 +196,15 @@ class Cluster:
     def _free_places(self) -> Iterator[str]:
         """Every worker's first before any worker's second."""
         places = [
-            (batch / station.threads, address)
-            for address, station in self._stations.items()
-            for batch in range(len(station.batches), _BATCHES_PER_THREAD * station.threads)
+            (batch / state.threads, address)
+            for address, state in self._workers.items()
+            for batch in range(len(state.batches), _BATCHES_PER_THREAD * state.threads)
         ]
         return (address for _, address in sorted(places))
 
     def _batch_sizes(self, count: int, cost: int) -> Iterator[int]:
         """Shorter toward the end, so that the workers finish together."""
-        threads = sum(station.threads for station in self._stations.values()) or 1
+        threads = sum(state.threads for state in self._workers.values()) or 1
         least, most = (-(-limit // cost) for limit in _BATCH_COST)
         least = min(least, -(-count // threads))
         while True:  # the count may be too low
@@ -223,11 +223,11 @@ class Cluster:
             if self._upload is not None and self._upload.result().status != "finished":
                 self._drop_upload()
             if self._upload is None:
-                self._upload = self._start(self._send_observations(pack(self._recipe)))
+                self._upload = self._start(self._send_observations(pack(self._spec)))
         return self._await(self._upload)
 
     async def _send_observations(self, parcel: Parcel) -> Any:
-        """Send them to one of the workers that have the memory for this job."""
+        """Send them to one of the workers that have the memory for this request."""
         workers = self._large_enough(await _workers_of(self._client))
         running = [address for address in workers if workers[address]["status"] == "running"]
         if running:
@@ -250,7 +250,7 @@ class Cluster:
 
     def _send(self, batch: _Batch, address: str) -> None:
         try:
-            observations = self._observations() if self._stations[address].site is None else None
+            observations = self._observations() if self._workers[address].remote is None else None
         except OSError as error:  # the worker that was to receive them has gone
             self._drop_upload()
             time.sleep(_POLL)  # for the scheduler to notice
@@ -260,37 +260,39 @@ class Cluster:
 
     @interrupt_deferred()
     def _submit(self, batch: _Batch, address: str, observations: Any) -> None:
-        station, pinned = self._stations[address], {"workers": [address], "pure": False}
-        if station.site is None:
-            station.site, station.steps = self._client.submit(Site, observations, **pinned), 0
-        if station.steps < len(self._steps):
-            steps, start = self._steps[station.steps :], station.steps
-            station.move_to(self._client.submit(Site.advance, station.site, start, steps, **pinned))
-            station.steps = len(self._steps)
-        call = _fetch(self._client.submit(Site.run, station.site, batch.tasks, **pinned))
-        station.batches[self._start(call)] = batch
+        state, pinned = self._workers[address], {"workers": [address], "pure": False}
+        if state.remote is None:
+            state.remote, state.steps = self._client.submit(WorkerState, observations, **pinned), 0
+        if state.steps < len(self._steps):
+            steps, start = self._steps[state.steps :], state.steps
+            state.move_to(
+                self._client.submit(WorkerState.advance, state.remote, start, steps, **pinned)
+            )
+            state.steps = len(self._steps)
+        call = _fetch(self._client.submit(WorkerState.run, state.remote, batch.tasks, **pinned))
+        state.batches[self._start(call)] = batch
 
     @interrupt_deferred()
     def _arrivals(self, timeout: float) -> dict[int, bytes]:
-        senders = {key: station for station in self._stations.values() for key in station.batches}
+        senders = {key: state for state in self._workers.values() for key in state.batches}
         if not senders:
             time.sleep(timeout)
         results = {}
         for arrival in wait(senders, timeout, FIRST_COMPLETED).done:
-            station = senders[arrival]
-            if arrival not in station.batches:  # it was written off with another
+            state = senders[arrival]
+            if arrival not in state.batches:  # it was written off with another
                 continue
             try:
-                results[station.batches[arrival].number] = arrival.result()
-                del station.batches[arrival]
+                results[state.batches[arrival].number] = arrival.result()
+                del state.batches[arrival]
             except CancelledError:  # the observations were lost, or the cluster was restarted
-                self._write_off(station)
+                self._write_off(state)
                 time.sleep(_POLL)  # for the news to reach the client
         return results
 
-    def _write_off(self, station: _Station) -> None:
-        station.move_to(None)
-        for batch in station.take_back():
+    def _write_off(self, state: _Worker) -> None:
+        state.move_to(None)
+        for batch in state.take_back():
             self._requeue(batch, None)
 
     def _requeue(self, batch: _Batch, cause: Exception | None) -> None:

@@ -29,7 +29,7 @@ def _aligned(buffer: Array) -> Array:
     return buffer.copy() if buffer.ctypes.data % 8 else buffer
 
 
-class Site:
+class WorkerState:
     """One worker's observations, and its copy of the function of the current pass.
 
     `steps` holds how to build that function, and then the merges that it has to repeat.
@@ -41,14 +41,14 @@ class Site:
             raise RuntimeError(
                 f"a Dask worker has hclust_fast {_version()}, but the caller has {version}"
             )
-        self._recipe = pickle.loads(text, buffers=map(_aligned, buffers))
+        self._spec = pickle.loads(text, buffers=map(_aligned, buffers))
         self._steps, self._taken, self._lock = list(steps), 0, threading.Lock()
         self._function: Any = None
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Site, (pack(self._recipe), self._steps)  # for a worker that spills or retires
+        return WorkerState, (pack(self._spec), self._steps)  # for a worker that spills or retires
 
-    def advance(self, place: int, steps: Sequence[bytes]) -> "Site":
+    def advance(self, place: int, steps: Sequence[bytes]) -> "WorkerState":
         """Replace the steps from `place` on, and take them."""
         with self._lock:
             self._steps[place:] = steps
@@ -67,5 +67,5 @@ class Site:
                 if self._taken:
                     self._function.repeat_merges(step)
                 else:
-                    self._function = step(self._recipe)
+                    self._function = step(self._spec)
                 self._taken += 1

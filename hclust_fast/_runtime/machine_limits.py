@@ -83,7 +83,7 @@ def default_memory(wanted: int, held: int) -> int:
 def _address_space_left(held: int) -> int:
     """The bytes that `ulimit -v` and `ulimit -d` still allow, less a reserve for threads.
 
-    Libraries and mapped files count toward these limits, so the use is read afresh for each job.
+    Libraries and mapped files count toward these limits, so the use is read afresh for each request.
     """
     left = sys.maxsize
     if sys.platform != "win32":

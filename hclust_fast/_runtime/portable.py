@@ -5,27 +5,27 @@ from dataclasses import dataclass
 from typing import Generic, TypeVar
 
 from .._core.stores.partition import Partition
-from .._distances.spec import Recipe
+from .._distances.spec import DistanceSpec
 
 Task = TypeVar("Task")
 Result = TypeVar("Result")
 
 
 @dataclass(slots=True)
-class Work(Generic[Task, Result]):
-    """A pure function, and how another process makes the same one: `build(recipe)`.
+class PortableFunction(Generic[Task, Result]):
+    """A pure function, and how another process makes the same one: `build(spec)`.
 
     Tasks, results and `build` can be pickled. If the function reads a partition, another process
     keeps up with it through the function's method `repeat_merges`.
     """
 
     run: Callable[[Task], Result]
-    recipe: Recipe
-    build: Callable[[Recipe], Callable[[Task], Result]]
+    spec: DistanceSpec
+    build: Callable[[DistanceSpec], Callable[[Task], Result]]
     partition: Partition | None = None
 
     @classmethod
     def of(
-        cls, recipe: Recipe, build: Callable[[Recipe], Callable[[Task], Result]]
-    ) -> "Work[Task, Result]":
-        return cls(build(recipe), recipe, build)
+        cls, spec: DistanceSpec, build: Callable[[DistanceSpec], Callable[[Task], Result]]
+    ) -> "PortableFunction[Task, Result]":
+        return cls(build(spec), spec, build)

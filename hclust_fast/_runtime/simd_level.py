@@ -30,7 +30,7 @@ def available() -> list[str]:
 
 
 def use(level: str) -> None:
-    """Switch level. No job may be running."""
+    """Switch level. No request may be running."""
     global current
     if level not in available():
         raise ValueError(

@@ -6,14 +6,14 @@ from functools import partial
 from itertools import islice
 from typing import TYPE_CHECKING, Any
 
-from .._core.base.spin_pool import Crew
-from .._core.base.thread_pool import ThreadPool
+from .._core.base.spin_pool import SpinPool
+from .._core.base.thread_pool import NativeThreadPool
 from .._plan import costs
-from .portable import Result, Task, Work
+from .portable import Result, Task, PortableFunction
 from .progress import Progress
 
 if TYPE_CHECKING:
-    from .dask_dispatch import Cluster
+    from .dask_dispatch import DaskDispatcher
 
 RangeTask = Callable[[int, int, int], Result]
 
@@ -21,18 +21,21 @@ LONGEST_TASK = 1 << 29  # cheap terms, of which a core does about twenty a nanos
 _ENTRIES_PER_TASK = 1 << 22
 
 
-class Team(ThreadPool):
+class ThreadPool(NativeThreadPool):
     """The calling thread and `workers - 1` helpers.
 
     A pool that outlived the call would hang in a forked child. The caller takes tasks too, and sees
-    Ctrl-C between them. How a job is cut into tasks never depends on `workers`.
+    Ctrl-C between them. How a request is cut into tasks never depends on `workers`.
     """
 
     def __init__(
-        self, workers: int, progress: Progress | None = None, cluster: "Cluster | None" = None
+        self,
+        workers: int,
+        progress: Progress | None = None,
+        dispatcher: "DaskDispatcher | None" = None,
     ) -> None:
         super().__init__(workers - 1)
-        self.workers, self.progress, self.cluster = workers, progress, cluster
+        self.workers, self.progress, self.dispatcher = workers, progress, dispatcher
 
     def stage(self, stop: float) -> None:
         if self.progress:
@@ -42,17 +45,17 @@ class Team(ThreadPool):
         if self.progress:
             self.progress(fraction)
 
-    def crew_for(self, columns: int) -> Crew:
-        return Crew(min(self.workers, costs.LARGEST_CREW) if columns >= costs.CREW_FROM else 1)
+    def spin_pool_for(self, columns: int) -> SpinPool:
+        return SpinPool(min(self.workers, costs.LARGEST_CREW) if columns >= costs.CREW_FROM else 1)
 
     @contextmanager
-    def serving(self, crew: Crew) -> Iterator[None]:
-        """Lend helpers to a crew, whose leader is the caller."""
+    def serving(self, spin_pool: SpinPool) -> Iterator[None]:
+        """Lend helpers to a spin_pool, whose leader is the caller."""
         try:
-            self.lend(crew)
+            self.lend(spin_pool)
             yield
         finally:
-            crew.dismiss()
+            spin_pool.dismiss()
 
     def map(self, task: Callable[[int, int], Result], count: int) -> list[Result]:
         """The results of `task(index, worker)` for each index below `count`.
@@ -64,12 +67,17 @@ class Team(ThreadPool):
         return self.run(task, count)
 
     def stream(
-        self, work: Work[Task, Result], tasks: Iterable[Task], count: int, cost: int, most: int
+        self,
+        work: PortableFunction[Task, Result],
+        tasks: Iterable[Task],
+        count: int,
+        cost: int,
+        most: int,
     ) -> Iterator[list[Result]]:
         """The results in order, `most` at a time, of about `count` tasks of `cost` cheap terms."""
         waiting = iter(tasks)
-        if self.cluster is not None and count * cost >= costs.REMOTE_FROM * self.workers:
-            yield from self.cluster.stream(work, waiting, count, cost)
+        if self.dispatcher is not None and count * cost >= costs.REMOTE_FROM * self.workers:
+            yield from self.dispatcher.stream(work, waiting, count, cost)
             return
         while some := list(islice(waiting, most)):
             yield self.map(partial(_run_one, work.run, some), len(some))
@@ -92,12 +100,12 @@ class Team(ThreadPool):
 
 def side_by_side(*calls: Callable[[], Any]) -> list[Any]:
     """Their results. The first runs on this thread, where signals land."""
-    with Team(len(calls)) as team:
-        return team.map(lambda index, _: calls[index](), len(calls))
+    with ThreadPool(len(calls)) as threads:
+        return threads.map(lambda index, _: calls[index](), len(calls))
 
 
 def _run_one(run: Callable[[Task], Result], tasks: list[Task], index: int, worker: int) -> Result:
     return run(tasks[index])
 
 
-ALONE = Team(1)
+ALONE = ThreadPool(1)

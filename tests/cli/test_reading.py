@@ -19,7 +19,7 @@ from numpy.testing import assert_array_equal
 
 from hclust_fast._cli import delimited
 from hclust_fast._cli.csv_output import write_csv
-from hclust_fast._cli.header import GAPS
+from hclust_fast._cli.header import MISSING
 
 PENGUINS = (Path(__file__).parents[2] / "docs" / "penguins.csv").read_text()
 TABLE = "name,a,b\np,1.5,10\nq,2.5,11\nr,8.5,19\n"
@@ -360,6 +360,6 @@ def test_frames_with_awkward_text_come_back_whole(monkeypatch, name, has_arrow, 
 def test_numbers_keep_every_bit():
     values = np.random.default_rng(0).normal(size=(300, 3)) * 10.0 ** np.arange(-150, 150)[:, None]
     values[::7, 1] = np.nan
-    for gap in GAPS:
+    for gap in MISSING:
         frame, _ = read(pd.DataFrame(values, columns=list("abc")).to_csv(index=False, na_rep=gap))
         assert_array_equal(frame, values)

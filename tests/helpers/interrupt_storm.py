@@ -14,7 +14,7 @@ import time
 import numpy as np
 
 import hclust_fast as hc
-from hclust_fast._runtime.thread_pool import Team
+from hclust_fast._runtime.thread_pool import ThreadPool
 
 
 def storm(job, rounds):
@@ -59,9 +59,9 @@ def short_tasks():
         inside.discard(worker)
         return index
 
-    with Team(3) as team:
+    with ThreadPool(3) as threads:
         try:
-            return [team.map(task, 4) for _ in range(3)]
+            return [threads.map(task, 4) for _ in range(3)]
         finally:
             if inside:
                 os._exit(3)
@@ -79,7 +79,7 @@ if __name__ == "__main__":
     for name, job, share in (
         ("short tasks", short_tasks, 40),
         ("tree", lambda: hc.linkage(X, "ward", workers=2), 1),
-        ("crew", lambda: hc.linkage(y, "centroid", workers=2), 0.2),
+        ("spin_pool", lambda: hc.linkage(y, "centroid", workers=2), 0.2),
         ("tiles", lambda: hc.linkage(wide, "ward", workers=2), 0.1),
     ):
         print(name, *storm(job, int(rounds * share)), flush=True)

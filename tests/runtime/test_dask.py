@@ -43,13 +43,13 @@ def sent(client, monkeypatch, tune):
     tune("tiles with sketches")
     monkeypatch.setattr(costs, "REMOTE_FROM", 0)
     client.wait_for_workers(2)
-    addresses, send = [], dask_dispatch.Cluster._send
+    addresses, send = [], dask_dispatch.DaskDispatcher._send
 
     def watched(self, batch, address):
         addresses.append(address)
         send(self, batch, address)
 
-    monkeypatch.setattr(dask_dispatch.Cluster, "_send", watched)
+    monkeypatch.setattr(dask_dispatch.DaskDispatcher, "_send", watched)
     yield addresses
     until(lambda: not client.cluster.scheduler.tasks)  # no job leaves anything behind
 
@@ -70,7 +70,7 @@ def until(is_met):
 
 
 def on_nth_batch(monkeypatch, nth, action):
-    send, seen = dask_dispatch.Cluster._send, []
+    send, seen = dask_dispatch.DaskDispatcher._send, []
 
     def watched(self, batch, address):
         send(self, batch, address)
@@ -78,7 +78,7 @@ def on_nth_batch(monkeypatch, nth, action):
         if nth is None or len(seen) == nth:
             action(self, address)
 
-    monkeypatch.setattr(dask_dispatch.Cluster, "_send", watched)
+    monkeypatch.setattr(dask_dispatch.DaskDispatcher, "_send", watched)
 
 
 @pytest.mark.parametrize("method", METHODS)
@@ -247,7 +247,7 @@ def test_a_lazy_data_frame():
 
 
 def test_a_task_that_is_lost_again_and_again_is_an_error(client, monkeypatch):
-    on_nth_batch(monkeypatch, None, lambda cluster, at: cluster._write_off(cluster._stations[at]))
+    on_nth_batch(monkeypatch, None, lambda cluster, at: cluster._write_off(cluster._workers[at]))
     with pytest.raises(RuntimeError, match="lost the same task 5 times"):
         hc.linkage(X, "ward", executor=client)
 
@@ -321,7 +321,7 @@ def test_what_cannot_work_is_refused(client, monkeypatch):
 def test_a_workers_state_survives_being_spilled(client, monkeypatch):
     def reload(dask_worker):
         for key, value in list(dask_worker.data.items()):
-            if isinstance(value, dask_worker.Site):
+            if isinstance(value, dask_worker.WorkerState):
                 dask_worker.data[key] = pickle.loads(pickle.dumps(value))
 
     on_nth_batch(monkeypatch, 12, lambda *_: client.run(reload))

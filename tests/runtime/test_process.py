@@ -16,12 +16,12 @@ import numpy as np
 import pytest
 
 import hclust_fast as hc
-from hclust_fast._core.base.spin_pool import Crew
+from hclust_fast._core.base.spin_pool import SpinPool
 from hclust_fast._core.simd import processor
 from hclust_fast._plan import costs
 from hclust_fast._routes import kdtree
 from hclust_fast._runtime.interrupts import INTERRUPTS, interrupt_deferred
-from hclust_fast._runtime.thread_pool import Team, side_by_side
+from hclust_fast._runtime.thread_pool import ThreadPool, side_by_side
 
 
 def python(code, **environment):
@@ -72,8 +72,8 @@ def test_a_helpers_error_reaches_the_caller():
         both.wait(30)
         return 1 / (worker == 0)
 
-    with Team(2) as team, pytest.raises(ZeroDivisionError):
-        team.map(task, 2)
+    with ThreadPool(2) as threads, pytest.raises(ZeroDivisionError):
+        threads.map(task, 2)
 
 
 def test_an_interrupted_caller_waits_for_its_helpers_before_it_unwinds():
@@ -83,14 +83,14 @@ def test_an_interrupted_caller_waits_for_its_helpers_before_it_unwinds():
         both.wait(30)
         if worker == 0:
             raise KeyboardInterrupt
-        while not team.is_abandoned:
+        while not threads.is_abandoned:
             time.sleep(0.001)
         time.sleep(0.02)
         ended.append(index)
 
-    with Team(2) as team:
+    with ThreadPool(2) as threads:
         with pytest.raises(KeyboardInterrupt):
-            team.map(task, 5)
+            threads.map(task, 5)
         assert len(ended) == 1
 
 
@@ -99,9 +99,9 @@ def test_a_late_helper_does_not_keep_a_finished_tasks_memory():
         return worker
 
     alive, go_on = weakref.ref(task), threading.Event()
-    with Team(2) as team:
-        team.lend(SimpleNamespace(size=2, serve=lambda worker: go_on.wait(30), dismiss=int))
-        workers = team.map(task, 2)
+    with ThreadPool(2) as threads:
+        threads.lend(SimpleNamespace(size=2, serve=lambda worker: go_on.wait(30), dismiss=int))
+        workers = threads.map(task, 2)
         del task
         is_freed = alive() is None
         go_on.set()
@@ -117,8 +117,8 @@ def test_a_storm_of_interrupts_leaves_no_helper_stuck_or_at_work():
 
 
 def test_a_team_ends_a_crew_whose_dismissal_an_interrupt_skipped():
-    with Team(2) as team:
-        team.lend(Crew(2))
+    with ThreadPool(2) as threads:
+        threads.lend(SpinPool(2))
         time.sleep(0.01)
 
 

@@ -1,1 +1,1 @@
-"""Each metric turns observations into a `Recipe`. `table` lists them all."""
+"""Each metric turns observations into a `DistanceSpec`. `table` lists them all."""

@@ -10,15 +10,15 @@ from ..._core.distances.points import Points
 from ..._core.formulas.metrics import Finish
 from ..._inputs.arrays import Floats, as_float64, blocks, power_of_two_scale, squared_lengths
 from ..._inputs.observations import EPSILON, Observations
-from ..spec import Recipe
+from ..spec import DistanceSpec
 from .blocked import gram, invert_upper, largest_eigenvalue, multiply, pivoted_cholesky
 from .magnitudes import middle
-from .norms import TINY_SUM, squared_gaps
+from .norms import TINY_SUM, squared_differences
 
 _WIDEST_EIGH = 512  # columns; `eigh` is one call, which takes about 50 ms there
 
 
-def seuclidean(data: Observations, V: ArrayLike | None = None) -> Recipe:
+def seuclidean(data: Observations, V: ArrayLike | None = None) -> DistanceSpec:
     X = data.floats("seuclidean")
     if V is not None:
         variances = data.parameter(V, "V", 1)
@@ -30,14 +30,14 @@ def seuclidean(data: Observations, V: ArrayLike | None = None) -> Recipe:
     else:
         X = power_of_two_scale(X, axis=0)
         variances = squared_lengths(data.deviations(X, "seuclidean", "V").T)
-    return squared_gaps(data, Points(X), 1 / variances, Finish.ROOT)
+    return squared_differences(data, Points(X), 1 / variances, Finish.ROOT)
 
 
-def mahalanobis(data: Observations, VI: ArrayLike | None = None) -> Recipe:
+def mahalanobis(data: Observations, VI: ArrayLike | None = None) -> DistanceSpec:
     """The Euclidean distance of the rows times a matrix M, for which M @ M.T = VI."""
     X = data.floats("mahalanobis")
     if VI is None:
-        X = X if data.is_tame else power_of_two_scale(X, axis=0)
+        X = X if data.is_moderate else power_of_two_scale(X, axis=0)
         spreads, matrix = _balanced(gram(data.deviations(X, "mahalanobis", "VI")))
         mixing = _inverse_root(matrix)
         if mixing is None:
@@ -54,11 +54,11 @@ def mahalanobis(data: Observations, VI: ArrayLike | None = None) -> Recipe:
     gains = rescale(_column_gains(mixing), spreads[:, 0])
     rescale(mixing, spreads, out=mixing)
     centred = X - middle(Points(X))
-    recipe = squared_gaps(data, Points(multiply(centred, mixing)), None, Finish.ROOT)
+    spec = squared_differences(data, Points(multiply(centred, mixing)), None, Finish.ROOT)
     # Mixing rounds each point by about its size; near pairs are redone from their difference.
-    recipe.doubts = 1e-5 * (np.abs(centred, out=centred) @ gains) + math.sqrt(TINY_SUM)
-    recipe.originals, recipe.mixing = Points(X), as_float64(mixing)
-    return recipe
+    spec.error_bounds = 1e-5 * (np.abs(centred, out=centred) @ gains) + math.sqrt(TINY_SUM)
+    spec.originals, spec.mixing = Points(X), as_float64(mixing)
+    return spec
 
 
 def _symmetric_part(form: Floats) -> Floats:

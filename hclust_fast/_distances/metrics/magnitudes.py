@@ -8,7 +8,7 @@ import numpy as np
 from ..._core.distances.points import Points
 from ..._inputs.arrays import Floats
 from ..._inputs.observations import Observations
-from ..spec import Recipe
+from ..spec import DistanceSpec
 
 
 def middle(points: Points) -> Floats:
@@ -42,16 +42,16 @@ def clear_of_limits(data: Observations, points: Points) -> Points:
     return points.adjust(factor=power_of_two(960, largest_in_rows(points).max()))
 
 
-def rescaled(recipe: Recipe, target: int) -> tuple[Recipe, int]:
+def rescaled(spec: DistanceSpec, target: int) -> tuple[DistanceSpec, int]:
     """For a norm, with weighted coordinates below 2**target; and the power of two that it took."""
-    stretch = 0 if recipe.weights is None else max(math.frexp(recipe.weights.max())[1] // 2, 0)
-    factor = float(power_of_two(target - stretch, largest_in_rows(recipe.points).max()))
-    points = recipe.points.adjust(factor=factor)
-    return replace(recipe, points=points, doubts=None, centre=None), math.frexp(factor)[1] - 1
+    stretch = 0 if spec.weights is None else max(math.frexp(spec.weights.max())[1] // 2, 0)
+    factor = float(power_of_two(target - stretch, largest_in_rows(spec.points).max()))
+    points = spec.points.adjust(factor=factor)
+    return replace(spec, points=points, error_bounds=None, centre=None), math.frexp(factor)[1] - 1
 
 
-def with_weights_folded_in(recipe: Recipe) -> Points:
-    """Points whose plain squared distances are the recipe's weighted ones."""
-    if recipe.weights is None:
-        return recipe.points
-    return Points(recipe.points.dense() * np.sqrt(recipe.weights))
+def with_weights_folded_in(spec: DistanceSpec) -> Points:
+    """Points whose plain squared distances are the spec's weighted ones."""
+    if spec.weights is None:
+        return spec.points
+    return Points(spec.points.dense() * np.sqrt(spec.weights))

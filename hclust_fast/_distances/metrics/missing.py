@@ -7,10 +7,10 @@ from numpy.typing import ArrayLike
 
 from ..._core.distances.pairwise import magnitudes
 from ..._core.distances.points import Points
-from ..._core.formulas.metrics import ABSENT, Finish, Gaps, Term
+from ..._core.formulas.metrics import ABSENT, Finish, MissingRule, Term
 from ..._inputs.arrays import Floats, blocks, power_of_two_scale
 from ..._inputs.observations import Observations
-from ..spec import Recipe
+from ..spec import DistanceSpec
 
 _RANGED = frozenset(("numeric", "ordinal"))
 
@@ -26,28 +26,36 @@ def known_values(data: Observations, metric: str) -> tuple[Floats, Floats]:
     return X, filled
 
 
-def nan_euclidean(data: Observations, w: ArrayLike | None = None) -> Recipe:
+def nan_euclidean(data: Observations, w: ArrayLike | None = None) -> DistanceSpec:
     X, _ = known_values(data, "nan_euclidean")
     weights = data.weights(w)
     total = X.shape[1] if weights is None else weights.sum()
-    recipe = Recipe(
-        Points(X), Term.KNOWN_SQUARED_GAP, Finish.ROOT_OF_RATIO, weights, Term.KNOWN, 1.0, total
+    spec = DistanceSpec(
+        Points(X),
+        Term.KNOWN_SQUARED_DIFFERENCE,
+        Finish.ROOT_OF_RATIO,
+        weights,
+        Term.KNOWN,
+        1.0,
+        total,
     )
     if data.is_extreme:
         factor = 2.0 ** min(480 - int(np.frexp(data.largest)[1]), 1000)
-        recipe.points, recipe.p = recipe.points.adjust(factor=factor), 1 / factor
-    recipe.has_zero_diagonal = weights is None or bool(weights.all())
-    recipe.undefined = "they have no feature in common"
-    return recipe
+        spec.points, spec.p = spec.points.adjust(factor=factor), 1 / factor
+    spec.has_zero_diagonal = weights is None or bool(weights.all())
+    spec.undefined = "they have no feature in common"
+    return spec
 
 
-def gower(data: Observations, kinds: tuple[str, ...], w: ArrayLike | None = None) -> Recipe:
+def gower(data: Observations, kinds: tuple[str, ...], w: ArrayLike | None = None) -> DistanceSpec:
     X, weights = data.unchecked_floats("gower"), data.weights(w)
     weights = None if weights is None else power_of_two_scale(weights, axis=0)
     total = X.shape[1] if weights is None else weights.sum()
     if _RANGED.issuperset(kinds) and data.row_weights is None and magnitudes(X)[1] < np.inf:
         # No gap can then exceed its cap.
-        return Recipe(Points(_over_range(X, None)), Term.GAP, Finish.MEAN, weights, total=total)
+        return DistanceSpec(
+            Points(_over_range(X, None)), Term.DIFFERENCE, Finish.MEAN, weights, total=total
+        )
     X = known_values(data, "gower")[0].copy()
     for column, kind in enumerate(kinds):
         if kind in ("boolean", "asymmetric"):
@@ -56,14 +64,14 @@ def gower(data: Observations, kinds: tuple[str, ...], w: ArrayLike | None = None
     # Nominal codes differ by 1 or more, which is where gaps are capped.
     has_range = np.array([kind in _RANGED for kind in kinds])
     X[:, has_range] = _over_range(X[:, has_range], data.row_weights)
-    recipe = Recipe(Points(X), Term.CAPPED_GAP, Finish.MEAN, weights, total=total)
+    spec = DistanceSpec(Points(X), Term.CAPPED_DIFFERENCE, Finish.MEAN, weights, total=total)
     is_compared = X > ABSENT
     if not is_compared.all():
-        recipe.finish, recipe.second_term = Finish.RATIO, Term.COMPARABLE
+        spec.finish, spec.second_term = Finish.RATIO, Term.COMPARABLE
         is_compared &= True if weights is None else weights > 0
-        recipe.has_zero_diagonal = bool(is_compared.any(axis=1).all())
-        recipe.undefined = "they have no feature in common"
-    return recipe
+        spec.has_zero_diagonal = bool(is_compared.any(axis=1).all())
+        spec.undefined = "they have no feature in common"
+    return spec
 
 
 def _over_range(X: Floats, row_weights: Floats | None) -> Floats:
@@ -92,13 +100,17 @@ def ranks(X: Floats, are_means: bool) -> Floats:
     return result
 
 
-def with_gaps(recipe: Recipe, X: Floats, gaps: Gaps) -> Recipe:
+def with_missing(spec: DistanceSpec, X: Floats, missing: MissingRule) -> DistanceSpec:
     """Have every pair of a row with a gap computed again, by correlation.pxd."""
-    originals = ranks(X, False) if gaps == Gaps.RANKS else X
-    if gaps == Gaps.VALUES:
+    originals = ranks(X, False) if missing == MissingRule.RANKS else X
+    if missing == MissingRule.VALUES:
         originals = np.ldexp(X, -np.frexp(np.nanmax(abs(X), axis=1, keepdims=True))[1])
-    doubts = np.where(np.isnan(X).any(axis=1), np.inf, -1.0)
+    error_bounds = np.where(np.isnan(X).any(axis=1), np.inf, -1.0)
     undefined = "one is constant on the features that both have"
     return replace(
-        recipe, doubts=doubts, originals=Points(originals), gaps=gaps, undefined=undefined
+        spec,
+        error_bounds=error_bounds,
+        originals=Points(originals),
+        missing=missing,
+        undefined=undefined,
     )

@@ -69,8 +69,8 @@ def encode_like(table: Any, name: str, known: Sequence[Column]) -> Floats:
     for column, like in zip(_columns(table, name), known, strict=True):
         items, where = column.values.tolist(), f"column {shown(like.label)} of {name}"
         if column.levels is not None:
-            items = [None if _is_gap(code) else column.levels[int(code)] for code in items]
-        items = [None if _is_gap(item) else item for item in items]
+            items = [None if _is_missing(code) else column.levels[int(code)] for code in items]
+        items = [None if _is_missing(item) else item for item in items]
         if like.levels is None:
             encoded.append(as_real_array(np.array(items, object), where))
             continue
@@ -137,7 +137,7 @@ def _encode_column(column: Column, name: str, kind: str | None) -> Column:
     if values.dtype.kind == "c":
         raise TypeError(f"{where} holds {values.dtype}; convert it to real numbers")
     if values.dtype.kind in "OUST":
-        items = [None if _is_gap(item) else item for item in values.tolist()]
+        items = [None if _is_missing(item) else item for item in values.tolist()]
         known = [item for item in items if item is not None]
         is_real = [isinstance(item, numbers.Number | np.bool_) for item in known]
         if not all(is_real):
@@ -164,5 +164,5 @@ def _codes(items: list[Any], levels: list[Any]) -> tuple[Floats, list[Any]]:
     return np.array(codes, np.float64), list(places)
 
 
-def _is_gap(item: object) -> bool:
+def _is_missing(item: object) -> bool:
     return item is None or type(item).__name__ in ("NAType", "NaTType") or item != item

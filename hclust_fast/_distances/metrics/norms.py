@@ -13,61 +13,71 @@ from ..._inputs.arrays import Floats, blocks
 from ..._inputs.observations import Observations
 from ..._inputs.sparse import is_thin
 from ..._plan import costs
-from ..spec import Recipe
+from ..spec import DistanceSpec
 from .magnitudes import middle
 
 TINY_SUM = 1e-280  # below this, a sum may have lost terms to underflow
 
 
-def squared_gaps(
+def squared_differences(
     data: Observations, points: Points, w: Floats | None, finish: Finish, total: float = 1.0
-) -> Recipe:
-    recipe = Recipe(points, Term.SQUARED_GAP, finish, w, total=total)
-    recipe.is_thin = w is None and is_thin(points.values)
+) -> DistanceSpec:
+    spec = DistanceSpec(points, Term.SQUARED_DIFFERENCE, finish, w, total=total)
+    spec.is_thin = w is None and is_thin(points.values)
     if data.is_extreme:
         tiny = math.sqrt(TINY_SUM) if finish == Finish.ROOT else TINY_SUM
-        recipe.doubts = np.full(len(points), tiny)
-    elif w is None and not (data.like_scipy or recipe.is_thin):
-        recipe.centre = middle(points) if costs.suits_product(*points.values.shape) else None
-        recipe.owns = None if recipe.centre is None else points.squared_lengths(recipe.centre)
-    return recipe
+        spec.error_bounds = np.full(len(points), tiny)
+    elif w is None and not (data.like_scipy or spec.is_thin):
+        spec.centre = middle(points) if costs.suits_product(*points.values.shape) else None
+        spec.point_terms = None if spec.centre is None else points.squared_lengths(spec.centre)
+    return spec
 
 
-def euclidean(data: Observations, w: ArrayLike | None = None) -> Recipe:
-    return squared_gaps(data, *data.points(w), Finish.ROOT)
+def euclidean(data: Observations, w: ArrayLike | None = None) -> DistanceSpec:
+    return squared_differences(data, *data.points(w), Finish.ROOT)
 
 
-def sqeuclidean(data: Observations, w: ArrayLike | None = None) -> Recipe:
-    return squared_gaps(data, *data.points(w), Finish.SUM)
+def sqeuclidean(data: Observations, w: ArrayLike | None = None) -> DistanceSpec:
+    return squared_differences(data, *data.points(w), Finish.SUM)
 
 
-def cityblock(data: Observations, w: ArrayLike | None = None) -> Recipe:
+def cityblock(data: Observations, w: ArrayLike | None = None) -> DistanceSpec:
     points, weights = data.points(w)
-    return Recipe(points, Term.GAP, weights=weights)
+    return DistanceSpec(points, Term.DIFFERENCE, weights=weights)
 
 
-def chebyshev(data: Observations, w: ArrayLike | None = None) -> Recipe:
-    return Recipe(data.points(w)[0], Term.LARGEST_GAP)
+def chebyshev(data: Observations, w: ArrayLike | None = None) -> DistanceSpec:
+    return DistanceSpec(data.points(w)[0], Term.LARGEST_DIFFERENCE)
 
 
-def minkowski(data: Observations, p: float = 2.0, w: ArrayLike | None = None) -> Recipe:
+def minkowski(data: Observations, p: float = 2.0, w: ArrayLike | None = None) -> DistanceSpec:
     if isinstance(p, bool) or not isinstance(p, numbers.Real):
         raise TypeError(f"p must be a number, not {p!r}")
     if not p > 0:
         raise ValueError(f"p must be above 0, not {p}")
-    named: dict[float, Callable[..., Recipe]] = {1: cityblock, 2: euclidean, math.inf: chebyshev}
+    named: dict[float, Callable[..., DistanceSpec]] = {
+        1: cityblock,
+        2: euclidean,
+        math.inf: chebyshev,
+    }
     if p in named:
         return named[p](data, w)
     points, weights = data.points(w)
     if p == 3:
-        term = Term.CUBED_GAP
+        term = Term.CUBED_DIFFERENCE
     else:
-        term = Term.LIBM_POWER_OF_GAP if data.must_round_like_scipy(points) else Term.POWER_OF_GAP
-    doubts = np.full(len(points), TINY_SUM ** (1 / p))
-    return Recipe(points, term, Finish.PTH_ROOT, weights, p=float(p), doubts=doubts)
+        term = (
+            Term.LIBM_POWER_OF_DIFFERENCE
+            if data.must_round_like_scipy(points)
+            else Term.POWER_OF_DIFFERENCE
+        )
+    error_bounds = np.full(len(points), TINY_SUM ** (1 / p))
+    return DistanceSpec(
+        points, term, Finish.PTH_ROOT, weights, p=float(p), error_bounds=error_bounds
+    )
 
 
-def haversine(data: Observations) -> Recipe:
+def haversine(data: Observations) -> DistanceSpec:
     X = data.floats("haversine")
     if X.shape[1] != 2:
         raise ValueError(f"haversine takes latitude and longitude, not {X.shape[1]} columns")
@@ -84,4 +94,4 @@ def haversine(data: Observations) -> Recipe:
         points[rows, 0] = cosine * np.sin(east)
         points[rows, 1] = np.sin(north) + math.sin(centre[0]) * across
         points[rows, 2] = 2 * np.sin(north / 2) ** 2 + math.cos(centre[0]) * across
-    return Recipe(Points(points), Term.SQUARED_GAP, Finish.ARC)
+    return DistanceSpec(Points(points), Term.SQUARED_DIFFERENCE, Finish.ARC)

@@ -4,30 +4,30 @@ from numpy.typing import ArrayLike
 
 from ..._core.formulas.metrics import Finish, Term
 from ..._inputs.observations import Observations
-from ..spec import Recipe
+from ..spec import DistanceSpec
 from .magnitudes import clear_of_limits, largest_in_rows, rows_near_one
 
 
-def canberra(data: Observations, w: ArrayLike | None = None) -> Recipe:
+def canberra(data: Observations, w: ArrayLike | None = None) -> DistanceSpec:
     points, weights = data.points(w)
-    return Recipe(clear_of_limits(data, points), Term.RELATIVE_GAP, weights=weights)
+    return DistanceSpec(clear_of_limits(data, points), Term.RELATIVE_DIFFERENCE, weights=weights)
 
 
-def braycurtis(data: Observations, w: ArrayLike | None = None) -> Recipe:
+def braycurtis(data: Observations, w: ArrayLike | None = None) -> DistanceSpec:
     points, weights = data.points(w)
     points = clear_of_limits(data, points)
-    recipe = Recipe(points, Term.GAP, Finish.RATIO, weights, Term.SIZE_OF_SUM)
-    recipe.has_zero_diagonal = bool(largest_in_rows(points).all())
-    recipe.undefined = "the two rows add up to zero"
-    return recipe
+    spec = DistanceSpec(points, Term.DIFFERENCE, Finish.RATIO, weights, Term.SIZE_OF_SUM)
+    spec.has_zero_diagonal = bool(largest_in_rows(points).all())
+    spec.undefined = "the two rows add up to zero"
+    return spec
 
 
-def jensenshannon(data: Observations) -> Recipe:
+def jensenshannon(data: Observations) -> DistanceSpec:
     points, _ = data.points()
     data.refuse_rows(points.lowest() < 0, "has a negative value, so jensenshannon is undefined")
     scaled = rows_near_one(data, points)
     totals = scaled.totals()
     data.refuse_rows(totals == 0, "is all zeros, so jensenshannon is undefined")
     if data.must_round_like_scipy(points):
-        return Recipe(points.adjust(factor=1 / totals), Term.LIBM_DIVERGENCE, Finish.ROOT)
-    return Recipe(scaled.adjust(divisor=totals), Term.DIVERGENCE, Finish.ROOT)
+        return DistanceSpec(points.adjust(factor=1 / totals), Term.LIBM_DIVERGENCE, Finish.ROOT)
+    return DistanceSpec(scaled.adjust(divisor=totals), Term.DIVERGENCE, Finish.ROOT)

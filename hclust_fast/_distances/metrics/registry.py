@@ -1,4 +1,4 @@
-"""The table of metrics. Each is a function from observations to a `Recipe`."""
+"""The table of metrics. Each is a function from observations to a `DistanceSpec`."""
 
 import functools
 import inspect
@@ -11,7 +11,7 @@ import numpy as np
 
 from ..._core.formulas.metrics import Finish
 from ..._inputs.names import shown, suggestion
-from ..spec import Recipe
+from ..spec import DistanceSpec
 from .booleans import boolean, hamming
 from .directions import correlation, cosine, spearman
 from .fitted import mahalanobis, seuclidean
@@ -22,7 +22,7 @@ from .ratios import braycurtis, canberra, jensenshannon
 
 class Metric(NamedTuple):
     name: str
-    prepare: Callable[..., Recipe]
+    prepare: Callable[..., DistanceSpec]
     aliases: tuple[str, ...] = ()
     is_norm: bool = False  # or a rising function of a norm, so that a k-d tree bounds it
     is_squared: bool = False
@@ -41,16 +41,19 @@ class Metric(NamedTuple):
         p = arguments.get("p", 2)
         is_plain = arguments.get("w") is None and isinstance(p, numbers.Real)
         return (
-            self.is_norm and is_plain and p in (1, 2, math.inf) and not self.takes_gaps(arguments)
+            self.is_norm
+            and is_plain
+            and p in (1, 2, math.inf)
+            and not self.takes_missing(arguments)
         )
 
     def is_costly(self, arguments: Mapping[str, Any]) -> bool:
-        """Whether a term takes many instructions, so that a job needs all threads."""
+        """Whether a term takes many instructions, so that a request needs all threads."""
         p = arguments.get("p", 2)
         is_power = not (isinstance(p, numbers.Real) and p in (1, 2, 3, math.inf))
         return is_power or self.name in ("canberra", "jensenshannon")
 
-    def takes_gaps(self, arguments: Mapping[str, Any]) -> bool:
+    def takes_missing(self, arguments: Mapping[str, Any]) -> bool:
         return self.name in ("gower", "nan_euclidean") or arguments.get("missing") == "pairwise"
 
 

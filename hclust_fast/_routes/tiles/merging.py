@@ -1,4 +1,4 @@
-"""Merges on lists of neighbours, and renews the lists when they no longer prove anything."""
+"""MergeLog on lists of neighbours, and renews the lists when they no longer prove anything."""
 
 import sys
 from collections.abc import Callable
@@ -7,22 +7,22 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..._core.algorithms import nn_chain, priority_queue
-from ..._core.algorithms.merge_log import Merges
+from ..._core.algorithms.merge_log import MergeLog
 from ..._core.algorithms.mutual_rounds import Rounds
 from ..._core.distances.pairwise import Distances
 from ..._core.stores.partition import Partition
-from ..._core.stores.tiles.bounds import Sieve
+from ..._core.stores.tiles.bounds import FilterBounds
 from ..._core.stores.tiles.centre_list_store import CentreListStore
 from ..._core.stores.tiles.list_store import ListStore
 from ..._core.stores.tiles.member_list_store import MemberListStore
-from ..._core.stores.tiles.neighbour_lists import Lists
+from ..._core.stores.tiles.neighbour_lists import NeighbourLists
 from ..._distances.pooling import MemoPooling
-from ..._distances.spec import Recipe
+from ..._distances.spec import DistanceSpec
 from ..._inputs.arrays import Array
 from ..._inputs.methods import Method
 from ..._plan import costs
 from ..._plan.strategy import Tiling
-from ..._runtime.thread_pool import Team
+from ..._runtime.thread_pool import ThreadPool
 from .passes import Passes
 
 _QUERIES_PER_SCAN = 32
@@ -33,20 +33,20 @@ class ListMerging:
     method: Method
     tiling: Tiling
     shuffled: Array
-    merges: Merges
-    team: Team
+    merges: MergeLog
+    threads: ThreadPool
 
-    def on_centres(self, sieve: Sieve, passes: Passes) -> None:
-        store = CentreListStore(sieve, passes.lists, costs.MOST_FRESH, self.team.workers)
+    def on_centres(self, bounds: FilterBounds, passes: Passes) -> None:
+        store = CentreListStore(bounds, passes.lists, costs.MOST_FRESH, self.threads.workers)
 
         def rescan(cluster: int) -> None:
             wanted = costs.BATCH * (store.partition.alive // (costs.BATCH * 128) + 1)
             wanted = min(wanted if self.tiling.keeps_rows else 4 * wanted, passes.largest_block)
             queries, is_mutual = _batch(store, cluster, wanted)
-            sieve.update_sketches(self.team)
+            bounds.update_sketches(self.threads)
             while len(queries):
                 passes.across(queries, self._alive(store.partition, 1.03), is_mutual)
-                queries, is_mutual = store.still_stuck(queries, self.team), False
+                queries, is_mutual = store.still_stuck(queries, self.threads), False
                 # Only exact distances can tell so many close neighbours apart.
                 passes.is_careful |= len(queries) > 0
 
@@ -56,11 +56,11 @@ class ListMerging:
         )
         while self.method.is_reducible:
             before = store.partition.alive
-            Rounds(store, self.merges, costs.QUERIES_ON_LISTS).run(self.team)
+            Rounds(store, self.merges, costs.QUERIES_ON_LISTS).run(self.threads)
             if not 1 < store.partition.alive < repeat_below * before:
                 break
-            sieve.update_sketches(self.team)
-            self.team.stage(1 - 0.4 * (store.partition.alive / store.size) ** 2)
+            bounds.update_sketches(self.threads)
+            self.threads.stage(1 - 0.4 * (store.partition.alive / store.n) ** 2)
             passes.all_pairs(self._alive(store.partition, 1))
         self._merge_in_order(store, rescan)
 
@@ -70,24 +70,26 @@ class ListMerging:
             self.shuffled = self.shuffled[partition.is_alive[self.shuffled]]
         return self.shuffled
 
-    def on_members(self, recipe: Recipe, partition: Partition, lists: Lists, stop_at: int) -> None:
+    def on_members(
+        self, spec: DistanceSpec, partition: Partition, lists: NeighbourLists, stop_at: int
+    ) -> None:
         most = self.tiling.memos // 2
         store = MemberListStore(
-            Distances(recipe), partition, lists, self.tiling.memos, costs.MOST_PAIRS,
-            costs.MOST_FRESH, self.team.workers,
+            Distances(spec), partition, lists, self.tiling.memos, costs.MOST_PAIRS,
+            costs.MOST_FRESH, self.threads.workers,
         )  # fmt: skip
-        pooling = MemoPooling(recipe, self.method, store.memo_rows, self.team)
+        pooling = MemoPooling(spec, self.method, store.memo_rows, self.threads)
 
         def rescan(cluster: int) -> None:
             queries, is_mutual = _batch(store, cluster, min(costs.BATCH, most))
             for start in range(0, len(queries), most):
                 some = queries[start : start + most]
                 pooling.add(*store.open_memos(some))
-                store.list_from_memos(some, self._alive(partition, 1), is_mutual, self.team)
-            store.still_stuck(queries, self.team)
+                store.list_from_memos(some, self._alive(partition, 1), is_mutual, self.threads)
+            store.still_stuck(queries, self.threads)
 
         if self.method.is_reducible:
-            Rounds(store, self.merges, costs.QUERIES_ON_LISTS).run(self.team)
+            Rounds(store, self.merges, costs.QUERIES_ON_LISTS).run(self.threads)
         store.stop_at = stop_at
         self._merge_in_order(store, rescan)
 
@@ -98,8 +100,8 @@ class ListMerging:
         store.rescan = rescan
         try:
             if self.method.is_reducible:
-                store.credit = costs.QUERIES_ON_TILES * store.size
-            priority_queue.run(store, self.merges, self.team)
+                store.credit = costs.QUERIES_ON_TILES * store.n
+            priority_queue.run(store, self.merges, self.threads)
             store.credit = sys.maxsize
             nn_chain.run(store, self.merges)
         finally:

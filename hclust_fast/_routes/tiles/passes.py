@@ -14,10 +14,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..._core.stores.tiles.neighbour_lists import Lists
+from ..._core.stores.tiles.neighbour_lists import NeighbourLists
 from ..._inputs.arrays import Array, Floats
-from ..._runtime.portable import Work
-from ..._runtime.thread_pool import Team
+from ..._runtime.portable import PortableFunction
+from ..._runtime.thread_pool import ThreadPool
 
 _WAVE_GROWTH = 2  # a wave adds up to one part in this many to the pairs that have been seen
 _FEWEST_BLOCKS = 16
@@ -65,12 +65,12 @@ def tiles_held(count: int, largest_block: int) -> int:
 
 @dataclass(slots=True)
 class Passes:
-    scan: Work[Tile, Array]
-    lists: Lists
+    scan: PortableFunction[Tile, Array]
+    lists: NeighbourLists
     largest_block: int
     longest_strip: int  # of rows against a few columns
     pair_work: int
-    team: Team
+    threads: ThreadPool
     is_careful: bool = False
 
     def all_pairs(self, shuffled: Array) -> None:
@@ -91,8 +91,8 @@ class Passes:
                 for step in range(start, stop)
                 if 2 * step < count or i < last
             )
-            self._run(pairs, count * (stop - start), size * size, keep, self.team.workers)
-            self.team.report(seen)
+            self._run(pairs, count * (stop - start), size * size, keep, self.threads.workers)
+            self.threads.report(seen)
             if start == 0:  # once there are radii, the order within a block only matters to caches
                 blocks = [np.sort(block) for block in blocks]
             start = stop
@@ -137,10 +137,10 @@ class Passes:
         self, pairs: Iterable[tuple[Side, Side]], count: int, area: int, keep: int, adders: int
     ) -> None:
         """One wave, of about `count` tiles of `area` pairs."""
-        tiles, size = (Tile(*pair, keep, self.is_careful) for pair in pairs), self.lists.size
+        tiles, size = (Tile(*pair, keep, self.is_careful) for pair in pairs), self.lists.n
         most = tiles_held(size, self.largest_block)
-        for found in self.team.stream(self.scan, tiles, count, area * self.pair_work, most):
-            self.team.split(partial(self.lists.absorb, found), size, -(-size // adders))
+        for found in self.threads.stream(self.scan, tiles, count, area * self.pair_work, most):
+            self.threads.split(partial(self.lists.absorb, found), size, -(-size // adders))
             del found
 
 

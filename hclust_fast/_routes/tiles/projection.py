@@ -45,7 +45,7 @@ def find_basis(rows: Array, features: int, shuffled: Array, neighbours: int) -> 
 
     trial = rows[shuffled[-_QUERIES - _OTHERS :], :features]
     lengths, coordinates = squared_lengths(trial), products(trial, basis)
-    # Lists start out wider than they end.
+    # NeighbourLists start out wider than they end.
     rank = min(3 * neighbours * len(trial) // len(rows), len(trial) // 2)
     radii = np.partition(_squared_distances(trial, lengths), rank, axis=1)[:, rank, None]
     work = []

@@ -5,14 +5,14 @@ from dataclasses import dataclass
 
 from ..._core.stores.anchored_centres import AnchoredCentres
 from ..._core.stores.partition import Partition
-from ..._core.stores.tiles.bounds import Sieve
-from ..._core.stores.tiles.exact_scan import Listing
-from ..._core.stores.tiles.filtered_scan import sift_tile
+from ..._core.stores.tiles.bounds import FilterBounds
+from ..._core.stores.tiles.exact_scan import ExactTileScan
+from ..._core.stores.tiles.filtered_scan import scan_tile
 from ..._distances.fill import UndefinedDistance
 from ..._distances.metrics.magnitudes import middle
-from ..._distances.spec import Recipe
+from ..._distances.spec import DistanceSpec
 from ..._inputs.arrays import Array, Floats
-from ..._runtime.thread_pool import ALONE, Team
+from ..._runtime.thread_pool import ALONE, ThreadPool
 from .passes import Tile
 
 _LONGEST_ROW = 40  # the power of two that the filter's rows are scaled to
@@ -27,29 +27,32 @@ class FilteredScan:
         formula: int,
         stored_from: int,
         keeps_rows: bool,
-        recipe: Recipe,
-        team: Team = ALONE,
+        spec: DistanceSpec,
+        threads: ThreadPool = ALONE,
         basis: Array | None = None,
     ) -> None:
-        points, centre, lengths = recipe.points, recipe.centre, recipe.owns
+        points, centre, lengths = spec.points, spec.centre, spec.point_terms
         if centre is None or lengths is None:
             lengths = points.squared_lengths(centre := middle(points))
         exponent = min(_LONGEST_ROW - math.frexp(math.sqrt(lengths.max()))[1], 480)
         centres = AnchoredCentres(points, Partition(sizes, formula), stored_from)
-        self.sieve, self.team = Sieve(centres, centre, 2.0**exponent, keeps_rows, team), team
+        self.bounds, self.threads = (
+            FilterBounds(centres, centre, 2.0**exponent, keeps_rows, threads),
+            threads,
+        )
         self.sketch(basis)
 
     def sketch(self, basis: Array | None) -> None:
         if basis is not None:
-            self.sieve.use_sketch(basis)
-            self.sieve.update_sketches(self.team)
+            self.bounds.use_sketch(basis)
+            self.bounds.update_sketches(self.threads)
 
     def repeat_merges(self, pairs: Array) -> None:
-        self.sieve.repeat_merges(pairs)
-        self.sieve.update_sketches(self.team)
+        self.bounds.repeat_merges(pairs)
+        self.bounds.update_sketches(self.threads)
 
     def __call__(self, tile: Tile) -> Array:
-        return sift_tile(self.sieve, self.team, tile)
+        return scan_tile(self.bounds, self.threads, tile)
 
 
 @dataclass(slots=True)
@@ -57,10 +60,10 @@ class ExactScan:
     """From the distances of points, under any metric."""
 
     ward_sizes: Floats | None
-    recipe: Recipe
+    spec: DistanceSpec
 
     def __call__(self, tile: Tile) -> Array:
-        found, fault = Listing(self.recipe, tile, self.ward_sizes).scan()
+        found, fault = ExactTileScan(self.spec, tile, self.ward_sizes).scan()
         if fault:
             raise UndefinedDistance(*fault)
         return found

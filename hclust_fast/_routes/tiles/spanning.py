@@ -4,32 +4,32 @@ from functools import partial
 
 import numpy as np
 
-from ..._core.algorithms.merge_log import Merges
+from ..._core.algorithms.merge_log import MergeLog
 from ..._core.spanning import boruvka
-from ..._core.stores.tiles.bounds import Sieve
-from ..._core.stores.tiles.neighbour_lists import Lists
+from ..._core.stores.tiles.bounds import FilterBounds
+from ..._core.stores.tiles.neighbour_lists import NeighbourLists
 from ..._inputs.arrays import Array
 from .passes import Passes
 
 _FEWEST_JOINED = 0.8  # lists that join fewer points had bounds that did not tell them apart
 
 
-def span(sieve: Sieve | None, passes: Passes, shuffled: Array, merges: Merges) -> None:
+def span(bounds: FilterBounds | None, passes: Passes, shuffled: Array, merges: MergeLog) -> None:
     count, before = len(shuffled), merges.count
-    if sieve:
-        passes.team.split(partial(sieve.centres.make_exact, passes.lists), count, 256)
+    if bounds:
+        passes.threads.split(partial(bounds.centres.make_exact, passes.lists), count, 256)
     groups = boruvka.contract(passes.lists.as_close_pairs(), np.ones(count), merges)
     passes.is_careful = True
-    if sieve and merges.count - before < _FEWEST_JOINED * count:
+    if bounds and merges.count - before < _FEWEST_JOINED * count:
         merges.count = before
         passes.all_pairs(shuffled)
         groups = boruvka.contract(passes.lists.as_close_pairs(), np.ones(count), merges)
-    passes.lists = Lists(count, 1)
+    passes.lists = NeighbourLists(count, 1)
     _join_components(passes, *np.unique(groups.leaders(), return_inverse=True), shuffled, merges)
 
 
 def _join_components(
-    passes: Passes, leaders: Array, labels: Array, outside: Array, merges: Merges
+    passes: Passes, leaders: Array, labels: Array, outside: Array, merges: MergeLog
 ) -> None:
     """Each component meets those outside the tree as it joins, so no pair is visited twice."""
     best, source = np.full(len(leaders), np.inf), np.zeros(len(leaders), np.intp)
@@ -47,4 +47,4 @@ def _join_components(
         newest = int(best.argmin())
         merges.add(leaders[source[newest]], leaders[newest], best[newest])
         best[newest] = np.inf
-        passes.team.report(1 - (len(outside) / len(labels)) ** 2)
+        passes.threads.report(1 - (len(outside) / len(labels)) ** 2)

@@ -1,14 +1,14 @@
 from cpython.exc cimport PyErr_CheckSignals
 
 from ..base.types cimport intp
-from ..base.arena cimport Workspace
+from ..base.arena cimport Arena
 
 cdef struct Merge:
     intp a, b  # one observation from each side
     double height
 
 
-cdef class Merges(Workspace):
+cdef class MergeLog(Arena):
     cdef public intp count
     cdef readonly intp observations
     cdef public object progress  # None, or called with the share of the merges that is made
@@ -16,13 +16,13 @@ cdef class Merges(Workspace):
     cdef intp* names
 
 
-cdef inline void record(Merges merges, intp a, intp b, double height) noexcept nogil:
+cdef inline void record(MergeLog merges, intp a, intp b, double height) noexcept nogil:
     cdef Merge* merge = merges.merges + merges.count
     merge.a, merge.b, merge.height = merges.names[a], merges.names[b], height
     merges.count += 1
 
 
-cdef inline int pulse(Merges merges, intp* work, intp more) except -1 nogil:
+cdef inline int poll(MergeLog merges, intp* work, intp more) except -1 nogil:
     """Count steps of a few nanoseconds each. Now and then, let Ctrl-C land and report progress."""
     work[0] += more
     if work[0] > 1 << 23:

@@ -2,7 +2,7 @@ from collections.abc import Callable
 
 from ..._inputs.arrays import Array, Floats
 
-class Merges:
+class MergeLog:
     count: int
     progress: Callable[[float], None] | None
     def __init__(self, observations: int) -> None: ...

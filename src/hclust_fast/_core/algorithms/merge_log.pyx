@@ -5,7 +5,7 @@ from libc.stdint cimport INT64_MAX, int64_t
 from libc.string cimport memcpy, memset
 
 from ..base.types cimport Neighbour, intp, is_nearer, neighbour, prefetch, to_bits
-from ..base.arena cimport Workspace
+from ..base.arena cimport Arena
 
 cnp.import_array()
 
@@ -15,22 +15,22 @@ cdef enum:
     FEW = 16
     AHEAD = 16
 
-cdef struct Tree:  # of a union-find forest over the observations
+cdef struct Root:  # of a union-find forest over the observations
     intp link  # for a root, its cluster's number in the linkage matrix; else its parent
     intp size  # 0 unless it is a root
 
 
-cdef inline intp _root(Tree* trees, intp node) noexcept nogil:
+cdef inline intp _root(Root* forest, intp node) noexcept nogil:
     cdef intp root = node, parent
-    while trees[root].size == 0:
-        root = trees[root].link
+    while forest[root].size == 0:
+        root = forest[root].link
     while node != root:
-        parent, trees[node].link = trees[node].link, root
+        parent, forest[node].link = forest[node].link, root
         node = parent
     return root
 
 
-cdef void _sort_roughly(Neighbour* items, Neighbour* spare, intp count) noexcept nogil:
+cdef void _sort_roughly(Neighbour* items, Neighbour* buffer, intp count) noexcept nogil:
     """Deal the items into buckets by their bits until each is among FEW of its place. Stable.
 
     Each level takes four bits or more off the keys' range, which bounds the recursion.
@@ -46,26 +46,26 @@ cdef void _sort_roughly(Neighbour* items, Neighbour* spare, intp count) noexcept
         shift += 1
     buckets = ((high - low) >> shift) + 1
     memset(ends, 0, (buckets + 1) * sizeof(intp))
-    memcpy(spare, items, count * sizeof(Neighbour))
+    memcpy(buffer, items, count * sizeof(Neighbour))
     for i in range(count):
-        ends[((to_bits(spare[i].distance) - low) >> shift) + 1] += 1
+        ends[((to_bits(buffer[i].distance) - low) >> shift) + 1] += 1
     for bucket in range(buckets):
         ends[bucket + 1] += ends[bucket]
     for i in range(count):
-        bucket = (to_bits(spare[i].distance) - low) >> shift
-        items[ends[bucket]] = spare[i]
+        bucket = (to_bits(buffer[i].distance) - low) >> shift
+        items[ends[bucket]] = buffer[i]
         ends[bucket] += 1
     for bucket in range(buckets):
         if ends[bucket] - start > FEW:
-            _sort_roughly(items + start, spare, ends[bucket] - start)
+            _sort_roughly(items + start, buffer, ends[bucket] - start)
         start = ends[bucket]
 
 
-cdef void _stable_sort(Neighbour* items, Neighbour* spare, intp count) noexcept nogil:
+cdef void _stable_sort(Neighbour* items, Neighbour* buffer, intp count) noexcept nogil:
     cdef Neighbour item
     cdef intp i, place
     if count > FEW:
-        _sort_roughly(items, spare, count)
+        _sort_roughly(items, buffer, count)
     for i in range(1, count):
         item, place = items[i], i
         while place and is_nearer(item, items[place - 1]):
@@ -74,7 +74,7 @@ cdef void _stable_sort(Neighbour* items, Neighbour* spare, intp count) noexcept 
         items[place] = item
 
 
-cdef class Merges(Workspace):
+cdef class MergeLog(Arena):
     """The merges in the order in which a route made them."""
 
     def __init__(self, intp observations):
@@ -96,9 +96,9 @@ cdef class Merges(Workspace):
         """Raise each merge to its children's heights.
 
         Rounding can leave a merge an ulp below its child. Between clusters of very unequal weight,
-        sorting would then join a pair that is not close at all. Not for spanning trees.
+        sorting would then join a pair that is not close at all. Not for spanning forest.
         """
-        cdef Workspace memory = Workspace()
+        cdef Arena memory = Arena()
         cdef double* top = memory.doubles(self.observations, 0)
         cdef Merge* merge
         cdef intp step
@@ -111,7 +111,7 @@ cdef class Merges(Workspace):
                 merge.height = top[merge.b] = max(merge.height, top[merge.a], top[merge.b])
 
     def to_linkage_matrix(self, bint by_height):
-        """SciPy's linkage matrix. Merges of equal height keep their order."""
+        """SciPy's linkage matrix. MergeLog of equal height keep their order."""
         cdef intp n = self.observations, step, a, b
         if self.count != n - 1:
             raise RuntimeError(f"{self.count} merges were made for {n} observations")
@@ -119,11 +119,11 @@ cdef class Merges(Workspace):
         result = cnp.PyArray_EMPTY(2, shape, cnp.NPY_FLOAT64, 0)
         cdef double* row = <double*> cnp.PyArray_DATA(result)
         cdef Neighbour* order = <Neighbour*> self.reserve(2 * n * sizeof(Neighbour))
-        cdef Tree* trees = <Tree*> self.reserve(n * sizeof(Tree))
+        cdef Root* forest = <Root*> self.reserve(n * sizeof(Root))
         cdef Merge* merge
         with nogil:
             for step in range(n):
-                trees[step] = Tree(step, 1)
+                forest[step] = Root(step, 1)
             for step in range(n - 1):
                 order[step] = neighbour(self.merges[step].height, step)
             if by_height:
@@ -132,16 +132,16 @@ cdef class Merges(Workspace):
                 if step + 3 * AHEAD < n - 1:  # three dependent cache misses, each started early
                     prefetch(self.merges + order[step + 3 * AHEAD].index)
                     merge = self.merges + order[step + 2 * AHEAD].index
-                    prefetch(trees + merge.a)
-                    prefetch(trees + merge.b)
+                    prefetch(forest + merge.a)
+                    prefetch(forest + merge.b)
                     merge = self.merges + order[step + AHEAD].index
-                    prefetch(trees + (trees[merge.a].link if trees[merge.a].size == 0 else 0))
-                    prefetch(trees + (trees[merge.b].link if trees[merge.b].size == 0 else 0))
+                    prefetch(forest + (forest[merge.a].link if forest[merge.a].size == 0 else 0))
+                    prefetch(forest + (forest[merge.b].link if forest[merge.b].size == 0 else 0))
                 merge = self.merges + order[step].index
-                a, b = _root(trees, merge.a), _root(trees, merge.b)
-                row[0] = min(trees[a].link, trees[b].link)
-                row[1] = max(trees[a].link, trees[b].link)
-                trees[a], trees[b] = Tree(b, 0), Tree(n + step, trees[a].size + trees[b].size)
-                row[2], row[3] = merge.height, trees[b].size
+                a, b = _root(forest, merge.a), _root(forest, merge.b)
+                row[0] = min(forest[a].link, forest[b].link)
+                row[1] = max(forest[a].link, forest[b].link)
+                forest[a], forest[b] = Root(b, 0), Root(n + step, forest[a].size + forest[b].size)
+                row[2], row[3] = merge.height, forest[b].size
                 row += 4
         return result

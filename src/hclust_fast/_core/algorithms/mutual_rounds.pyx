@@ -1,9 +1,9 @@
 """Rounds: merge every pair of mutual nearest neighbours at once. For reducible linkages."""
 
 from ..base.types cimport NOBODY, Neighbour, intp
-from .merge_log cimport Merges, pulse, record
+from .merge_log cimport MergeLog, poll, record
 from .store cimport Store
-from ..base.arena cimport Workspace
+from ..base.arena cimport Arena
 
 cdef enum:
     SETTLED
@@ -14,11 +14,11 @@ cdef enum:
     FREE_QUERIES = 3  # for each cluster
 
 
-cdef class Rounds(Workspace):
+cdef class Rounds(Arena):
     """A cluster is asked again only when it or its neighbour merges, so small rounds are cheap."""
 
     cdef Store store
-    cdef Merges merges
+    cdef MergeLog merges
     cdef Neighbour* nearest
     cdef intp* state
     cdef intp* asking       # the clusters of this round
@@ -29,10 +29,10 @@ cdef class Rounds(Workspace):
     cdef intp* previous_follower
     cdef intp credit, queries_per_merge
 
-    def __init__(self, Store store, Merges merges, intp queries_per_merge):
+    def __init__(self, Store store, MergeLog merges, intp queries_per_merge):
         """Well-behaved data needs three to six queries a merge. Hubs need n."""
         self.queries_per_merge = queries_per_merge
-        cdef intp n = store.size
+        cdef intp n = store.n
         self.store, self.merges = store, merges
         self.nearest = <Neighbour*> self.reserve(n * sizeof(Neighbour))
         self.state = self.indices(n, STALE)
@@ -43,14 +43,14 @@ cdef class Rounds(Workspace):
         self.previous_follower = self.indices(n, NOBODY)
         self.credit = FREE_QUERIES * n
 
-    def run(self, team):
+    def run(self, threads):
         """Merge until the store knows of no mutual pair, or the queries stop paying."""
-        cdef intp count = self.store.size, work = 0
+        cdef intp count = self.store.n, work = 0
         with nogil:
             while 0 < count <= self.credit and not self.store.is_spent():
                 self.credit -= count
-                self.store.ask(self.asking, count, self.nearest, team)
-                pulse(self.merges, &work, count * self.store.query_cost)
+                self.store.ask(self.asking, count, self.nearest, threads)
+                poll(self.merges, &work, count * self.store.query_cost)
                 count = self.merge_mutual_pairs(count)
 
     cdef intp merge_mutual_pairs(self, intp count) noexcept nogil:

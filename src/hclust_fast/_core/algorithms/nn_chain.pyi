@@ -1,4 +1,4 @@
-from .merge_log import Merges
+from .merge_log import MergeLog
 from .store import Store
 
-def run(store: Store, merges: Merges, stays_near: bool = ...) -> None: ...
+def run(store: Store, merges: MergeLog, stays_near: bool = ...) -> None: ...

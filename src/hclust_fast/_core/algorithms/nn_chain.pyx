@@ -1,9 +1,9 @@
 """The nearest-neighbour chain: O(n) queries for any reducible linkage."""
 
 from ..base.types cimport UNKNOWN, Neighbour, intp, is_nearer, neighbour, nobody
-from .merge_log cimport Merges, pulse, record
+from .merge_log cimport MergeLog, poll, record
 from .store cimport Store
-from ..base.arena cimport Workspace
+from ..base.arena cimport Arena
 
 cdef enum:
     FREE
@@ -11,25 +11,25 @@ cdef enum:
     MERGED
 
 
-def run(Store store, Merges merges, bint stays_near=False):
+def run(Store store, MergeLog merges, bint stays_near=False):
     """Follow nearest neighbours until two are each other's, merge those, and carry on.
 
     An empty chain starts again at the first cluster, as SciPy's does. With `stays_near` it starts
     at the newest, so that few merged clusters are alive at a time.
     """
-    cdef Workspace memory = Workspace()
+    cdef Arena memory = Arena()
     # Each link holds a cluster and its distance from the link before.
-    cdef Neighbour* chain = <Neighbour*> memory.reserve(store.size * sizeof(Neighbour))
-    cdef intp* state = memory.indices(store.size, FREE)
-    cdef intp length = 0, first_alive = 0, left = store.size, work = 0, a, b, start = 0
+    cdef Neighbour* chain = <Neighbour*> memory.reserve(store.n * sizeof(Neighbour))
+    cdef intp* state = memory.indices(store.n, FREE)
+    cdef intp length = 0, first_alive = 0, left = store.n, work = 0, a, b, start = 0
     cdef Neighbour tip, following
     with nogil:
         while left > 1 and not store.is_spent():
-            pulse(merges, &work, store.query_cost)
+            poll(merges, &work, store.query_cost)
             if length == 0:
                 while state[first_alive] == MERGED or store.is_merged(first_alive):
                     first_alive += 1
-                if not stays_near or left == store.size:
+                if not stays_near or left == store.n:
                     start = first_alive
                 chain[0] = neighbour(nobody().distance, start)
                 state[start], length = CHAINED, 1

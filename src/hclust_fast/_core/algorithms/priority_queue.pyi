@@ -1,5 +1,5 @@
-from ..._runtime.thread_pool import Team
-from .merge_log import Merges
+from ..._runtime.thread_pool import ThreadPool
+from .merge_log import MergeLog
 from .store import Store
 
-def run(store: Store, merges: Merges, team: Team | None = None) -> None: ...
+def run(store: Store, merges: MergeLog, threads: ThreadPool | None = None) -> None: ...

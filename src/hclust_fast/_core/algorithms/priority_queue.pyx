@@ -3,10 +3,10 @@
 from libc.math cimport sqrt
 
 from ..base.types cimport NOBODY, UNKNOWN, Neighbour, intp, neighbour, nobody, prefetch
-from .merge_log cimport Merges, pulse, record
+from .merge_log cimport MergeLog, poll, record
 from .store cimport Store
 from ..base.tournament cimport leaf_count, play_all, prefetch_path, replace, runner_up
-from ..base.arena cimport Workspace
+from ..base.arena cimport Arena
 
 cdef enum:
     FAR = 1 << 15  # beyond this many clusters, each step starts with cache misses
@@ -17,32 +17,32 @@ cdef struct Entry:
     intp changed  # the step of the cluster's last merge
 
 
-def run(Store store, Merges merges, team=None):
+def run(Store store, MergeLog merges, threads=None):
     """Merge until one cluster is left or the store cannot tell which pair is the closest.
 
-    A cluster's key is its distance to the nearest cluster whose pair it owns. A merge takes such
+    A cluster's key is its distance to the nearest cluster whose pair it point_terms. A merge takes such
     pairs away and never adds one, so keys stay lower bounds and are refreshed only at the top.
-    With a team, the first keys are found in parallel.
+    With a threads, the first keys are found in parallel.
     """
-    cdef intp n = store.size, leaves = leaf_count(n), step = 0, work = 0, top, other, a, b
-    cdef Workspace memory = Workspace()
+    cdef intp n = store.n, leaves = leaf_count(n), step = 0, work = 0, top, other, a, b
+    cdef Arena memory = Arena()
     cdef Neighbour* queue = <Neighbour*> memory.reserve(2 * leaves * sizeof(Neighbour))
     cdef Entry* entries = <Entry*> memory.reserve(n * sizeof(Entry))
     cdef Neighbour nearest
     cdef double height
     with nogil:
-        if team is not None:
-            store.ask(NULL, n, queue + leaves, team)
+        if threads is not None:
+            store.ask(NULL, n, queue + leaves, threads)
         for a in range(n):
-            if team is None:
-                pulse(merges, &work, store.query_cost)
+            if threads is None:
+                poll(merges, &work, store.query_cost)
                 queue[leaves + a] = store.nearest_owned(a)
             entries[a], queue[leaves + a].index = Entry(queue[leaves + a].index, 0, 0), a
         for a in range(n, leaves):
             queue[leaves + a] = nobody()
         play_all(queue, leaves)
         while step < n - 1:
-            pulse(merges, &work, store.query_cost)
+            poll(merges, &work, store.query_cost)
             top, height = queue[1].index, queue[1].distance
             if n > FAR:
                 store.prefetch_cluster(top)

@@ -1,12 +1,12 @@
 from ..base.types cimport Neighbour, intp
-from ..base.arena cimport Workspace
+from ..base.arena cimport Arena
 
 cdef extern from "Python.h":
     const intp DEAD "PY_SSIZE_T_MAX"  # as a time of birth, later than any merge
 
 
-cdef class Store(Workspace):
-    cdef readonly intp size  # clusters at the start, numbered from 0
+cdef class Store(Arena):
+    cdef readonly intp n  # clusters at the start, numbered from 0
     cdef intp query_cost     # rough steps per query, to pace interrupts and threads
     cdef bint squared        # the distances that it gives and takes are squared heights
     cdef const intp* asking
@@ -20,5 +20,5 @@ cdef class Store(Workspace):
     cdef bint look_further(self, intp cluster) except -1 nogil
     cdef void prefetch_cluster(self, intp cluster) noexcept nogil
     cdef void merge(self, intp a, intp b, double height) noexcept nogil
-    cdef int ask(self, const intp* clusters, intp count, Neighbour* out, team) except -1 nogil
+    cdef int ask(self, const intp* clusters, intp count, Neighbour* out, threads) except -1 nogil
     cdef void ask_range(self, intp start, intp stop, intp worker) noexcept nogil

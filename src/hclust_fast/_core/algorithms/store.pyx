@@ -1,17 +1,17 @@
 """What a merge loop may ask of a store of clusters."""
 
 from ..base.types cimport Neighbour, intp, nobody
-from ..base.arena cimport Workspace
+from ..base.arena cimport Arena
 
 cdef enum:
     TASK_COST = 1 << 16
 
 
-cdef class Store(Workspace):
+cdef class Store(Arena):
     cdef Neighbour nearest(self, intp cluster, intp worker) noexcept nogil:
         """The nearest other cluster, or UNKNOWN with a lower bound on its distance.
 
-        A store that is given a team answers several workers at once.
+        A store that is given a threads answers several workers at once.
         """
         return nobody()
 
@@ -44,7 +44,7 @@ cdef class Store(Workspace):
     cdef void merge(self, intp a, intp b, double height) noexcept nogil:
         """Merge `a` into `b`, where a < b."""
 
-    cdef int ask(self, const intp* clusters, intp count, Neighbour* out, team) except -1 nogil:
+    cdef int ask(self, const intp* clusters, intp count, Neighbour* out, threads) except -1 nogil:
         """Set `out[c]` to the nearest of each listed c, or of the first `count` for NULL."""
         cdef intp task = TASK_COST // self.query_cost + 1
         self.asking, self.answers = clusters, out
@@ -52,7 +52,7 @@ cdef class Store(Workspace):
             self.ask_range(0, count, 0)
         else:
             with gil:
-                team.split(self.ask_some, count, min(max(task, count // 32), 8 * task))
+                threads.split(self.ask_some, count, min(max(task, count // 32), 8 * task))
         return 0
 
     def ask_some(self, intp start, intp stop, intp worker):

@@ -1,7 +1,7 @@
 from .types cimport intp
 
 
-cdef class Workspace:
+cdef class Arena:
     cdef list buffers
     cdef char* slab
     cdef intp slab_left

@@ -16,7 +16,7 @@ cdef enum:
     LARGE = 1 << 20
 
 
-cdef class Workspace:
+cdef class Arena:
     def __cinit__(self):
         self.buffers = []
 

@@ -1,5 +1,5 @@
 from .types cimport intp
-from .arena cimport Workspace
+from .arena cimport Arena
 
 cdef extern from "<stdatomic.h>" nogil:
     ctypedef long long atomic_llong
@@ -7,15 +7,15 @@ cdef extern from "<stdatomic.h>" nogil:
     void atomic_store(atomic_llong* value, long long new)
     bint atomic_compare_exchange_strong(atomic_llong* value, long long* old, long long new)
 
-ctypedef void (*Share)(void* context, intp share, intp shares) noexcept nogil
+ctypedef void (*Step)(void* context, intp part, intp parts) noexcept nogil
 
 
-cdef class Crew(Workspace):
-    cdef readonly intp size
+cdef class SpinPool(Arena):
+    cdef readonly intp n
     cdef atomic_llong* states  # one cache line apart
-    cdef Share job
+    cdef Step step
     cdef void* context
-    cdef intp shares, solo_steps, penalty
+    cdef intp parts, solo_steps, penalty
 
-    cdef void run(self, Share job, void* context, intp shares) noexcept nogil
-    cdef bint attempt(self, intp share) noexcept nogil
+    cdef void run(self, Step step, void* context, intp parts) noexcept nogil
+    cdef bint attempt(self, intp part) noexcept nogil

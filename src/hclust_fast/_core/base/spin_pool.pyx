@@ -1,6 +1,6 @@
-"""Threads that share steps of a few microseconds, too short for waking a sleeping thread.
+"""Threads that part steps of a few microseconds, too short for waking a sleeping thread.
 
-Helpers poll for work. On a busy machine that must not make things worse: the leader does any share
+Helpers poll for work. On a busy machine that must not make things worse: the leader does any part
 that no helper has started, and carries on alone after one has kept it waiting, for twice as long
 each time.
 """
@@ -10,7 +10,7 @@ from cpython.pythread cimport (
 )
 
 from .types cimport intp
-from .arena cimport Workspace
+from .arena cimport Arena
 
 cdef enum:
     IDLE
@@ -37,30 +37,30 @@ cdef void _nap(intp count) noexcept nogil:
     PyThread_acquire_lock_timed(never_free, 100 * count, False)
 
 
-cdef class Crew(Workspace):
+cdef class SpinPool(Arena):
     def __init__(self, intp size):
         cdef intp member
-        self.size = size
+        self.n = size
         self.states = <atomic_llong*> self.reserve(size * APART * sizeof(atomic_llong))
         for member in range(size):
             atomic_store(self.states + member * APART, IDLE)
 
-    cdef void run(self, Share job, void* context, intp shares) noexcept nogil:
-        """Call `job` for each share. Fewer shares may be used than were asked for."""
-        cdef intp share, polls = 0
-        shares = min(shares, self.size)
-        if shares <= 1 or self.solo_steps:
+    cdef void run(self, Step step, void* context, intp parts) noexcept nogil:
+        """Call `step` for each part. Fewer parts may be used than were asked for."""
+        cdef intp part, polls = 0
+        parts = min(parts, self.n)
+        if parts <= 1 or self.solo_steps:
             self.solo_steps -= self.solo_steps > 0
-            job(context, 0, 1)
+            step(context, 0, 1)
             return
-        self.job, self.context, self.shares = job, context, shares
-        for share in range(1, shares):
-            atomic_store(self.states + share * APART, OFFERED)
-        job(context, 0, shares)
-        for share in range(1, shares):
-            self.attempt(share)
-        for share in range(1, shares):
-            while atomic_load(self.states + share * APART) != IDLE:
+        self.step, self.context, self.parts = step, context, parts
+        for part in range(1, parts):
+            atomic_store(self.states + part * APART, OFFERED)
+        step(context, 0, parts)
+        for part in range(1, parts):
+            self.attempt(part)
+        for part in range(1, parts):
+            while atomic_load(self.states + part * APART) != IDLE:
                 polls += 1
                 if polls > PATIENCE:
                     _nap(1)
@@ -69,16 +69,16 @@ cdef class Crew(Workspace):
         else:
             self.penalty -= self.penalty > 0
 
-    cdef bint attempt(self, intp share) noexcept nogil:
+    cdef bint attempt(self, intp part) noexcept nogil:
         cdef long long expected = OFFERED
-        if not atomic_compare_exchange_strong(self.states + share * APART, &expected, TAKEN):
+        if not atomic_compare_exchange_strong(self.states + part * APART, &expected, TAKEN):
             return False
-        self.job(self.context, share, self.shares)
-        atomic_store(self.states + share * APART, IDLE)
+        self.step(self.context, part, self.parts)
+        atomic_store(self.states + part * APART, IDLE)
         return True
 
     def serve(self, intp member):
-        """A helper's whole life: do its share of each step until `dismiss`."""
+        """A helper's whole life: do its part of each step until `dismiss`."""
         cdef atomic_llong* own = self.states + member * APART
         cdef intp polls = 0, streak = 0, naps = 1
         cdef long long state
@@ -91,12 +91,12 @@ cdef class Crew(Workspace):
                     polls, streak = 0, streak + 1
                 polls += 1
                 if polls > PATIENCE // 8:
-                    # Work that keeps drying up at once means that we share the leader's core.
+                    # PortableFunction that keeps drying up at once means that we part the leader's core.
                     naps = 1 if streak > 16 else min(2 * naps, <intp> MOST_NAPS)
                     _nap(naps)
                     polls = streak = 0
 
     def dismiss(self):
         cdef intp member
-        for member in range(self.size):
+        for member in range(self.n):
             atomic_store(self.states + member * APART, DISMISSED)

@@ -60,15 +60,15 @@ cdef class Event:
 
 
 cdef class Batch:
-    """The tasks of one `ThreadPool.run`, and a count of the helpers that are in one."""
+    """The tasks of one `NativeThreadPool.run`, and a count of the threads that are in one."""
 
     cdef object task, error
     cdef list results
     cdef intp next_index, count, busy
-    cdef Event helper_left
+    cdef Event thread_left
 
     def __cinit__(self, task, intp count):
-        self.task, self.results, self.helper_left = task, [None] * count, Event()
+        self.task, self.results, self.thread_left = task, [None] * count, Event()
         self.next_index, self.count = 1, count  # the first task is the caller's
 
     cdef int drain(self, intp worker) except -1:
@@ -90,13 +90,13 @@ cdef class Batch:
                 self.error = error
         finally:
             self.busy -= 1
-            self.helper_left.set()
+            self.thread_left.set()
 
     cdef list lead(self):
         self.results[0] = self.task(0, 0)
         self.drain(0)
         while self.busy and self.error is None:
-            self.helper_left.wait(SIGNAL_POLL)
+            self.thread_left.wait(SIGNAL_POLL)
             PyErr_CheckSignals()
         if self.error is not None:
             raise self.error
@@ -106,8 +106,8 @@ cdef class Batch:
         """Start no more tasks, and wait for those that have started, whatever signals arrive."""
         self.next_index = self.count
         while self.busy:
-            self.helper_left.wait(FOREVER)
-        # A helper that comes late still holds the batch, and must not keep the job's memory.
+            self.thread_left.wait(FOREVER)
+        # A thread that comes late still holds the batch, and must not keep the request's memory.
         self.task = self.results = self.error = None
 
 
@@ -115,7 +115,7 @@ cdef class Batch:
 # thread that a busy machine has yet to start, and such a thread never touches the interpreter.
 cdef struct Ticket:
     atomic_llong is_claimed
-    void* helper  # a reference, which the winner owns
+    void* thread  # a reference, which the winner point_terms
 
 
 cdef bint _claim(Ticket* ticket) noexcept nogil:
@@ -127,19 +127,19 @@ cdef bint _claim(Ticket* ticket) noexcept nogil:
 
 
 cdef void _thread_main(void* ticket) noexcept nogil:
-    cdef void* helper = (<Ticket*> ticket).helper
+    cdef void* thread = (<Ticket*> ticket).thread
     if _claim(<Ticket*> ticket) and Py_IsInitialized():
-        _serve(helper)
+        _serve(thread)
 
 
 cdef void _serve(void* reference) noexcept with gil:
-    cdef Helper helper = <Helper> reference
-    Py_DECREF(helper)
-    helper.serve()
+    cdef PoolThread thread = <PoolThread> reference
+    Py_DECREF(thread)
+    thread.serve()
 
 
-cdef class Helper:
-    """A thread that calls `serve(worker)` on each batch or crew that it is given."""
+cdef class PoolThread:
+    """A thread that calls `serve(worker)` on each batch or spin_pool that it is given."""
 
     cdef intp worker
     cdef list orders
@@ -155,7 +155,7 @@ cdef class Helper:
         if ticket == NULL:
             return False
         atomic_store(&ticket.is_claimed, False)
-        ticket.helper = <void*> self
+        ticket.thread = <void*> self
         if PyThread_start_new_thread(_thread_main, ticket) == PYTHREAD_INVALID_THREAD_ID:
             free(ticket)
             return False
@@ -183,19 +183,19 @@ cdef class Helper:
         self.order_given.set()
 
 
-cdef class ThreadPool:
-    """The calling thread and its helpers, which start when they are first needed.
+cdef class NativeThreadPool:
+    """The calling thread and its threads, which start when they are first needed.
 
     Where the system has no more threads, fewer will do.
     """
 
     cdef public bint is_abandoned  # tells a long task that nobody wants its result
-    cdef intp most_helpers
-    cdef list helpers
-    cdef object crew
+    cdef intp most_threads
+    cdef list threads
+    cdef object spin_pool
 
-    def __init__(self, intp most_helpers):
-        self.most_helpers, self.helpers = most_helpers, []
+    def __init__(self, intp most_threads):
+        self.most_threads, self.threads = most_threads, []
 
     def __del__(self):
         self.dismiss()  # an interrupt may have skipped `__exit__`
@@ -203,7 +203,7 @@ cdef class ThreadPool:
     def run(self, task, intp count):
         """The results of `task(index, worker)` for each index below `count`, which is above 0.
 
-        It returns or raises only when no helper is in a task.
+        It returns or raises only when no thread is in a task.
         """
         cdef Batch batch = Batch(task, count)
         try:
@@ -216,41 +216,41 @@ cdef class ThreadPool:
             batch.finish()
             PyErr_CheckSignals()  # or one that came meanwhile would land in the caller's cleanup
 
-    def lend(self, crew):
-        """Have helpers serve a crew until it is dismissed, at the latest by `__exit__`."""
-        if crew.size > 1:
-            self.crew = crew
-            self.give(crew, crew.size - 1)
+    def lend(self, spin_pool):
+        """Have threads serve a spin_pool until it is dismissed, at the latest by `__exit__`."""
+        if spin_pool.n > 1:
+            self.spin_pool = spin_pool
+            self.give(spin_pool, spin_pool.n - 1)
 
     def __enter__(self):
         return self
 
     def __exit__(self, kind, error, traceback):
-        """End the helpers, and wait for them."""
-        cdef Helper helper
+        """End the threads, and wait for them."""
+        cdef PoolThread thread
         self.dismiss()
-        for helper in self.helpers:
-            while helper.is_running:
-                helper.ended.wait(FOREVER)
+        for thread in self.threads:
+            while thread.is_running:
+                thread.ended.wait(FOREVER)
 
-    cdef int give(self, order, intp helpers) except -1:
-        cdef Helper helper
-        while len(self.helpers) < min(helpers, self.most_helpers):
-            helper = Helper(len(self.helpers) + 1)
-            self.helpers.append(helper)
-            if not helper.start():
-                self.helpers.pop()
-                self.most_helpers = len(self.helpers)
-        for helper in self.helpers[:helpers]:
-            helper.orders.append(order)
-            helper.order_given.set()
+    cdef int give(self, order, intp threads) except -1:
+        cdef PoolThread thread
+        while len(self.threads) < min(threads, self.most_threads):
+            thread = PoolThread(len(self.threads) + 1)
+            self.threads.append(thread)
+            if not thread.start():
+                self.threads.pop()
+                self.most_threads = len(self.threads)
+        for thread in self.threads[:threads]:
+            thread.orders.append(order)
+            thread.order_given.set()
         return 0
 
     cdef int dismiss(self) except -1:
-        cdef Helper helper
+        cdef PoolThread thread
         self.is_abandoned = True
-        if self.crew is not None:
-            self.crew.dismiss()
-        for helper in self.helpers or ():
-            helper.dismiss()
+        if self.spin_pool is not None:
+            self.spin_pool.dismiss()
+        for thread in self.threads or ():
+            thread.dismiss()
         return 0

@@ -59,9 +59,9 @@ cdef inline intp row_stride(intp columns) noexcept nogil:
 
 
 cdef inline void remove_at(void* items, intp item_size, intp count, intp index) noexcept nogil:
-    cdef char* gap = <char*> items + index * item_size
+    cdef char* difference = <char*> items + index * item_size
     if index + 1 < count:
-        memmove(gap, gap + item_size, (count - index - 1) * item_size)
+        memmove(difference, difference + item_size, (count - index - 1) * item_size)
 
 
 cdef inline intp find_root(intp* parent, intp node) noexcept nogil:

@@ -10,7 +10,7 @@ from .pairwise cimport Distances, Tiles
 from ..formulas.linkages cimport Linkage, empty_pool, pool
 from .matrix cimport Matrix
 from ..formulas.metrics cimport TILE_ROWS
-from ..base.arena cimport Workspace
+from ..base.arena cimport Arena
 
 cnp.import_array()
 
@@ -21,8 +21,8 @@ cdef enum:
     SMALL_GROUP = 6
 
 
-cdef class Pooling(Distances):
-    """The recipe's points lie group by group. For single, complete, average and weighted."""
+cdef class GroupDistances(Distances):
+    """The spec's points lie group by group. For single, complete, average and weighted."""
 
     cdef Linkage linkage
     cdef const double* shares
@@ -30,8 +30,8 @@ cdef class Pooling(Distances):
     cdef const intp* group_of
     cdef public intp twins  # unless 0, point i is repeated as point i + twins, at distance 0
 
-    def __init__(self, recipe, Linkage linkage, cnp.ndarray shares, cnp.ndarray starts):
-        super().__init__(recipe)
+    def __init__(self, spec, Linkage linkage, cnp.ndarray shares, cnp.ndarray starts):
+        super().__init__(spec)
         group_of = np.repeat(np.arange(len(starts) - 1), np.diff(starts))
         self.buffers += [shares, starts, group_of]
         self.linkage, self.shares = linkage, <double*> cnp.PyArray_DATA(shares)
@@ -43,7 +43,7 @@ cdef class Pooling(Distances):
         cdef intp i
         with nogil:
             for i in range(start, stop):
-                self.empty(<double*> out.data + out.offsets[i] + i + 1, out.size - i - 1)
+                self.empty(<double*> out.data + out.offsets[i] + i + 1, out.n - i - 1)
 
     cdef void empty(self, double* pools, intp count) noexcept nogil:
         cdef double empty = empty_pool(self.linkage)
@@ -59,7 +59,7 @@ cdef class Pooling(Distances):
         cdef intp height = self.group_of[row_stop - 1] + 1 - first_row
         block = np.full((height, width), empty_pool(self.linkage))
         cdef double* out = <double*> cnp.PyArray_DATA(block)
-        cdef Workspace memory = Workspace()
+        cdef Arena memory = Arena()
         cdef Tiles tiles
         self.make_tiles(
             &tiles, memory, max(start, self.starts[first_row + 1]), stop,

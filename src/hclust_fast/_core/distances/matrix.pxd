@@ -1,23 +1,23 @@
 from libc.stdint cimport int32_t
 
 from ..base.types cimport intp
-from ..base.arena cimport Workspace
+from ..base.arena cimport Arena
 
 cdef struct Place:
     int32_t item
     int32_t column  # where the item's entry goes in a gathered row
 
 
-cdef class Matrix(Workspace):
+cdef class Matrix(Arena):
     cdef readonly object array
-    cdef readonly intp size
+    cdef readonly intp n
     cdef readonly bint is_scratch, is_suspect
     cdef bint is_float32, allows_infinity
     cdef double smallest, largest
     cdef void* data
     cdef intp* offsets  # entry (i, j) with i < j is data[offsets[i] + j]
 
-    cdef const double* row(self, intp i, intp start, intp stop, double* spare) noexcept nogil
+    cdef const double* row(self, intp i, intp start, intp stop, double* buffer) noexcept nogil
     cdef void prefetch_row(self, intp i, intp first, intp last) noexcept nogil
     cdef void gather_column(
         self, intp j, const Place* places, intp count, bint squared, double* out
@@ -47,7 +47,7 @@ cdef inline intp lookahead(intp size) noexcept nogil:
     return 96 if size > 2048 else 32 if size > 256 else size
 
 
-cdef inline Place* every_place(Workspace memory, intp count) except NULL:
+cdef inline Place* every_place(Arena memory, intp count) except NULL:
     cdef Place* places = <Place*> memory.reserve(count * sizeof(Place))
     cdef intp i
     for i in range(count):

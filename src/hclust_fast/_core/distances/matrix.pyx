@@ -8,9 +8,9 @@ from libc.stdint cimport int64_t
 from libc.string cimport memmove
 
 from ..base.types cimport intp, nobody, prefetch, round_up, to_bits
-from ..simd.dispatch cimport pool_row, row_loops
+from ..simd.dispatch cimport pool_row, row_kernels
 from ..formulas.linkages cimport Linkage, pooled_distance
-from ..base.arena cimport Workspace
+from ..base.arena cimport Arena
 
 cnp.import_array()
 
@@ -23,7 +23,7 @@ cdef inline void _gather_column(
     double* out,
 ) noexcept nogil:
     cdef const intp* offsets = matrix.offsets
-    cdef intp t, ahead = lookahead(matrix.size)
+    cdef intp t, ahead = lookahead(matrix.n)
     cdef double value
     for t in range(min(ahead, count)):
         prefetch(column + offsets[places[t].item])
@@ -48,7 +48,7 @@ cdef inline void _scatter(
     floating* data, Matrix matrix, intp i, const Place* places, intp count, bint squared,
     const double* values,
 ) noexcept nogil:
-    cdef intp t, ahead = lookahead(matrix.size)
+    cdef intp t, ahead = lookahead(matrix.n)
     cdef double value
     for t in range(count):
         prefetch(data + position(matrix, i, places[min(t + ahead, count - 1)].item))
@@ -64,7 +64,7 @@ cdef inline void _weigh_for_ward(
     cdef double size
     for i in range(start, stop):
         row, size = data + matrix.offsets[i], sizes[i]
-        for j in range(i + 1, matrix.size):
+        for j in range(i + 1, matrix.n):
             row[j] = <floating> (row[j] * pooled_distance(Linkage.WARD, 1, 0, size, sizes[j]))
 
 
@@ -72,7 +72,7 @@ cdef inline double _asymmetry(
     const floating* data, intp size, intp start, intp stop
 ) noexcept nogil:
     cdef intp i, j, tile, first, last
-    cdef double upper, lower, gap, worst = 0
+    cdef double upper, lower, difference, worst = 0
     for tile in range(start // TILE, (size + TILE - 1) // TILE):
         first, last = tile * TILE, min((tile + 1) * TILE, size)
         for j in range(last, min(last + TILE, size)):
@@ -86,8 +86,8 @@ cdef inline double _asymmetry(
             for j in range(first, last):
                 upper, lower = data[i * size + j], data[j * size + i]
                 if upper != lower:
-                    gap = fabs(upper - lower)
-                    worst = max(gap if gap == gap else INFINITY, worst)
+                    difference = fabs(upper - lower)
+                    worst = max(difference if difference == difference else INFINITY, worst)
     return worst
 
 
@@ -107,7 +107,7 @@ cpdef bint can_wrap(cnp.ndarray array):
     return (kind == cnp.NPY_FLOAT64 or kind == cnp.NPY_FLOAT32) and cnp.PyArray_ISCARRAY_RO(array)
 
 
-cdef class Matrix(Workspace):
+cdef class Matrix(Arena):
     """Wraps an array without a copy. Only a scratch matrix is ever written to."""
 
     def __init__(self, cnp.ndarray array not None, intp size, bint is_scratch):
@@ -120,7 +120,7 @@ cdef class Matrix(Workspace):
         ):
             raise ValueError("the array does not hold a matrix of this size in native layout")
         self.array = array
-        self.size = size
+        self.n = size
         self.is_scratch = is_scratch
         self.data = cnp.PyArray_DATA(array)
         self.largest, self.allows_infinity = DBL_MAX, True
@@ -133,7 +133,7 @@ cdef class Matrix(Workspace):
         """A scratch float64 matrix of which only these rows exist."""
         cdef Matrix band = Matrix.__new__(Matrix)
         cdef intp i
-        band.size, band.is_scratch, band.largest = size, True, DBL_MAX
+        band.n, band.is_scratch, band.largest = size, True, DBL_MAX
         band.data = band.reserve((stop - start) * (size - start) * sizeof(double))
         band.offsets = <intp*> band.reserve((stop - start) * sizeof(intp)) - start
         for i in range(start, stop):
@@ -141,10 +141,10 @@ cdef class Matrix(Workspace):
         return band
 
     def first_row(self):
-        cdef cnp.npy_intp count = self.size - 1
+        cdef cnp.npy_intp count = self.n - 1
         result = cnp.PyArray_EMPTY(1, &count, cnp.NPY_FLOAT64, 0)
         cdef double* out = <double*> cnp.PyArray_DATA(result)
-        memmove(out, self.row(0, 1, self.size, out), count * sizeof(double))
+        memmove(out, self.row(0, 1, self.n, out), count * sizeof(double))
         return result
 
     def pool_by_group(
@@ -152,17 +152,17 @@ cdef class Matrix(Workspace):
         cnp.ndarray[double, ndim=2, mode="c"] means, intp start, intp stop,
     ):
         """Check some rows, and add their pairs to each end's mean distance to the other's group."""
-        cdef Workspace memory = Workspace()
-        cdef double* spare = memory.doubles(self.size, 0)
+        cdef Arena memory = Arena()
+        cdef double* buffer = memory.doubles(self.n, 0)
         cdef double* own = memory.doubles(4 * len(means), 0)  # four, or each sum would wait
         cdef const double* row
         cdef intp i, j, count
         with nogil:
-            for i in range(start, min(stop, self.size - 1)):
-                row, count = self.row(i, i + 1, self.size, spare), self.size - i - 1
+            for i in range(start, min(stop, self.n - 1)):
+                row, count = self.row(i, i + 1, self.n, buffer), self.n - i - 1
                 self.check_entries(row, count)
                 pool_row(Linkage.AVERAGE, &means[groups[i], i + 1], row, shares[i], count)
-                for j in range(i + 1, self.size):
+                for j in range(i + 1, self.n):
                     own[4 * groups[j] + (j & 3)] += shares[j] * row[j - i - 1]
                 for j in range(4 * means.shape[0]):
                     means[j >> 2, i] += own[j]
@@ -175,19 +175,19 @@ cdef class Matrix(Workspace):
 
     def check(self, intp start, intp stop, intp worker):
         """Look over some rows, for a route that makes no pass of its own."""
-        cdef Workspace memory = Workspace() if self.is_float32 else None
-        cdef double* spare = memory.doubles(self.size, 0) if self.is_float32 else NULL
+        cdef Arena memory = Arena() if self.is_float32 else None
+        cdef double* buffer = memory.doubles(self.n, 0) if self.is_float32 else NULL
         cdef bint is_one_run = not self.is_float32 and cnp.PyArray_NDIM(self.array) == 1
         cdef intp i, first
         with nogil:
             if is_one_run and start < stop:
                 first = self.offsets[start] + start + 1
                 self.check_entries(
-                    <double*> self.data + first, self.offsets[stop - 1] + self.size - first
+                    <double*> self.data + first, self.offsets[stop - 1] + self.n - first
                 )
             else:
                 for i in range(start, stop):
-                    self.check_entries(self.row(i, i + 1, self.size, spare), self.size - i - 1)
+                    self.check_entries(self.row(i, i + 1, self.n, buffer), self.n - i - 1)
 
     def weigh_for_ward(self, cnp.ndarray sizes, intp start, intp stop, intp worker):
         """Turn some rows of distances between points into Ward's, for points of these sizes."""
@@ -199,27 +199,27 @@ cdef class Matrix(Workspace):
                 _weigh_for_ward(<double*> self.data, self, weights, start, stop)
 
     def asymmetry(self, intp start, intp stop, intp worker):
-        """The largest gap between some rows of a square matrix and its columns; inf for a NaN."""
+        """The largest difference between some rows of a square matrix and its columns; inf for a NaN."""
         cdef double worst
         with nogil:
             if self.is_float32:
-                worst = _asymmetry(<float*> self.data, self.size, start, stop)
+                worst = _asymmetry(<float*> self.data, self.n, start, stop)
             else:
-                worst = _asymmetry(<double*> self.data, self.size, start, stop)
+                worst = _asymmetry(<double*> self.data, self.n, start, stop)
         return worst
 
     cdef void check_entries(self, const double* values, intp count) noexcept nogil:
-        if not row_loops.is_within(
+        if not row_kernels.is_within(
             values, count, self.smallest, self.largest, self.allows_infinity
         ):
             self.is_suspect = True
 
-    cdef const double* row(self, intp i, intp start, intp stop, double* spare) noexcept nogil:
-        """Entries `start` to `stop` of row `i`, right of the diagonal: in place, or in `spare`."""
+    cdef const double* row(self, intp i, intp start, intp stop, double* buffer) noexcept nogil:
+        """Entries `start` to `stop` of row `i`, right of the diagonal: in place, or in `buffer`."""
         if not self.is_float32:
             return <double*> self.data + self.offsets[i] + start
-        row_loops.widen(<float*> self.data + self.offsets[i] + start, spare, stop - start)
-        return spare
+        row_kernels.widen(<float*> self.data + self.offsets[i] + start, buffer, stop - start)
+        return buffer
 
     cdef void prefetch_row(self, intp i, intp first, intp last) noexcept nogil:
         """For a run that is too short for the processor to notice."""
@@ -257,14 +257,14 @@ cdef class Matrix(Workspace):
 
     cdef void mirror(self, bint squared, double* out, intp stride) noexcept nogil:
         """Copy both triangles to a square whose diagonal and padding are never nearest."""
-        cdef intp n = self.size, i, j, band, lane
+        cdef intp n = self.n, i, j, band, lane
         cdef const double* row
         cdef double* target
         for band in range(0, n, 8):
             for i in range(band, min(band + 8, n)):
                 target = out + i * stride
                 row = self.row(i, i + 1, n, target + i + 1)
-                row_loops.copy_row(row, target + i + 1, n - i - 1, squared)
+                row_kernels.copy_row(row, target + i + 1, n - i - 1, squared)
                 for j in range(band, i):
                     target[j] = out[j * stride + i]
                 target[i] = nobody().distance

@@ -6,7 +6,7 @@ cdef enum:
     RUN = 1024      # columns at a time
 
 
-cdef class Columns(Distances):
+cdef class PackedPoints(Distances):
     cdef double* panels
     cdef bint gives_squares, checks, is_plain_sum
     cdef double smallest, largest

@@ -1,11 +1,11 @@
-from ..._distances.spec import Recipe
+from ..._distances.spec import DistanceSpec
 from .pairwise import Distances
 
 MOST_FEATURES: int
 
-class Columns(Distances):
+class PackedPoints(Distances):
     def __init__(
-        self, recipe: Recipe, wants_squares: bool, safe_range: tuple[float, float] | None
+        self, spec: DistanceSpec, wants_squares: bool, safe_range: tuple[float, float] | None
     ) -> None: ...
     @property
     def is_suspect(self) -> bool: ...

@@ -10,8 +10,8 @@ from libc.math cimport INFINITY
 from libc.string cimport memset
 
 from ..base.types cimport intp, round_up
-from ..simd.dispatch cimport metric_loops, row_loops
-from .pairwise cimport SPARE_ROWS, Distances, Tiles
+from ..simd.dispatch cimport metric_kernels, row_kernels
+from .pairwise cimport BUFFER_ROWS, Distances, Tiles
 from ..formulas.metrics cimport Finish, Term
 from .points cimport row_of
 
@@ -25,14 +25,14 @@ cdef inline void _keep(void* values, const intp* kept, intp count) noexcept nogi
         (<intp*> values)[t] = (<intp*> values)[kept[t]]
 
 
-cdef class Columns(Distances):
-    def __init__(self, recipe, bint wants_squares, safe_range):
+cdef class PackedPoints(Distances):
+    def __init__(self, spec, bint wants_squares, safe_range):
         """`wants_squares` leaves out a plain root. `safe_range` is None for a tame norm."""
-        super().__init__(recipe.take(np.arange(len(recipe.points))))  # a copy for `keep` to change
+        super().__init__(spec.take(np.arange(len(spec.points))))  # a copy for `keep` to change
         cdef intp d = self.formula.features
         if d > MOST_FEATURES or self.is_thin:
             raise ValueError("the points are too wide for their panels to stay in cache")
-        self.gives_squares = wants_squares and self.finish == Finish.ROOT and not self.doubts
+        self.gives_squares = wants_squares and self.finish == Finish.ROOT and not self.error_bounds
         if self.gives_squares:
             self.finish = Finish.SUM
         self.checks = safe_range is not None
@@ -44,33 +44,33 @@ cdef class Columns(Distances):
 
     cdef void keep(self, const intp* kept, intp count) noexcept nogil:
         """From now on, point t is the one that was `kept[t]`, which must ascend."""
-        cdef double spare[SPARE_ROWS * MOST_FEATURES]
+        cdef double buffer[BUFFER_ROWS * MOST_FEATURES]
         cdef Tiles tiles
         if kept:
             _keep(<void*> self.points.pick, kept, count)
-            _keep(<void*> self.owns, kept, count)
-            _keep(<void*> self.doubts, kept, count)
+            _keep(<void*> self.point_terms, kept, count)
+            _keep(<void*> self.error_bounds, kept, count)
             if self.originals is not self.points:
                 _keep(<void*> self.originals.pick, kept, count)
-        self.count, tiles.start, tiles.stop, tiles.spare = count, 0, count, spare
+        self.count, tiles.start, tiles.stop, tiles.buffer = count, 0, count, buffer
         self.pack(&tiles, NULL, self.panels)
 
     cdef void compute(self, intp i, intp start, intp stop, double* out) noexcept nogil:
         """Up to RUN columns from an aligned `start`. `out` has room up to the next alignment."""
-        cdef double spare[SPARE_ROWS * MOST_FEATURES]
+        cdef double buffer[BUFFER_ROWS * MOST_FEATURES]
         cdef double second[RUN]
-        cdef const double* row = row_of(self.points, i, spare)
+        cdef const double* row = row_of(self.points, i, buffer)
         cdef const double* panels = self.panels + start * self.formula.features
-        cdef intp count = (stop - start - 1) // metric_loops.panel_width + 1
+        cdef intp count = (stop - start - 1) // metric_kernels.panel_width + 1
         cdef bint has_second = self.second_term != Term.NO_TERM
-        metric_loops.sum_terms(self.term, &self.formula, &row, 1, panels, count, out)
+        metric_kernels.sum_terms(self.term, &self.formula, &row, 1, panels, count, out)
         if has_second:
-            metric_loops.sum_terms(self.second_term, &self.formula, &row, 1, panels, count, second)
-        if self.finish != Finish.SUM or self.doubts:
-            self.finish_values(i, start, out, second if has_second else NULL, stop - start, spare)
+            metric_kernels.sum_terms(self.second_term, &self.formula, &row, 1, panels, count, second)
+        if self.finish != Finish.SUM or self.error_bounds:
+            self.finish_values(i, start, out, second if has_second else NULL, stop - start, buffer)
         if start <= i < stop:
             out[i - start] = 0
-        if self.checks and not row_loops.is_within(
+        if self.checks and not row_kernels.is_within(
             out, stop - start, self.smallest, self.largest, False
         ):
             self.is_suspect = True
@@ -82,12 +82,12 @@ cdef class Columns(Distances):
         cdef double least = INFINITY
         cdef intp start = 0, stop, width = round_up(self.count, ALIGNMENT)
         if self.is_plain_sum:
-            return metric_loops.lower_to_sums(
+            return metric_kernels.lower_to_sums(
                 self.term, &self.formula, row_of(self.points, i, row), self.panels, width, best
             )
         while start < width:
             stop = min(start + RUN, width)
             memset(row + stop - start - ALIGNMENT, 0, ALIGNMENT * sizeof(double))
             self.compute(i, start, min(stop, self.count), row)
-            least, start = min(least, row_loops.lower(best + start, row, stop - start)), stop
+            least, start = min(least, row_kernels.lower(best + start, row, stop - start)), stop
         return least

@@ -1,12 +1,12 @@
 from ..base.types cimport intp
-from ..formulas.metrics cimport Finish, Formula, Gaps, Term
+from ..formulas.metrics cimport Finish, Formula, MissingRule, Term
 from .points cimport Points
 from .sparse cimport Postings
-from ..base.arena cimport Workspace
+from ..base.arena cimport Arena
 
 cdef enum:
-    SPARE_ROWS = 8
-    DESK_ROWS = 7  # five, and two more numbers
+    BUFFER_ROWS = 8
+    SCRATCH_ROWS = 7  # five, and two more numbers
 
 cdef struct Tiles:  # one task's buffers
     double* panels
@@ -15,7 +15,7 @@ cdef struct Tiles:  # one task's buffers
     double* centred_rows
     double* first
     double* second
-    double* spare        # SPARE_ROWS rows
+    double* buffer        # BUFFER_ROWS rows
     Postings postings
     intp start, stop     # the chunk's points
     intp width, end      # of a chunk, and of the last one
@@ -25,21 +25,21 @@ cdef struct Tiles:  # one task's buffers
     intp fault
 
 
-cdef class Distances(Workspace):
+cdef class Distances(Arena):
     cdef intp count
     cdef Points points, originals
     cdef bint is_thin
-    cdef const double* owns
+    cdef const double* point_terms
     cdef const double* centre
     cdef Formula formula
     cdef Term term, second_term
     cdef Finish finish
-    cdef Gaps gaps
-    cdef const double* doubts
+    cdef MissingRule missing
+    cdef const double* error_bounds
     cdef const double* mixing
 
     cdef int make_tiles(
-        self, Tiles* tiles, Workspace memory, intp start, intp stop, intp entries
+        self, Tiles* tiles, Arena memory, intp start, intp stop, intp entries
     ) except -1
     cdef bint next_chunk(self, Tiles* tiles) noexcept nogil
     cdef void fill_rows(self, Tiles* tiles, intp i, intp height, intp first) noexcept nogil
@@ -55,10 +55,10 @@ cdef class Distances(Workspace):
         self, Tiles* tiles, intp i, intp start, double* values, intp count
     ) noexcept nogil
     cdef void finish_values(
-        self, intp i, intp start, double* values, const double* second, intp count, double* spare
+        self, intp i, intp start, double* values, const double* second, intp count, double* buffer
     ) noexcept nogil
     cdef void note_fault(self, Tiles* tiles, intp i, intp j) noexcept nogil
-    cdef const double* pick_up(self, intp i, double* desk) noexcept nogil
-    cdef void put_down(self, intp i, double* desk) noexcept nogil
-    cdef double between(self, intp i, const double* row, intp j, double* desk) noexcept nogil
-    cdef double careful_distance(self, intp i, intp j, double* spare) noexcept nogil
+    cdef const double* pick_up(self, intp i, double* scratch) noexcept nogil
+    cdef void put_down(self, intp i, double* scratch) noexcept nogil
+    cdef double between(self, intp i, const double* row, intp j, double* scratch) noexcept nogil
+    cdef double careful_distance(self, intp i, intp j, double* buffer) noexcept nogil

@@ -1,11 +1,11 @@
-from ..._distances.spec import Recipe
+from ..._distances.spec import DistanceSpec
 from ..._inputs.arrays import Floats
 from .matrix import Matrix
 
 def magnitudes(values: Floats) -> tuple[float, float]: ...
 
 class Distances:
-    def __init__(self, recipe: Recipe) -> None: ...
+    def __init__(self, spec: DistanceSpec) -> None: ...
     def fill(
         self, out: Matrix, row_start: int, row_stop: int, start: int, stop: int
     ) -> tuple[int, int] | None: ...

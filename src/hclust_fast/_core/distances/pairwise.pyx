@@ -7,21 +7,21 @@ from libc.string cimport memset
 
 from ..base.types cimport intp, round_up
 from ..formulas.correlation cimport pairwise_correlation
-from ..simd.dispatch cimport metric_loops
+from ..simd.dispatch cimport metric_kernels
 from .matrix cimport Matrix
-from ..formulas.metrics cimport STRIP, TILE_ROWS, Finish, Formula, Gaps, Term, is_doubtful
+from ..formulas.metrics cimport STRIP, TILE_ROWS, Finish, Formula, MissingRule, Term, is_inaccurate
 from .points cimport prefetch_point, row_of
 from .sparse cimport (
     index_chunk, reserve_postings, scatter, square_to_scattered, squares_to_chunk,
 )
-from ..base.arena cimport Workspace
+from ..base.arena cimport Arena
 
 cnp.import_array()
 
 cdef enum:
     CHUNK_ENTRIES = 64 << 10  # a chunk of panels stays in the level-2 cache while rows stream by
     CHUNK_MULTIPLE = 32       # of every panel width, so that the tiles are the same on all levels
-    DOUBTS_AT_A_TIME = 96
+    CHECKED_AT_A_TIME = 96
     THIN_CHUNK = 2048         # points
 
 
@@ -42,28 +42,28 @@ def magnitudes(values):
     cdef const double* data = _data(values)
     cdef intp count = cnp.PyArray_SIZE(values)
     with nogil:
-        metric_loops.magnitudes(data, count, &smallest, &largest)
+        metric_kernels.magnitudes(data, count, &smallest, &largest)
     return smallest, largest
 
 
-cdef class Distances(Workspace):
-    """Computes what a `Recipe` (hclust_fast/_recipe.py) describes."""
+cdef class Distances(Arena):
+    """Computes what a `DistanceSpec` (hclust_fast/_spec.py) describes."""
 
-    def __init__(self, recipe):
-        self.buffers.append(recipe)
-        self.points, self.count = recipe.points, len(recipe.points)
-        self.formula = Formula(self.points.features, _data(recipe.weights), recipe.p, recipe.total)
-        self.term, self.second_term, self.finish = recipe.term, recipe.second_term, recipe.finish
+    def __init__(self, spec):
+        self.buffers.append(spec)
+        self.points, self.count = spec.points, len(spec.points)
+        self.formula = Formula(self.points.features, _data(spec.weights), spec.p, spec.total)
+        self.term, self.second_term, self.finish = spec.term, spec.second_term, spec.finish
         # Any readable numbers do where the finish takes none.
-        self.owns = _data(recipe.owns) or <double*> self.reserve(self.count * sizeof(double))
-        self.centre, self.doubts = _data(recipe.centre), _data(recipe.doubts)
-        self.originals = recipe.points if recipe.originals is None else recipe.originals
-        self.mixing, self.is_thin = _data(recipe.mixing), recipe.is_thin
-        self.gaps = recipe.gaps
+        self.point_terms = _data(spec.point_terms) or <double*> self.reserve(self.count * sizeof(double))
+        self.centre, self.error_bounds = _data(spec.centre), _data(spec.error_bounds)
+        self.originals = spec.points if spec.originals is None else spec.originals
+        self.mixing, self.is_thin = _data(spec.mixing), spec.is_thin
+        self.missing = spec.missing
 
     def fill(self, Matrix out, intp row_start, intp row_stop, intp start, intp stop):
         """Write a block's entries right of the diagonal. Gives a non-finite pair, or None."""
-        cdef Workspace memory = Workspace()
+        cdef Arena memory = Arena()
         cdef Tiles tiles
         cdef intp i
         self.make_tiles(&tiles, memory, max(start, row_start + 1), stop, CHUNK_ENTRIES)
@@ -79,10 +79,10 @@ cdef class Distances(Workspace):
     def finish_sums(self, cnp.ndarray[double, mode="c"] sums):
         """Apply the finish in place, for a finish that needs nothing but one sum."""
         cdef double* values = <double*> cnp.PyArray_DATA(sums)
-        metric_loops.finish(self.finish, &self.formula, values, NULL, 0, values, len(sums))
+        metric_kernels.finish(self.finish, &self.formula, values, NULL, 0, values, len(sums))
 
     cdef int make_tiles(
-        self, Tiles* tiles, Workspace memory, intp start, intp stop, intp entries
+        self, Tiles* tiles, Arena memory, intp start, intp stop, intp entries
     ) except -1:
         """Buffers for the columns from `start` to `stop`, in chunks of about `entries` numbers."""
         cdef intp d = self.formula.features
@@ -91,13 +91,13 @@ cdef class Distances(Workspace):
         tiles.stop, tiles.end, tiles.product_credit, tiles.fault = start, stop, 0, -1
         if self.is_thin:
             tiles.first = <double*> memory.reserve((tiles.width + 4 * d) * sizeof(double))
-            tiles.spare = tiles.first + tiles.width
+            tiles.buffer = tiles.first + tiles.width
             return reserve_postings(&tiles.postings, memory, self.points, start, stop, tiles.width)
         tiles.panels = <double*> memory.reserve(tiles.width * d * sizeof(double))
         tiles.first = <double*> memory.reserve(2 * TILE_ROWS * STRIP * sizeof(double))
         tiles.second = tiles.first + TILE_ROWS * STRIP
-        tiles.rows = <double*> memory.reserve((TILE_ROWS + SPARE_ROWS) * d * sizeof(double))
-        tiles.spare = tiles.rows + TILE_ROWS * d
+        tiles.rows = <double*> memory.reserve((TILE_ROWS + BUFFER_ROWS) * d * sizeof(double))
+        tiles.buffer = tiles.rows + TILE_ROWS * d
         if self.centre:
             tiles.centred_panels = <double*> memory.reserve(8 * (tiles.width + TILE_ROWS) * d)
             tiles.centred_rows, tiles.product_credit = tiles.centred_panels + tiles.width * d, 32
@@ -110,7 +110,7 @@ cdef class Distances(Workspace):
 
     cdef void fill_rows(self, Tiles* tiles, intp i, intp height, intp first) noexcept nogil:
         """A few rows against the current chunk, from column `first` on."""
-        cdef intp d = self.formula.features, width = metric_loops.panel_width, r, j, stop, panels
+        cdef intp d = self.formula.features, width = metric_kernels.panel_width, r, j, stop, panels
         cdef const double* rows[TILE_ROWS]
         cdef const double* packed
         if self.is_thin:
@@ -127,11 +127,11 @@ cdef class Distances(Workspace):
                     self.pack(tiles, NULL, tiles.panels)
                     tiles.has_panels = True
                 packed, panels = tiles.panels + (j - tiles.start) * d, (stop - j - 1) // width + 1
-                metric_loops.sum_terms(
+                metric_kernels.sum_terms(
                     self.term, &self.formula, rows, height, packed, panels, tiles.first
                 )
                 if self.second_term != Term.NO_TERM:
-                    metric_loops.sum_terms(
+                    metric_kernels.sum_terms(
                         self.second_term, &self.formula, rows, height, packed, panels, tiles.second
                     )
             for r in range(min(height, stop - 1 - i)):
@@ -140,11 +140,11 @@ cdef class Distances(Workspace):
 
     cdef void fill_thin_row(self, Tiles* tiles, intp i, intp first) noexcept nogil:
         if not tiles.has_panels:
-            index_chunk(&tiles.postings, self.points, tiles.start, tiles.stop, tiles.spare)
+            index_chunk(&tiles.postings, self.points, tiles.start, tiles.stop, tiles.buffer)
             tiles.has_panels = True
         squares_to_chunk(
             &tiles.postings, self.points, i, tiles.start, first, tiles.stop, tiles.first,
-            tiles.spare,
+            tiles.buffer,
         )
         self.finish_row(tiles, i, first, tiles.stop, -tiles.start)
 
@@ -152,7 +152,7 @@ cdef class Distances(Workspace):
         self, Tiles* tiles, const double** rows, intp i, intp height, intp start, intp stop
     ) noexcept nogil:
         """Squared distances from a product of centred points. False if any of them cancels."""
-        cdef intp d = self.formula.features, width = metric_loops.panel_width, r, j, first, last
+        cdef intp d = self.formula.features, width = metric_kernels.panel_width, r, j, first, last
         cdef intp panels = (stop - start - 1) // width + 1
         cdef const double* centred[TILE_ROWS]
         cdef bint is_sound = True
@@ -160,45 +160,45 @@ cdef class Distances(Workspace):
             self.pack(tiles, self.centre, tiles.centred_panels)
             tiles.has_centred_panels = True
         for r in range(TILE_ROWS):
-            metric_loops.subtract(rows[r], self.centre, tiles.centred_rows + r * d, d)
+            metric_kernels.subtract(rows[r], self.centre, tiles.centred_rows + r * d, d)
             centred[r] = tiles.centred_rows + r * d
         # The next rows arrive while these are multiplied.
         for r in range(TILE_ROWS):
             first, last = r * panels // TILE_ROWS, (r + 1) * panels // TILE_ROWS
             prefetch_point(self.points, min(i + TILE_ROWS + r, self.count - 1))
-            metric_loops.sum_terms(
+            metric_kernels.sum_terms(
                 Term.PRODUCT, &self.formula, centred, height,
                 tiles.centred_panels + (start - tiles.start + first * width) * d, last - first,
                 tiles.first + first * width,
             )
         for r in range(height):
             j = max(start, i + r + 1)
-            is_sound &= metric_loops.products_to_squares(
-                tiles.first + r * STRIP + j - start, self.owns[i + r], self.owns + j, stop - j
+            is_sound &= metric_kernels.products_to_squares(
+                tiles.first + r * STRIP + j - start, self.point_terms[i + r], self.point_terms + j, stop - j
             )
         tiles.product_credit += 1 if is_sound else -2
         return is_sound
 
     cdef void pack(self, Tiles* tiles, const double* centre, double* panels) noexcept nogil:
         """Transpose the chunk's points panel by panel. The last panel is filled up."""
-        cdef intp d = self.formula.features, width = metric_loops.panel_width, t, k, lane, first
-        cdef const double* rows[SPARE_ROWS]
+        cdef intp d = self.formula.features, width = metric_kernels.panel_width, t, k, lane, first
+        cdef const double* rows[BUFFER_ROWS]
         cdef double* target
         cdef double origin
         # Eight points at a time fill whole cache lines.
-        for t in range(round_up(tiles.stop - tiles.start, width) // SPARE_ROWS):
-            first = t * SPARE_ROWS
+        for t in range(round_up(tiles.stop - tiles.start, width) // BUFFER_ROWS):
+            first = t * BUFFER_ROWS
             target = panels + (first - first % width) * d + first % width
             if tiles.start + first >= tiles.stop:
                 for k in range(d):
-                    memset(target + k * width, 0, SPARE_ROWS * sizeof(double))
+                    memset(target + k * width, 0, BUFFER_ROWS * sizeof(double))
                 continue
-            for lane in range(SPARE_ROWS):
+            for lane in range(BUFFER_ROWS):
                 k = min(tiles.start + first + lane, tiles.stop - 1)
-                rows[lane] = row_of(self.points, k, tiles.spare + lane * d)
+                rows[lane] = row_of(self.points, k, tiles.buffer + lane * d)
             for k in range(d):
                 origin = centre[k] if centre else 0
-                for lane in range(SPARE_ROWS):
+                for lane in range(BUFFER_ROWS):
                     target[k * width + lane] = rows[lane][k] - origin if centre else rows[lane][k]
 
     cdef void finish_row(
@@ -209,24 +209,24 @@ cdef class Distances(Workspace):
         cdef double* second = (
             NULL if self.second_term == Term.NO_TERM else tiles.second + shift + start
         )
-        self.finish_values(i, start, values, second, stop - start, tiles.spare)
+        self.finish_values(i, start, values, second, stop - start, tiles.buffer)
         self.emit(tiles, i, start, values, stop - start)
 
     cdef void finish_values(
-        self, intp i, intp start, double* values, const double* second, intp count, double* spare
+        self, intp i, intp start, double* values, const double* second, intp count, double* buffer
     ) noexcept nogil:
         cdef intp t, first = 0, stop
-        metric_loops.finish(
-            self.finish, &self.formula, values, second, self.owns[i], self.owns + start, count
+        metric_kernels.finish(
+            self.finish, &self.formula, values, second, self.point_terms[i], self.point_terms + start, count
         )
-        while self.doubts and first < count:
-            stop = min(first + DOUBTS_AT_A_TIME, count)
-            if not metric_loops.are_beyond_doubt(
-                values + first, self.doubts[i], self.doubts + start + first, stop - first
+        while self.error_bounds and first < count:
+            stop = min(first + CHECKED_AT_A_TIME, count)
+            if not metric_kernels.are_accurate(
+                values + first, self.error_bounds[i], self.error_bounds + start + first, stop - first
             ):
                 for t in range(first, stop):
-                    if is_doubtful(values[t], self.doubts[i] + self.doubts[start + t]):
-                        values[t] = self.careful_distance(i, start + t, spare)
+                    if is_inaccurate(values[t], self.error_bounds[i] + self.error_bounds[start + t]):
+                        values[t] = self.careful_distance(i, start + t, buffer)
             first = stop
 
     cdef void emit(
@@ -235,7 +235,7 @@ cdef class Distances(Workspace):
         cdef bint is_float32 = (<Matrix> tiles.sink).is_float32
         cdef intp t = 0, place = (<Matrix> tiles.sink).offsets[i] + start
         cdef char* target = <char*> (<Matrix> tiles.sink).data + place * (4 if is_float32 else 8)
-        if not metric_loops.store(values, count, target, is_float32):
+        if not metric_kernels.store(values, count, target, is_float32):
             while values[t] <= (FLT_MAX if is_float32 else DBL_MAX):
                 t += 1
             self.note_fault(tiles, i, start + t)
@@ -244,53 +244,53 @@ cdef class Distances(Workspace):
         cdef intp place = i * self.count + j
         tiles.fault = place if tiles.fault < 0 else min(tiles.fault, place)
 
-    cdef const double* pick_up(self, intp i, double* desk) noexcept nogil:
-        """Prepare point i for `between`. `desk` holds DESK_ROWS rows, which start out as zeros."""
+    cdef const double* pick_up(self, intp i, double* scratch) noexcept nogil:
+        """Prepare point i for `between`. `scratch` holds SCRATCH_ROWS rows, which start out as zeros."""
         if not self.is_thin:
-            return row_of(self.points, i, desk)
-        scatter(self.points, i, True, desk, desk + self.formula.features + 2)
-        return desk
+            return row_of(self.points, i, scratch)
+        scatter(self.points, i, True, scratch, scratch + self.formula.features + 2)
+        return scratch
 
-    cdef void put_down(self, intp i, double* desk) noexcept nogil:
+    cdef void put_down(self, intp i, double* scratch) noexcept nogil:
         if self.is_thin:
-            scatter(self.points, i, False, desk, desk + self.formula.features + 2)
+            scatter(self.points, i, False, scratch, scratch + self.formula.features + 2)
 
-    cdef double between(self, intp i, const double* row, intp j, double* desk) noexcept nogil:
-        cdef double* spare = desk + self.formula.features + 2
+    cdef double between(self, intp i, const double* row, intp j, double* scratch) noexcept nogil:
+        cdef double* buffer = scratch + self.formula.features + 2
         cdef const double* other
         cdef double value, second
         cdef bint has_second = self.second_term != Term.NO_TERM
         if self.is_thin:
-            value = square_to_scattered(self.points, i, row, j, spare)
+            value = square_to_scattered(self.points, i, row, j, buffer)
         else:
-            other = row_of(self.points, j, spare)
-            value = metric_loops.sum_pair(self.term, &self.formula, row, other)
+            other = row_of(self.points, j, buffer)
+            value = metric_kernels.sum_pair(self.term, &self.formula, row, other)
             if has_second:
-                second = metric_loops.sum_pair(self.second_term, &self.formula, row, other)
-        self.finish_values(i, j, &value, &second if has_second else NULL, 1, spare)
+                second = metric_kernels.sum_pair(self.second_term, &self.formula, row, other)
+        self.finish_values(i, j, &value, &second if has_second else NULL, 1, buffer)
         return max(value, 0.0)
 
-    cdef double careful_distance(self, intp i, intp j, double* spare) noexcept nogil:
+    cdef double careful_distance(self, intp i, intp j, double* buffer) noexcept nogil:
         """A p-norm of exact differences, scaled so that it neither overflows nor underflows."""
         cdef intp d = self.formula.features, k, column
-        cdef double p = self.formula.p, largest = 0, total = 0, gap
-        cdef const double* a = row_of(self.originals, i, spare + 2 * d)
-        cdef const double* b = row_of(self.originals, j, spare + 3 * d)
-        cdef double* gaps = spare
-        cdef double* mixed = gaps + d if self.mixing else gaps
+        cdef double p = self.formula.p, largest = 0, total = 0, difference
+        cdef const double* a = row_of(self.originals, i, buffer + 2 * d)
+        cdef const double* b = row_of(self.originals, j, buffer + 3 * d)
+        cdef double* missing = buffer
+        cdef double* mixed = missing + d if self.mixing else missing
         cdef int exponent
-        if self.gaps != Gaps.NO_GAPS:
-            return pairwise_correlation(a, b, d, self.gaps == Gaps.RANKS, spare)
+        if self.missing != MissingRule.NO_MISSING:
+            return pairwise_correlation(a, b, d, self.missing == MissingRule.RANKS, buffer)
         for k in range(d):
-            gaps[k] = a[k] - b[k]
-            largest = max(largest, fabs(gaps[k]))
+            missing[k] = a[k] - b[k]
+            largest = max(largest, fabs(missing[k]))
         if self.mixing and largest:
             largest = 0
             for column in range(d):
                 mixed[column] = 0
             for k in range(d):
                 for column in range(d):
-                    mixed[column] += gaps[k] * self.mixing[k * d + column]
+                    mixed[column] += missing[k] * self.mixing[k * d + column]
             for column in range(d):
                 largest = max(largest, fabs(mixed[column]))
         if largest == 0 or not isfinite(largest):
@@ -299,9 +299,9 @@ cdef class Distances(Workspace):
             frexp(largest, &exponent)
             largest = ldexp(0.5, exponent)
         for k in range(d):
-            gap = fabs(mixed[k]) / largest
-            gap = gap * gap if p == 2 else pow(gap, p)
-            total += gap * self.formula.weights[k] if self.formula.weights else gap
+            difference = fabs(mixed[k]) / largest
+            difference = difference * difference if p == 2 else pow(difference, p)
+            total += difference * self.formula.weights[k] if self.formula.weights else difference
         if self.finish == Finish.ROOT:
             return sqrt(total) * largest
         if self.finish == Finish.PTH_ROOT:

@@ -2,7 +2,7 @@ from libc.stdint cimport int32_t
 
 from ..base.types cimport intp, prefetch
 from ..formulas.metrics cimport Adjustment, Kind
-from ..base.arena cimport Workspace
+from ..base.arena cimport Arena
 
 cdef struct Stored:  # a row without its implied entries
     const double* values
@@ -11,7 +11,7 @@ cdef struct Stored:  # a row without its implied entries
     double fill             # what the implied entries are
 
 
-cdef class Points(Workspace):
+cdef class Points(Arena):
     cdef readonly object values, adjustments, picks
     cdef readonly intp count, features
     cdef bint is_sparse

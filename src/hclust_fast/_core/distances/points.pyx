@@ -8,14 +8,14 @@ from libc.stdint cimport int32_t
 from libc.string cimport memcpy
 
 from ..base.types cimport intp
-from ..simd.dispatch cimport metric_loops
+from ..simd.dispatch cimport metric_kernels
 from ..formulas.metrics cimport Adjustment, Formula, Kind, Term, adjusted
-from ..base.arena cimport Workspace
+from ..base.arena cimport Arena
 
 cnp.import_array()
 
 cdef enum:
-    ENTRIES_PER_PULSE = 1 << 22
+    ENTRIES_PER_POLL = 1 << 22
 
 cdef enum Statistic:
     LOWEST
@@ -45,7 +45,7 @@ def has_whole_rows(cnp.ndarray array):
     )
 
 
-cdef class Points(Workspace):
+cdef class Points(Arena):
     """`values` is an array or a canonical CSR matrix. Packed bits pass as float64."""
 
     def __init__(self, values):
@@ -116,7 +116,7 @@ cdef class Points(Workspace):
         cdef intp source = source_of(self, i), start = self.starts[source]
         cdef intp count = self.starts[source + 1] - start
         cdef const Adjustment* adjustment = self.adjustment + source if self.adjustment else NULL
-        metric_loops.convert(self.kind, self.data + start * self.stride, adjustment, buffer, count)
+        metric_kernels.convert(self.kind, self.data + start * self.stride, adjustment, buffer, count)
         return Stored(
             buffer, self.columns + start, count, adjusted(adjustment, 0) if adjustment else 0
         )
@@ -125,7 +125,7 @@ cdef class Points(Workspace):
         cdef Stored row
         cdef intp k, column, end = self.features
         if not self.is_sparse:
-            metric_loops.convert(
+            metric_kernels.convert(
                 self.kind, address_of(self, i),
                 self.adjustment + source_of(self, i) if self.adjustment else NULL, buffer, end,
             )
@@ -167,7 +167,7 @@ cdef class Points(Workspace):
 
 cdef object _by_row(Points points, Statistic statistic, centre):
     cdef intp d = points.features, i, k, work = 0
-    cdef Workspace memory = Workspace()
+    cdef Arena memory = Arena()
     cdef double* buffer = <double*> memory.reserve(d * sizeof(double))
     cdef double* other = memory.doubles(d, statistic == TOTAL)
     cdef Formula formula = Formula(d, NULL, 2, 1)
@@ -186,10 +186,10 @@ cdef object _by_row(Points points, Statistic statistic, centre):
                 row = points.stored(i, buffer)
             formula.features = row.count
             if statistic == TOTAL:
-                value = metric_loops.sum_pair(Term.PRODUCT, &formula, row.values, other)
+                value = metric_kernels.sum_pair(Term.PRODUCT, &formula, row.values, other)
                 value += (d - row.count) * row.fill
             elif statistic == SQUARED_LENGTH:
-                value = metric_loops.sum_pair(Term.SQUARED_GAP, &formula, row.values, other)
+                value = metric_kernels.sum_pair(Term.SQUARED_DIFFERENCE, &formula, row.values, other)
                 value += (d - row.count) * row.fill * row.fill
             else:
                 value = row.fill if row.count < d else row.values[0]
@@ -200,7 +200,7 @@ cdef object _by_row(Points points, Statistic statistic, centre):
                     )
             out[i] = value
             work += row.count + 8
-            if work > ENTRIES_PER_PULSE:
+            if work > ENTRIES_PER_POLL:
                 work = 0
                 with gil:
                     PyErr_CheckSignals()

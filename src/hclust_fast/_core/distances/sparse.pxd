@@ -2,7 +2,7 @@ from libc.stdint cimport int32_t
 
 from ..base.types cimport intp
 from .points cimport Points
-from ..base.arena cimport Workspace
+from ..base.arena cimport Arena
 
 cdef struct Posting:
     int32_t feature, point
@@ -16,7 +16,7 @@ cdef struct Postings:  # the entries of a chunk of points, hashed by feature
     double* fills
 
 cdef int reserve_postings(
-    Postings* postings, Workspace memory, Points points, intp start, intp stop, intp width
+    Postings* postings, Arena memory, Points points, intp start, intp stop, intp width
 ) except -1
 cdef void index_chunk(
     Postings* postings, Points points, intp start, intp stop, double* buffer

@@ -10,11 +10,11 @@ from ..base.types cimport intp
 from ..formulas.metrics cimport cancels
 from .points cimport Points, Stored, source_of
 from ..base.tournament cimport leaf_count
-from ..base.arena cimport Workspace
+from ..base.arena cimport Arena
 
 
 cdef int reserve_postings(
-    Postings* postings, Workspace memory, Points points, intp start, intp stop, intp width
+    Postings* postings, Arena memory, Points points, intp start, intp stop, intp width
 ) except -1:
     """Room for the fullest chunk of `width` points from `start` to `stop`."""
     cdef intp most = 1, total = 0, j, source
@@ -106,17 +106,17 @@ cdef inline double _square(
     Points points, intp i, intp j, double lengths, double product, double fills, double* buffers
 ) noexcept nogil:
     cdef double square = (lengths - 2 * product) - points.features * fills * fills
-    return _squared_gap(points, i, j, buffers) if cancels(square, lengths) else square
+    return _squared_distance(points, i, j, buffers) if cancels(square, lengths) else square
 
 
-cdef double _squared_gap(Points points, intp i, intp j, double* buffers) noexcept nogil:
+cdef double _squared_distance(Points points, intp i, intp j, double* buffers) noexcept nogil:
     """From differences. `buffers` holds two rows."""
     cdef Stored a = points.stored(i, buffers), b = points.stored(j, buffers + points.features)
     cdef intp d = points.features, s = 0, t = 0, implied = d, in_a, in_b
-    cdef double gap, total = 0
+    cdef double difference, total = 0
     while s < a.count or t < b.count:
         in_a, in_b = a.columns[s] if s < a.count else d, b.columns[t] if t < b.count else d
-        gap = (a.values[s] if in_a <= in_b else a.fill) - (b.values[t] if in_b <= in_a else b.fill)
-        total += gap * gap
+        difference = (a.values[s] if in_a <= in_b else a.fill) - (b.values[t] if in_b <= in_a else b.fill)
+        total += difference * difference
         s, t, implied = s + (in_a <= in_b), t + (in_b <= in_a), implied - 1
     return total + implied * (a.fill - b.fill) * (a.fill - b.fill)

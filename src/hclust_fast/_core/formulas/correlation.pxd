@@ -1,4 +1,4 @@
-# Correlation distance over the features that both of two rows have. Gaps are NaN.
+# Correlation distance over the features that both of two rows have. MissingRule are NaN.
 
 from libc.math cimport NAN, sqrt
 
@@ -33,12 +33,12 @@ cdef inline double _centre(double* values, intp count) noexcept nogil:
 
 
 cdef inline double pairwise_correlation(
-    const double* a, const double* b, intp d, bint are_ranks, double* spare
+    const double* a, const double* b, intp d, bint are_ranks, double* buffer
 ) noexcept nogil:
-    """NaN if either row is constant on those features. `spare` holds three rows."""
-    cdef double* x = spare
-    cdef double* y = spare + d
-    cdef double gap, squares = 0
+    """NaN if either row is constant on those features. `buffer` holds three rows."""
+    cdef double* x = buffer
+    cdef double* y = buffer + d
+    cdef double difference, squares = 0
     cdef intp count = 0, k
     for k in range(d):
         x[count], y[count] = a[k], b[k]
@@ -46,10 +46,10 @@ cdef inline double pairwise_correlation(
     if count < 2:
         return NAN
     if are_ranks:
-        _rank_again(x, count, spare + 2 * d, d)
-        _rank_again(y, count, spare + 2 * d, d)
+        _rank_again(x, count, buffer + 2 * d, d)
+        _rank_again(y, count, buffer + 2 * d, d)
     cdef double x_length = _centre(x, count), y_length = _centre(y, count)
     for k in range(count):
-        gap = x[k] / x_length - y[k] / y_length
-        squares += gap * gap
+        difference = x[k] / x_length - y[k] / y_length
+        squares += difference * difference
     return 0.5 * squares

@@ -77,13 +77,13 @@ cdef inline double bound_after_merge(
 # Many merges at once. The distance between two groups of items follows from pooling one term for
 # each pair of members, weighted by the product of their shares, and from the groups' spreads.
 
-cdef inline double lightness(Linkage linkage, double size) noexcept nogil:
+cdef inline double inverse_size(Linkage linkage, double size) noexcept nogil:
     """Two of these add up to the ratio of squared centre distance to squared height."""
     return 0.5 / size if linkage == WARD else 0.5
 
 
-cdef inline double pair_term(Linkage linkage, double distance, double lightnesses) noexcept nogil:
-    return distance * distance * lightnesses if is_geometric(linkage) else distance
+cdef inline double pair_term(Linkage linkage, double distance, double inverse_sizes) noexcept nogil:
+    return distance * distance * inverse_sizes if is_geometric(linkage) else distance
 
 
 cdef inline double empty_pool(Linkage linkage) noexcept nogil:

@@ -9,13 +9,13 @@ from .vector_math cimport arc_of_chord, cubic, logarithm, power
 
 cpdef enum Term:
     NO_TERM
-    SQUARED_GAP
-    GAP
-    CUBED_GAP
-    POWER_OF_GAP
-    LIBM_POWER_OF_GAP  # the LIBM terms are slow, but round as SciPy does
-    LARGEST_GAP
-    RELATIVE_GAP
+    SQUARED_DIFFERENCE
+    DIFFERENCE
+    CUBED_DIFFERENCE
+    POWER_OF_DIFFERENCE
+    LIBM_POWER_OF_DIFFERENCE  # the LIBM terms are slow, but round as SciPy does
+    LARGEST_DIFFERENCE
+    RELATIVE_DIFFERENCE
     UNEQUAL
     SIZE_OF_SUM
     DIVERGENCE
@@ -23,9 +23,9 @@ cpdef enum Term:
     PRODUCT
     BITS_IN_BOTH
     LEAST_SUM
-    KNOWN_SQUARED_GAP  # these four pass over a NaN
+    KNOWN_SQUARED_DIFFERENCE  # these four pass over a NaN
     KNOWN
-    CAPPED_GAP
+    CAPPED_DIFFERENCE
     COMPARABLE         # known, and not absent from both
 
 cpdef enum Finish:
@@ -45,8 +45,8 @@ cpdef enum Finish:
     SOKAL_SNEATH
     YULE
 
-cpdef enum Gaps:  # what a correlation is taken of, where it is taken pair by pair
-    NO_GAPS
+cpdef enum MissingRule:  # what a correlation is taken of, where it is taken pair by pair
+    NO_MISSING
     VALUES
     RANKS
 
@@ -81,8 +81,8 @@ cdef inline bint cancels(double squared_distance, double squared_lengths) noexce
     return squared_distance < squared_lengths * (1. / 64)
 
 
-cdef inline bint is_doubtful(double distance, double doubt) noexcept nogil:
-    return ((doubt < distance) & (distance <= DBL_MAX)) ^ 1
+cdef inline bint is_inaccurate(double distance, double error_bound) noexcept nogil:
+    return ((error_bound < distance) & (distance <= DBL_MAX)) ^ 1
 
 
 cdef inline double _divergence(double a, double b) noexcept nogil:
@@ -106,33 +106,33 @@ cdef inline double absent() noexcept nogil:
 cdef inline double add_term(
     Term term, double total, double a, double b, double weight, double p
 ) noexcept nogil:
-    cdef double gap = fabs(a - b)
-    if term == SQUARED_GAP:
+    cdef double difference = fabs(a - b)
+    if term == SQUARED_DIFFERENCE:
         return total + weight * ((a - b) * (a - b))
-    if term == GAP:
-        return total + weight * gap
-    if term == CUBED_GAP:
-        return total + weight * (gap * gap * gap)
-    if term == POWER_OF_GAP:
-        return total + weight * power(gap, p)
-    if term == LIBM_POWER_OF_GAP:
-        return total + weight * pow(gap, p)
-    if term == LARGEST_GAP:
-        return max(total, gap)
+    if term == DIFFERENCE:
+        return total + weight * difference
+    if term == CUBED_DIFFERENCE:
+        return total + weight * (difference * difference * difference)
+    if term == POWER_OF_DIFFERENCE:
+        return total + weight * power(difference, p)
+    if term == LIBM_POWER_OF_DIFFERENCE:
+        return total + weight * pow(difference, p)
+    if term == LARGEST_DIFFERENCE:
+        return max(total, difference)
     if term == LEAST_SUM:
         return min(total, a + b)
-    if term == RELATIVE_GAP:
-        return total + weight * gap / max(fabs(a) + fabs(b), DBL_MIN)
+    if term == RELATIVE_DIFFERENCE:
+        return total + weight * difference / max(fabs(a) + fabs(b), DBL_MIN)
     if term == UNEQUAL:
         return total + (weight if a != b else 0.0)
     if term == SIZE_OF_SUM:
         return total + weight * fabs(a + b)
-    if term == KNOWN_SQUARED_GAP:
-        return total + weight * (gap * gap if gap >= 0 else 0.0)
+    if term == KNOWN_SQUARED_DIFFERENCE:
+        return total + weight * (difference * difference if difference >= 0 else 0.0)
     if term == KNOWN:
-        return total + (weight if gap >= 0 else 0.0)
-    if term == CAPPED_GAP:
-        return total + weight * (min(gap, 1.0) if gap >= 0 else 0.0)
+        return total + (weight if difference >= 0 else 0.0)
+    if term == CAPPED_DIFFERENCE:
+        return total + weight * (min(difference, 1.0) if difference >= 0 else 0.0)
     if term == COMPARABLE:
         return total + (weight if a + b > 1.5 * absent() else 0.0)
     if term == DIVERGENCE:

@@ -1,4 +1,4 @@
-# Elementary functions without calls or branches, so that loops over them vectorise.
+# Elementary functions without calls or branches, so that kernels over them vectorise.
 
 from libc.math cimport M_PI, sqrt
 from libc.stdint cimport uint64_t

@@ -1,22 +1,22 @@
-# The tables through which the rest of the core reaches the vector loops of one level.
+# The tables through which the rest of the core reaches the vector kernels of one level.
 # Each function is described where it is defined, in the file of the same name as its table.
 
 from libc.stdint cimport int64_t
 
 from ..base.types cimport Neighbour, intp
-from .filter_layout cimport Centre, Sift
+from .filter_layout cimport Centre, FilterTask
 from ..formulas.linkages cimport Linkage
 from ..formulas.metrics cimport Adjustment, Finish, Formula, Kind, Term
-from .kdtree_layout cimport Search, Tree
+from .kdtree_layout cimport Search, KdLayout
 
 cdef enum:
     ROWS_AT_ONCE = 4
 
 cdef struct PooledRow:
     const double* entries  # by column
-    double lightness, share
+    double inverse_size, share
 
-cdef struct RowLoops:
+cdef struct RowKernels:
     Neighbour (*nearest)(const double*, const intp*, intp, intp) noexcept nogil
     void (*merge_rows)(
         Linkage, const double*, double*, const double*, intp, double, double, double
@@ -37,7 +37,7 @@ cdef struct RowLoops:
     ) noexcept nogil
     void (*finish_pools)(Linkage, double*, const double*, const double*, intp) noexcept nogil
 
-cdef struct MetricLoops:
+cdef struct MetricKernels:
     intp panel_width
     void (*sum_terms)(
         Term, const Formula*, const double**, intp, const double*, intp, double*
@@ -49,7 +49,7 @@ cdef struct MetricLoops:
     void (*finish)(
         Finish, const Formula*, double*, const double*, double, const double*, intp
     ) noexcept nogil
-    bint (*are_beyond_doubt)(const double*, double, const double*, intp) noexcept nogil
+    bint (*are_accurate)(const double*, double, const double*, intp) noexcept nogil
     bint (*store)(const double*, intp, void*, bint) noexcept nogil
     double (*sum_pair)(Term, const Formula*, const double*, const double*) noexcept nogil
     void (*convert)(Kind, const char*, const Adjustment*, double*, intp) noexcept nogil
@@ -62,24 +62,24 @@ cdef struct MemberPoints:
     Term term
     Finish finish
 
-cdef struct TreeLoops:
-    void (*search)(const Tree*, Search*) noexcept nogil
+cdef struct KdTreeKernels:
+    void (*search)(const KdLayout*, Search*) noexcept nogil
     double (*pool_pairs)(
         Linkage, const MemberPoints*, double*, const Neighbour*, intp, const Neighbour*, intp
     ) noexcept nogil
 
-cdef struct FilterLoops:
-    intp (*sift)(Sift*, intp) noexcept nogil
+cdef struct FilterKernels:
+    intp (*find_band)(FilterTask*, intp) noexcept nogil
     void (*multiply)(const float**, const float*, intp, float*) noexcept nogil
     float (*dot)(const float*, const float*, intp) noexcept nogil
     double (*narrow)(Centre, const double*, double, float*, intp) noexcept nogil
-    double (*squared_gap)(Centre, Centre, intp) noexcept nogil
+    double (*squared_distance)(Centre, Centre, intp) noexcept nogil
     void (*move_towards)(Centre, Centre, double, double*, intp) noexcept nogil
 
-cdef FilterLoops filter_loops
-cdef TreeLoops tree_loops
-cdef RowLoops row_loops
-cdef MetricLoops metric_loops
+cdef FilterKernels filter_kernels
+cdef KdTreeKernels kdtree_kernels
+cdef RowKernels row_kernels
+cdef MetricKernels metric_kernels
 
 
 cdef inline void pool_row(
@@ -87,4 +87,4 @@ cdef inline void pool_row(
 ) noexcept nogil:
     """One row, under a linkage that is not geometric."""
     cdef PooledRow only = PooledRow(row, 0, share)
-    row_loops.pool_rows(linkage, 1, pooled, &only, row, 0, count)
+    row_kernels.pool_rows(linkage, 1, pooled, &only, row, 0, count)

@@ -1,11 +1,11 @@
-"""Vector loops for the float32 filter and for centres, compiled once per instruction-set level."""
+"""Vector kernels for the float32 filter and for centres, compiled once per instruction-set level."""
 
 from cpython.pycapsule cimport PyCapsule_New
 from libc.stdint cimport uint8_t, uint32_t
 
 from hclust_fast._core.base.types cimport intp, prefetch, round_up
-from hclust_fast._core.simd.dispatch cimport FilterLoops
-from hclust_fast._core.simd.filter_layout cimport BAND, FEW, PAD, PANEL, Centre, Sift
+from hclust_fast._core.simd.dispatch cimport FilterKernels
+from hclust_fast._core.simd.filter_layout cimport BAND, FEW, PAD, PANEL, Centre, FilterTask
 
 cdef extern from "intrinsics.h" nogil:
     enum: FILTER_LANES
@@ -78,15 +78,15 @@ cdef float dot(const float* a, const float* b, intp features) noexcept nogil:
     return (odd[0] + odd[1]) + (odd[2] + odd[3])
 
 
-cdef inline uint32_t _passes(const Sift* task, intp i, intp r, intp lane) noexcept nogil:
+cdef inline uint32_t _passes(const FilterTask* task, intp i, intp r, intp lane) noexcept nogil:
     cdef intp j = task.first_column + lane
     cdef float dot = task.dots[r * PANEL + lane]
-    return (task.owns[i + r] + task.owns[j]) - (dot + dot) < (
-        max(task.limits[i + r], task.limits[j]) * (task.lights[i + r] + task.lights[j])
+    return (task.point_terms[i + r] + task.point_terms[j]) - (dot + dot) < (
+        max(task.limits[i + r], task.limits[j]) * (task.inverse_sizes[i + r] + task.inverse_sizes[j])
     )
 
 
-cdef intp sift(Sift* task, intp i) noexcept nogil:
+cdef intp find_band(FilterTask* task, intp i) noexcept nogil:
     """The first band from row `i` on in which a pair may pass, or `row_stop`."""
     cdef uint32_t found, rows
     cdef intp r, lane, line
@@ -142,22 +142,22 @@ cdef double narrow(
     return _add_up(sums)
 
 
-cdef inline double _gap(Centre a, Centre b, intp k) noexcept nogil:
+cdef inline double _difference(Centre a, Centre b, intp k) noexcept nogil:
     return (b.anchor[k] - a.anchor[k]) + (b.offset[k] - a.offset[k])
 
 
-cdef double squared_gap(Centre a, Centre b, intp features) noexcept nogil:
+cdef double squared_distance(Centre a, Centre b, intp features) noexcept nogil:
     cdef double sums[LANES]
-    cdef double gap, rest = 0
+    cdef double difference, rest = 0
     cdef intp block, lane, k
     for lane in range(LANES):
         sums[lane] = 0
     for block in range(features // LANES):
         for lane in range(LANES):
-            gap = _gap(a, b, block * LANES + lane)
-            sums[lane] += gap * gap
+            difference = _difference(a, b, block * LANES + lane)
+            sums[lane] += difference * difference
     for k in range(features - features % LANES, features):
-        rest += _gap(a, b, k) * _gap(a, b, k)
+        rest += _difference(a, b, k) * _difference(a, b, k)
     return _add_up(sums) + rest
 
 
@@ -167,14 +167,14 @@ cdef void move_towards(
     """The offset from `start`'s anchor to a share of the way to `end`."""
     cdef intp k
     for k in range(features):
-        out[k] = start.offset[k] + share * _gap(start, end, k)
+        out[k] = start.offset[k] + share * _difference(start, end, k)
 
 
-cdef FilterLoops loops
-loops.sift = sift
-loops.multiply = multiply
-loops.dot = dot
-loops.narrow = narrow
-loops.squared_gap = squared_gap
-loops.move_towards = move_towards
-table = PyCapsule_New(&loops, "FilterLoops", NULL)
+cdef FilterKernels kernels
+kernels.find_band = find_band
+kernels.multiply = multiply
+kernels.dot = dot
+kernels.narrow = narrow
+kernels.squared_distance = squared_distance
+kernels.move_towards = move_towards
+table = PyCapsule_New(&kernels, "FilterKernels", NULL)

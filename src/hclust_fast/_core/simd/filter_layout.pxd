@@ -1,4 +1,4 @@
-# What the float32 filter (sieve.pyx) shares with its vector loops.
+# What the float32 filter (bounds.pyx) shares with its vector kernels.
 
 from libc.stdint cimport uint8_t
 
@@ -15,12 +15,12 @@ cdef struct Centre:  # of a cluster: one of its members, plus an offset
     const double* offset
 
 # Rows against one panel of columns. A pair passes if
-#     owns[i] + owns[j] - 2 rows[i].rows[j] < max(limits[i], limits[j]) (lights[i] + lights[j]).
+#     point_terms[i] + point_terms[j] - 2 rows[i].rows[j] < max(limits[i], limits[j]) (inverse_sizes[i] + inverse_sizes[j]).
 # The arrays are by place in the tile, and may be read a panel beyond their ends.
-cdef struct Sift:
+cdef struct FilterTask:
     const float** rows
-    const float* owns
-    const float* lights
+    const float* point_terms
+    const float* inverse_sizes
     const float* limits
     const float* panel
     intp features, row_stop, first_column, columns

@@ -1,19 +1,19 @@
-"""Vector loops that search a k-d tree and compare clusters' members, compiled once per level."""
+"""Vector kernels that search a k-d tree and compare clusters' members, compiled once per level."""
 
 from cpython.pycapsule cimport PyCapsule_New
 from libc.math cimport INFINITY
 from libc.stdint cimport INT64_MAX, int64_t
 
 from hclust_fast._core.base.types cimport Neighbour, from_bits, intp, lowest_one, neighbour, to_bits
-from hclust_fast._core.simd.dispatch cimport MemberPoints, TreeLoops
+from hclust_fast._core.simd.dispatch cimport MemberPoints, KdTreeKernels
 from hclust_fast._core.formulas.linkages cimport Linkage, pool
 from hclust_fast._core.formulas.metrics cimport Finish, Term, add_term, finished
 from hclust_fast._core.simd.kdtree_layout cimport (
-    COMPONENT, FAN, LEAF, LIGHTNESS, MOST_LEVELS, SPREAD, Search, Tag, Tree, slot_of,
+    COMPONENT, FAN, LEAF, INVERSE_SIZE, MOST_DEPTHS, SPREAD, Search, Tag, KdLayout, slot_of,
 )
 
 cdef enum:
-    LEVEL_BITS = 5
+    DEPTH_BITS = 5
 
 cdef int64_t[LEAF] LANE
 LANE[:] = list(range(LEAF))
@@ -25,7 +25,7 @@ cdef inline void _apply_tags(
     Tag kind, double* sums, const double* tags, double own, intp count
 ) noexcept nogil:
     cdef intp lane
-    if kind == LIGHTNESS:
+    if kind == INVERSE_SIZE:
         for lane in range(count):
             sums[lane] = sums[lane] / (own + tags[lane])
     elif kind == SPREAD:
@@ -37,7 +37,7 @@ cdef inline void _apply_tags(
 
 
 cdef inline void _scan_leaf(
-    Term term, Tag kind, intp dims, const Tree* tree, Search* search, double tag, intp leaf
+    Term term, Tag kind, intp dims, const KdLayout* tree, Search* search, double tag, intp leaf
 ) noexcept nogil:
     cdef double sums[LEAF]
     cdef const double* values = tree.leaves + leaf * tree.leaf_size
@@ -45,22 +45,22 @@ cdef inline void _scan_leaf(
     cdef const double* point = search.point
     cdef intp k, lane, own = search.item - leaf * LEAF
     cdef int64_t lowest = INT64_MAX, hits = 0
-    cdef double gap
+    cdef double difference
     for lane in range(LEAF):
         sums[lane] = from_bits(to_bits(INFINITY) & -<int64_t> (LANE[lane] == own))
     for k in range(max(dims, 1)):
         for lane in range(LEAF):
-            gap = values[k * LEAF + lane] - point[k]
+            difference = values[k * LEAF + lane] - point[k]
             if kind != COMPONENT:
-                gap += lows[k * LEAF + lane] - point[dims + k]
-            sums[lane] = add_term(term, sums[lane], gap, 0, 1, 0)
+                difference += lows[k * LEAF + lane] - point[dims + k]
+            sums[lane] = add_term(term, sums[lane], difference, 0, 1, 0)
     _apply_tags(kind, sums, values + dims * LEAF, tag, LEAF)
     for lane in range(FAN):  # only AVX-512 has a minimum of integers
-        gap = min(sums[lane], sums[FAN + lane], sums[2 * FAN + lane], sums[3 * FAN + lane])
-        lowest = min(to_bits(gap), lowest)
+        difference = min(sums[lane], sums[FAN + lane], sums[2 * FAN + lane], sums[3 * FAN + lane])
+        lowest = min(to_bits(difference), lowest)
     if lowest >= to_bits(search.best.distance):
         search.beyond = min(search.beyond, from_bits(lowest))
-    elif kind != COMPONENT and kind != LIGHTNESS and search.found:
+    elif kind != COMPONENT and kind != INVERSE_SIZE and search.found:
         for lane in range(LEAF):
             search.found[search.found_count] = neighbour(sums[lane], leaf * LEAF + lane)
             search.found_count += sums[lane] < search.best.distance
@@ -71,14 +71,14 @@ cdef inline void _scan_leaf(
 
 
 cdef inline intp _push_children(
-    Term term, Tag kind, intp dims, const Tree* tree, Search* search, double tag, intp level,
+    Term term, Tag kind, intp dims, const KdLayout* tree, Search* search, double tag, intp depth,
     intp node, intp skipped, Neighbour* stack, intp height,
 ) noexcept nogil:
     """Stack the children that could hold a nearer item, the most promising one on top."""
     cdef double sums[FAN]
-    cdef const double* boxes = tree.nodes[level] + node * tree.node_size
+    cdef const double* boxes = tree.nodes[depth] + node * tree.node_size
     cdef const double* point = search.point
-    cdef double low, gap, best = search.best.distance
+    cdef double low, difference, best = search.best.distance
     cdef int64_t lowest = INT64_MAX
     cdef intp k, lane, top = height, bottom = height
     for lane in range(FAN):
@@ -86,11 +86,11 @@ cdef inline intp _push_children(
     for k in range(max(dims, 1)):
         low = 0 if kind == COMPONENT else point[dims + k]
         for lane in range(FAN):
-            gap = max(
+            difference = max(
                 (boxes[k * FAN + lane] - point[k]) - low,
                 (point[k] - boxes[(dims + k) * FAN + lane]) + low,
             )
-            sums[lane] = add_term(term, sums[lane], max(gap, 0.0), 0, 1, 0)
+            sums[lane] = add_term(term, sums[lane], max(difference, 0.0), 0, 1, 0)
     _apply_tags(kind, sums, boxes + 2 * dims * FAN, tag, FAN)
     for lane in range(FAN):
         lowest = min(to_bits(sums[lane]), lowest)
@@ -98,7 +98,7 @@ cdef inline intp _push_children(
         search.beyond = min(search.beyond, from_bits(lowest))
         return height
     for lane in range(FAN):
-        stack[height] = neighbour(sums[lane], (node * FAN + lane) << LEVEL_BITS | level)
+        stack[height] = neighbour(sums[lane], (node * FAN + lane) << DEPTH_BITS | depth)
         top = height if to_bits(sums[lane]) == lowest else top
         height += sums[lane] < best
         if kind == COMPONENT:
@@ -109,29 +109,29 @@ cdef inline intp _push_children(
 
 
 cdef inline void _search_in(
-    Term term, Tag kind, intp dims, const Tree* tree, Search* search
+    Term term, Tag kind, intp dims, const KdLayout* tree, Search* search
 ) noexcept nogil:
     """From the item's own leaf outward, so that the bound is tight before anything far is seen."""
-    cdef Neighbour stack[MOST_LEVELS * FAN]
+    cdef Neighbour stack[MOST_DEPTHS * FAN]
     cdef const double* slot = slot_of(tree, search.item)
     cdef double tag = slot[dims * LEAF]
-    cdef intp k, child = <size_t> search.item // LEAF, level, height, below, index
+    cdef intp k, child = <size_t> search.item // LEAF, depth, height, below, index
     for k in range(dims):
         search.point[k] = slot[k * LEAF]
         if kind != COMPONENT:
             search.point[dims + k] = slot[(dims + 1 + k) * LEAF]
     search.beyond, search.found_count = INFINITY, 0
-    search.steps += tree.levels + 1
+    search.steps += tree.depths + 1
     _scan_leaf(term, kind, dims, tree, search, tag, child)
-    for level in range(tree.levels):
+    for depth in range(tree.depths):
         height = _push_children(
-            term, kind, dims, tree, search, tag, level, child >> 3, child & 7, stack, 0
+            term, kind, dims, tree, search, tag, depth, child >> 3, child & 7, stack, 0
         )
         while height:
             height -= 1
             if stack[height].distance >= search.best.distance:
                 continue
-            index, below = stack[height].index >> LEVEL_BITS, stack[height].index & 31
+            index, below = stack[height].index >> DEPTH_BITS, stack[height].index & 31
             search.steps += 1
             if below == 0:
                 _scan_leaf(term, kind, dims, tree, search, tag, index)
@@ -142,26 +142,26 @@ cdef inline void _search_in(
         child >>= 3
 
 
-cdef inline void _search_euclidean(Tag kind, const Tree* tree, Search* search) noexcept nogil:
+cdef inline void _search_euclidean(Tag kind, const KdLayout* tree, Search* search) noexcept nogil:
     if tree.dims == 2:
-        _search_in(Term.SQUARED_GAP, kind, 2, tree, search)
+        _search_in(Term.SQUARED_DIFFERENCE, kind, 2, tree, search)
     else:
-        _search_in(Term.SQUARED_GAP, kind, tree.dims, tree, search)
+        _search_in(Term.SQUARED_DIFFERENCE, kind, tree.dims, tree, search)
 
 
-cdef inline void _search_any_norm(Tag kind, const Tree* tree, Search* search) noexcept nogil:
-    if tree.term == Term.GAP:
-        _search_in(Term.GAP, kind, tree.dims, tree, search)
-    elif tree.term == Term.LARGEST_GAP:
-        _search_in(Term.LARGEST_GAP, kind, tree.dims, tree, search)
+cdef inline void _search_any_norm(Tag kind, const KdLayout* tree, Search* search) noexcept nogil:
+    if tree.term == Term.DIFFERENCE:
+        _search_in(Term.DIFFERENCE, kind, tree.dims, tree, search)
+    elif tree.term == Term.LARGEST_DIFFERENCE:
+        _search_in(Term.LARGEST_DIFFERENCE, kind, tree.dims, tree, search)
     else:
         _search_euclidean(kind, tree, search)
 
 
-cdef void search(const Tree* tree, Search* search) noexcept nogil:
+cdef void search(const KdLayout* tree, Search* search) noexcept nogil:
     """Distances are sums of terms, without a finish, and with the tags applied."""
-    if tree.tag == LIGHTNESS:
-        _search_euclidean(LIGHTNESS, tree, search)
+    if tree.tag == INVERSE_SIZE:
+        _search_euclidean(INVERSE_SIZE, tree, search)
     elif tree.tag == SPREAD:
         _search_euclidean(SPREAD, tree, search)
     elif tree.tag == COMPONENT:
@@ -207,22 +207,22 @@ cdef inline double _pool_any_norm(
     Linkage linkage, const MemberPoints* points, double* panel, const Neighbour* a, intp count_a,
     const Neighbour* b, intp count_b,
 ) noexcept nogil:
-    if points.term == Term.GAP:
-        return _pool_pairs(linkage, Term.GAP, Finish.SUM, points, panel, a, count_a, b, count_b)
-    if points.term == Term.LARGEST_GAP:
+    if points.term == Term.DIFFERENCE:
+        return _pool_pairs(linkage, Term.DIFFERENCE, Finish.SUM, points, panel, a, count_a, b, count_b)
+    if points.term == Term.LARGEST_DIFFERENCE:
         return _pool_pairs(
-            linkage, Term.LARGEST_GAP, Finish.SUM, points, panel, a, count_a, b, count_b
+            linkage, Term.LARGEST_DIFFERENCE, Finish.SUM, points, panel, a, count_a, b, count_b
         )
     if linkage == Linkage.COMPLETE:
         return _pool_pairs(
-            linkage, Term.SQUARED_GAP, Finish.SUM, points, panel, a, count_a, b, count_b
+            linkage, Term.SQUARED_DIFFERENCE, Finish.SUM, points, panel, a, count_a, b, count_b
         )
     if points.finish == Finish.ARC:
         return _pool_pairs(
-            linkage, Term.SQUARED_GAP, Finish.ARC, points, panel, a, count_a, b, count_b
+            linkage, Term.SQUARED_DIFFERENCE, Finish.ARC, points, panel, a, count_a, b, count_b
         )
     return _pool_pairs(
-        linkage, Term.SQUARED_GAP, Finish.ROOT, points, panel, a, count_a, b, count_b
+        linkage, Term.SQUARED_DIFFERENCE, Finish.ROOT, points, panel, a, count_a, b, count_b
     )
 
 
@@ -242,7 +242,7 @@ cdef double pool_pairs(
     return _pool_any_norm(Linkage.AVERAGE, points, panel, a, count_a, b, count_b)
 
 
-cdef TreeLoops loops
-loops.search = search
-loops.pool_pairs = pool_pairs
-table = PyCapsule_New(&loops, "TreeLoops", NULL)
+cdef KdTreeKernels kernels
+kernels.search = search
+kernels.pool_pairs = pool_pairs
+table = PyCapsule_New(&kernels, "KdTreeKernels", NULL)

@@ -6,17 +6,17 @@ from ..formulas.metrics cimport Term
 cdef enum:
     LEAF = 32
     FAN = 8
-    MOST_LEVELS = 20
+    MOST_DEPTHS = 20
     MIXED = -1
 
 cdef enum Tag:  # what the number that each item carries means for a search
     NO_TAG
-    LIGHTNESS  # the two items' tags divide the sum of terms
+    INVERSE_SIZE  # the two items' tags divide the sum of terms
     SPREAD     # they are added to it
     COMPONENT  # items with the query's own tag are passed over
 
-cdef struct Tree:
-    intp count, dims, levels
+cdef struct KdLayout:
+    intp count, dims, depths
     Term term
     Tag tag
     # A leaf is rows of LEAF: one for each dimension, one of tags, and except under COMPONENT one
@@ -26,7 +26,7 @@ cdef struct Tree:
     intp leaf_size
     # A node is rows of FAN, one entry for each child: the boxes' lower corners, their upper
     # corners, and the tags most favourable to a match. Node i has children FAN * i and on.
-    double* nodes[MOST_LEVELS]
+    double* nodes[MOST_DEPTHS]
     intp node_size
 
 cdef struct Search:
@@ -39,19 +39,19 @@ cdef struct Search:
     double* point       # room for 2 * dims
 
 
-cdef inline double* slot_of(const Tree* tree, intp item) noexcept nogil:
+cdef inline double* slot_of(const KdLayout* tree, intp item) noexcept nogil:
     """The item's first coordinate. The others, its tag and its low parts follow LEAF apart."""
     return tree.leaves + (<size_t> item // LEAF) * tree.leaf_size + <size_t> item % LEAF
 
 
-cdef inline double* tag_of(const Tree* tree, intp item) noexcept nogil:
+cdef inline double* tag_of(const KdLayout* tree, intp item) noexcept nogil:
     return slot_of(tree, item) + tree.dims * LEAF
 
 
-cdef inline double* box_of(const Tree* tree, intp level, intp child) noexcept nogil:
+cdef inline double* box_of(const KdLayout* tree, intp depth, intp child) noexcept nogil:
     """The first of a child's numbers in its parent. The others follow FAN apart."""
-    return tree.nodes[level] + (<size_t> child // FAN) * tree.node_size + <size_t> child % FAN
+    return tree.nodes[depth] + (<size_t> child // FAN) * tree.node_size + <size_t> child % FAN
 
 
-cdef inline double* summary_of(const Tree* tree, intp level, intp child) noexcept nogil:
-    return box_of(tree, level, child) + 2 * tree.dims * FAN
+cdef inline double* summary_of(const KdLayout* tree, intp depth, intp child) noexcept nogil:
+    return box_of(tree, depth, child) + 2 * tree.dims * FAN

@@ -1,4 +1,4 @@
-"""Vector loops for distances, compiled once per instruction-set level.
+"""Vector kernels for distances, compiled once per instruction-set level.
 
 In a tile, a vector runs across points: a panel holds a few points feature by feature. Each pair's
 terms are thus added in feature order, and every level gives the same sums.
@@ -10,10 +10,10 @@ from libc.math cimport INFINITY, fabs
 from libc.stdint cimport INT64_MAX, int8_t, int64_t, uint8_t, uint16_t, uint64_t
 
 from hclust_fast._core.base.types cimport count_ones, from_bits, intp, to_bits
-from hclust_fast._core.simd.dispatch cimport MetricLoops
+from hclust_fast._core.simd.dispatch cimport MetricKernels
 from hclust_fast._core.formulas.metrics cimport (
     STRIP, Adjustment, Finish, Formula, Kind, Term, add_term, adjusted, cancels,
-    finished, is_doubtful,
+    finished, is_inaccurate,
 )
 
 cdef extern from "intrinsics.h":
@@ -115,11 +115,11 @@ cdef double lower_to_sums(
     double* best,
 ) noexcept nogil:
     """`sum_terms` and `lower` in one, for the three plain norms and a multiple of 32 points."""
-    if term == Term.SQUARED_GAP:
-        return _lower(Term.SQUARED_GAP, formula, row, panels, count, best)
-    if term == Term.GAP:
-        return _lower(Term.GAP, formula, row, panels, count, best)
-    return _lower(Term.LARGEST_GAP, formula, row, panels, count, best)
+    if term == Term.SQUARED_DIFFERENCE:
+        return _lower(Term.SQUARED_DIFFERENCE, formula, row, panels, count, best)
+    if term == Term.DIFFERENCE:
+        return _lower(Term.DIFFERENCE, formula, row, panels, count, best)
+    return _lower(Term.LARGEST_DIFFERENCE, formula, row, panels, count, best)
 
 
 cdef inline void _cheap_terms(
@@ -178,36 +178,36 @@ cdef void sum_terms(
 
     There is one row, or else there are TILE_ROWS of which only the first `height` matter.
     """
-    if term == Term.SQUARED_GAP:
-        _cheap_terms(Term.SQUARED_GAP, formula, rows, height, panels, count, out)
-    elif term == Term.GAP:
-        _cheap_terms(Term.GAP, formula, rows, height, panels, count, out)
-    elif term == Term.CUBED_GAP:
-        _cheap_terms(Term.CUBED_GAP, formula, rows, height, panels, count, out)
-    elif term == Term.LARGEST_GAP:
-        _cheap_terms(Term.LARGEST_GAP, formula, rows, height, panels, count, out)
+    if term == Term.SQUARED_DIFFERENCE:
+        _cheap_terms(Term.SQUARED_DIFFERENCE, formula, rows, height, panels, count, out)
+    elif term == Term.DIFFERENCE:
+        _cheap_terms(Term.DIFFERENCE, formula, rows, height, panels, count, out)
+    elif term == Term.CUBED_DIFFERENCE:
+        _cheap_terms(Term.CUBED_DIFFERENCE, formula, rows, height, panels, count, out)
+    elif term == Term.LARGEST_DIFFERENCE:
+        _cheap_terms(Term.LARGEST_DIFFERENCE, formula, rows, height, panels, count, out)
     elif term == Term.UNEQUAL:
         _cheap_terms(Term.UNEQUAL, formula, rows, height, panels, count, out)
     elif term == Term.SIZE_OF_SUM:
         _cheap_terms(Term.SIZE_OF_SUM, formula, rows, height, panels, count, out)
     elif term == Term.PRODUCT:
         _cheap_terms(Term.PRODUCT, formula, rows, height, panels, count, out)
-    elif term == Term.KNOWN_SQUARED_GAP:
-        _cheap_terms(Term.KNOWN_SQUARED_GAP, formula, rows, height, panels, count, out)
+    elif term == Term.KNOWN_SQUARED_DIFFERENCE:
+        _cheap_terms(Term.KNOWN_SQUARED_DIFFERENCE, formula, rows, height, panels, count, out)
     elif term == Term.LEAST_SUM:
         _cheap_terms(Term.LEAST_SUM, formula, rows, height, panels, count, out)
     elif term == Term.KNOWN:
         _cheap_terms(Term.KNOWN, formula, rows, height, panels, count, out)
-    elif term == Term.CAPPED_GAP:
-        _cheap_terms(Term.CAPPED_GAP, formula, rows, height, panels, count, out)
+    elif term == Term.CAPPED_DIFFERENCE:
+        _cheap_terms(Term.CAPPED_DIFFERENCE, formula, rows, height, panels, count, out)
     elif term == Term.COMPARABLE:
         _cheap_terms(Term.COMPARABLE, formula, rows, height, panels, count, out)
-    elif term == Term.RELATIVE_GAP:
-        _costly_terms(Term.RELATIVE_GAP, formula, rows, height, panels, count, out)
-    elif term == Term.POWER_OF_GAP:
-        _costly_terms(Term.POWER_OF_GAP, formula, rows, height, panels, count, out)
-    elif term == Term.LIBM_POWER_OF_GAP:
-        _costly_terms(Term.LIBM_POWER_OF_GAP, formula, rows, height, panels, count, out)
+    elif term == Term.RELATIVE_DIFFERENCE:
+        _costly_terms(Term.RELATIVE_DIFFERENCE, formula, rows, height, panels, count, out)
+    elif term == Term.POWER_OF_DIFFERENCE:
+        _costly_terms(Term.POWER_OF_DIFFERENCE, formula, rows, height, panels, count, out)
+    elif term == Term.LIBM_POWER_OF_DIFFERENCE:
+        _costly_terms(Term.LIBM_POWER_OF_DIFFERENCE, formula, rows, height, panels, count, out)
     elif term == Term.DIVERGENCE:
         _costly_terms(Term.DIVERGENCE, formula, rows, height, panels, count, out)
     elif term == Term.LIBM_DIVERGENCE:
@@ -230,7 +230,7 @@ cdef inline double _along_features(
                 k = block * LANES + lane
                 sums[lane] = add_term(term, sums[lane], a[k], b[k], weights[k] if weights else 1, p)
         for lane in range(LANES):
-            total = max(total, sums[lane]) if term == Term.LARGEST_GAP else total + sums[lane]
+            total = max(total, sums[lane]) if term == Term.LARGEST_DIFFERENCE else total + sums[lane]
     for k in range(d - d % LANES, d):
         total = add_term(term, total, a[k], b[k], weights[k] if weights else 1, p)
     return total
@@ -249,20 +249,20 @@ cdef double sum_pair(
 ) noexcept nogil:
     """The sum for one pair. Here a vector runs along the features, so it rounds otherwise."""
     cdef intp k, both = 0
-    if term == Term.SQUARED_GAP:
-        return _pair(Term.SQUARED_GAP, formula, a, b)
-    if term == Term.GAP:
-        return _pair(Term.GAP, formula, a, b)
-    if term == Term.LARGEST_GAP:
-        return _pair(Term.LARGEST_GAP, formula, a, b)
+    if term == Term.SQUARED_DIFFERENCE:
+        return _pair(Term.SQUARED_DIFFERENCE, formula, a, b)
+    if term == Term.DIFFERENCE:
+        return _pair(Term.DIFFERENCE, formula, a, b)
+    if term == Term.LARGEST_DIFFERENCE:
+        return _pair(Term.LARGEST_DIFFERENCE, formula, a, b)
     if term == Term.UNEQUAL:
         return _pair(Term.UNEQUAL, formula, a, b)
     if term == Term.PRODUCT:
         return _pair(Term.PRODUCT, formula, a, b)
-    if term == Term.RELATIVE_GAP:
-        return _pair(Term.RELATIVE_GAP, formula, a, b)
-    if term == Term.POWER_OF_GAP:
-        return _pair(Term.POWER_OF_GAP, formula, a, b)
+    if term == Term.RELATIVE_DIFFERENCE:
+        return _pair(Term.RELATIVE_DIFFERENCE, formula, a, b)
+    if term == Term.POWER_OF_DIFFERENCE:
+        return _pair(Term.POWER_OF_DIFFERENCE, formula, a, b)
     if term == Term.DIVERGENCE:
         return _pair(Term.DIVERGENCE, formula, a, b)
     if term != Term.BITS_IN_BOTH:
@@ -286,21 +286,21 @@ cdef bint products_to_squares(
 
 cdef inline void _finish(
     Finish kind, const Formula* formula, double* first, const double* second, double own,
-    const double* owns, intp count,
+    const double* point_terms, intp count,
 ) noexcept nogil:
     cdef double p = formula.p, total = formula.total
     cdef intp i
     for i in range(count):
         # Without a second sum, the count of features true in just one row follows from the rest.
         first[i] = finished(
-            kind, first[i], second[i] if second else own + owns[i] - 2 * first[i], own, owns[i], p,
+            kind, first[i], second[i] if second else own + point_terms[i] - 2 * first[i], own, point_terms[i], p,
             total,
         )
 
 
 cdef void finish(
     Finish kind, const Formula* formula, double* first, const double* second, double own,
-    const double* owns, intp count,
+    const double* point_terms, intp count,
 ) noexcept nogil:
     """Turn one row's sums into distances, in `first`."""
     cdef intp i
@@ -308,42 +308,42 @@ cdef void finish(
         for i in range(count):
             first[i] *= 0.5
     elif kind == Finish.MEAN:
-        _finish(Finish.MEAN, formula, first, second, own, owns, count)
+        _finish(Finish.MEAN, formula, first, second, own, point_terms, count)
     elif kind == Finish.ROOT:
-        _finish(Finish.ROOT, formula, first, second, own, owns, count)
+        _finish(Finish.ROOT, formula, first, second, own, point_terms, count)
     elif kind == Finish.PTH_ROOT:
-        _finish(Finish.PTH_ROOT, formula, first, second, own, owns, count)
+        _finish(Finish.PTH_ROOT, formula, first, second, own, point_terms, count)
     elif kind == Finish.ARC:
-        _finish(Finish.ARC, formula, first, second, own, owns, count)
+        _finish(Finish.ARC, formula, first, second, own, point_terms, count)
     elif kind == Finish.RATIO:
-        _finish(Finish.RATIO, formula, first, second, own, owns, count)
+        _finish(Finish.RATIO, formula, first, second, own, point_terms, count)
     elif kind == Finish.ROOT_OF_RATIO:
-        _finish(Finish.ROOT_OF_RATIO, formula, first, second, own, owns, count)
+        _finish(Finish.ROOT_OF_RATIO, formula, first, second, own, point_terms, count)
     elif kind == Finish.COSINE:
-        _finish(Finish.COSINE, formula, first, second, own, owns, count)
+        _finish(Finish.COSINE, formula, first, second, own, point_terms, count)
     elif kind == Finish.HAMMING:
-        _finish(Finish.HAMMING, formula, first, second, own, owns, count)
+        _finish(Finish.HAMMING, formula, first, second, own, point_terms, count)
     elif kind == Finish.DICE:
-        _finish(Finish.DICE, formula, first, second, own, owns, count)
+        _finish(Finish.DICE, formula, first, second, own, point_terms, count)
     elif kind == Finish.JACCARD:
-        _finish(Finish.JACCARD, formula, first, second, own, owns, count)
+        _finish(Finish.JACCARD, formula, first, second, own, point_terms, count)
     elif kind == Finish.ROGERS_TANIMOTO:
-        _finish(Finish.ROGERS_TANIMOTO, formula, first, second, own, owns, count)
+        _finish(Finish.ROGERS_TANIMOTO, formula, first, second, own, point_terms, count)
     elif kind == Finish.RUSSELL_RAO:
-        _finish(Finish.RUSSELL_RAO, formula, first, second, own, owns, count)
+        _finish(Finish.RUSSELL_RAO, formula, first, second, own, point_terms, count)
     elif kind == Finish.SOKAL_SNEATH:
-        _finish(Finish.SOKAL_SNEATH, formula, first, second, own, owns, count)
+        _finish(Finish.SOKAL_SNEATH, formula, first, second, own, point_terms, count)
     elif kind == Finish.YULE:
-        _finish(Finish.YULE, formula, first, second, own, owns, count)
+        _finish(Finish.YULE, formula, first, second, own, point_terms, count)
 
 
-cdef bint are_beyond_doubt(
-    const double* values, double doubt, const double* doubts, intp count
+cdef bint are_accurate(
+    const double* values, double error_bound, const double* error_bounds, intp count
 ) noexcept nogil:
     cdef int64_t lost = 0
     cdef intp i
     for i in range(count):
-        lost |= is_doubtful(values[i], doubt + doubts[i])
+        lost |= is_inaccurate(values[i], error_bound + error_bounds[i])
     return lost == 0
 
 
@@ -427,16 +427,16 @@ cdef void magnitudes(
     smallest[0], largest[0] = from_bits(low + 1) if high else 1.0, from_bits(high)
 
 
-cdef MetricLoops loops
-loops.panel_width = PANEL_WIDTH
-loops.sum_terms = sum_terms
-loops.lower_to_sums = lower_to_sums
-loops.products_to_squares = products_to_squares
-loops.finish = finish
-loops.are_beyond_doubt = are_beyond_doubt
-loops.store = store
-loops.sum_pair = sum_pair
-loops.convert = convert
-loops.subtract = subtract
-loops.magnitudes = magnitudes
-table = PyCapsule_New(&loops, "MetricLoops", NULL)
+cdef MetricKernels kernels
+kernels.panel_width = PANEL_WIDTH
+kernels.sum_terms = sum_terms
+kernels.lower_to_sums = lower_to_sums
+kernels.products_to_squares = products_to_squares
+kernels.finish = finish
+kernels.are_accurate = are_accurate
+kernels.store = store
+kernels.sum_pair = sum_pair
+kernels.convert = convert
+kernels.subtract = subtract
+kernels.magnitudes = magnitudes
+table = PyCapsule_New(&kernels, "MetricKernels", NULL)

@@ -1,4 +1,4 @@
-"""Vector loops over one row of distances, compiled once per instruction-set level.
+"""Vector kernels over one row of distances, compiled once per instruction-set level.
 
 A running minimum is kept in independent lanes, because one chain of comparisons would wait on
 itself. A row's last block overlaps the one before it, which spares a scalar tail.
@@ -11,7 +11,7 @@ from libc.stdint cimport INT64_MAX, INT64_MIN, int64_t, uint64_t
 from hclust_fast._core.base.types cimport (
     Neighbour, from_bits, intp, lowest_one, neighbour, nobody, prefetch, to_bits,
 )
-from hclust_fast._core.simd.dispatch cimport ROWS_AT_ONCE, PooledRow, RowLoops
+from hclust_fast._core.simd.dispatch cimport ROWS_AT_ONCE, PooledRow, RowKernels
 from hclust_fast._core.formulas.linkages cimport (
     Linkage, after_merge, is_geometric, pair_term, pool, pooled_distance,
 )
@@ -314,7 +314,7 @@ cdef intp find_and_check(
 
 
 cdef inline void _pool_rows(
-    Linkage linkage, intp height, double* pooled, const PooledRow* rows, const double* lightnesses,
+    Linkage linkage, intp height, double* pooled, const PooledRow* rows, const double* inverse_sizes,
     intp start, intp stop,
 ) noexcept nogil:
     cdef PooledRow own[ROWS_AT_ONCE]
@@ -327,39 +327,39 @@ cdef inline void _pool_rows(
         for r in range(height):
             value = pool(
                 linkage, value,
-                pair_term(linkage, own[r].entries[i], own[r].lightness + lightnesses[i]),
+                pair_term(linkage, own[r].entries[i], own[r].inverse_size + inverse_sizes[i]),
                 own[r].share,
             )
         pooled[i] = value
 
 
 cdef inline void _pool_some(
-    Linkage linkage, intp height, double* pooled, const PooledRow* rows, const double* lightnesses,
+    Linkage linkage, intp height, double* pooled, const PooledRow* rows, const double* inverse_sizes,
     intp start, intp stop,
 ) noexcept nogil:
     if height == 1:
-        _pool_rows(linkage, 1, pooled, rows, lightnesses, start, stop)
+        _pool_rows(linkage, 1, pooled, rows, inverse_sizes, start, stop)
     elif height == 2:
-        _pool_rows(linkage, 2, pooled, rows, lightnesses, start, stop)
+        _pool_rows(linkage, 2, pooled, rows, inverse_sizes, start, stop)
     elif height == 3:
-        _pool_rows(linkage, 3, pooled, rows, lightnesses, start, stop)
+        _pool_rows(linkage, 3, pooled, rows, inverse_sizes, start, stop)
     else:
-        _pool_rows(linkage, 4, pooled, rows, lightnesses, start, stop)
+        _pool_rows(linkage, 4, pooled, rows, inverse_sizes, start, stop)
 
 
 cdef void pool_rows(
-    Linkage linkage, intp height, double* pooled, const PooledRow* rows, const double* lightnesses,
+    Linkage linkage, intp height, double* pooled, const PooledRow* rows, const double* inverse_sizes,
     intp start, intp stop,
 ) noexcept nogil:
     """Pool some members' terms into their group's. Four rows stream twice as fast as one."""
     if linkage == Linkage.SINGLE:
-        _pool_some(Linkage.SINGLE, height, pooled, rows, lightnesses, start, stop)
+        _pool_some(Linkage.SINGLE, height, pooled, rows, inverse_sizes, start, stop)
     elif linkage == Linkage.COMPLETE:
-        _pool_some(Linkage.COMPLETE, height, pooled, rows, lightnesses, start, stop)
+        _pool_some(Linkage.COMPLETE, height, pooled, rows, inverse_sizes, start, stop)
     elif is_geometric(linkage):
-        _pool_some(Linkage.WARD, height, pooled, rows, lightnesses, start, stop)
+        _pool_some(Linkage.WARD, height, pooled, rows, inverse_sizes, start, stop)
     else:
-        _pool_some(Linkage.AVERAGE, height, pooled, rows, lightnesses, start, stop)
+        _pool_some(Linkage.AVERAGE, height, pooled, rows, inverse_sizes, start, stop)
 
 
 cdef void finish_pools(
@@ -378,18 +378,18 @@ cdef void finish_pools(
             row[i] = pooled_distance(Linkage.CENTROID, row[i], spread + spreads[i + 1], 0, 0)
 
 
-cdef RowLoops loops
-loops.nearest = nearest
-loops.merge_rows = merge_rows
-loops.is_within = is_within
-loops.lower = lower
-loops.first_up_to = first_up_to
-loops.widen = widen
-loops.copy_row = copy_row
-loops.keep_three_smallest = keep_three_smallest
-loops.nearest_and_radius = nearest_and_radius
-loops.find_close = find_close
-loops.find_and_check = find_and_check
-loops.pool_rows = pool_rows
-loops.finish_pools = finish_pools
-table = PyCapsule_New(&loops, "RowLoops", NULL)
+cdef RowKernels kernels
+kernels.nearest = nearest
+kernels.merge_rows = merge_rows
+kernels.is_within = is_within
+kernels.lower = lower
+kernels.first_up_to = first_up_to
+kernels.widen = widen
+kernels.copy_row = copy_row
+kernels.keep_three_smallest = keep_three_smallest
+kernels.nearest_and_radius = nearest_and_radius
+kernels.find_close = find_close
+kernels.find_and_check = find_and_check
+kernels.pool_rows = pool_rows
+kernels.finish_pools = finish_pools
+table = PyCapsule_New(&kernels, "RowKernels", NULL)

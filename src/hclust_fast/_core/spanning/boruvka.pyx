@@ -12,12 +12,12 @@ from libc.math cimport INFINITY
 
 from ..base.types cimport NOBODY, Neighbour, find_root, intp, is_nearer, lowest_one, neighbour, nobody
 from ..stores.matrix.close_pairs cimport ClosePairs
-from ..simd.dispatch cimport tree_loops
+from ..simd.dispatch cimport kdtree_kernels
 from ..stores.kdtree.kdtree cimport KdTree, search_of
-from ..algorithms.merge_log cimport Merges, record
+from ..algorithms.merge_log cimport MergeLog, record
 from ..stores.matrix.contraction cimport Groups
-from ..simd.kdtree_layout cimport LEAF, MIXED, Search, Tag, Tree, summary_of, tag_of
-from ..base.arena cimport Workspace
+from ..simd.kdtree_layout cimport LEAF, MIXED, Search, Tag, KdLayout, summary_of, tag_of
+from ..base.arena cimport Arena
 
 cnp.import_array()
 
@@ -25,7 +25,7 @@ cdef enum:
     RECENT = 256
 
 
-cdef inline bint _join(intp* parent, intp leader, Neighbour edge, Merges merges) noexcept nogil:
+cdef inline bint _join(intp* parent, intp leader, Neighbour edge, MergeLog merges) noexcept nogil:
     """False when the edge closes a circle, which only equal edges can."""
     cdef intp other = find_root(parent, edge.index)
     if other != leader:
@@ -34,11 +34,11 @@ cdef inline bint _join(intp* parent, intp leader, Neighbour edge, Merges merges)
     return other != leader
 
 
-def contract(ClosePairs close, cnp.ndarray[double] sizes, Merges merges):
+def contract(ClosePairs close, cnp.ndarray[double] sizes, MergeLog merges):
     """Run on lists of close pairs, for as long as the lists prove an edge to be the shortest."""
-    cdef intp n = close.size, i, t, own, joined = 1
+    cdef intp n = close.n, i, t, own, joined = 1
     cdef Groups groups = Groups(sizes)
-    cdef Workspace memory = Workspace()
+    cdef Arena memory = Arena()
     cdef intp* leader = groups.leader
     cdef intp* parent = memory.sequence(n)
     cdef Neighbour* shortest = <Neighbour*> memory.reserve(n * sizeof(Neighbour))
@@ -68,11 +68,11 @@ def contract(ClosePairs close, cnp.ndarray[double] sizes, Merges merges):
     return groups
 
 
-cdef class TreeSpanning(Workspace):
+cdef class TreeSpanning(Arena):
     """Finds the edges in a k-d tree. Lengths are sums of terms, without the metric's finish."""
 
     cdef KdTree index
-    cdef intp size, leaves, workers
+    cdef intp n, leaves, workers
     cdef readonly intp components
     cdef readonly double steps_per_search
     cdef readonly object leaders  # by point
@@ -83,13 +83,13 @@ cdef class TreeSpanning(Workspace):
     cdef Neighbour* shortest  # by leader
     cdef intp* known          # by leaf: a bit for each point that has its nearest
 
-    def __init__(self, points, order, space, team):
+    def __init__(self, points, order, space, threads):
         """Point i is row `order[i]`."""
         cdef intp n = len(order), i
-        self.size = self.components = n
-        self.workers = team.workers
+        self.n = self.components = n
+        self.workers = threads.workers
         self.index = KdTree()
-        self.index.plant(points, None, order, space.term, Tag.COMPONENT, team)
+        self.index.plant(points, None, order, space.term, Tag.COMPONENT, threads)
         self.leaders = np.arange(n)
         self.leader = <intp*> cnp.PyArray_DATA(self.leaders)
         self.parent, self.roots = self.sequence(n), self.sequence(n)
@@ -105,11 +105,11 @@ cdef class TreeSpanning(Workspace):
             self.index.summarise_tags(0)
             self.steps_per_search = self.index.probe()
 
-    def join_round(self, Merges merges, team):
+    def join_round(self, MergeLog merges, threads):
         """At least halve the components. Gives the leaves and nodes that it took."""
         cdef intp t, kept = 0, steps = 0, root, dims = self.index.tree.dims
         cdef intp task = <intp> ((1 << 14) / (self.steps_per_search * (dims + 4))) + 1
-        team.split(self.search_some, self.leaves, task)
+        threads.split(self.search_some, self.leaves, task)
         with nogil:
             self.find_shortest()
             for t in range(self.components):
@@ -123,9 +123,9 @@ cdef class TreeSpanning(Workspace):
             for t in range(self.workers):
                 steps += search_of(self.index, t).steps
                 search_of(self.index, t).steps = 0
-        team.split(self.relabel, self.leaves, 1024)
+        threads.split(self.relabel, self.leaves, 1024)
         if kept > 1:
-            team.split(self.forget_inner_edges, self.leaves, 1024)
+            threads.split(self.forget_inner_edges, self.leaves, 1024)
             with nogil:
                 self.index.summarise_tags(1)
                 self.find_shortest()
@@ -140,7 +140,7 @@ cdef class TreeSpanning(Workspace):
         with nogil:
             for i in range(RECENT):
                 recent[i].index = NOBODY
-            for i in range(start * LEAF, min(stop * LEAF, self.size)):
+            for i in range(start * LEAF, min(stop * LEAF, self.n)):
                 leader = self.leader[i]
                 if self.nearest[i].index != NOBODY:
                     continue
@@ -150,7 +150,7 @@ cdef class TreeSpanning(Workspace):
                 if self.nearest[i].distance >= own.distance:
                     continue
                 search.item, search.best, search.found = i, neighbour(own.distance, NOBODY), NULL
-                tree_loops.search(&self.index.tree, search)
+                kdtree_kernels.search(&self.index.tree, search)
                 own.distance, self.nearest[i] = search.best.distance, search.best
                 if search.best.index == NOBODY:
                     self.nearest[i].distance = search.beyond
@@ -171,7 +171,7 @@ cdef class TreeSpanning(Workspace):
                 shortest.distance = min(shortest.distance, nearest[i].distance)
 
     def relabel(self, intp start, intp stop, intp worker):
-        cdef const Tree* tree = &self.index.tree
+        cdef const KdLayout* tree = &self.index.tree
         cdef const intp* parent = self.parent
         cdef intp* leaders
         cdef double* tags
@@ -183,7 +183,7 @@ cdef class TreeSpanning(Workspace):
                     continue
                 leaders, tags = self.leader + leaf * LEAF, tag_of(tree, leaf * LEAF)
                 only, differences = parent[leaders[0]], 0
-                for lane in range(min(self.size - leaf * LEAF, <intp> LEAF)):
+                for lane in range(min(self.n - leaf * LEAF, <intp> LEAF)):
                     tags[lane] = leaders[lane] = parent[leaders[lane]]
                     differences |= leaders[lane] ^ only
                 summary_of(tree, 0, leaf)[0] = <intp> MIXED if differences else only

@@ -5,11 +5,11 @@ from libc.math cimport INFINITY, NAN, sqrt
 from libc.stdint cimport INT64_MAX, int64_t, uint64_t
 
 from ..base.types cimport from_bits, intp, prefetch, round_up, to_bits
-from ..distances.packed_points cimport ALIGNMENT, Columns
-from ..simd.dispatch cimport row_loops
+from ..distances.packed_points cimport ALIGNMENT, PackedPoints
+from ..simd.dispatch cimport row_kernels
 from ..distances.matrix cimport Matrix, lookahead
-from ..algorithms.merge_log cimport Merges, pulse, record
-from ..base.arena cimport Workspace
+from ..algorithms.merge_log cimport MergeLog, poll, record
+from ..base.arena cimport Arena
 
 cdef enum:
     REPACKING = 60  # what packing a point again costs, in halves of a pair
@@ -20,20 +20,20 @@ cdef struct Outsider:
     int64_t bits    # of its distance to the tree
 
 
-def run(Matrix matrix, Merges merges):
+def run(Matrix matrix, MergeLog merges):
     """Grow one tree from item 0, checking each entry as it is read. Ties fall as in SciPy.
 
     An item is recorded beside the one that joined just before it, not beside its true neighbour.
     No step in between was higher, so once the merges are sorted both are in the same cluster.
     """
-    cdef Workspace memory = Workspace()
-    cdef intp left = matrix.size, place = 0, newest, work = 0, t
+    cdef Arena memory = Arena()
+    cdef intp left = matrix.n, place = 0, newest, work = 0, t
     cdef Outsider* outside = <Outsider*> memory.reserve(left * sizeof(Outsider))
     for t in range(left):
         outside[t] = Outsider(t, matrix.offsets[t], to_bits(INFINITY))
     with nogil:
         while left > 1 and not matrix.is_suspect:
-            pulse(merges, &work, left)
+            poll(merges, &work, left)
             newest = outside[place].item
             if matrix.is_float32:
                 place = _join(<float*> matrix.data, matrix, outside, left, place)
@@ -48,12 +48,12 @@ cdef inline intp _join(
 ) noexcept nogil:
     """Take one outsider in, and give the place of the nearest one left.
 
-    The earlier outsiders move up to close the gap, so the list then starts one place later. It is
+    The earlier outsiders move up to close the difference, so the list then starts one place later. It is
     all one scalar sweep, because the time goes in waiting for the column.
     """
     cdef const floating* column = data + outside[place].item
     cdef const floating* row = data + outside[place].offset
-    cdef intp t, nearest = 0, ahead = lookahead(matrix.size)
+    cdef intp t, nearest = 0, ahead = lookahead(matrix.n)
     cdef int64_t bits, lowest = INT64_MAX
     cdef uint64_t highest = 0
     cdef Outsider moving = outside[0]
@@ -76,9 +76,9 @@ cdef inline intp _join(
     return nearest
 
 
-def run_on_columns(Columns columns, Merges merges):
+def run_on_columns(PackedPoints columns, MergeLog merges):
     """The same tree from points, with each row in vectors."""
-    cdef Workspace memory = Workspace()
+    cdef Arena memory = Arena()
     cdef intp left = columns.count, newest = 0, work = 0, place
     cdef intp* items = memory.sequence(left)
     cdef intp* kept = memory.indices(left, 0)
@@ -89,9 +89,9 @@ def run_on_columns(Columns columns, Merges merges):
         for place in range(1, left):
             best[place] = INFINITY
         while left > 1 and not columns.is_suspect:
-            pulse(merges, &work, columns.count * (1 + columns.formula.features // 16))
+            poll(merges, &work, columns.count * (1 + columns.formula.features // 16))
             if is_twin:
-                least = row_loops.lower(best, best, round_up(columns.count, ALIGNMENT))
+                least = row_kernels.lower(best, best, round_up(columns.count, ALIGNMENT))
             else:
                 least = columns.lower(newest, best)
             height = sqrt(least) if columns.gives_squares else least
@@ -106,15 +106,15 @@ def run_on_columns(Columns columns, Merges merges):
 cdef inline intp _first_tied(const double* best, double least, bint has_squares) noexcept nogil:
     """Up to three neighbouring squares round to one root, and so they tie. They must be finite."""
     cdef int64_t limit = to_bits(least) + 2 * has_squares
-    cdef intp place = row_loops.first_up_to(best, from_bits(limit))
+    cdef intp place = row_kernels.first_up_to(best, from_bits(limit))
     while best[place] != least and sqrt(best[place]) != sqrt(least):
         limit -= 1
-        place = row_loops.first_up_to(best, from_bits(limit))
+        place = row_kernels.first_up_to(best, from_bits(limit))
     return place
 
 
 cdef intp _drop_insiders(
-    Columns columns, double* best, intp* items, intp* kept, intp newest
+    PackedPoints columns, double* best, intp* items, intp* kept, intp newest
 ) noexcept nogil:
     """Gives the new place of `newest`."""
     cdef intp count = 0, place = 0, t

@@ -2,15 +2,15 @@ from ..base.types cimport intp, prefetch
 from ..simd.filter_layout cimport Centre
 from .partition cimport Partition
 from ..distances.points cimport Points, prefetch_point
-from ..base.arena cimport Workspace
+from ..base.arena cimport Arena
 
-cdef struct Desk:  # one thread's buffers, which remember the last cluster asked about
+cdef struct CentreScratch:  # one thread's buffers, which remember the last cluster asked about
     double* rows
     intp node
     Centre centre
 
 
-cdef class AnchoredCentres(Workspace):
+cdef class AnchoredCentres(Arena):
     cdef readonly Points points
     cdef Partition partition
     cdef intp features, stored_from, free_count
@@ -19,12 +19,12 @@ cdef class AnchoredCentres(Workspace):
     cdef intp* slot_of
     cdef intp* free_slots
 
-    cdef Desk desk(self, Workspace memory) except *
-    cdef Centre centre(self, intp cluster, Desk* desk) noexcept nogil
+    cdef CentreScratch scratch(self, Arena memory) except *
+    cdef Centre centre(self, intp cluster, CentreScratch* scratch) noexcept nogil
     cdef Centre load(self, intp cluster, double* rows) noexcept nogil
-    cdef double squared_gap(self, intp a, intp b, Desk* desk) noexcept nogil
-    cdef double distance(self, intp a, intp b, Desk* desk) noexcept nogil
-    cdef void merge(self, intp a, intp b, Desk* desk) noexcept nogil
+    cdef double squared_distance(self, intp a, intp b, CentreScratch* scratch) noexcept nogil
+    cdef double distance(self, intp a, intp b, CentreScratch* scratch) noexcept nogil
+    cdef void merge(self, intp a, intp b, CentreScratch* scratch) noexcept nogil
 
 
 cdef inline void prefetch_names(AnchoredCentres centres, intp cluster) noexcept nogil:

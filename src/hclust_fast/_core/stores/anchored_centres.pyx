@@ -5,19 +5,19 @@ not store their offsets, which trades time for memory.
 """
 
 from ..base.types cimport NOBODY, intp
-from ..simd.dispatch cimport filter_loops
+from ..simd.dispatch cimport filter_kernels
 from ..simd.filter_layout cimport Centre
 from ..formulas.linkages cimport is_geometric, share_of
-from .tiles.neighbour_lists cimport Entry, Lists, list_of
-from .partition cimport Cluster, Partition, anchor_of, lightnesses, share_in_cluster, spreads
+from .tiles.neighbour_lists cimport Entry, NeighbourLists, list_of
+from .partition cimport Cluster, Partition, anchor_of, inverse_sizes, share_in_cluster, spreads
 from ..distances.points cimport Points, row_of
-from ..base.arena cimport Workspace
+from ..base.arena cimport Arena
 
 cdef enum:
     ROWS_PER_CENTRE = 3  # an anchor, an offset and a member
 
 
-cdef class AnchoredCentres(Workspace):
+cdef class AnchoredCentres(Arena):
     def __init__(self, Points points, Partition partition, intp stored_from):
         """Clusters of `stored_from` members or more store their offsets."""
         self.points, self.partition, self.stored_from = points, partition, stored_from
@@ -27,10 +27,10 @@ cdef class AnchoredCentres(Workspace):
         self.slot_of = self.indices(points.count, NOBODY)
         self.free_slots = self.sequence(self.free_count)
 
-    def make_exact(self, Lists lists, intp start, intp stop, intp worker):
+    def make_exact(self, NeighbourLists lists, intp start, intp stop, intp worker):
         """Compute the entries inside the radii of some lists, before any merge."""
-        cdef Workspace memory = Workspace()
-        cdef Desk desk = self.desk(memory)
+        cdef Arena memory = Arena()
+        cdef CentreScratch scratch = self.scratch(memory)
         cdef intp point, t
         cdef Entry* entries
         with nogil:
@@ -38,18 +38,18 @@ cdef class AnchoredCentres(Workspace):
                 entries = list_of(lists, point)
                 for t in range(lists.counts[point]):
                     if not entries[t].is_exact and entries[t].value <= lists.radius[point]:
-                        entries[t].value = self.distance(point, entries[t].node, &desk)
+                        entries[t].value = self.distance(point, entries[t].node, &scratch)
 
-    cdef Desk desk(self, Workspace memory) except *:
-        cdef Desk desk
-        desk.rows = <double*> memory.reserve(2 * ROWS_PER_CENTRE * self.features * sizeof(double))
-        desk.node = NOBODY
-        return desk
+    cdef CentreScratch scratch(self, Arena memory) except *:
+        cdef CentreScratch scratch
+        scratch.rows = <double*> memory.reserve(2 * ROWS_PER_CENTRE * self.features * sizeof(double))
+        scratch.node = NOBODY
+        return scratch
 
-    cdef Centre centre(self, intp cluster, Desk* desk) noexcept nogil:
-        if desk.node != self.partition.node_of[cluster]:
-            desk.node, desk.centre = self.partition.node_of[cluster], self.load(cluster, desk.rows)
-        return desk.centre
+    cdef Centre centre(self, intp cluster, CentreScratch* scratch) noexcept nogil:
+        if scratch.node != self.partition.node_of[cluster]:
+            scratch.node, scratch.centre = self.partition.node_of[cluster], self.load(cluster, scratch.rows)
+        return scratch.centre
 
     cdef Centre load(self, intp cluster, double* rows) noexcept nogil:
         cdef intp d = self.features, anchor = anchor_of(self.partition, cluster), point
@@ -65,28 +65,28 @@ cdef class AnchoredCentres(Workspace):
                     share = share_in_cluster(self.partition, point)
                     so_far += share
                     member = Centre(row_of(self.points, point, rows + 2 * d), self.zeros)
-                    filter_loops.move_towards(centre, member, share / so_far, rows + d, d)
+                    filter_kernels.move_towards(centre, member, share / so_far, rows + d, d)
                     centre.offset = rows + d
                 point = self.partition.members[point].next
         return centre
 
-    cdef double squared_gap(self, intp a, intp b, Desk* desk) noexcept nogil:
-        cdef Centre other = self.load(b, desk.rows + ROWS_PER_CENTRE * self.features)
-        return filter_loops.squared_gap(self.centre(a, desk), other, self.features)
+    cdef double squared_distance(self, intp a, intp b, CentreScratch* scratch) noexcept nogil:
+        cdef Centre other = self.load(b, scratch.rows + ROWS_PER_CENTRE * self.features)
+        return filter_kernels.squared_distance(self.centre(a, scratch), other, self.features)
 
-    cdef double distance(self, intp a, intp b, Desk* desk) noexcept nogil:
+    cdef double distance(self, intp a, intp b, CentreScratch* scratch) noexcept nogil:
         """Squared, as in centres.pyx."""
-        cdef double squared = self.squared_gap(a, b, desk)
+        cdef double squared = self.squared_distance(a, b, scratch)
         if is_geometric(self.partition.linkage):
-            return squared / lightnesses(self.partition, a, b)
+            return squared / inverse_sizes(self.partition, a, b)
         return squared + spreads(self.partition, a, b)
 
-    cdef void merge(self, intp a, intp b, Desk* desk) noexcept nogil:
+    cdef void merge(self, intp a, intp b, CentreScratch* scratch) noexcept nogil:
         """Merge `a` into `b`, here and in the partition."""
         cdef intp d = self.features, heavy = self.partition.weightier(a, b), light = a + b - heavy
-        cdef Centre start = self.centre(heavy, desk)
-        cdef Centre end = self.load(light, desk.rows + ROWS_PER_CENTRE * d)
-        cdef double squared = filter_loops.squared_gap(start, end, d), share
+        cdef Centre start = self.centre(heavy, scratch)
+        cdef Centre end = self.load(light, scratch.rows + ROWS_PER_CENTRE * d)
+        cdef double squared = filter_kernels.squared_distance(start, end, d), share
         cdef const Cluster* clusters = self.partition.clusters
         cdef intp slot = max(self.slot_of[a], self.slot_of[b])
         cdef intp other = min(self.slot_of[a], self.slot_of[b])
@@ -98,6 +98,6 @@ cdef class AnchoredCentres(Workspace):
                 self.free_count -= 1
                 slot = self.free_slots[self.free_count]
             share = share_of(self.partition.linkage, clusters[light].size, clusters[heavy].size)
-            filter_loops.move_towards(start, end, share, self.offsets + slot * d, d)
+            filter_kernels.move_towards(start, end, share, self.offsets + slot * d, d)
         self.slot_of[a], self.slot_of[b] = NOBODY, slot
         self.partition.merge(a, b, squared)

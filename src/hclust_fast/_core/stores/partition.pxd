@@ -2,7 +2,7 @@ from libc.stdint cimport int32_t, uint8_t
 
 from ..base.types cimport intp
 from ..formulas.linkages cimport Linkage
-from ..base.arena cimport Workspace
+from ..base.arena cimport Arena
 
 cdef struct Member:
     int32_t head, next  # of its cluster's list of members
@@ -12,7 +12,7 @@ cdef struct Member:
 
 cdef struct Cluster:
     int32_t head, tail, members
-    double size, lightness
+    double size, inverse_size
     double spread  # the mean squared distance from a member to the centre
 
 cdef struct Node:    # a cluster as it was from one merge to its next
@@ -22,8 +22,8 @@ cdef struct Node:    # a cluster as it was from one merge to its next
     double size, spread
 
 
-cdef class Partition(Workspace):
-    cdef readonly intp size, alive
+cdef class Partition(Arena):
+    cdef readonly intp n, alive
     cdef Linkage linkage
     cdef double smallest_size
     cdef Member* members
@@ -36,7 +36,7 @@ cdef class Partition(Workspace):
     cdef uint8_t* alive_flags
 
     cdef intp weightier(self, intp a, intp b) noexcept nogil
-    cdef void merge(self, intp a, intp b, double squared_gap) noexcept nogil
+    cdef void merge(self, intp a, intp b, double squared_distance) noexcept nogil
 
 
 cdef inline intp cluster_of(Partition partition, intp point) noexcept nogil:
@@ -51,8 +51,8 @@ cdef inline intp anchor_of(Partition partition, intp cluster) noexcept nogil:
     return partition.nodes[partition.node_of[cluster]].anchor
 
 
-cdef inline double lightnesses(Partition partition, intp a, intp b) noexcept nogil:
-    return partition.clusters[a].lightness + partition.clusters[b].lightness
+cdef inline double inverse_sizes(Partition partition, intp a, intp b) noexcept nogil:
+    return partition.clusters[a].inverse_size + partition.clusters[b].inverse_size
 
 
 cdef inline double spreads(Partition partition, intp a, intp b) noexcept nogil:

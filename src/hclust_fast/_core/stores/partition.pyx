@@ -11,18 +11,18 @@ from libc.stdint cimport int32_t, uint8_t
 from libc.string cimport memset
 
 from ..base.types cimport NOBODY, intp
-from ..formulas.linkages cimport Linkage, lightness, share_of
-from ..base.arena cimport Workspace
+from ..formulas.linkages cimport Linkage, inverse_size, share_of
+from ..base.arena cimport Arena
 
 cnp.import_array()
 
 cdef double SMALLEST_SCALE = 1e-100
 
 
-cdef class Partition(Workspace):
+cdef class Partition(Arena):
     def __init__(self, cnp.ndarray[double] sizes, Linkage linkage):
         cdef intp n = len(sizes), i
-        self.size = self.alive = n
+        self.n = self.alive = n
         self.linkage, self.smallest_size = linkage, sizes.min()
         self.members = <Member*> self.reserve(n * sizeof(Member))
         self.clusters = <Cluster*> self.reserve(n * sizeof(Cluster))
@@ -34,7 +34,7 @@ cdef class Partition(Workspace):
         self.alive_flags = <uint8_t*> cnp.PyArray_DATA(self.is_alive)
         for i in range(n):
             self.members[i], self.nodes[i] = Member(i, NOBODY, 1, i, 1), Node(i, i, 1, sizes[i], 0)
-            self.clusters[i] = Cluster(i, i, 1, sizes[i], lightness(linkage, sizes[i]), 0)
+            self.clusters[i] = Cluster(i, i, 1, sizes[i], inverse_size(linkage, sizes[i]), 0)
 
     cdef intp weightier(self, intp a, intp b) noexcept nogil:
         """Whose anchor the union will have."""
@@ -43,9 +43,9 @@ cdef class Partition(Workspace):
         cdef double in_b = self.nodes[self.node_of[b]].share
         return a if share * in_a > (1 - share) * in_b else b
 
-    cdef void merge(self, intp a, intp b, double squared_gap) noexcept nogil:
+    cdef void merge(self, intp a, intp b, double squared_distance) noexcept nogil:
         """Merge `a` into `b`. Only the members of the smaller one are visited."""
-        cdef intp anchor = anchor_of(self, self.weightier(a, b)), node = 2 * self.size - self.alive
+        cdef intp anchor = anchor_of(self, self.weightier(a, b)), node = 2 * self.n - self.alive
         cdef bint a_is_larger = self.clusters[a].members > self.clusters[b].members
         cdef Cluster large = self.clusters[a if a_is_larger else b]
         cdef Cluster small = self.clusters[b if a_is_larger else a]
@@ -63,39 +63,39 @@ cdef class Partition(Workspace):
         self.members[large.tail].next = small.head
         self.clusters[b] = Cluster(
             large.head, small.tail, large.members + small.members, large.size + small.size,
-            lightness(self.linkage, large.size + small.size),
-            large_share * (large.spread + small_share * squared_gap) + small_share * small.spread,
+            inverse_size(self.linkage, large.size + small.size),
+            large_share * (large.spread + small_share * squared_distance) + small_share * small.spread,
         )
         self.is_outdated[self.node_of[a]] = self.is_outdated[self.node_of[b]] = True
         self.nodes[node] = Node(
             b, anchor, share_in_cluster(self, anchor), self.clusters[b].size,
             self.clusters[b].spread,
         )
-        self.node_of[b], self.absorbed[node - self.size] = node, a
+        self.node_of[b], self.absorbed[node - self.n] = node, a
         self.alive_flags[a] = False
         self.alive -= 1
 
     def merges_since(self, intp alive):
         """The pairs that have merged since so many clusters were left."""
         cdef cnp.ndarray[int32_t, ndim=2] pairs = np.empty((alive - self.alive, 2), np.int32)
-        cdef intp t, first = self.size - alive
+        cdef intp t, first = self.n - alive
         for t in range(len(pairs)):
             pairs[t, 0] = self.absorbed[first + t]
-            pairs[t, 1] = self.nodes[self.size + first + t].cluster
+            pairs[t, 1] = self.nodes[self.n + first + t].cluster
         return pairs
 
     def by_point(self):
         """Each point's cluster, and its share in it."""
-        cdef cnp.ndarray[intp] owners = np.empty(self.size, np.intp)
-        cdef cnp.ndarray[double] shares = np.empty(self.size)
+        cdef cnp.ndarray[intp] owners = np.empty(self.n, np.intp)
+        cdef cnp.ndarray[double] shares = np.empty(self.n)
         cdef intp point
-        for point in range(self.size):
+        for point in range(self.n):
             owners[point], shares[point] = cluster_of(self, point), share_in_cluster(self, point)
         return owners, shares
 
     def sizes(self):
         """Of the live clusters."""
-        return np.array([self.clusters[i].size for i in range(self.size) if self.alive_flags[i]])
+        return np.array([self.clusters[i].size for i in range(self.n) if self.alive_flags[i]])
 
 
 cdef void _relabel(Member* members, intp point, intp head, double factor) noexcept nogil:

@@ -1,1 +1,1 @@
-"""Work on finished dendrograms, and searches that merge nothing but duplicates."""
+"""PortableFunction on finished dendrograms, and searches that merge nothing but duplicates."""

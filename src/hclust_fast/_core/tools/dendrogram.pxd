@@ -1,10 +1,10 @@
 cimport numpy as cnp
 
 from ..base.types cimport intp
-from ..base.arena cimport Workspace
+from ..base.arena cimport Arena
 
 cdef struct Span:
     intp start, stop
 
 
-cdef Span* spans_of(Workspace memory, cnp.ndarray[double, ndim=2, mode="c"] Z) except NULL
+cdef Span* spans_of(Arena memory, cnp.ndarray[double, ndim=2, mode="c"] Z) except NULL

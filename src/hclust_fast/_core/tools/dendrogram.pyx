@@ -4,12 +4,12 @@ cimport numpy as cnp
 from libc.math cimport floor
 
 from ..base.types cimport intp
-from ..base.arena cimport Workspace
+from ..base.arena cimport Arena
 
 cnp.import_array()
 
 
-cdef Span* spans_of(Workspace memory, cnp.ndarray[double, ndim=2, mode="c"] Z) except NULL:
+cdef Span* spans_of(Arena memory, cnp.ndarray[double, ndim=2, mode="c"] Z) except NULL:
     """By node of a valid `Z`, the places of its leaves when each left child comes first."""
     cdef intp n = len(Z) + 1, step, left, middle
     cdef Span* spans = <Span*> memory.reserve((2 * n - 1) * sizeof(Span))
@@ -25,7 +25,7 @@ cdef Span* spans_of(Workspace memory, cnp.ndarray[double, ndim=2, mode="c"] Z) e
 def first_fault(cnp.ndarray[double, ndim=2, mode="c"] Z):
     """What is wrong with the first bad row of a linkage matrix, or None."""
     cdef intp n = len(Z) + 1, step, side, child, total
-    cdef Workspace memory = Workspace()
+    cdef Arena memory = Arena()
     cdef intp* size = memory.indices(2 * n - 1, 1)  # 0 once the node has a parent
     cdef double value
     for step in range(n - 1):
@@ -66,7 +66,7 @@ def pruned(cnp.ndarray[double, ndim=2, mode="c"] Z, cnp.ndarray[intp] leaves):
     cdef intp n = len(Z) + 1, kept = len(leaves), step, a, b, count = 0
     cdef cnp.npy_intp[2] shape = [kept - 1, 4]
     cdef cnp.ndarray[double, ndim=2] result = cnp.PyArray_EMPTY(2, shape, cnp.NPY_FLOAT64, 0)
-    cdef Workspace memory = Workspace()
+    cdef Arena memory = Arena()
     cdef intp* node = memory.indices(2 * n - 1, -1)
     cdef double* size = memory.doubles(2 * kept, 1)
     for step in range(kept):
@@ -88,7 +88,7 @@ def follow_merges(
     """From the first row's labels, which `step` merges give, write each next level in turn."""
     cdef intp n = len(Z) + 1, row, i
     cdef int low, high, label
-    cdef Workspace memory = Workspace()
+    cdef Arena memory = Arena()
     cdef intp* member = memory.sequence(2 * n - 1)
     cdef const intp* before
     cdef intp* after
@@ -115,7 +115,7 @@ def flat_clusters(
     Those with fewer than `least` members get -1.
     """
     cdef intp n = len(Z) + 1, step, i, clusters = 0
-    cdef Workspace memory = Workspace()
+    cdef Arena memory = Arena()
     cdef intp* root = memory.sequence(2 * n - 1)
     cdef intp* label = memory.indices(2 * n - 1, -1)
     with nogil:

@@ -1,4 +1,4 @@
-"""Merges identical rows, so that each route sees them as one heavier row."""
+"""MergeLog identical rows, so that each route sees them as one heavier row."""
 
 import numpy as np
 
@@ -7,10 +7,10 @@ from libc.stdint cimport INT64_MIN, uint64_t
 from libc.string cimport memcmp
 
 from ..base.types cimport NOBODY, intp, prefetch, scramble
-from ..algorithms.merge_log cimport Merges, pulse, record
+from ..algorithms.merge_log cimport MergeLog, poll, record
 from ..distances.points cimport Points, Stored
 from ..base.tournament cimport leaf_count
-from ..base.arena cimport Workspace
+from ..base.arena cimport Arena
 
 cnp.import_array()
 
@@ -18,23 +18,23 @@ cdef enum:
     BATCH = 64
 
 
-def merge_duplicates(Points points, bint is_bits, Merges merges):
+def merge_duplicates(Points points, bint is_bits, MergeLog merges):
     """Record each repeated row's merge at 0, and give every row the first that equals it."""
     cdef intp n = points.count, dims = points.features, i, k, batch, first, work = 0
     cdef uint64_t minus_zero = 0 if is_bits else INT64_MIN
     cdef uint64_t mask = leaf_count(n + n // 2) - 1, slot, code
     cdef uint64_t codes[BATCH]
     cdef cnp.ndarray[intp] firsts = np.empty(n, np.intp)
-    cdef Workspace memory = Workspace()
+    cdef Arena memory = Arena()
     cdef double* buffers = <double*> memory.reserve(2 * dims * sizeof(double))
     cdef uint64_t* multipliers = <uint64_t*> memory.reserve(dims * sizeof(uint64_t))
-    # An entry holds a row under the high bits of its hash, which spare most comparisons.
+    # An entry holds a row under the high bits of its hash, which buffer most comparisons.
     cdef intp* table = memory.indices(mask + 1, NOBODY)
     with nogil:
         for k in range(dims):
             multipliers[k] = scramble(k) | 1
         for batch in range((n + BATCH - 1) // BATCH):
-            pulse(merges, &work, BATCH * dims)
+            poll(merges, &work, BATCH * dims)
             for i in range(batch * BATCH, min((batch + 1) * BATCH, n)):
                 code = _hash(points.stored(i, buffers), multipliers, minus_zero)
                 codes[i % BATCH] = code >> 1

@@ -12,10 +12,10 @@ from libc.math cimport INFINITY
 
 from ..base.types cimport intp, round_up
 from .dendrogram cimport Span, spans_of
-from ..simd.dispatch cimport metric_loops
+from ..simd.dispatch cimport metric_kernels
 from ..distances.matrix cimport Matrix
 from ..formulas.metrics cimport STRIP, TILE_ROWS, Formula, Term
-from ..base.arena cimport Workspace
+from ..base.arena cimport Arena
 
 cnp.import_array()
 
@@ -41,7 +41,7 @@ cdef void _min_plus(
     Block a, Block b, Block out, intp rows, intp depth, intp columns, Buffers buffers
 ) noexcept nogil:
     """out[i, j] = the least a[i, k] + b[k, j]. Rows of `out` are contiguous."""
-    cdef intp width = metric_loops.panel_width, i, j, k, r, first = 0, left, count
+    cdef intp width = metric_kernels.panel_width, i, j, k, r, first = 0, left, count
     cdef Formula formula = Formula(0, NULL, 0, 0)
     cdef const double* band[TILE_ROWS]
     cdef double* target
@@ -71,7 +71,7 @@ cdef void _min_plus(
             for i in range((rows + TILE_ROWS - 1) // TILE_ROWS):
                 for r in range(TILE_ROWS):
                     band[r] = buffers.rows + min(i * TILE_ROWS + r, rows - 1) * DEPTH
-                metric_loops.sum_terms(
+                metric_kernels.sum_terms(
                     Term.LEAST_SUM, &formula, band, TILE_ROWS, buffers.panels,
                     (count - 1) // width + 1, buffers.sums,
                 )
@@ -84,8 +84,8 @@ cdef void _min_plus(
         first += DEPTH
 
 
-cdef class Ordering(Workspace):
-    cdef intp size
+cdef class Ordering(Arena):
+    cdef intp n
     cdef readonly object leaves  # in the given order
     cdef intp* place             # by observation
     cdef intp* children
@@ -96,7 +96,7 @@ cdef class Ordering(Workspace):
         """`Z` is valid, and `square` holds zeros."""
         cdef intp n = len(Z) + 1, step
         self.buffers.append(square)
-        self.size, self.paths = n, <double*> cnp.PyArray_DATA(square)
+        self.n, self.paths = n, <double*> cnp.PyArray_DATA(square)
         self.children, self.place = self.indices(2 * n, 0), self.indices(n, 0)
         self.spans = spans_of(self, Z)
         for step in range(2 * n - 2):
@@ -108,22 +108,22 @@ cdef class Ordering(Workspace):
 
     def copy_rows(self, Matrix matrix, intp start, intp stop, intp worker):
         """Check some rows of distances, and put each on one side of the diagonal."""
-        cdef Workspace memory = Workspace()
-        cdef double* spare = <double*> memory.reserve(self.size * sizeof(double))
+        cdef Arena memory = Arena()
+        cdef double* buffer = <double*> memory.reserve(self.n * sizeof(double))
         cdef const double* row
         cdef double* target
         cdef intp i, j
         with nogil:
             for i in range(start, stop):
-                row = matrix.row(i, i + 1, self.size, spare)
-                target = self.paths + self.place[i] * self.size
-                matrix.check_entries(row, self.size - i - 1)
-                for j in range(i + 1, self.size):
+                row = matrix.row(i, i + 1, self.n, buffer)
+                target = self.paths + self.place[i] * self.n
+                matrix.check_entries(row, self.n - i - 1)
+                for j in range(i + 1, self.n):
                     target[self.place[j]] = row[j - i - 1]
 
     def fold_down(self, intp start, intp stop, intp worker):
         """Bring the distances of some rows below the diagonal."""
-        cdef intp n = self.size, tile, i, j
+        cdef intp n = self.n, tile, i, j
         with nogil:
             for tile in range(stop // TILE + 1):
                 for i in range(start, stop):
@@ -132,23 +132,23 @@ cdef class Ordering(Workspace):
 
     cdef inline Span half(self, intp node, intp side) noexcept nogil:
         """A path through a cluster ends in opposite halves. A leaf is both halves of itself."""
-        if node >= self.size:
-            node = self.children[2 * (node - self.size) + side]
+        if node >= self.n:
+            node = self.children[2 * (node - self.n) + side]
         return self.spans[node]
 
     cdef inline Block paths_between(self, intp row, intp column) noexcept nogil:
         if row <= column:
-            return Block(self.paths + row * self.size + column, self.size, 1)
-        return Block(self.paths + column * self.size + row, 1, self.size)
+            return Block(self.paths + row * self.n + column, self.n, 1)
+        return Block(self.paths + column * self.n + row, 1, self.n)
 
     def solve(self, cnp.ndarray[intp] steps, intp start, intp stop):
         """These merges' paths that begin from `start` to `stop` places into the left child."""
-        cdef Workspace memory = Workspace()
+        cdef Arena memory = Arena()
         cdef intp t, widest = 0, tallest = 0, step, first, last, rows
-        cdef intp columns = min(round_up(self.size, 32), <intp> COLUMNS)
+        cdef intp columns = min(round_up(self.n, 32), <intp> COLUMNS)
         cdef Span left, right
         for t in range(len(steps)):
-            left, right = self.half(self.size + steps[t], 0), self.half(self.size + steps[t], 1)
+            left, right = self.half(self.n + steps[t], 0), self.half(self.n + steps[t], 1)
             rows = min(left.stop - left.start, <intp> BAND)
             tallest, widest = max(tallest, rows), max(widest, rows * (right.stop - right.start))
         cdef double* partial = <double*> memory.reserve(widest * sizeof(double))
@@ -160,7 +160,7 @@ cdef class Ordering(Workspace):
         with nogil:
             for t in range(steps.shape[0]):
                 step = steps[t]
-                left = self.half(self.size + step, 0)
+                left = self.half(self.n + step, 0)
                 first, last = left.start + start, min(left.start + stop, left.stop)
                 while first < last:
                     self.solve_band(step, Span(first, min(first + BAND, last)), partial, buffers)
@@ -169,7 +169,7 @@ cdef class Ordering(Workspace):
     cdef void solve_band(
         self, intp step, Span band, double* partial, Buffers buffers
     ) noexcept nogil:
-        cdef intp n = self.size, left = self.children[2 * step], right = self.children[2 * step + 1]
+        cdef intp n = self.n, left = self.children[2 * step], right = self.children[2 * step + 1]
         cdef Span whole = self.spans[right], ends, turns
         cdef intp width = whole.stop - whole.start, side
         for side in range(1 + (left >= n)):  # through the left child, and across to the right one
@@ -196,9 +196,9 @@ cdef class Ordering(Workspace):
 
     def swaps(self):
         """Which merges are the other way round on the best path. The root is not."""
-        cdef intp n = self.size, step, left, right, first, last, i, j, inner_left, inner_right
+        cdef intp n = self.n, step, left, right, first, last, i, j, inner_left, inner_right
         cdef cnp.ndarray[cnp.uint8_t, cast=True] is_swapped = np.zeros(n - 1, bool)
-        cdef Workspace memory = Workspace()
+        cdef Arena memory = Arena()
         cdef Span* ends = <Span*> memory.reserve((2 * n - 1) * sizeof(Span))  # first and last place
         cdef double* before = memory.doubles(n, 0)
         cdef Span rows = self.half(2 * n - 2, 0), columns = self.half(2 * n - 2, 1)

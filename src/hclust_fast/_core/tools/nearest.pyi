@@ -1,11 +1,11 @@
 from ..._inputs.arrays import Array, Floats
-from ..._runtime.thread_pool import Team
+from ..._runtime.thread_pool import ThreadPool
 from ..distances.pairwise import Distances
 from ..formulas.metrics import Term
 
 class TreeSearch:
     def __init__(
-        self, points: Floats, order: Array, queries: int, term: Term, team: Team
+        self, points: Floats, order: Array, queries: int, term: Term, threads: ThreadPool
     ) -> None: ...
     @property
     def nearest(self) -> Array: ...

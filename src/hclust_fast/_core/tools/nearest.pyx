@@ -6,16 +6,16 @@ cimport numpy as cnp
 from libc.math cimport INFINITY
 
 from ..base.types cimport NOBODY, intp, neighbour
-from ..simd.dispatch cimport tree_loops
+from ..simd.dispatch cimport kdtree_kernels
 from ..distances.pairwise cimport Distances, Tiles
 from ..stores.kdtree.kdtree cimport KdTree, search_of
 from ..simd.kdtree_layout cimport Search, Tag, tag_of
-from ..base.arena cimport Workspace
+from ..base.arena cimport Arena
 
 cnp.import_array()
 
 
-cdef class TreeSearch(Workspace):
+cdef class TreeSearch(Arena):
     """The queries share one tag, so a search from one passes over the rest."""
 
     cdef KdTree index
@@ -24,11 +24,11 @@ cdef class TreeSearch(Workspace):
     cdef intp* found
     cdef readonly object nearest
 
-    def __init__(self, points, order, intp queries, term, team):
+    def __init__(self, points, order, intp queries, term, threads):
         """The first `queries` rows are the queries."""
         cdef intp i
         self.index, self.queries, self.nearest = KdTree(), queries, np.empty(queries, np.intp)
-        self.index.plant(points, None, order, term, Tag.COMPONENT, team)
+        self.index.plant(points, None, order, term, Tag.COMPONENT, threads)
         self.buffers.append(order)
         self.order = <intp*> cnp.PyArray_DATA(order)
         self.found = <intp*> cnp.PyArray_DATA(self.nearest)
@@ -44,12 +44,12 @@ cdef class TreeSearch(Workspace):
             for i in range(start, stop):
                 if self.order[i] < self.queries:
                     search.item, search.best, search.found = i, neighbour(INFINITY, NOBODY), NULL
-                    tree_loops.search(&self.index.tree, search)
+                    kdtree_kernels.search(&self.index.tree, search)
                     self.found[self.order[i]] = self.order[search.best.index]
 
 
 cdef class FullSearch(Distances):
-    """The recipe's first `rows` points are searched, for each of the later ones."""
+    """The spec's first `rows` points are searched, for each of the later ones."""
 
     cdef double* least
     cdef intp* found

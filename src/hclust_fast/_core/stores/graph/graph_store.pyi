@@ -1,12 +1,12 @@
 from ...._inputs.arrays import Array, Floats
-from ...algorithms.merge_log import Merges
+from ...algorithms.merge_log import MergeLog
 from ...algorithms.store import Store
 from ...distances.matrix import Matrix
 from ...distances.pairwise import Distances
 from ..anchored_centres import AnchoredCentres
 
 def components(size: int, links: Array) -> Array: ...
-def span(links: Array, lengths: Floats, merges: Merges) -> None: ...
+def span(links: Array, lengths: Floats, merges: MergeLog) -> None: ...
 def measure(source: Matrix | Distances, links: Array) -> Floats: ...
 
 class GraphStore(Store):

@@ -9,14 +9,14 @@ import numpy as np
 cimport numpy as cnp
 from cpython.exc cimport PyErr_CheckSignals
 
-from ..anchored_centres cimport AnchoredCentres, Desk, prefetch_centre, prefetch_names
+from ..anchored_centres cimport AnchoredCentres, CentreScratch, prefetch_centre, prefetch_names
 from ...base.types cimport NOBODY, Neighbour, find_root, intp, is_nearer, neighbour, nobody, prefetch
-from ...distances.pairwise cimport DESK_ROWS, Distances
+from ...distances.pairwise cimport SCRATCH_ROWS, Distances
 from ...formulas.linkages cimport Linkage, after_merge
 from ...distances.matrix cimport Matrix, entry
-from ...algorithms.merge_log cimport Merges, pulse, record
+from ...algorithms.merge_log cimport MergeLog, poll, record
 from ...algorithms.store cimport Store
-from ...base.arena cimport Workspace
+from ...base.arena cimport Arena
 
 cnp.import_array()
 
@@ -39,15 +39,15 @@ def components(intp size, cnp.ndarray[intp, ndim=2] links):
     return roots
 
 
-def span(cnp.ndarray[intp, ndim=2] links, cnp.ndarray[double] lengths, Merges merges):
+def span(cnp.ndarray[intp, ndim=2] links, cnp.ndarray[double] lengths, MergeLog merges):
     """Single linkage by Kruskal's rule, which unlike the store never visits a giant's links."""
-    cdef Workspace memory = Workspace()
+    cdef Arena memory = Arena()
     cdef intp* parent = memory.sequence(merges.observations)
     cdef cnp.ndarray[intp] order = np.argsort(lengths, kind="stable")
     cdef intp t, a, b, work = 0
     with nogil:
         for t in range(order.shape[0]):
-            pulse(merges, &work, 32)
+            poll(merges, &work, 32)
             a, b = find_root(parent, links[order[t], 0]), find_root(parent, links[order[t], 1])
             if a != b:
                 parent[min(a, b)] = max(a, b)
@@ -59,15 +59,15 @@ def measure(source, cnp.ndarray[intp, ndim=2] links):
     cdef Matrix matrix = source if isinstance(source, Matrix) else None
     cdef Distances distances = source if matrix is None else None
     cdef cnp.ndarray[double] lengths = np.empty(len(links))
-    cdef Workspace memory = Workspace()
-    cdef double* desk = memory.doubles(0 if matrix else DESK_ROWS * distances.formula.features, 0)
+    cdef Arena memory = Arena()
+    cdef double* scratch = memory.doubles(0 if matrix else SCRATCH_ROWS * distances.formula.features, 0)
     cdef intp t, i
     with nogil:
         for t in range(links.shape[0]):
             i = links[t, 0]
             if matrix is None:
-                lengths[t] = distances.between(i, distances.pick_up(i, desk), links[t, 1], desk)
-                distances.put_down(i, desk)
+                lengths[t] = distances.between(i, distances.pick_up(i, scratch), links[t, 1], scratch)
+                distances.put_down(i, scratch)
             else:
                 lengths[t] = entry(matrix, i, links[t, 1])
     return lengths
@@ -76,7 +76,7 @@ def measure(source, cnp.ndarray[intp, ndim=2] links):
 cdef class GraphStore(Store):
     cdef Linkage linkage
     cdef AnchoredCentres centres
-    cdef Desk desk
+    cdef CentreScratch scratch
     cdef Arc* arcs
     cdef int* first   # by cluster
     cdef intp* arc_to  # by cluster, during a merge
@@ -90,13 +90,13 @@ cdef class GraphStore(Store):
         """The links are distinct and connect all items. With `centres`, `lengths` is not read."""
         cdef intp n = len(sizes), t, side, i
         cdef double length
-        self.size, self.linkage, self.centres = n, linkage, centres
+        self.n, self.linkage, self.centres = n, linkage, centres
         self.squared, self.link_cost = centres is not None, 64
         self.arcs = <Arc*> self.reserve(2 * len(links) * sizeof(Arc))
         self.first = <int*> self.reserve(n * sizeof(int))
         self.arc_to, self.sizes = self.indices(n, NOBODY), self.doubles(n, 0)
         if self.squared:
-            self.desk = centres.desk(self)
+            self.scratch = centres.scratch(self)
             self.link_cost *= centres.features // 16 + 1
         with nogil:
             for i in range(n):
@@ -106,7 +106,7 @@ cdef class GraphStore(Store):
                     with gil:
                         PyErr_CheckSignals()
                 if self.squared:
-                    length = centres.distance(links[t, 0], links[t, 1], &self.desk)
+                    length = centres.distance(links[t, 0], links[t, 1], &self.scratch)
                 else:
                     length = lengths[t]
                 for side in range(2):
@@ -167,11 +167,11 @@ cdef class GraphStore(Store):
             while arc != NOBODY:
                 prefetch_centre(self.centres, arcs[arc].target)
                 arc = arcs[arc].next
-            self.centres.merge(a, b, &self.desk)
+            self.centres.merge(a, b, &self.scratch)
         self.merge_cost = 4 * self.link_cost
         while kept != NOBODY:
             other, self.merge_cost = arcs[kept].target, self.merge_cost + self.link_cost
             if self.squared:
-                arcs[kept].length = self.centres.distance(b, other, &self.desk)
+                arcs[kept].length = self.centres.distance(b, other, &self.scratch)
             self.arc_to[other], arcs[kept ^ 1].length = NOBODY, arcs[kept].length
             kept = arcs[kept].next

@@ -1,4 +1,4 @@
 from ...._inputs.arrays import Array, Floats
-from ...._runtime.thread_pool import Team
+from ...._runtime.thread_pool import ThreadPool
 
-def tree_order(points: Floats, team: Team) -> Array: ...
+def tree_order(points: Floats, threads: ThreadPool) -> Array: ...

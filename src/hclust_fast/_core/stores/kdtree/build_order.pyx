@@ -6,7 +6,7 @@ cimport numpy as cnp
 
 from ...base.types cimport Neighbour, intp, prefetch, scramble
 from ...simd.kdtree_layout cimport LEAF
-from ...base.arena cimport Workspace
+from ...base.arena cimport Arena
 
 cnp.import_array()
 
@@ -15,17 +15,17 @@ cdef enum:
     TASK = 1 << 13  # points
 
 
-def tree_order(points, team):
+def tree_order(points, threads):
     """The rows of a C-contiguous float64 array, leaf by leaf."""
     sorter = _Sorter(points)
     spans = [(0, len(points))]
     while spans:
-        halves = team.map(lambda index, worker: sorter.work_on(*spans[index]), len(spans))
+        halves = threads.map(lambda index, worker: sorter.work_on(*spans[index]), len(spans))
         spans = [span for pair in halves for span in pair]
     return sorter.order
 
 
-cdef class _Sorter(Workspace):
+cdef class _Sorter(Arena):
     cdef const double* points
     cdef intp dims
     cdef Neighbour* items  # a coordinate and a row
@@ -75,14 +75,14 @@ cdef class _Sorter(Workspace):
         """By a sample's variance, which a few far points sway less than they do the range."""
         cdef const double* rows[SAMPLE]
         cdef intp t, k, widest = 0, step = count // SAMPLE
-        cdef double gap, total, squares, largest = 0
+        cdef double difference, total, squares, largest = 0
         for t in range(SAMPLE):
             rows[t] = self.points + items[t * step].index * self.dims
         for k in range(self.dims if self.dims > 1 else 0):
             total = squares = 0
             for t in range(SAMPLE):
-                gap = rows[t][k] - rows[0][k]
-                total, squares = total + gap, squares + gap * gap
+                difference = rows[t][k] - rows[0][k]
+                total, squares = total + difference, squares + difference * difference
             if squares - total * total / SAMPLE > largest:
                 widest, largest = k, squares - total * total / SAMPLE
         return widest

@@ -1,11 +1,11 @@
 from ...._inputs.arrays import Array, Floats
 from ...._routes.kdtree import Clusters, Space
-from ...._runtime.thread_pool import Team
+from ...._runtime.thread_pool import ThreadPool
 from ...algorithms.store import Store
 
 class CentreStore(Store):
     def __init__(
-        self, clusters: Clusters, order: Array, linkage: int, space: Space, team: Team
+        self, clusters: Clusters, order: Array, linkage: int, space: Space, threads: ThreadPool
     ) -> None: ...
     @property
     def steps_per_search(self) -> float: ...

@@ -14,37 +14,37 @@ cimport numpy as cnp
 from libc.math cimport INFINITY
 
 from ...base.types cimport NOBODY, Neighbour, intp, neighbour, nobody, prefetch
-from ...simd.dispatch cimport tree_loops
+from ...simd.dispatch cimport kdtree_kernels
 from .kdtree cimport KdTree, search_of
-from ...formulas.linkages cimport Linkage, is_geometric, lightness, share_of
+from ...formulas.linkages cimport Linkage, is_geometric, inverse_size, share_of
 from ...formulas.metrics cimport Term
 from ...algorithms.store cimport Store
-from ...simd.kdtree_layout cimport FAN, LEAF, Search, Tag, Tree, slot_of, tag_of
+from ...simd.kdtree_layout cimport FAN, LEAF, Search, Tag, KdLayout, slot_of, tag_of
 
 cnp.import_array()
 
 
 cdef class CentreStore(Store):
-    def __init__(self, clusters, cnp.ndarray[intp] order, Linkage linkage, space, team):
+    def __init__(self, clusters, cnp.ndarray[intp] order, Linkage linkage, space, threads):
         """Cluster i is number `order[i]` of `clusters` (hclust_fast/_routes/tree.py)."""
         cdef intp i
-        cdef Tag tag = Tag.LIGHTNESS if linkage == Linkage.WARD else Tag.NO_TAG
+        cdef Tag tag = Tag.INVERSE_SIZE if linkage == Linkage.WARD else Tag.NO_TAG
         # Spreads say nothing about distances that are not squared, except to bound the largest.
-        if not is_geometric(linkage) and space.term == Term.SQUARED_GAP:
+        if not is_geometric(linkage) and space.term == Term.SQUARED_DIFFERENCE:
             tag = Tag.SPREAD if linkage == Linkage.COMPLETE or space.is_squared else Tag.NO_TAG
         cdef const double* sizes = _data(clusters.sizes)
         cdef const double* tags = _data(clusters.tags)
-        self.size = self.alive = len(order)
+        self.n = self.alive = len(order)
         self.linkage, self.stop_at = linkage, 1
-        self.sizes = <double*> self.reserve(self.size * sizeof(double))
+        self.sizes = <double*> self.reserve(self.n * sizeof(double))
         self.index = KdTree()
-        self.index.plant(clusters.centres, clusters.lows, order, space.term, tag, team)
-        cdef const Tree* tree = &self.index.tree
+        self.index.plant(clusters.centres, clusters.lows, order, space.term, tag, threads)
+        cdef const KdLayout* tree = &self.index.tree
         with nogil:
-            for i in range(self.size):
+            for i in range(self.n):
                 self.sizes[i] = sizes[order[i]] if sizes else 1
-                if tag == Tag.LIGHTNESS:
-                    tag_of(tree, i)[0] = lightness(linkage, self.sizes[i])
+                if tag == Tag.INVERSE_SIZE:
+                    tag_of(tree, i)[0] = inverse_size(linkage, self.sizes[i])
                 elif tags:
                     tag_of(tree, i)[0] = tags[order[i]]
             self.index.summarise_tags(0)
@@ -61,11 +61,11 @@ cdef class CentreStore(Store):
     cdef Neighbour nearest(self, intp cluster, intp worker) noexcept nogil:
         cdef Search* search = search_of(self.index, worker)
         search.item, search.best, search.found = cluster, neighbour(INFINITY, NOBODY), NULL
-        tree_loops.search(&self.index.tree, search)
+        kdtree_kernels.search(&self.index.tree, search)
         return nobody() if search.best.index == NOBODY else search.best
 
     cdef void prefetch_cluster(self, intp cluster) noexcept nogil:
-        cdef const Tree* tree = &self.index.tree
+        cdef const KdLayout* tree = &self.index.tree
         cdef const double* leaf = tree.leaves + cluster // LEAF * tree.leaf_size
         cdef const double* node = tree.nodes[0] + cluster // (LEAF * FAN) * tree.node_size
         cdef intp line
@@ -76,7 +76,7 @@ cdef class CentreStore(Store):
             prefetch(node + 8 * line)
 
     cdef void merge(self, intp a, intp b, double height) noexcept nogil:
-        cdef const Tree* tree = &self.index.tree
+        cdef const KdLayout* tree = &self.index.tree
         cdef double* sizes = self.sizes
         cdef intp dims = tree.dims, k, high, low, tag = dims * LEAF
         # Moving from the heavier one keeps the step, and so its rounding, small.
@@ -85,19 +85,19 @@ cdef class CentreStore(Store):
         cdef const double* start = slot_of(tree, heavy)
         cdef const double* end = slot_of(tree, light)
         cdef double* merged = slot_of(tree, b)
-        cdef double gap, step, centre, taken, squared = 0
+        cdef double difference, step, centre, taken, squared = 0
         for k in range(dims):
             high, low = k * LEAF, (dims + 1 + k) * LEAF
-            gap = (end[high] - start[high]) + (end[low] - start[low])
-            step, squared = start[low] + share * gap, squared + gap * gap
+            difference = (end[high] - start[high]) + (end[low] - start[low])
+            step, squared = start[low] + share * difference, squared + difference * difference
             centre = start[high] + step
             taken = centre - start[high]
             merged[low] = (start[high] - (centre - taken)) + (step - taken)
             merged[high] = centre
         sizes[b] += sizes[a]
-        if tree.tag == Tag.LIGHTNESS:
-            self.index.lower_lightness(a, 0)
-            self.index.lower_lightness(b, lightness(self.linkage, sizes[b]))
+        if tree.tag == Tag.INVERSE_SIZE:
+            self.index.lower_inverse_size(a, 0)
+            self.index.lower_inverse_size(b, inverse_size(self.linkage, sizes[b]))
         elif tree.tag == Tag.SPREAD:
             merged[tag] = (1 - share) * (start[tag] + share * squared) + share * end[tag]
         self.index.remove(a)
@@ -106,7 +106,7 @@ cdef class CentreStore(Store):
 
     def survivors(self):
         """The live clusters' numbers, and their centres, low parts, sizes and tags."""
-        cdef const Tree* tree = &self.index.tree
+        cdef const KdLayout* tree = &self.index.tree
         cdef intp dims = tree.dims, i, k, row = 0
         cdef cnp.ndarray[intp] kept = np.empty(self.alive, np.intp)
         centres, lows = np.empty((2, self.alive, dims))
@@ -117,7 +117,7 @@ cdef class CentreStore(Store):
         cdef double* out_tags = _data(tags)
         cdef const double* slot
         with nogil:
-            for i in range(self.size):
+            for i in range(self.n):
                 if row < self.alive:
                     kept[row] = i
                     row += slot_of(tree, i)[0] != INFINITY

@@ -1,8 +1,8 @@
 from ...base.types cimport Neighbour, intp
-from .member_scratch cimport Bench
+from .member_scratch cimport MemberScratch
 
 
 cdef double farthest(
-    Bench* bench, Neighbour* a, intp count_a, Neighbour* b, intp count_b, double known,
+    MemberScratch* scratch, Neighbour* a, intp count_a, Neighbour* b, intp count_b, double known,
     double enough,
 ) noexcept nogil

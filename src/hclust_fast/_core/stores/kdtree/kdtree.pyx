@@ -1,7 +1,7 @@
 """A k-d tree whose items can move and die.
 
-Items are numbered in tree order, so the tree needs no pointers. A node stands for three levels of
-splits, which lets one vector test eight boxes. The search is in tree_loops.pyx.
+Items are numbered in tree order, so the tree needs no pointers. A node stands for three depths of
+splits, which lets one vector test eight boxes. The search is in kdtree_kernels.pyx.
 """
 
 cimport numpy as cnp
@@ -9,13 +9,13 @@ from libc.float cimport DBL_EPSILON
 from libc.math cimport INFINITY, fabs
 
 from ...base.types cimport NOBODY, intp, neighbour, scramble
-from ...simd.dispatch cimport tree_loops
+from ...simd.dispatch cimport kdtree_kernels
 from ...formulas.metrics cimport Term
 from ...simd.kdtree_layout cimport (
-    COMPONENT, FAN, LEAF, LIGHTNESS, MIXED, Search, Tag, Tree, box_of, slot_of, summary_of,
+    COMPONENT, FAN, LEAF, INVERSE_SIZE, MIXED, Search, Tag, KdLayout, box_of, slot_of, summary_of,
     tag_of,
 )
-from ...base.arena cimport Workspace
+from ...base.arena cimport Arena
 
 cnp.import_array()
 
@@ -23,45 +23,45 @@ cdef enum:
     PROBES = 16
 
 
-cdef class KdTree(Workspace):
-    cdef int plant(self, centres, lows, order, Term term, Tag tag, team) except -1:
+cdef class KdTree(Arena):
+    cdef int plant(self, centres, lows, order, Term term, Tag tag, threads) except -1:
         """Item i is row `order[i]` of `centres`. Tags start at 0; `lows` may be None."""
-        cdef Tree* tree = &self.tree
-        cdef intp worker, level, child, k, dims = centres.shape[1]
+        cdef KdLayout* tree = &self.tree
+        cdef intp worker, depth, child, k, dims = centres.shape[1]
         tree.count, tree.dims, tree.term, tree.tag = len(order), dims, term, tag
         tree.leaf_size = LEAF * ((1 if tag == COMPONENT else 2) * dims + 1)
         tree.node_size = FAN * (2 * dims + 1)
         cdef intp leaves = (tree.count + LEAF - 1) // LEAF, width = leaves
         tree.leaves = <double*> self.reserve(leaves * tree.leaf_size * sizeof(double))
         self.removed = self.indices(leaves, 0)
-        while width > 1 or tree.levels == 0:
-            self.widths[tree.levels], width = width, (width + FAN - 1) // FAN
-            tree.nodes[tree.levels] = self.doubles(width * tree.node_size, INFINITY)
+        while width > 1 or tree.depths == 0:
+            self.widths[tree.depths], width = width, (width + FAN - 1) // FAN
+            tree.nodes[tree.depths] = self.doubles(width * tree.node_size, INFINITY)
             # The boxes past the end are at infinity; their tags must not make that a NaN.
-            for child in range(self.widths[tree.levels], width * FAN):
-                summary_of(tree, tree.levels, child)[0] = 0
-            tree.levels += 1
+            for child in range(self.widths[tree.depths], width * FAN):
+                summary_of(tree, tree.depths, child)[0] = 0
+            tree.depths += 1
         self.centres = <double*> cnp.PyArray_DATA(centres)
         self.lows = NULL if lows is None else <double*> cnp.PyArray_DATA(lows)
         self.order = <intp*> cnp.PyArray_DATA(order)
-        team.split(self.fill_leaves, leaves, 4096 // dims + 1)
-        for level in range(1, tree.levels):
-            for child in range(self.widths[level]):
+        threads.split(self.fill_leaves, leaves, 4096 // dims + 1)
+        for depth in range(1, tree.depths):
+            for child in range(self.widths[depth]):
                 for k in range(dims):
                     _enclose(
-                        box_of(tree, level, child), dims, k,
-                        box_of(tree, level - 1, child * FAN) + k * FAN,
-                        box_of(tree, level - 1, child * FAN) + (dims + k) * FAN,
-                        min(self.widths[level - 1] - child * FAN, <intp> FAN),
+                        box_of(tree, depth, child), dims, k,
+                        box_of(tree, depth - 1, child * FAN) + k * FAN,
+                        box_of(tree, depth - 1, child * FAN) + (dims + k) * FAN,
+                        min(self.widths[depth - 1] - child * FAN, <intp> FAN),
                     )
-        self.searches = <Search*> self.reserve(4 * team.workers * sizeof(Search))
-        for worker in range(team.workers):
+        self.searches = <Search*> self.reserve(4 * threads.workers * sizeof(Search))
+        for worker in range(threads.workers):
             search_of(self, worker).point = self.doubles(2 * dims + 8, 0)
             search_of(self, worker).steps = 0
         return 0
 
     def fill_leaves(self, intp start, intp stop, intp worker):
-        cdef const Tree* tree = &self.tree
+        cdef const KdLayout* tree = &self.tree
         cdef intp dims = tree.dims, leaf, lane, k, count, row
         cdef double* values
         cdef double* box
@@ -85,35 +85,35 @@ cdef class KdTree(Workspace):
                 for lane in range(count, LEAF):
                     values[lane] = INFINITY
 
-    cdef void summarise_tags(self, intp level) noexcept nogil:
-        """Call after setting tags: with level 0, or with 1 if the leaves are summarised."""
+    cdef void summarise_tags(self, intp depth) noexcept nogil:
+        """Call after setting tags: with depth 0, or with 1 if the leaves are summarised."""
         cdef intp child
-        for level in range(level, self.tree.levels):
-            for child in range(self.widths[level]):
-                self.summarise(level, child)
+        for depth in range(depth, self.tree.depths):
+            for child in range(self.widths[depth]):
+                self.summarise(depth, child)
 
-    cdef void summarise(self, intp level, intp child) noexcept nogil:
-        cdef const Tree* tree = &self.tree
+    cdef void summarise(self, intp depth, intp child) noexcept nogil:
+        cdef const KdLayout* tree = &self.tree
         cdef const double* tags = tag_of(tree, child * LEAF)
         cdef intp t, count = min(tree.count - child * LEAF, <intp> LEAF)
-        if level:
-            tags = summary_of(tree, level - 1, child * FAN)
-            count = min(self.widths[level - 1] - child * FAN, <intp> FAN)
+        if depth:
+            tags = summary_of(tree, depth - 1, child * FAN)
+            count = min(self.widths[depth - 1] - child * FAN, <intp> FAN)
         cdef double lowest = tags[0], highest = tags[0]
         for t in range(1, count):
             lowest, highest = min(lowest, tags[t]), max(highest, tags[t])
-        summary_of(tree, level, child)[0] = _favourable(tree.tag, lowest, highest)
+        summary_of(tree, depth, child)[0] = _favourable(tree.tag, lowest, highest)
 
     cdef void cover(self, intp item) noexcept nogil:
         """Widen the boxes above an item that has moved or has a new tag."""
-        cdef const Tree* tree = &self.tree
+        cdef const KdLayout* tree = &self.tree
         cdef const double* slot = slot_of(tree, item)
-        cdef intp dims = tree.dims, level, k, child = item // LEAF
+        cdef intp dims = tree.dims, depth, k, child = item // LEAF
         cdef double* box
         cdef double lower, upper, tag
         cdef bint grew
-        for level in range(tree.levels):
-            box = box_of(tree, level, child)
+        for depth in range(tree.depths):
+            box = box_of(tree, depth, child)
             tag = _favourable(tree.tag, box[2 * dims * FAN], slot[dims * LEAF])
             grew, box[2 * dims * FAN] = tag != box[2 * dims * FAN], tag
             for k in range(dims):
@@ -127,35 +127,35 @@ cdef class KdTree(Workspace):
 
     cdef void remove(self, intp item) noexcept nogil:
         """Send an item to infinity, and with it each box that it leaves empty."""
-        cdef const Tree* tree = &self.tree
-        cdef intp child = item // LEAF, level, sibling
+        cdef const KdLayout* tree = &self.tree
+        cdef intp child = item // LEAF, depth, sibling
         slot_of(tree, item)[0] = INFINITY
         self.removed[child] += 1
         if self.removed[child] < min(tree.count - child * LEAF, <intp> LEAF):
             return
-        for level in range(tree.levels):
-            box_of(tree, level, child)[0] = INFINITY
+        for depth in range(tree.depths):
+            box_of(tree, depth, child)[0] = INFINITY
             child //= FAN
             for sibling in range(FAN):
-                if box_of(tree, level, child * FAN)[sibling] != INFINITY:
+                if box_of(tree, depth, child * FAN)[sibling] != INFINITY:
                     return
 
-    cdef void lower_lightness(self, intp item, double lightness) noexcept nogil:
+    cdef void lower_inverse_size(self, intp item, double inverse_size) noexcept nogil:
         """Keep the summaries tight, or a heavy cluster would search wherever a light one was."""
-        cdef const Tree* tree = &self.tree
+        cdef const KdLayout* tree = &self.tree
         cdef double old = tag_of(tree, item)[0]
         cdef const double* tags = tag_of(tree, item // LEAF * LEAF)
-        cdef intp level, t, child = item // LEAF
-        tag_of(tree, item)[0] = lightness
-        for level in range(tree.levels):
-            if summary_of(tree, level, child)[0] != old:
+        cdef intp depth, t, child = item // LEAF
+        tag_of(tree, item)[0] = inverse_size
+        for depth in range(tree.depths):
+            if summary_of(tree, depth, child)[0] != old:
                 return
-            for t in range(FAN if level else LEAF):
+            for t in range(FAN if depth else LEAF):
                 if tags[t] == old:
                     return
-            self.summarise(level, child)
+            self.summarise(depth, child)
             child //= FAN
-            tags = summary_of(tree, level, child * FAN)
+            tags = summary_of(tree, depth, child * FAN)
 
     cdef double probe(self) noexcept nogil:
         """The mean number of leaves and nodes that a search for a nearest item visits."""
@@ -164,7 +164,7 @@ cdef class KdTree(Workspace):
         for t in range(PROBES):
             search.item, search.found = scramble(t) % self.tree.count, NULL
             search.best = neighbour(INFINITY, NOBODY)
-            tree_loops.search(&self.tree, search)
+            kdtree_kernels.search(&self.tree, search)
         t, search.steps = search.steps, 0
         return t / <double> PROBES
 
@@ -187,4 +187,4 @@ cdef inline void _enclose(
 cdef inline double _favourable(Tag tag, double a, double b) noexcept nogil:
     if tag == COMPONENT:
         return a if a == b else <double> MIXED
-    return max(a, b) if tag == LIGHTNESS else min(a, b)
+    return max(a, b) if tag == INVERSE_SIZE else min(a, b)

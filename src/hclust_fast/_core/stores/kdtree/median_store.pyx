@@ -11,7 +11,7 @@ from ...base.types cimport NOBODY, intp
 from .centre_store cimport CentreStore
 from ...formulas.linkages cimport Linkage
 from ...simd.kdtree_layout cimport LEAF, slot_of
-from ...base.arena cimport Workspace
+from ...base.arena cimport Arena
 
 cnp.import_array()
 
@@ -52,7 +52,7 @@ cdef intp _without_top(Value* values, intp top) noexcept nogil:
     return result
 
 
-cdef class Medians(Workspace):
+cdef class Medians(Arena):
     cdef intp count, dims
     cdef Value* values    # by coordinate and point
     cdef Halves* halves   # by the cluster's first number, and coordinate
@@ -74,7 +74,7 @@ cdef class Medians(Workspace):
                     self.halves[i * self.dims + k] = Halves([i, NOBODY], self.weights[i])
 
     def renumber(self, kept):
-        """As `Merges.renumber`."""
+        """As `MergeLog.renumber`."""
         self.names = self.picked(self.names, kept)
 
     cdef void move_top(self, Value* values, Halves* halves, intp side) noexcept nogil:
@@ -111,10 +111,10 @@ cdef class Medians(Workspace):
 cdef class MedianStore(CentreStore):
     cdef Medians medians
 
-    def __init__(self, clusters, order, Linkage linkage, space, team):
-        super().__init__(clusters, order, linkage, space, team)
+    def __init__(self, clusters, order, Linkage linkage, space, threads):
+        super().__init__(clusters, order, linkage, space, threads)
         self.medians = clusters.medians
-        self.query_cost += 64 * self.medians.dims * self.medians.count // self.size
+        self.query_cost += 64 * self.medians.dims * self.medians.count // self.n
 
     cdef void merge(self, intp a, intp b, double height) noexcept nogil:
         cdef double* centre = slot_of(&self.index.tree, b)

@@ -3,13 +3,13 @@
 from libc.math cimport INFINITY
 
 from ...base.types cimport Neighbour, intp
-from ...simd.dispatch cimport MemberPoints, tree_loops
+from ...simd.dispatch cimport MemberPoints, kdtree_kernels
 from ...formulas.linkages cimport Linkage, pool
 
 cdef enum:
     PAIRS_PER_POLL = 1 << 24
 
-cdef struct Bench:
+cdef struct MemberScratch:
     const MemberPoints* points
     Neighbour* members      # of the two clusters being compared
     Neighbour* candidates
@@ -22,24 +22,24 @@ cdef struct Bench:
 
 
 cdef inline double pool_members(
-    Linkage linkage, Bench* bench, const Neighbour* a, intp count_a, const Neighbour* b,
+    Linkage linkage, MemberScratch* scratch, const Neighbour* a, intp count_a, const Neighbour* b,
     intp count_b,
 ) noexcept nogil:
-    """Infinite once the job is interrupted."""
+    """Infinite once the request is interrupted."""
     cdef intp most = count_a, count
     cdef double result = 0
     if count_a * count_b > PAIRS_PER_POLL:
         most = PAIRS_PER_POLL // count_b + 1
     while count_a:
-        if bench.pairs > bench.next_poll:
-            if bench.is_interrupted(bench.store):
+        if scratch.pairs > scratch.next_poll:
+            if scratch.is_interrupted(scratch.store):
                 return INFINITY
-            bench.next_poll = bench.pairs + PAIRS_PER_POLL // bench.points.dims
+            scratch.next_poll = scratch.pairs + PAIRS_PER_POLL // scratch.points.dims
         count = min(count_a, most)
-        bench.pairs += (count + 8) * (count_b + 8)
+        scratch.pairs += (count + 8) * (count_b + 8)
         result = pool(
             linkage, result,
-            tree_loops.pool_pairs(linkage, bench.points, bench.panel, a, count, b, count_b), 1,
+            kdtree_kernels.pool_pairs(linkage, scratch.points, scratch.panel, a, count, b, count_b), 1,
         )
         a, count_a = a + count, count_a - count
     return result

@@ -12,9 +12,9 @@ from libc.math cimport INFINITY
 from libc.stdint cimport INT64_MAX
 
 from ...base.types cimport NOBODY, Neighbour, intp, neighbour, nobody
-from .member_scratch cimport Bench, pool_members
+from .member_scratch cimport MemberScratch, pool_members
 from .centre_store cimport CentreStore
-from ...simd.dispatch cimport MemberPoints, tree_loops
+from ...simd.dispatch cimport MemberPoints, kdtree_kernels
 from .farthest_pair cimport farthest
 from .kdtree cimport search_of
 from ...formulas.linkages cimport Linkage, after_merge, share_of
@@ -42,27 +42,27 @@ cdef class MemberStore(CentreStore):
     cdef MemberPoints points
     cdef double* shares  # of each member in its part
     cdef Part* parts
-    cdef Bench* benches
+    cdef MemberScratch* scratches
     cdef intp workers, total, most_members
     cdef double most_work, step_cost
     cdef double* memos
     cdef intp memo_owners[MEMOS]
-    cdef object team, interruption
+    cdef object threads, interruption
     cdef bint is_stopped  # by an interruption, after which the answers mean nothing
 
-    def __init__(self, clusters, cnp.ndarray[intp] order, Linkage linkage, space, team):
-        super().__init__(clusters, order, linkage, space, team)
+    def __init__(self, clusters, cnp.ndarray[intp] order, Linkage linkage, space, threads):
+        super().__init__(clusters, order, linkage, space, threads)
         cdef const double* rows = <double*> cnp.PyArray_DATA(clusters.members.points)
         cdef cnp.ndarray[double] shares = clusters.members.shares
         cdef cnp.ndarray[intp] starts = clusters.members.starts
         cdef intp dims = self.index.tree.dims, n = len(shares), i, t, first, count, start = 0
         cdef double* copy = <double*> self.reserve(n * dims * sizeof(double))
         self.points = MemberPoints(copy, dims, space.term, space.finish)
-        self.total, self.workers, self.most_members, self.most_work = n, team.workers, n, INFINITY
+        self.total, self.workers, self.most_members, self.most_work = n, threads.workers, n, INFINITY
         self.shares = <double*> self.reserve(n * sizeof(double))
-        self.parts = <Part*> self.reserve(self.size * sizeof(Part))
+        self.parts = <Part*> self.reserve(self.n * sizeof(Part))
         with nogil:
-            for i in range(self.size):
+            for i in range(self.n):
                 first, count = starts[order[i]], starts[order[i] + 1] - starts[order[i]]
                 self.parts[i] = Part(start, count, NOBODY, 1, count, NULL)
                 for t in range(count):
@@ -70,15 +70,15 @@ cdef class MemberStore(CentreStore):
                 for t in range(count * dims):
                     copy[start * dims + t] = rows[first * dims + t]
                 start += count
-        self.benches = <Bench*> self.reserve(self.workers * sizeof(Bench))
+        self.scratches = <MemberScratch*> self.reserve(self.workers * sizeof(MemberScratch))
         for i in range(self.workers):
-            self.benches[i] = Bench(
+            self.scratches[i] = MemberScratch(
                 &self.points, <Neighbour*> self.reserve(n * sizeof(Neighbour)),
-                <Neighbour*> self.reserve((self.size + LEAF) * sizeof(Neighbour)),
+                <Neighbour*> self.reserve((self.n + LEAF) * sizeof(Neighbour)),
                 self.doubles(8 * dims + 8, 0), 0, 1 << 20, _is_interrupted, <void*> self,
             )
-        self.team = team
-        count = n // self.size
+        self.threads = threads
+        count = n // self.n
         self.query_cost *= 2 + count * (1 if linkage == Linkage.COMPLETE else 1 + count // 16)
 
     def limit(self, intp most_members, double most_work, double step_cost):
@@ -91,7 +91,7 @@ cdef class MemberStore(CentreStore):
         A giant that takes in one point after another would otherwise make the work cubic.
         """
         cdef intp t
-        self.memos = <double*> self.reserve(MEMOS * self.size * sizeof(double))
+        self.memos = <double*> self.reserve(MEMOS * self.n * sizeof(double))
         for t in range(MEMOS):
             self.memo_owners[t] = NOBODY
         self.query_cost = max(self.query_cost, min(self.total, 1 << 16))
@@ -104,7 +104,7 @@ cdef class MemberStore(CentreStore):
         cdef intp worker, steps = 0, pairs = 0
         for worker in range(self.workers):
             steps += search_of(self.index, worker).steps
-            pairs += self.benches[worker].pairs
+            pairs += self.scratches[worker].pairs
         return steps * self.step_cost + pairs * (0.2 + 0.06 * self.points.dims)
 
     cdef bint is_spent(self) noexcept nogil:
@@ -116,21 +116,21 @@ cdef class MemberStore(CentreStore):
     cdef Neighbour nearest(self, intp cluster, intp worker) noexcept nogil:
         if self.is_stopped:
             return nobody()
-        cdef Bench* bench = self.benches + worker
+        cdef MemberScratch* scratch = self.scratches + worker
         cdef Search* search = search_of(self.index, worker)
         cdef Neighbour best = CentreStore.nearest(self, cluster, worker)
-        cdef intp first = best.index, pairs_before = bench.pairs, t, lowest = 0, count
-        cdef Neighbour* candidates = bench.candidates
+        cdef intp first = best.index, pairs_before = scratch.pairs, t, lowest = 0, count
+        cdef Neighbour* candidates = scratch.candidates
         cdef double distance, radius
         if first == NOBODY:
             return nobody()
-        self.list_members(cluster, bench.members)
-        best.distance = self.distance(bench, cluster, first, INFINITY)
+        self.list_members(cluster, scratch.members)
+        best.distance = self.distance(scratch, cluster, first, INFINITY)
         if self.is_stopped or self.parts[cluster].members == self.parts[first].members == 1:
             return best
         radius = self.to_bound(best.distance)
         search.best, search.found = neighbour(radius, NOBODY), candidates
-        tree_loops.search(&self.index.tree, search)
+        kdtree_kernels.search(&self.index.tree, search)
         count = search.found_count
         for t in range(count):
             if self.is_stopped:
@@ -141,16 +141,16 @@ cdef class MemberStore(CentreStore):
                     if candidates[lowest].distance < candidates[t].distance:
                         candidates[t], candidates[lowest] = candidates[lowest], candidates[t]
             if candidates[t].distance < radius and candidates[t].index != first:
-                distance = self.distance(bench, cluster, candidates[t].index, best.distance)
+                distance = self.distance(scratch, cluster, candidates[t].index, best.distance)
                 if distance < best.distance:
                     best, radius = neighbour(distance, candidates[t].index), self.to_bound(distance)
-        if self.memos and bench.pairs - pairs_before > 8 * self.total:
+        if self.memos and scratch.pairs - pairs_before > 8 * self.total:
             self.give_memo(cluster)
         return best
 
     cdef inline double to_bound(self, double distance) noexcept nogil:
         """A distance in the units of the tree. An arc is never shorter than its chord."""
-        if self.linkage != Linkage.COMPLETE and self.points.term == Term.SQUARED_GAP:
+        if self.linkage != Linkage.COMPLETE and self.points.term == Term.SQUARED_DIFFERENCE:
             distance *= distance
         return distance * (1 + ROUNDING)
 
@@ -165,8 +165,8 @@ cdef class MemberStore(CentreStore):
             part = self.parts[part].next
         return count
 
-    cdef double distance(self, Bench* bench, intp a, intp b, double enough) noexcept nogil:
-        """`a`'s members must be listed on the bench. A distance from `enough` up may fall short."""
+    cdef double distance(self, MemberScratch* scratch, intp a, intp b, double enough) noexcept nogil:
+        """`a`'s members must be listed on the scratch. A distance from `enough` up may fall short."""
         cdef double* memo_a = self.parts[a].memo
         cdef double* memo_b = self.parts[b].memo
         if memo_a and memo_a[b] >= 0:
@@ -174,14 +174,14 @@ cdef class MemberStore(CentreStore):
         if memo_b and memo_b[a] >= 0:
             return memo_b[a]
         cdef intp count_a = self.parts[a].members
-        cdef Neighbour* others = bench.members + count_a
+        cdef Neighbour* others = scratch.members + count_a
         cdef intp count_b = self.list_members(b, others)
         cdef double result
         if self.linkage == Linkage.COMPLETE:
             enough = INFINITY if memo_a or memo_b else enough
-            result = farthest(bench, bench.members, count_a, others, count_b, 0, enough)
+            result = farthest(scratch, scratch.members, count_a, others, count_b, 0, enough)
         else:
-            result = pool_members(self.linkage, bench, bench.members, count_a, others, count_b)
+            result = pool_members(self.linkage, scratch, scratch.members, count_a, others, count_b)
         if memo_a:
             memo_a[b] = result
         if memo_b:
@@ -219,8 +219,8 @@ cdef class MemberStore(CentreStore):
                 slot, fewest = t, members
         if fewest:
             self.parts[self.memo_owners[slot]].memo = NULL
-        self.memo_owners[slot], self.parts[cluster].memo = cluster, self.memos + slot * self.size
-        for t in range(self.size):
+        self.memo_owners[slot], self.parts[cluster].memo = cluster, self.memos + slot * self.n
+        for t in range(self.n):
             self.parts[cluster].memo[t] = -1
 
     cdef void merge_memos(self, intp a, intp b) noexcept nogil:
@@ -237,7 +237,7 @@ cdef class MemberStore(CentreStore):
             elif other != NOBODY:
                 memo = self.parts[other].memo
                 memo[b] = self.to_union(other, a, b) if max(memo[a], memo[b]) >= 0 else -1
-        for other in range(self.size if kept else 0):
+        for other in range(self.n if kept else 0):
             memo = self.parts[other].memo
             if other == a or other == b or self.parts[other].members == 0:
                 continue
@@ -248,10 +248,10 @@ cdef class MemberStore(CentreStore):
         self.parts[a].memo, self.parts[b].memo = NULL, kept
 
     cdef double to_union(self, intp other, intp a, intp b) noexcept nogil:
-        self.list_members(other, self.benches.members)
+        self.list_members(other, self.scratches.members)
         return after_merge(
-            self.linkage, self.distance(self.benches, other, a, INFINITY),
-            self.distance(self.benches, other, b, INFINITY), 0, self.sizes[a], self.sizes[b], 0,
+            self.linkage, self.distance(self.scratches, other, a, INFINITY),
+            self.distance(self.scratches, other, b, INFINITY), 0, self.sizes[a], self.sizes[b], 0,
         )
 
     def survivors(self):
@@ -267,9 +267,9 @@ cdef class MemberStore(CentreStore):
         cdef cnp.ndarray[double, ndim=2] points = np.empty((self.total, dims))
         cdef cnp.ndarray[double] shares = np.empty(self.total)
         cdef cnp.ndarray[intp] starts = np.full(self.alive + 1, self.total, np.intp)
-        cdef Neighbour* members = self.benches.members
+        cdef Neighbour* members = self.scratches.members
         with nogil:
-            for cluster in range(self.size):
+            for cluster in range(self.n):
                 if self.parts[cluster].members == 0:
                     continue
                 count, starts[row] = self.list_members(cluster, members), start
@@ -288,5 +288,5 @@ cdef bint _is_interrupted(void* context) noexcept with gil:
             PyErr_CheckSignals()
         except BaseException as error:
             store.interruption = error
-    store.is_stopped = store.interruption is not None or store.team.is_abandoned
+    store.is_stopped = store.interruption is not None or store.threads.is_abandoned
     return store.is_stopped

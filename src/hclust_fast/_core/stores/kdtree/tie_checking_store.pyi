@@ -2,6 +2,6 @@ from .centre_store import CentreStore
 
 NEAR_TIE: float
 
-class UntiedCentreStore(CentreStore):
+class TieCheckingStore(CentreStore):
     @property
     def met_tie(self) -> bool: ...

@@ -9,7 +9,7 @@ from libc.math cimport INFINITY
 
 from ...base.types cimport NOBODY, intp, neighbour
 from .centre_store cimport CentreStore
-from ...simd.dispatch cimport tree_loops
+from ...simd.dispatch cimport kdtree_kernels
 from .kdtree cimport search_of
 from ...simd.kdtree_layout cimport Search, slot_of
 
@@ -18,7 +18,7 @@ cdef double MARGIN = 1e-9  # far more than SciPy's recurrence rounds by
 NEAR_TIE = MARGIN
 
 
-cdef class UntiedCentreStore(CentreStore):
+cdef class TieCheckingStore(CentreStore):
     cdef readonly bint met_tie
 
     cdef bint is_spent(self) noexcept nogil:
@@ -35,6 +35,6 @@ cdef class UntiedCentreStore(CentreStore):
         slot[0] = INFINITY
         search.item, search.found = cluster, NULL
         search.best = neighbour(height * (1 + MARGIN) + DBL_MIN, NOBODY)
-        tree_loops.search(&self.index.tree, search)
+        kdtree_kernels.search(&self.index.tree, search)
         slot[0] = coordinate
         return search.best.index != NOBODY

@@ -3,7 +3,7 @@ from ...algorithms.store import Store
 from .close_pairs import ClosePairs
 from .contraction import Groups
 
-class CandidateStore(Store):
+class ClosePairStore(Store):
     def __init__(self, close: ClosePairs, linkage: int, sizes: Floats, workers: int) -> None: ...
     @property
     def groups(self) -> Groups: ...

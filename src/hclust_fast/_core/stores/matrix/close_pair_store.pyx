@@ -10,7 +10,7 @@ from libc.math cimport INFINITY
 from ...base.types cimport NOBODY, UNKNOWN, Neighbour, intp, neighbour
 from .close_pairs cimport ClosePairs
 from ...formulas.linkages cimport (
-    Linkage, after_merge, is_geometric, is_reducible, lightness, pair_term, pool, pooled_distance,
+    Linkage, after_merge, is_geometric, is_reducible, inverse_size, pair_term, pool, pooled_distance,
     share_of,
 )
 from ...distances.matrix cimport Matrix, entry
@@ -34,7 +34,7 @@ cdef struct Candidate:
     double bound
 
 
-cdef class CandidateStore(Store):
+cdef class ClosePairStore(Store):
     """Centroid and median need lists with one radius for all items."""
 
     cdef readonly Groups groups
@@ -44,8 +44,8 @@ cdef class CandidateStore(Store):
     cdef intp* next_member        # by item; a cluster's leader heads its list
     cdef intp* members            # by cluster
     cdef double* radius           # by cluster: a lower bound on its distance to unlisted ones
-    cdef double* lightness        # by item
-    cdef double* mean_lightness   # by cluster
+    cdef double* inverse_size        # by item
+    cdef double* mean_inverse_size   # by cluster
     cdef double smallest_size, widest_spread
     cdef Candidate* candidates    # by worker
     cdef intp* candidate_of       # by worker and cluster
@@ -54,23 +54,23 @@ cdef class CandidateStore(Store):
     def __init__(
         self, ClosePairs close, Linkage linkage, cnp.ndarray[double] sizes, intp workers
     ):
-        cdef intp n = close.matrix.size, i
-        self.size, self.query_cost = n, 256
+        cdef intp n = close.matrix.n, i
+        self.n, self.query_cost = n, 256
         self.close, self.matrix, self.linkage = close, close.matrix, linkage
         self.groups = Groups(sizes)
         self.next_member, self.members = self.indices(n, NOBODY), self.indices(n, 1)
         self.radius = self.doubles(n, 0)
-        self.lightness, self.mean_lightness = self.doubles(n, 0), self.doubles(n, 0)
+        self.inverse_size, self.mean_inverse_size = self.doubles(n, 0), self.doubles(n, 0)
         for i in range(n):
             self.radius[i] = close.radius[i]
-            self.lightness[i] = self.mean_lightness[i] = lightness(linkage, sizes[i])
+            self.inverse_size[i] = self.mean_inverse_size[i] = inverse_size(linkage, sizes[i])
         self.smallest_size = sizes.min()
         self.candidates = <Candidate*> self.reserve(workers * n * sizeof(Candidate))
         self.candidate_of = self.indices(workers * n, NOBODY)
         self.credit = 8 * n
 
     cdef Neighbour nearest(self, intp cluster, intp worker) noexcept nogil:
-        cdef Candidate* candidates = self.candidates + worker * self.size
+        cdef Candidate* candidates = self.candidates + worker * self.n
         cdef intp count = self.list_candidates(cluster, candidates, worker), t, lowest
         cdef Neighbour best = neighbour(self.unlisted_bound(cluster), UNKNOWN)
         cdef double distance
@@ -107,17 +107,17 @@ cdef class CandidateStore(Store):
         The bound takes every unlisted pair of members to be on the radius. Between two single items
         it is the distance.
         """
-        cdef intp* candidate_of = self.candidate_of + worker * self.size
+        cdef intp* candidate_of = self.candidate_of + worker * self.n
         cdef Linkage linkage = self.linkage
         cdef const double* share = self.groups.share
         cdef intp member = cluster, count = 0, t, other
-        cdef double radius, term, lightnesses, own_part = 0, other_part = 0, least = INFINITY
+        cdef double radius, term, inverse_sizes, own_part = 0, other_part = 0, least = INFINITY
         cdef Neighbour pair
         cdef Candidate* candidate
         while member != NOBODY:
             radius = self.close.radius[member]
             least = min(least, radius)
-            own_part += share[member] * pair_term(linkage, radius, self.lightness[member])
+            own_part += share[member] * pair_term(linkage, radius, self.inverse_size[member])
             other_part += share[member] * pair_term(linkage, radius, 1)
             for t in range(self.close.starts[member], self.close.starts[member + 1]):
                 pair = self.close.lists[t]
@@ -131,10 +131,10 @@ cdef class CandidateStore(Store):
                 candidate = out + candidate_of[other]
                 term = pair.distance
                 if linkage != Linkage.COMPLETE:
-                    lightnesses = self.lightness[member] + self.lightness[pair.index]
+                    inverse_sizes = self.inverse_size[member] + self.inverse_size[pair.index]
                     term = (
-                        pair_term(linkage, radius, lightnesses)
-                        - pair_term(linkage, pair.distance, lightnesses)
+                        pair_term(linkage, radius, inverse_sizes)
+                        - pair_term(linkage, pair.distance, inverse_sizes)
                     )
                 candidate.pooled = pool(
                     linkage, candidate.pooled, term, share[member] * share[pair.index]
@@ -153,7 +153,7 @@ cdef class CandidateStore(Store):
             else:
                 term = own_part
                 if is_geometric(linkage):
-                    term += other_part * self.mean_lightness[other]
+                    term += other_part * self.mean_inverse_size[other]
                 term = term * (1 - ROUNDING) - candidate.pooled
                 candidate.bound = self.from_pool(term, cluster, other)
         return count
@@ -167,7 +167,7 @@ cdef class CandidateStore(Store):
             j = b
             while j != NOBODY:
                 term = pair_term(
-                    self.linkage, entry(self.matrix, i, j), self.lightness[i] + self.lightness[j]
+                    self.linkage, entry(self.matrix, i, j), self.inverse_size[i] + self.inverse_size[j]
                 )
                 pooled = pool(self.linkage, pooled, term, share[i] * share[j])
                 j = self.next_member[j]
@@ -198,10 +198,10 @@ cdef class CandidateStore(Store):
             )
         if is_geometric(linkage):
             spread[b] = share_a * spread[a] + share_b * spread[b] + share_a * share_b * pair_term(
-                linkage, height, lightness(linkage, size[a]) + lightness(linkage, size[b])
+                linkage, height, inverse_size(linkage, size[a]) + inverse_size(linkage, size[b])
             )
             self.widest_spread = max(self.widest_spread, spread[b])
-        self.mean_lightness[b] = share_a * self.mean_lightness[a] + share_b * self.mean_lightness[b]
+        self.mean_inverse_size[b] = share_a * self.mean_inverse_size[a] + share_b * self.mean_inverse_size[b]
         size[b] += size[a]
         self.members[b] += self.members[a]
         self.move_members(a, b, share_a)

@@ -1,11 +1,11 @@
 from ...base.types cimport Neighbour, intp
 from ...distances.matrix cimport Matrix
-from ...base.arena cimport Workspace
+from ...base.arena cimport Arena
 
 
-cdef class ClosePairs(Workspace):
+cdef class ClosePairs(Arena):
     cdef readonly Matrix matrix
-    cdef intp size
+    cdef intp n
     cdef readonly bint overflowed  # there were too many pairs, so `lists` is not filled
     cdef double* radius            # no item that is missing from an item's list is nearer
     cdef Neighbour* lists          # item i's list runs from starts[i] to starts[i + 1]

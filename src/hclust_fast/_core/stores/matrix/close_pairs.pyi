@@ -1,9 +1,11 @@
-from ...._runtime.thread_pool import Team
+from ...._runtime.thread_pool import ThreadPool
 from ...distances.matrix import Matrix
 
 MOST_PAIRS_PER_ITEM: int
 
 class ClosePairs:
-    def __init__(self, matrix: Matrix, wanted: int, one_radius: bool, team: Team) -> None: ...
+    def __init__(
+        self, matrix: Matrix, wanted: int, one_radius: bool, threads: ThreadPool
+    ) -> None: ...
     @property
     def overflowed(self) -> bool: ...

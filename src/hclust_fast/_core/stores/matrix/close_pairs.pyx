@@ -12,9 +12,9 @@ from libc.stdint cimport int32_t, int64_t
 from libc.string cimport memcpy
 
 from ...base.types cimport Neighbour, intp, neighbour, scramble
-from ...simd.dispatch cimport row_loops
+from ...simd.dispatch cimport row_kernels
 from ...distances.matrix cimport Matrix, entry
-from ...base.arena cimport Workspace
+from ...base.arena cimport Arena
 
 cnp.import_array()
 
@@ -32,23 +32,23 @@ cdef struct Pair:
     double distance
 
 
-cdef class ClosePairs(Workspace):
-    def __init__(self, Matrix matrix, intp wanted, bint one_radius, team):
+cdef class ClosePairs(Arena):
+    def __init__(self, Matrix matrix, intp wanted, bint one_radius, threads):
         """List about `wanted` neighbours for each item, or on average with `one_radius`."""
-        cdef intp n = matrix.size
-        self.matrix, self.size = matrix, n
+        cdef intp n = matrix.n
+        self.matrix, self.n = matrix, n
         self.radius = self.doubles(n, 0)
         self.nearest_after = <Neighbour*> self.reserve(n * sizeof(Neighbour))
-        search = _Search(self, wanted, one_radius, team.workers)
+        search = _Search(self, wanted, one_radius, threads.workers)
         if not one_radius:
-            team.split(search.sample_columns, n, SAMPLE_COLUMNS)
-        blocks = team.split_triangle(search.scan_rows, n)
+            threads.split(search.sample_columns, n, SAMPLE_COLUMNS)
+        blocks = threads.split_triangle(search.scan_rows, n)
         self.overflowed = search.allowance < 0
         if not (self.overflowed or matrix.is_suspect):
             _fill_lists(self, blocks)
 
 
-cdef class _Search(Workspace):
+cdef class _Search(Arena):
     cdef ClosePairs result
     cdef Matrix matrix
     cdef intp wanted
@@ -59,7 +59,7 @@ cdef class _Search(Workspace):
     cdef intp* spare_columns
 
     def __init__(self, ClosePairs result, intp wanted, bint one_radius, intp workers):
-        cdef intp n = result.matrix.size
+        cdef intp n = result.matrix.n
         self.result, self.matrix = result, result.matrix
         self.wanted, self.one_radius = wanted, one_radius
         self.allowance = MOST_PAIRS_PER_ITEM * n
@@ -68,7 +68,7 @@ cdef class _Search(Workspace):
         self.spare_columns = <intp*> self.reserve(workers * n * sizeof(intp))
 
     cdef double common_radius(self) except? -1:
-        cdef intp n = self.matrix.size, draws_per_item = 8, t, i
+        cdef intp n = self.matrix.n, draws_per_item = 8, t, i
         cdef cnp.ndarray[double] sample = np.empty(draws_per_item * n)
         with nogil:
             for t in range(draws_per_item * n):
@@ -81,7 +81,7 @@ cdef class _Search(Workspace):
         """Take each column's third smallest entry in one row from every `stride`."""
         cdef int64_t smallest[2][SAMPLE_COLUMNS]
         cdef int64_t* third = <int64_t*> self.column_radius
-        cdef double* spare = self.spare_rows + worker * self.matrix.size
+        cdef double* buffer = self.spare_rows + worker * self.matrix.n
         cdef intp stride = max(self.wanted // 3, 1) * 2, block, i, first
         with nogil:
             memcpy(smallest[0], third + start, (stop - start) * sizeof(double))
@@ -93,15 +93,15 @@ cdef class _Search(Workspace):
                 i = block * stride + scramble(block) % stride
                 first = max(i + 1, start)
                 if first < stop:
-                    row_loops.keep_three_smallest(
-                        self.matrix.row(i, first, stop, spare), &smallest[0][first - start],
+                    row_kernels.keep_three_smallest(
+                        self.matrix.row(i, first, stop, buffer), &smallest[0][first - start],
                         &smallest[1][first - start], third + first, stop - first,
                     )
 
     def scan_rows(self, intp start, intp stop, intp worker):
         """The pairs of these rows that either end may want."""
-        cdef intp n = self.matrix.size, i, t, count, hits, total = 0, room = 0
-        cdef double* spare = self.spare_rows + worker * n
+        cdef intp n = self.matrix.n, i, t, count, hits, total = 0, room = 0
+        cdef double* buffer = self.spare_rows + worker * n
         cdef intp* columns = self.spare_columns + worker * n
         cdef Neighbour* nearest
         cdef const double* row
@@ -111,8 +111,8 @@ cdef class _Search(Workspace):
         with nogil:
             for i in range(start, stop):
                 count, nearest = n - i - 1, self.result.nearest_after + i
-                row = self.matrix.row(i, i + 1, n, spare)
-                nearest[0] = row_loops.nearest_and_radius(row, count, self.wanted * 2 // 3, &radius)
+                row = self.matrix.row(i, i + 1, n, buffer)
+                nearest[0] = row_kernels.nearest_and_radius(row, count, self.wanted * 2 // 3, &radius)
                 nearest.index += i + 1 if count else 0
                 if self.one_radius or self.column_radius[i] < radius:
                     radius = self.column_radius[i]
@@ -120,7 +120,7 @@ cdef class _Search(Workspace):
                 if total > self.allowance:
                     self.matrix.check_entries(row, count)
                     continue
-                hits = row_loops.find_and_check(
+                hits = row_kernels.find_and_check(
                     row, self.column_radius + i + 1, radius, count, columns, self.matrix.smallest,
                     self.matrix.largest,
                 )
@@ -145,7 +145,7 @@ cdef int _fill_lists(ClosePairs result, list blocks) except -1:
 
     An item also gets one neighbour that lies exactly on its radius, which is what links duplicates.
     """
-    cdef intp n = result.matrix.size, i, t, count
+    cdef intp n = result.matrix.n, i, t, count
     cdef const double* radius = result.radius
     cdef intp* starts = result.indices(n + 1, 0)
     cdef const Pair* pairs
@@ -177,7 +177,7 @@ cdef int _fill_lists(ClosePairs result, list blocks) except -1:
 
 
 cdef inline void _offer(ClosePairs result, intp item, Neighbour other, intp bin) noexcept nogil:
-    """Prepend `other` to the item's list or, to spare a branch, drop it in the slot `bin`."""
+    """Prepend `other` to the item's list or, to buffer a branch, drop it in the slot `bin`."""
     cdef intp is_inside = other.distance < result.radius[item]
     result.starts[item] -= is_inside
     result.lists[bin + (-is_inside & (result.starts[item] - bin))] = other

@@ -1,14 +1,14 @@
 from ...._inputs.arrays import Floats
-from ...base.spin_pool import Crew
-from ...distances.packed_points import Columns
+from ...base.spin_pool import SpinPool
+from ...distances.packed_points import PackedPoints
 from .row_store import RowStore
 
 class ComputedRowStore(RowStore):
     def __init__(
         self,
-        columns: Columns,
+        columns: PackedPoints,
         linkage: int,
         sizes: Floats | None,
         block_bits: int,
-        crew: Crew,
+        spin_pool: SpinPool,
     ) -> None: ...

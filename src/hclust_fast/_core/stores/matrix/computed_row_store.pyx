@@ -4,18 +4,18 @@ Its distances and its order of merges are those of the matrix, bit for bit, for 
 """
 
 from ...base.types cimport Neighbour, intp
-from ...distances.packed_points cimport ALIGNMENT, RUN, Columns
-from ...simd.dispatch cimport row_loops
+from ...distances.packed_points cimport ALIGNMENT, RUN, PackedPoints
+from ...simd.dispatch cimport row_kernels
 from ...formulas.linkages cimport Linkage, pooled_distance
 from .row_store cimport RowStore
 
 
 cdef class ComputedRowStore(RowStore):
-    cdef Columns columns
+    cdef PackedPoints columns
     cdef bint weighs
 
-    def __init__(self, Columns columns, Linkage linkage, sizes, block_bits, crew):
-        super().__init__(columns.count, None, linkage, sizes, 0, block_bits, crew, None)
+    def __init__(self, PackedPoints columns, Linkage linkage, sizes, block_bits, spin_pool):
+        super().__init__(columns.count, None, linkage, sizes, 0, block_bits, spin_pool, None)
         self.columns, self.weighs = columns, linkage == Linkage.WARD and sizes is not None
         self.query_cost *= 1 + columns.formula.features // 16
 
@@ -31,7 +31,7 @@ cdef class ComputedRowStore(RowStore):
         return self.nearest_in(self.scratch_row, start, stop - start, 1)
 
     cdef void compute(self, intp cluster, intp start, intp stop, double* row) noexcept nogil:
-        """Columns that share a panel with the run's ends pass through a buffer."""
+        """PackedPoints that part a panel with the run's ends pass through a buffer."""
         cdef double ends[ALIGNMENT]
         cdef intp own = self.clusters[cluster].column, first = start, last, t
         while first < stop:
@@ -42,15 +42,15 @@ cdef class ComputedRowStore(RowStore):
                 t = first - first % ALIGNMENT
                 last = min(t + ALIGNMENT, stop)
                 self.columns.compute(own, t, last, ends)
-                row_loops.copy_row(ends + first - t, row + first, last - first, False)
+                row_kernels.copy_row(ends + first - t, row + first, last - first, False)
             first = last
         for t in range(start, stop if self.weighs else 0):
             row[t] *= pooled_distance(Linkage.WARD, 1, 0, self.size_at[own], self.size_at[t])
         if self.squared and not self.columns.gives_squares:
-            row_loops.copy_row(row + start, row + start, stop - start, True)
+            row_kernels.copy_row(row + start, row + start, stop - start, True)
 
     cdef bint has_many_dead_columns(self) noexcept nogil:
-        return 5 * (self.width - (self.size - self.merges)) > 2 * self.width > self.block_width // 4
+        return 5 * (self.width - (self.n - self.merges)) > 2 * self.width > self.block_width // 4
 
     cdef const intp* drop_dead_columns(self) noexcept nogil:
         cdef const intp* kept = RowStore.drop_dead_columns(self)

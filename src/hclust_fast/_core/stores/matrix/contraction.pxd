@@ -1,8 +1,8 @@
 from ...base.types cimport intp
-from ...base.arena cimport Workspace
+from ...base.arena cimport Arena
 
 
-cdef class Groups(Workspace):
+cdef class Groups(Arena):
     cdef readonly intp items
     cdef intp* leader    # by item: the member that stands for its group
     cdef double* share   # by item: its weight in its group

@@ -5,10 +5,10 @@ import numpy as np
 cimport numpy as cnp
 
 from ...base.types cimport intp, prefetch
-from ...simd.dispatch cimport ROWS_AT_ONCE, PooledRow, row_loops
-from ...formulas.linkages cimport Linkage, empty_pool, lightness, pool
+from ...simd.dispatch cimport ROWS_AT_ONCE, PooledRow, row_kernels
+from ...formulas.linkages cimport Linkage, empty_pool, inverse_size, pool
 from ...distances.matrix cimport Matrix, Place, every_place, places_before
-from ...base.arena cimport Workspace
+from ...base.arena cimport Arena
 
 cnp.import_array()
 
@@ -20,7 +20,7 @@ cdef enum:
     SPARES = ROWS_AT_ONCE + 1  # rows for each worker
 
 
-cdef class Groups(Workspace):
+cdef class Groups(Arena):
     """A partition of a matrix's items, which starts with each item alone."""
 
     def __init__(self, cnp.ndarray[double] sizes):
@@ -39,7 +39,7 @@ cdef class Groups(Workspace):
         return cnp.PyArray_SimpleNewFromData(1, &items, cnp.NPY_INTP, self.leader).copy()
 
 
-cdef class Reduction(Workspace):
+cdef class Contraction(Arena):
     """Groups are numbered by their first members, and handled in that order.
 
     Row g of the result then ends before any row that is still to be read, so the result may
@@ -52,7 +52,7 @@ cdef class Reduction(Workspace):
     cdef Linkage linkage
     cdef intp count, pieces, first_piece, wave_size, giant, outsider_count
     cdef const double* share
-    cdef double* lightness
+    cdef double* inverse_size
     cdef double* spread
     cdef intp* group_of
     cdef intp* members       # grouped, and ascending within a group
@@ -62,13 +62,13 @@ cdef class Reduction(Workspace):
     cdef double* wave        # one row of pooled terms for each piece of the current wave
 
     def __init__(self, Matrix matrix, Groups groups, Linkage linkage, cnp.ndarray[double] sizes):
-        cdef intp n = matrix.size, i, group, leader
+        cdef intp n = matrix.n, i, group, leader
         cdef intp* number = self.indices(n, -1)
         cdef cnp.ndarray[intp] leaders = np.empty(n, np.intp)
         cdef cnp.ndarray[double] group_sizes = np.empty(n)
         self.buffers.append(groups)
         self.matrix, self.linkage, self.share = matrix, linkage, groups.share
-        self.lightness, self.spread = self.doubles(n, 0), self.doubles(n, 0)
+        self.inverse_size, self.spread = self.doubles(n, 0), self.doubles(n, 0)
         self.group_of = self.indices(n, 0)
         for i in range(n):
             leader = groups.leader[i]
@@ -78,12 +78,12 @@ cdef class Reduction(Workspace):
                 self.spread[group] = groups.spread[leader]
                 self.count += 1
             self.group_of[i] = number[leader]
-            self.lightness[i] = lightness(linkage, sizes[i])
+            self.inverse_size[i] = inverse_size(linkage, sizes[i])
         self.leaders, self.sizes = leaders[:self.count], group_sizes[:self.count]
         self.cut_into_pieces()
 
     cdef int cut_into_pieces(self) except -1:
-        cdef intp n = self.matrix.size, i, group, start = 0, members
+        cdef intp n = self.matrix.n, i, group, start = 0, members
         cdef intp* cursor = self.indices(self.count, 0)
         self.members, self.outsiders = self.indices(n, 0), every_place(self, n)
         self.piece_start = self.indices(n + 1, n)
@@ -106,25 +106,25 @@ cdef class Reduction(Workspace):
             self.outsider_count += group != self.giant
         return 0
 
-    def write(self, Matrix result, team):
+    def write(self, Matrix result, threads):
         """Fill a condensed float64 matrix with the distances between the groups."""
         self.result = result
-        self.spare_rows = self.doubles(SPARES * team.workers * self.matrix.size, 0)
+        self.spare_rows = self.doubles(SPARES * threads.workers * self.matrix.n, 0)
         # When the groups are few, one wave holds them all.
-        cdef intp longest = min(max(<intp> WAVE, 16 * self.matrix.size // self.count), self.pieces)
+        cdef intp longest = min(max(<intp> WAVE, 16 * self.matrix.n // self.count), self.pieces)
         self.wave = <double*> self.reserve(longest * self.count * sizeof(double))
         for self.first_piece in range(0, self.pieces, longest):
             self.wave_size = min(longest, self.pieces - self.first_piece)
-            team.split(self.pool_pieces, self.wave_size, max(self.wave_size // 32, 4))
+            threads.split(self.pool_pieces, self.wave_size, max(self.wave_size // 32, 4))
             rows = self.group_of_piece(self.wave_size - 1) + 1
-            team.split(self.write_rows, rows, 1024)
-        team.split_triangle(self.finish_rows, self.count)
+            threads.split(self.write_rows, rows, 1024)
+        threads.split_triangle(self.finish_rows, self.count)
 
     cdef inline intp group_of_piece(self, intp piece) noexcept nogil:
         return self.group_of[self.members[self.piece_start[self.first_piece + piece]]]
 
     def pool_pieces(self, intp start, intp stop, intp worker):
-        cdef double* spare = self.spare_rows + SPARES * worker * self.matrix.size
+        cdef double* buffer = self.spare_rows + SPARES * worker * self.matrix.n
         cdef double* pooled
         cdef const intp* bounds
         cdef intp piece, group
@@ -135,14 +135,14 @@ cdef class Reduction(Workspace):
                 for group in range(self.count):
                     pooled[group] = empty_pool(self.linkage)
                 if self.group_of_piece(piece) == self.giant:
-                    self.pool_outsiders(bounds[0], bounds[1], pooled, spare)
+                    self.pool_outsiders(bounds[0], bounds[1], pooled, buffer)
                 else:
-                    self.pool_members(bounds[0], bounds[1], pooled, spare)
+                    self.pool_members(bounds[0], bounds[1], pooled, buffer)
 
-    cdef void pool_members(self, intp start, intp stop, double* out, double* spare) noexcept nogil:
+    cdef void pool_members(self, intp start, intp stop, double* out, double* buffer) noexcept nogil:
         """Pool the members' rows in vectors first, so that only one row is folded by group."""
-        cdef intp n = self.matrix.size, first = self.members[start] + 1, t, i, r, end
-        cdef double* by_item = spare + ROWS_AT_ONCE * n
+        cdef intp n = self.matrix.n, first = self.members[start] + 1, t, i, r, end
+        cdef double* by_item = buffer + ROWS_AT_ONCE * n
         cdef PooledRow rows[ROWS_AT_ONCE]
         cdef double empty = empty_pool(self.linkage)
         for i in range(first, n):
@@ -150,11 +150,11 @@ cdef class Reduction(Workspace):
         for t in range(start, stop):  # each row joins the ones before it at its own diagonal
             i, r = self.members[t], (t - start) % ROWS_AT_ONCE
             rows[r] = PooledRow(
-                self.matrix.row(i, i + 1, n, spare + r * n) - (i + 1), self.lightness[i],
+                self.matrix.row(i, i + 1, n, buffer + r * n) - (i + 1), self.inverse_size[i],
                 self.share[i],
             )
             end = n if r == ROWS_AT_ONCE - 1 or t == stop - 1 else self.members[t + 1] + 1
-            row_loops.pool_rows(self.linkage, r + 1, by_item, rows, self.lightness, i + 1, end)
+            row_kernels.pool_rows(self.linkage, r + 1, by_item, rows, self.inverse_size, i + 1, end)
         if self.linkage == Linkage.SINGLE:
             _fold(Linkage.SINGLE, by_item, self.group_of, self.share, first, n, out)
         elif self.linkage == Linkage.COMPLETE:
@@ -163,18 +163,18 @@ cdef class Reduction(Workspace):
             _fold(Linkage.AVERAGE, by_item, self.group_of, self.share, first, n, out)
 
     cdef void pool_outsiders(
-        self, intp start, intp stop, double* out, double* spare
+        self, intp start, intp stop, double* out, double* buffer
     ) noexcept nogil:
         cdef intp t, k, i, first, group
         for t in range(start, stop):
             i = self.members[t]
             first = places_before(self.outsiders, self.outsider_count, i)
             self.matrix.gather_row(
-                i, self.outsiders + first, self.outsider_count - first, False, spare
+                i, self.outsiders + first, self.outsider_count - first, False, buffer
             )
             for k in range(first, self.outsider_count):
                 group = self.group_of[self.outsiders[k].item]
-                out[group] = min(out[group], spare[k])
+                out[group] = min(out[group], buffer[k])
 
     def write_rows(self, intp start, intp stop, intp worker):
         with nogil:
@@ -190,7 +190,7 @@ cdef class Reduction(Workspace):
         cdef intp g
         with nogil:
             for g in range(start, stop):
-                row_loops.finish_pools(
+                row_kernels.finish_pools(
                     self.linkage, <double*> self.result.data + self.result.offsets[g] + g + 1,
                     sizes + g, self.spread + g, self.count - g - 1,
                 )
@@ -206,7 +206,7 @@ cdef inline void _fold(
 
 
 cdef inline void _write_rows(
-    Linkage linkage, Reduction self, intp start, intp stop
+    Linkage linkage, Contraction self, intp start, intp stop
 ) noexcept nogil:
     """Add the current wave to some rows of the result: first along them, then down the columns."""
     cdef intp count = self.count, piece, group, other, tile

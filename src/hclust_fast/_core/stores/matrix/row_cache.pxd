@@ -1,14 +1,14 @@
 from libc.stdint cimport int32_t
 
 from ...base.types cimport Neighbour, intp
-from ...base.spin_pool cimport Crew
+from ...base.spin_pool cimport SpinPool
 from ...distances.matrix cimport Matrix, Place
 from ...algorithms.store cimport Store
 
 cdef enum:
     UNFILLED = -1
 
-cdef struct Cluster:
+cdef struct RowState:
     intp column
     double* row      # NULL unless it is in the cache
     intp patched     # the row knows the merges up to this one, or is UNFILLED
@@ -30,8 +30,8 @@ cdef struct Block:
 cdef class RowCache(Store):
     cdef Matrix matrix
     cdef bint has_scratch
-    cdef Crew crew
-    cdef Cluster* clusters
+    cdef SpinPool spin_pool
+    cdef RowState* clusters
     cdef intp* born         # by cluster: 0, the number of the merge that made it, or DEAD
     cdef intp* made_by      # by merge
     cdef intp merges
@@ -50,18 +50,18 @@ cdef class RowCache(Store):
     cdef intp cache_size, stride, rows_used, merged_rows
     cdef double** free_rows
     cdef intp free_count
-    cdef intp* spares       # the residents that have a row, least recently used first
-    cdef intp spare_count, most_spares
+    cdef intp* idle       # the residents that have a row, least recently used first
+    cdef intp idle_count, most_idle
     cdef double* scratch_row
 
-    cdef intp subject       # the cluster that the crew is working on
+    cdef intp subject       # the cluster that the spin_pool is working on
 
     cdef intp block_count(self) noexcept nogil
     cdef Block* block_of(self, intp cluster) noexcept nogil
     cdef void replace_pair(self, intp a, intp b) noexcept nogil
     cdef void provide_row(self, intp cluster) noexcept nogil
     cdef void release_row(self, intp cluster) noexcept nogil
-    cdef void unlist_spare(self, intp cluster) noexcept nogil
+    cdef void unlist_idle(self, intp cluster) noexcept nogil
     cdef void retire(self, intp cluster) noexcept nogil
     cdef void write_back_oldest(self) noexcept nogil
     cdef void list_merged(self, intp cluster) noexcept nogil

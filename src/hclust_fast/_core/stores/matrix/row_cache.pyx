@@ -10,36 +10,36 @@ from libc.stdlib cimport free
 from libc.string cimport memmove, memset
 
 from ...base.types cimport NOBODY, intp, remove_at, row_stride
-from ...base.spin_pool cimport Crew
+from ...base.spin_pool cimport SpinPool
 from ...distances.matrix cimport Matrix, Place, entry, places_before
 from ...algorithms.store cimport DEAD, Store
 
 cnp.import_array()
 
 cdef enum:
-    MOST_SPARE_ROWS = 64
+    MOST_IDLE_ROWS = 64
 
 
 def least_cache(intp size, bint is_scratch):
     """Bytes. With c merged clusters there are at most size - c columns, and c rows to keep."""
-    return 8 * (8 * row_stride(size) if is_scratch else (size + MOST_SPARE_ROWS + 20) ** 2 // 4)
+    return 8 * (8 * row_stride(size) if is_scratch else (size + MOST_IDLE_ROWS + 20) ** 2 // 4)
 
 
 cdef class RowCache(Store):
     def __init__(
         self, intp n, Matrix matrix, bint squared, cnp.ndarray sizes, intp cache_bytes,
-        intp block_bits, Crew crew,
+        intp block_bits, SpinPool spin_pool,
     ):
         """`sizes` may be None for all ones, and `matrix` for a subclass that computes rows."""
         cdef intp i
         self.has_scratch = matrix is not None and matrix.is_scratch
-        self.size = self.query_cost = self.width = n
-        self.matrix, self.squared, self.crew = matrix, squared, crew
+        self.n = self.query_cost = self.width = n
+        self.matrix, self.squared, self.spin_pool = matrix, squared, spin_pool
         self.block_bits, self.block_width = block_bits, <intp> 1 << block_bits
         self.stride = row_stride(n)
-        self.clusters = <Cluster*> self.reserve(n * sizeof(Cluster))
+        self.clusters = <RowState*> self.reserve(n * sizeof(RowState))
         for i in range(n):
-            self.clusters[i] = Cluster(i, NULL, UNFILLED, 0, NULL)
+            self.clusters[i] = RowState(i, NULL, UNFILLED, 0, NULL)
         self.born, self.made_by = self.indices(n, 0), self.indices(n, 0)
         self.born_at, self.cluster_at = self.indices(n, 0), self.sequence(n)
         self.size_at = self.doubles(self.stride, 1)
@@ -49,20 +49,20 @@ cdef class RowCache(Store):
         self.blocks = <Block*> self.reserve(self.block_count() * sizeof(Block))
         self.places = <Place*> self.reserve(n * sizeof(Place))
         self.fill_blocks()
-        self.spares = self.indices(MOST_SPARE_ROWS, 0)
+        self.idle = self.indices(MOST_IDLE_ROWS, 0)
         self.free_rows = <double**> self.reserve(n * sizeof(double*))
         self.scratch_row = self.doubles(self.stride, 0)
         cdef intp least = least_cache(n, self.has_scratch)
         self.cache_size = min(
             max(min(cache_bytes, 3 * n * n), least) // 8,
-            (min(n, n // 2 + MOST_SPARE_ROWS) + 2) * self.stride,
+            (min(n, n // 2 + MOST_IDLE_ROWS) + 2) * self.stride,
         )
         self.cache = <double*> self.reserve(self.cache_size * sizeof(double))
-        self.most_spares = max(min(self.cache_size // self.stride // 8, <intp> MOST_SPARE_ROWS), 2)
+        self.most_idle = max(min(self.cache_size // self.stride // 8, <intp> MOST_IDLE_ROWS), 2)
 
     def __dealloc__(self):
         cdef intp i
-        for i in range(self.size if self.clusters else 0):
+        for i in range(self.n if self.clusters else 0):
             free(self.clusters[i].tree)
 
     cdef intp block_count(self) noexcept nogil:
@@ -82,22 +82,22 @@ cdef class RowCache(Store):
         self.born[b] = self.born_at[at_b] = self.clusters[b].patched = self.merges
         self.size_at[at_b] += self.size_at[at_a]
         self.list_merged(b)
-        cdef bint is_full = (self.merged_rows + self.most_spares) * self.stride > self.cache_size
+        cdef bint is_full = (self.merged_rows + self.most_idle) * self.stride > self.cache_size
         if is_full and self.has_scratch:
             self.write_back_oldest()
         elif is_full:
             self.drop_dead_columns()
 
     cdef void provide_row(self, intp cluster) noexcept nogil:
-        cdef Cluster* state = self.clusters + cluster
+        cdef RowState* state = self.clusters + cluster
         if self.born[cluster] > self.written_back:
             return
         if state.row != NULL:
-            self.unlist_spare(cluster)
+            self.unlist_idle(cluster)
         else:
-            if self.spare_count == self.most_spares:
-                self.release_row(self.spares[0])
-                self.unlist_spare(self.spares[0])
+            if self.idle_count == self.most_idle:
+                self.release_row(self.idle[0])
+                self.unlist_idle(self.idle[0])
             if self.free_count:
                 self.free_count -= 1
                 state.row = self.free_rows[self.free_count]
@@ -106,24 +106,24 @@ cdef class RowCache(Store):
                 state.row = self.cache + self.rows_used * self.stride
                 memset(state.row, 0, self.stride * sizeof(double))
                 self.rows_used += 1
-        self.spares[self.spare_count] = cluster
-        self.spare_count += 1
+        self.idle[self.idle_count] = cluster
+        self.idle_count += 1
 
     cdef void release_row(self, intp cluster) noexcept nogil:
         self.free_rows[self.free_count] = self.clusters[cluster].row
         self.free_count += 1
         self.clusters[cluster].row, self.clusters[cluster].patched = NULL, UNFILLED
 
-    cdef void unlist_spare(self, intp cluster) noexcept nogil:
-        cdef intp t = self.spare_count - 1
-        while self.spares[t] != cluster:
+    cdef void unlist_idle(self, intp cluster) noexcept nogil:
+        cdef intp t = self.idle_count - 1
+        while self.idle[t] != cluster:
             t -= 1
-        remove_at(self.spares, sizeof(intp), self.spare_count, t)
-        self.spare_count -= 1
+        remove_at(self.idle, sizeof(intp), self.idle_count, t)
+        self.idle_count -= 1
 
     cdef void retire(self, intp cluster) noexcept nogil:
         """Take a cluster that has a row off every list."""
-        cdef Cluster* state = self.clusters + cluster
+        cdef RowState* state = self.clusters + cluster
         cdef Block* block = self.block_of(cluster)
         free(state.tree)
         state.tree, state.scans = NULL, 0
@@ -135,7 +135,7 @@ cdef class RowCache(Store):
             places_before(block.residents, block.count, cluster),
         )
         block.count -= 1
-        self.unlist_spare(cluster)
+        self.unlist_idle(cluster)
 
     cdef void write_back_oldest(self) noexcept nogil:
         """The oldest merged row is current for every resident, as all of them are older."""
@@ -147,10 +147,10 @@ cdef class RowCache(Store):
         cdef intp t, before = places_before(block.residents, block.count, cluster)
         cdef double value
         self.subject = cluster
-        self.crew.run(_write_back_share, <void*> self, self.block_count() // 2)
-        for t in range(self.spare_count):
-            value = entry(self.matrix, cluster, self.spares[t])
-            self.clusters[self.spares[t]].row[column] = value * value if self.squared else value
+        self.spin_pool.run(_write_back_part, <void*> self, self.block_count() // 2)
+        for t in range(self.idle_count):
+            value = entry(self.matrix, cluster, self.idle[t])
+            self.clusters[self.idle[t]].row[column] = value * value if self.squared else value
         memmove(
             block.residents + before + 1, block.residents + before,
             (block.count - before) * sizeof(Place),
@@ -162,7 +162,7 @@ cdef class RowCache(Store):
 
     cdef void list_merged(self, intp cluster) noexcept nogil:
         cdef Block* block = self.block_of(cluster)
-        cdef Cluster* state = self.clusters + cluster
+        cdef RowState* state = self.clusters + cluster
         block.merged[block.merged_count] = Merged(self.born[cluster], state.column, state.row)
         block.merged_count += 1
         self.merged_rows += 1
@@ -200,7 +200,7 @@ cdef class RowCache(Store):
         cdef intp* old_column = <intp*> self.scratch_row
         cdef intp* owner = <intp*> self.free_rows
         cdef intp width = 0, t, column, cluster, rows = 0
-        cdef Cluster* state
+        cdef RowState* state
         cdef double* row
         cdef const double* old_row
         for t in range(self.rows_used):
@@ -231,12 +231,12 @@ cdef class RowCache(Store):
         return old_column
 
 
-cdef void _write_back_share(void* store, intp share, intp shares) noexcept nogil:
+cdef void _write_back_part(void* store, intp part, intp parts) noexcept nogil:
     cdef intp cluster = (<RowCache> store).subject
     cdef const Block* blocks = (<RowCache> store).blocks
-    while share < (<RowCache> store).block_count():
+    while part < (<RowCache> store).block_count():
         (<RowCache> store).matrix.scatter(
-            cluster, blocks[share].residents, blocks[share].count, (<RowCache> store).squared,
+            cluster, blocks[part].residents, blocks[part].count, (<RowCache> store).squared,
             (<RowCache> store).clusters[cluster].row,
         )
-        share += shares
+        part += parts

@@ -1,6 +1,6 @@
 from ...._inputs.arrays import Floats
 from ...algorithms.store import Store
-from ...base.spin_pool import Crew
+from ...base.spin_pool import SpinPool
 from ...distances.matrix import Matrix
 from .close_pairs import ClosePairs
 
@@ -13,6 +13,6 @@ class RowStore(Store):
         sizes: Floats | None,
         cache_bytes: int,
         block_bits: int,
-        crew: Crew,
+        spin_pool: SpinPool,
         close: ClosePairs | None,
     ) -> None: ...

@@ -2,25 +2,25 @@
 
 Walking down a column costs a cache miss an entry, so each column is gathered into a row once, when
 its cluster is first needed. Older rows are not told of a merge: they copy the new cluster's entry
-when they are next used. Each step is one sweep over blocks of columns, which a crew can share.
+when they are next used. Each step is one sweep over blocks of columns, which a spin_pool can part.
 """
 
 from libc.stdlib cimport malloc
 
 from ...base.types cimport NOBODY, Neighbour, intp, is_nearer, nobody, prefetch, round_up
-from ...simd.dispatch cimport row_loops
+from ...simd.dispatch cimport row_kernels
 from ...formulas.linkages cimport Linkage, is_reducible
 from ...distances.matrix cimport Place, places_before
-from .row_cache cimport UNFILLED, Cluster, Merged, RowCache
+from .row_cache cimport UNFILLED, RowState, Merged, RowCache
 from ...algorithms.store cimport DEAD
 from ...base.tournament cimport leaf_count, play_all, replace
 
 
 cdef class RowStore(RowCache):
-    def __init__(self, size, matrix, Linkage linkage, sizes, cache_bytes, block_bits, crew, close):
+    def __init__(self, size, matrix, Linkage linkage, sizes, cache_bytes, block_bits, spin_pool, close):
         """`close`, if any, supplies the first row minima."""
         squared = not is_reducible(linkage)
-        super().__init__(size, matrix, squared, sizes, cache_bytes, block_bits, crew)
+        super().__init__(size, matrix, squared, sizes, cache_bytes, block_bits, spin_pool)
         self.linkage, self.close = linkage, close
 
     cdef inline bint is_newest(self, intp cluster) noexcept nogil:
@@ -38,7 +38,7 @@ cdef class RowStore(RowCache):
 
     cdef bint has_many_dead_columns(self) noexcept nogil:
         """Whether skipping them in the merges to come outweighs repacking every cached row."""
-        cdef intp dead = self.width - (self.size - self.merges)
+        cdef intp dead = self.width - (self.n - self.merges)
         return 3 * dead > self.width > self.block_width // 4 and (
             self.linkage == Linkage.WARD or self.has_scratch or dead > 3 * self.merged_rows
         )
@@ -54,7 +54,7 @@ cdef class RowStore(RowCache):
         if partner != NOBODY:
             self.provide_row(partner)
         self.born_at[column] = DEAD  # so that it does not find itself
-        self.crew.run(_sweep_share, <void*> self, self.block_count() // 2)
+        self.spin_pool.run(_sweep_part, <void*> self, self.block_count() // 2)
         self.born_at[column], self.clusters[subject].patched = self.born[subject], self.merges
         for block in range(self.block_count()):
             if is_nearer(self.blocks[block].nearest, best):
@@ -64,13 +64,13 @@ cdef class RowStore(RowCache):
     cdef inline void sweep_block(self, intp block) noexcept nogil:
         cdef intp start = block * self.block_width
         cdef intp count = min(self.block_width, self.width - start)
-        cdef const Cluster* subject = self.clusters + self.subject
-        cdef const Cluster* partner
+        cdef const RowState* subject = self.clusters + self.subject
+        cdef const RowState* partner
         self.refresh(self.subject, block)
         if self.partner != NOBODY:
             partner = self.clusters + self.partner
             self.refresh(self.partner, block)
-            row_loops.merge_rows(
+            row_kernels.merge_rows(
                 self.linkage, partner.row + start, subject.row + start, self.size_at + start,
                 round_up(count, 8), self.height, self.size_at[partner.column],
                 self.size_at[subject.column],
@@ -79,7 +79,7 @@ cdef class RowStore(RowCache):
 
     cdef void refresh(self, intp cluster, intp block) noexcept nogil:
         """Fill one block of a row, or copy in the clusters made since the row was last used."""
-        cdef const Cluster* state = self.clusters + cluster
+        cdef const RowState* state = self.clusters + cluster
         cdef const Merged* merged = self.blocks[block].merged
         cdef intp column = state.column, count = self.blocks[block].merged_count, first = count, t
         cdef double* row = state.row
@@ -102,11 +102,11 @@ cdef class RowStore(RowCache):
         if after < count:
             self.matrix.prefetch_row(cluster, places[after].item, places[count - 1].item)
         self.matrix.gather_column(cluster, places, before, self.squared, row)
-        if self.width < self.size or after == count:
+        if self.width < self.n or after == count:
             self.matrix.gather_row(cluster, places + after, count - after, self.squared, row)
         else:  # no column has moved yet; the entries of merged clusters are overwritten next
             first, count = places[after].item, places[count - 1].item + 1 - places[after].item
-            row_loops.copy_row(
+            row_kernels.copy_row(
                 self.matrix.row(cluster, first, first + count, row + first), row + first, count,
                 self.squared,
             )
@@ -114,7 +114,7 @@ cdef class RowStore(RowCache):
     cdef Neighbour nearest_in(
         self, const double* row, intp start, intp count, intp after
     ) noexcept nogil:
-        cdef Neighbour found = row_loops.nearest(row + start, self.born_at + start, after, count)
+        cdef Neighbour found = row_kernels.nearest(row + start, self.born_at + start, after, count)
         if found.index != NOBODY:
             found.index = self.cluster_at[start + found.index]
         return found
@@ -130,11 +130,11 @@ cdef class RowStore(RowCache):
             return self.newest_nearest
         if self.merges == 0 and self.close is not None:
             return self.from_matrix(self.close.nearest_after[cluster])
-        cdef Cluster* state = self.clusters + cluster
+        cdef RowState* state = self.clusters + cluster
         cdef bint is_original = self.born[cluster] == 0
         cdef bint by_item = is_original and self.matrix is not None
         cdef intp start = (cluster if by_item else state.column) + 1 if is_original else 0
-        cdef intp stop = self.size if by_item else self.width, step = self.block_width
+        cdef intp stop = self.n if by_item else self.width, step = self.block_width
         cdef intp leaves = leaf_count((stop - start + step - 1) >> self.block_bits), leaf, other
         state.scans += 1
         if state.tree == NULL and state.scans > 2 and leaves > 1:
@@ -153,7 +153,7 @@ cdef class RowStore(RowCache):
         return state.tree[1]
 
     cdef Neighbour scan(self, intp cluster, intp start, intp stop, intp most) noexcept nogil:
-        """Part of what a cluster owns: of its matrix row if it is original, else of the columns."""
+        """Part of what a cluster point_terms: of its matrix row if it is original, else of the columns."""
         cdef const double* row = self.clusters[cluster].row
         cdef intp block
         stop = min(stop, start + most)
@@ -169,7 +169,7 @@ cdef class RowStore(RowCache):
 
     cdef Neighbour scan_original(self, intp cluster, intp start, intp stop) noexcept nogil:
         cdef const double* row = self.matrix.row(cluster, start, stop, self.scratch_row)
-        cdef Neighbour found = row_loops.nearest(row, self.born + start, 1, stop - start)
+        cdef Neighbour found = row_kernels.nearest(row, self.born + start, 1, stop - start)
         found.index += start if found.index != NOBODY else 0
         return self.from_matrix(found)
 
@@ -179,9 +179,9 @@ cdef class RowStore(RowCache):
         return found
 
 
-# A share is every n-th block, because the costly entries all lie to the left of the subject.
+# A part is every n-th block, because the costly entries all lie to the left of the subject.
 
-cdef void _sweep_share(void* store, intp share, intp shares) noexcept nogil:
-    while share < (<RowStore> store).block_count():
-        (<RowStore> store).sweep_block(share)
-        share += shares
+cdef void _sweep_part(void* store, intp part, intp parts) noexcept nogil:
+    while part < (<RowStore> store).block_count():
+        (<RowStore> store).sweep_block(part)
+        part += parts

@@ -6,7 +6,7 @@ A merge writes one row and no column, so the entry for a pair is in the younger 
 cimport numpy as cnp
 
 from ...base.types cimport Neighbour, intp, nobody, round_up, row_stride
-from ...simd.dispatch cimport row_loops
+from ...simd.dispatch cimport row_kernels
 from ...formulas.linkages cimport Linkage, is_reducible
 from ...distances.matrix cimport Matrix
 from ...algorithms.store cimport DEAD, Store
@@ -31,8 +31,8 @@ cdef class SquareStore(Store):
 
     def __init__(self, Matrix matrix, Linkage linkage, cnp.ndarray sizes):
         """`sizes` may be None for all ones."""
-        cdef intp n = matrix.size, i
-        self.size = self.query_cost = n
+        cdef intp n = matrix.n, i
+        self.n = self.query_cost = n
         self.linkage, self.squared = linkage, not is_reducible(linkage)
         self.stride, self.width = row_stride(n), round_up(n, 8)
         self.square = <double*> self.reserve(n * self.stride * sizeof(double))
@@ -45,12 +45,12 @@ cdef class SquareStore(Store):
         matrix.mirror(self.squared, self.square, self.stride)
 
     cdef Neighbour nearest(self, intp cluster, intp worker) noexcept nogil:
-        return row_loops.nearest(self.current_row(cluster), self.born, self.size, self.width)
+        return row_kernels.nearest(self.current_row(cluster), self.born, self.n, self.width)
 
     cdef Neighbour nearest_owned(self, intp cluster) noexcept nogil:
         cdef intp start = 0 if self.born[cluster] else cluster // 8 * 8
         cdef const double* row = self.square + cluster * self.stride + start
-        cdef Neighbour found = row_loops.nearest(
+        cdef Neighbour found = row_kernels.nearest(
             row, self.born + start, self.born[cluster] + 1, self.width - start
         )
         found.index += start if found.index >= 0 else 0
@@ -72,7 +72,7 @@ cdef class SquareStore(Store):
         cdef double* row = self.current_row(b)
         cdef intp* merged = self.merged
         cdef intp t, kept = 0
-        row_loops.merge_rows(
+        row_kernels.merge_rows(
             self.linkage, self.current_row(a), row, self.sizes, self.width, height, self.sizes[a],
             self.sizes[b],
         )

@@ -1,15 +1,15 @@
-from ..anchored_centres cimport AnchoredCentres, Desk
+from ..anchored_centres cimport AnchoredCentres, CentreScratch
 from ...base.types cimport intp
 from ..partition cimport Partition
-from ...base.arena cimport Workspace
+from ...base.arena cimport Arena
 
 cdef struct Summary:  # of a cluster, in the filter's units
     float length  # squared
     float own, sketch_own  # what it adds to the lower bounds of its pairs; infinite once merged
-    float lightness
+    float inverse_size
 
 
-cdef class Sieve(Workspace):
+cdef class FilterBounds(Arena):
     cdef readonly AnchoredCentres centres
     cdef readonly Partition partition
     cdef readonly intp features, sketch_features
@@ -23,7 +23,7 @@ cdef class Sieve(Workspace):
     cdef float* basis_panels
     cdef intp sketched_nodes
 
-    cdef Summary narrow(self, intp cluster, Desk* desk, float* out) noexcept nogil
-    cdef void merge(self, intp a, intp b, Desk* desk) noexcept nogil
+    cdef Summary narrow(self, intp cluster, CentreScratch* scratch, float* out) noexcept nogil
+    cdef void merge(self, intp a, intp b, CentreScratch* scratch) noexcept nogil
     cdef double lower_bound(self, intp a, intp b) noexcept nogil
     cdef void sketch_band(self, const intp* clusters, intp count) noexcept nogil

@@ -1,11 +1,16 @@
 from ...._inputs.arrays import Array, Floats
-from ...._runtime.thread_pool import Team
+from ...._runtime.thread_pool import ThreadPool
 from ..anchored_centres import AnchoredCentres
 from ..partition import Partition
 
-class Sieve:
+class FilterBounds:
     def __init__(
-        self, centres: AnchoredCentres, middle: Floats, scale: float, keeps_rows: bool, team: Team
+        self,
+        centres: AnchoredCentres,
+        middle: Floats,
+        scale: float,
+        keeps_rows: bool,
+        threads: ThreadPool,
     ) -> None: ...
     @property
     def centres(self) -> AnchoredCentres: ...
@@ -19,4 +24,4 @@ class Sieve:
     def sketch_features(self) -> int: ...
     def repeat_merges(self, pairs: Array) -> None: ...
     def use_sketch(self, basis: Array) -> None: ...
-    def update_sketches(self, team: Team) -> None: ...
+    def update_sketches(self, threads: ThreadPool) -> None: ...

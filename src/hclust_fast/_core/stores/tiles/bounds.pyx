@@ -18,20 +18,20 @@ from libc.math cimport INFINITY, expm1, sqrt
 from libc.stdint cimport int32_t
 from libc.string cimport memset
 
-from ..anchored_centres cimport AnchoredCentres, Desk
+from ..anchored_centres cimport AnchoredCentres, CentreScratch
 from ...base.types cimport intp, round_up
 from .projection cimport panels_of
-from ...simd.dispatch cimport filter_loops
+from ...simd.dispatch cimport filter_kernels
 from ...simd.filter_layout cimport BAND, PAD, PANEL, underflow, unit
 from ...formulas.linkages cimport is_geometric
-from ..partition cimport lightnesses
-from ...base.arena cimport Workspace
+from ..partition cimport inverse_sizes
+from ...base.arena cimport Arena
 
 cnp.import_array()
 
 
-cdef class Sieve(Workspace):
-    def __init__(self, AnchoredCentres centres, middle, double scale, bint keeps_rows, team):
+cdef class FilterBounds(Arena):
+    def __init__(self, AnchoredCentres centres, middle, double scale, bint keeps_rows, threads):
         """Without `keeps_rows`, each tile rounds its own rows, and there can be no sketch."""
         cdef intp n = centres.points.count
         self.centres, self.partition, self.features = centres, centres.partition, centres.features
@@ -45,66 +45,66 @@ cdef class Sieve(Workspace):
             self.rows = memory[start : start + n * self.stride].reshape(n, self.stride)
             self.kept_rows = <float*> cnp.PyArray_DATA(self.rows)
             self.summaries = <Summary*> self.reserve(n * sizeof(Summary))
-            team.split(self.keep_rows, n, (1 << 20) // self.stride + 1)
+            threads.split(self.keep_rows, n, (1 << 20) // self.stride + 1)
 
     def keep_rows(self, intp start, intp stop, intp worker):
-        cdef Workspace memory = Workspace()
-        cdef Desk desk = self.centres.desk(memory)
+        cdef Arena memory = Arena()
+        cdef CentreScratch scratch = self.centres.scratch(memory)
         cdef intp i
         with nogil:
             for i in range(start, stop):
-                self.summaries[i] = self.narrow(i, &desk, self.kept_rows + i * self.stride)
+                self.summaries[i] = self.narrow(i, &scratch, self.kept_rows + i * self.stride)
 
-    cdef Summary narrow(self, intp cluster, Desk* desk, float* out) noexcept nogil:
+    cdef Summary narrow(self, intp cluster, CentreScratch* scratch, float* out) noexcept nogil:
         if not self.partition.alive_flags[cluster]:
             memset(out, 0, self.stride * sizeof(float))
             return Summary(0, INFINITY, INFINITY, 1)
-        cdef double length = filter_loops.narrow(
-            self.centres.centre(cluster, desk), self.middle, self.scale, out, self.features
+        cdef double length = filter_kernels.narrow(
+            self.centres.centre(cluster, scratch), self.middle, self.scale, out, self.features
         )
         cdef double own = length * (1 - self.slack) - underflow()
         if not is_geometric(self.partition.linkage):
             own += self.partition.clusters[cluster].spread * (1 - 12 * unit()) / self.unscale
-        return Summary(length, own, own, self.partition.clusters[cluster].lightness)
+        return Summary(length, own, own, self.partition.clusters[cluster].inverse_size)
 
-    cdef void merge(self, intp a, intp b, Desk* desk) noexcept nogil:
-        self.centres.merge(a, b, desk)
+    cdef void merge(self, intp a, intp b, CentreScratch* scratch) noexcept nogil:
+        self.centres.merge(a, b, scratch)
         if self.kept_rows:
             self.summaries[a].own = self.summaries[a].sketch_own = INFINITY
-            self.summaries[b] = self.narrow(b, desk, self.kept_rows + b * self.stride)
+            self.summaries[b] = self.narrow(b, scratch, self.kept_rows + b * self.stride)
 
     def repeat_merges(self, cnp.ndarray[int32_t, ndim=2] pairs):
-        """Follow another sieve of the same points."""
-        cdef Workspace memory = Workspace()
-        cdef Desk desk = self.centres.desk(memory)
+        """Follow another bounds of the same points."""
+        cdef Arena memory = Arena()
+        cdef CentreScratch scratch = self.centres.scratch(memory)
         cdef intp t
         with nogil:
             for t in range(pairs.shape[0]):
-                self.merge(pairs[t, 0], pairs[t, 1], &desk)
+                self.merge(pairs[t, 0], pairs[t, 1], &scratch)
 
     cdef double lower_bound(self, intp a, intp b) noexcept nogil:
         """Needs kept rows."""
-        cdef double dot = filter_loops.dot(
+        cdef double dot = filter_kernels.dot(
             self.kept_rows + a * self.stride, self.kept_rows + b * self.stride, self.features
         )
         cdef double total = <double> self.summaries[a].own + self.summaries[b].own - 2 * dot
-        return max(total, 0.0) * self.unscale / lightnesses(self.partition, a, b)
+        return max(total, 0.0) * self.unscale / inverse_sizes(self.partition, a, b)
 
     def use_sketch(self, cnp.ndarray basis):
         """`basis` holds orthonormal rows."""
-        cdef intp p = len(basis), n = self.partition.size
+        cdef intp p = len(basis), n = self.partition.n
         self.sketch_features, self.sketch_stride = p + 1, round_up(p + 1, PAD)
         self.sketch_slack = self.slack * sqrt(p)
         self.sketches = <float*> self.reserve(n * self.sketch_stride * sizeof(float))
         self.basis_panels = panels_of(basis, self)
 
-    def update_sketches(self, team):
+    def update_sketches(self, threads):
         if self.sketches:
             stale = self.take_unsketched()
-            team.split(lambda start, stop, _: self.sketch_some(stale[start:stop]), len(stale), 192)
+            threads.split(lambda start, stop, _: self.sketch_some(stale[start:stop]), len(stale), 192)
 
     def take_unsketched(self):
-        cdef intp nodes = 2 * self.partition.size - self.partition.alive, node, count = 0
+        cdef intp nodes = 2 * self.partition.n - self.partition.alive, node, count = 0
         cdef cnp.ndarray[intp] stale = np.empty(nodes - self.sketched_nodes, np.intp)
         for node in range(self.sketched_nodes, nodes):
             stale[count] = self.partition.nodes[node].cluster
@@ -129,7 +129,7 @@ cdef class Sieve(Workspace):
         for r in range(BAND):
             rows[r] = self.kept_rows + clusters[min(r, count - 1)] * self.stride
         for panel in range(round_up(p, PANEL) // PANEL):
-            filter_loops.multiply(
+            filter_kernels.multiply(
                 rows, self.basis_panels + panel * PANEL * self.features, self.features, dots
             )
             for r in range(count):
@@ -142,4 +142,4 @@ cdef class Sieve(Workspace):
             summary = self.summaries + clusters[r]
             summary.sketch_own = summary.own - <float> (4 * self.sketch_slack * summary.length)
             rest = summary.length * (1 + 4 * self.sketch_slack)
-            sketch[p] = <float> sqrt(max(rest - filter_loops.dot(sketch, sketch, p), 0.0))
+            sketch[p] = <float> sqrt(max(rest - filter_kernels.dot(sketch, sketch, p), 0.0))

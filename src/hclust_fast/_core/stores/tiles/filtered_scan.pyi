@@ -1,8 +1,8 @@
 from ...._inputs.arrays import Array
 from ...._routes.tiles.passes import Tile
-from ...._runtime.thread_pool import Team
-from .bounds import Sieve
+from ...._runtime.thread_pool import ThreadPool
+from .bounds import FilterBounds
 
 COST_OF_DOT: int
 
-def sift_tile(sieve: Sieve, team: Team, tile: Tile) -> Array: ...
+def scan_tile(bounds: FilterBounds, threads: ThreadPool, tile: Tile) -> Array: ...

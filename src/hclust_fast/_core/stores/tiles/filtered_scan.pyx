@@ -1,4 +1,4 @@
-"""Lists the near pairs of a tile from the lower bounds of a `Sieve`."""
+"""NeighbourLists the near pairs of a tile from the lower bounds of a `FilterBounds`."""
 
 cimport cython
 from cpython.exc cimport PyErr_CheckSignals
@@ -6,13 +6,13 @@ from libc.math cimport INFINITY
 from libc.stdint cimport uint64_t
 from libc.string cimport memcpy, memset
 
-from ..anchored_centres cimport Desk
+from ..anchored_centres cimport CentreScratch
 from ...base.types cimport intp, lowest_one, prefetch
-from ...simd.dispatch cimport filter_loops
-from ...simd.filter_layout cimport BAND, FEW, PANEL, Sift, pack_panel, underflow, unit
+from ...simd.dispatch cimport filter_kernels
+from ...simd.filter_layout cimport BAND, FEW, PANEL, FilterTask, pack_panel, underflow, unit
 from .neighbour_lists cimport Entry, TileLists, offer
-from .bounds cimport Sieve, Summary
-from ...base.arena cimport Workspace
+from .bounds cimport FilterBounds, Summary
+from ...base.arena cimport Arena
 
 cpdef enum:
     COST_OF_DOT = 14  # one pair by itself, over one pair in a panel
@@ -28,14 +28,14 @@ cdef double VAGUE = 1. / 512  # a bound with a slack above this share of it is m
 
 cdef struct View:  # of a tile's clusters, whole or sketched
     const float** rows
-    float* owns
+    float* point_terms
     intp features
 
 
-def sift_tile(Sieve sieve, team, tile):
-    """The tile's pairs that may be inside a radius. A pure function, unless the team gives up."""
-    cdef _Sifting sifting = _Sifting(sieve, tile)
-    sifting.team = team
+def scan_tile(FilterBounds bounds, threads, tile):
+    """The tile's pairs that may be inside a radius. A pure function, unless the threads gives up."""
+    cdef _FilteredScan sifting = _FilteredScan(bounds, tile)
+    sifting.threads = threads
     with nogil:
         sifting.gather()
         sifting.run()
@@ -43,47 +43,47 @@ def sift_tile(Sieve sieve, team, tile):
 
 
 @cython.final
-cdef class _Sifting(Workspace):
-    cdef Sieve sieve
+cdef class _FilteredScan(Arena):
+    cdef FilterBounds bounds
     cdef TileLists found
     cdef intp row_stop, first_column, panel_count
     cdef intp credit  # sketches are given up in a tile where too many pairs pass them
     cdef bint is_careful, by_sketch
-    cdef object team
+    cdef object threads
     cdef intp exact_work  # a tile that the filter cannot thin out takes long
-    cdef Desk desk
-    cdef Sift task
+    cdef CentreScratch scratch
+    cdef FilterTask task
     cdef View whole, sketched
     cdef float* lengths
-    cdef float* lights
+    cdef float* inverse_sizes
     cdef float* limits
     cdef float* panels
     cdef float* own_rows
 
-    def __init__(self, Sieve sieve, tile):
-        self.sieve, self.found, self.is_careful = sieve, TileLists(tile), tile.is_careful
+    def __init__(self, FilterBounds bounds, tile):
+        self.bounds, self.found, self.is_careful = bounds, TileLists(tile), tile.is_careful
         self.row_stop, self.first_column = self.found.rows, self.found.first_column
-        cdef intp size = self.found.size, padded = size + MARGIN, d = sieve.features
-        self.desk = sieve.centres.desk(self)
-        self.lights = <float*> self.reserve(5 * padded * sizeof(float))
-        self.limits, self.lengths = self.lights + padded, self.lights + 2 * padded
+        cdef intp size = self.found.n, padded = size + MARGIN, d = bounds.features
+        self.scratch = bounds.centres.scratch(self)
+        self.inverse_sizes = <float*> self.reserve(5 * padded * sizeof(float))
+        self.limits, self.lengths = self.inverse_sizes + padded, self.inverse_sizes + 2 * padded
         cdef const float** rows = <const float**> self.reserve(2 * padded * sizeof(float*))
-        self.whole = View(rows, self.lights + 3 * padded, d)
-        self.sketched = View(rows + padded, self.lights + 4 * padded, sieve.sketch_features)
+        self.whole = View(rows, self.inverse_sizes + 3 * padded, d)
+        self.sketched = View(rows + padded, self.inverse_sizes + 4 * padded, bounds.sketch_features)
         self.panel_count = max(min(RESIDENT // (PANEL * d), <intp> MOST_PANELS), 1)
         if size - self.first_column >= FEW:
             self.panels = <float*> self.reserve(self.panel_count * PANEL * d * sizeof(float))
-        if not sieve.kept_rows:
-            self.own_rows = <float*> self.reserve(size * sieve.stride * sizeof(float))
-        self.by_sketch, self.credit = sieve.sketches != NULL, 32 * PANEL * PANEL * d
+        if not bounds.kept_rows:
+            self.own_rows = <float*> self.reserve(size * bounds.stride * sizeof(float))
+        self.by_sketch, self.credit = bounds.sketches != NULL, 32 * PANEL * PANEL * d
 
     cdef void gather(self) noexcept nogil:
-        cdef intp size = self.found.size, stride = self.sieve.stride, place, cluster
-        cdef intp sketch_stride = self.sieve.sketch_stride
+        cdef intp size = self.found.n, stride = self.bounds.stride, place, cluster
+        cdef intp sketch_stride = self.bounds.sketch_stride
         cdef const intp* items = self.found.item
-        cdef const Summary* summaries = self.sieve.summaries
-        cdef const float* rows = self.sieve.kept_rows
-        cdef const float* sketches = self.sieve.sketches
+        cdef const Summary* summaries = self.bounds.summaries
+        cdef const float* rows = self.bounds.kept_rows
+        cdef const float* sketches = self.bounds.sketches
         cdef View whole = self.whole, sketched = self.sketched
         cdef Summary summary
         for place in range(size):
@@ -93,26 +93,26 @@ cdef class _Sifting(Workspace):
                 summary, whole.rows[place] = summaries[cluster], rows + cluster * stride
             else:
                 whole.rows[place] = self.own_rows + place * stride
-                summary = self.sieve.narrow(cluster, &self.desk, self.own_rows + place * stride)
+                summary = self.bounds.narrow(cluster, &self.scratch, self.own_rows + place * stride)
             sketched.rows[place] = sketches + cluster * sketch_stride
-            whole.owns[place], sketched.owns[place] = summary.own, summary.sketch_own
-            self.lengths[place], self.lights[place] = summary.length, summary.lightness
+            whole.point_terms[place], sketched.point_terms[place] = summary.own, summary.sketch_own
+            self.lengths[place], self.inverse_sizes[place] = summary.length, summary.inverse_size
             self.set_limit(place)
         for place in range(size, size + MARGIN):
             whole.rows[place], sketched.rows[place] = whole.rows[0], sketched.rows[0]
-            whole.owns[place] = sketched.owns[place] = INFINITY
-            self.lights[place] = self.limits[place] = 1
+            whole.point_terms[place] = sketched.point_terms[place] = INFINITY
+            self.inverse_sizes[place] = self.limits[place] = 1
 
     cdef inline void set_limit(self, intp place) noexcept nogil:
-        cdef double limit = self.found.radius[place] * self.sieve.scale * self.sieve.scale
+        cdef double limit = self.found.radius[place] * self.bounds.scale * self.bounds.scale
         self.limits[place] = <float> (limit * (1 + 8 * unit()) + underflow())
 
     cdef int run(self) except -1 nogil:
         cdef intp first = self.first_column, stop, row, panel
-        self.task.lights, self.task.limits = self.lights, self.limits
+        self.task.inverse_sizes, self.task.limits = self.inverse_sizes, self.limits
         memset(self.task.dots, 0, sizeof(self.task.dots))
-        while first < self.found.size:
-            stop, row = min(first + self.panel_count * PANEL, self.found.size), 0
+        while first < self.found.n:
+            stop, row = min(first + self.panel_count * PANEL, self.found.n), 0
             self.pack(first, stop)
             while row < min(self.row_stop, stop):
                 for panel in range((stop - first + PANEL - 1) // PANEL):
@@ -120,7 +120,7 @@ cdef class _Sifting(Workspace):
                     self.task.first_column = first + panel * PANEL
                     self.task.columns = min(stop - self.task.first_column, <intp> PANEL)
                     self.task.lines_ahead = 0 if panel else min((self.task.features + 15) // 16, 4)
-                    self.sift_rows(row)
+                    self.filter_rows(row)
                 if self.by_sketch and self.credit < 0:
                     self.by_sketch = False
                     self.pack(first, stop)
@@ -128,7 +128,7 @@ cdef class _Sifting(Workspace):
                     self.exact_work = 0
                     with gil:
                         PyErr_CheckSignals()
-                        if self.team.is_abandoned:
+                        if self.threads.is_abandoned:
                             return 0
                 row += STREAMED
             first = stop
@@ -137,19 +137,19 @@ cdef class _Sifting(Workspace):
     cdef void pack(self, intp first, intp stop) noexcept nogil:
         cdef View view = self.sketched if self.by_sketch else self.whole
         cdef float* panel = self.panels
-        self.task.rows, self.task.owns, self.task.features = view.rows, view.owns, view.features
+        self.task.rows, self.task.point_terms, self.task.features = view.rows, view.point_terms, view.features
         while stop - first >= FEW:
             pack_panel(view.rows + first, min(stop - first, <intp> PANEL), view.features, panel)
             first, panel = first + PANEL, panel + PANEL * view.features
 
-    cdef void sift_rows(self, intp i) noexcept nogil:
-        cdef Sift* task = &self.task
-        cdef intp d = self.sieve.features, r, word, lane
+    cdef void filter_rows(self, intp i) noexcept nogil:
+        cdef FilterTask* task = &self.task
+        cdef intp d = self.bounds.features, r, word, lane
         cdef uint64_t passed[WORDS]  # little-endian
         cdef uint64_t words
         task.row_stop = min(i + STREAMED, self.row_stop, task.first_column + task.columns)
         self.credit += max(task.row_stop - i, 0) * task.columns * (d - task.features)
-        while (i := filter_loops.sift(task, i)) < task.row_stop:
+        while (i := filter_kernels.find_band(task, i)) < task.row_stop:
             words = 0
             memcpy(passed, task.passed, PANEL)
             for word in range(WORDS):
@@ -167,21 +167,21 @@ cdef class _Sifting(Workspace):
         cdef intp j = self.task.first_column + lane, a = self.found.item[i], b = self.found.item[j]
         if j <= i or a == b:
             return
-        cdef double dot = dots[lane], lights = <double> self.lights[i] + self.lights[j]
+        cdef double dot = dots[lane], inverse_sizes = <double> self.inverse_sizes[i] + self.inverse_sizes[j]
         if self.by_sketch:
-            dot = filter_loops.dot(self.whole.rows[i], self.whole.rows[j], self.whole.features)
+            dot = filter_kernels.dot(self.whole.rows[i], self.whole.rows[j], self.whole.features)
             self.credit -= COST_OF_DOT * self.whole.features
-        cdef double total = <double> self.whole.owns[i] + self.whole.owns[j] - 2 * dot
-        if total >= max(self.limits[i], self.limits[j]) * lights:
+        cdef double total = <double> self.whole.point_terms[i] + self.whole.point_terms[j] - 2 * dot
+        if total >= max(self.limits[i], self.limits[j]) * inverse_sizes:
             return
-        cdef double value = max(total, 0.0) * self.sieve.unscale / lights * (1 - 2 * unit())
+        cdef double value = max(total, 0.0) * self.bounds.unscale / inverse_sizes * (1 - 2 * unit())
         if value >= max(self.found.radius[i], self.found.radius[j]):
             return
-        cdef double slack = self.sieve.slack * (self.lengths[i] + self.lengths[j])
+        cdef double slack = self.bounds.slack * (self.lengths[i] + self.lengths[j])
         cdef bint is_exact = self.is_careful or slack > VAGUE * total
         if is_exact:
             self.exact_work += self.whole.features
-            value = self.sieve.centres.distance(a, b, &self.desk)
+            value = self.bounds.centres.distance(a, b, &self.scratch)
         offer(self.found, i, Entry(value, b, is_exact))
         offer(self.found, j, Entry(value, a, is_exact))
         self.set_limit(i)

@@ -1,7 +1,7 @@
 from collections.abc import Callable
 
 from ...._inputs.arrays import Array, Floats
-from ...._runtime.thread_pool import Team
+from ...._runtime.thread_pool import ThreadPool
 from ...algorithms.store import Store
 from ..partition import Partition
 
@@ -14,4 +14,4 @@ class ListStore(Store):
     @property
     def stuck(self) -> Floats: ...
     def take_fresh(self) -> Array: ...
-    def still_stuck(self, clusters: Array, team: Team) -> Array: ...
+    def still_stuck(self, clusters: Array, threads: ThreadPool) -> Array: ...

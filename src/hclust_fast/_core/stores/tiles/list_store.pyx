@@ -19,8 +19,8 @@ from libc.string cimport memset
 
 from ...base.types cimport NOBODY, UNKNOWN, Neighbour, intp, neighbour, nobody, prefetch, to_bits
 from ...formulas.linkages cimport Linkage, bound_after_merge, is_reducible, pool
-from .neighbour_lists cimport Entry, Lists, append, list_of, offer
-from ..partition cimport Cluster, Node, Partition, cluster_of, lightnesses, share_in_cluster
+from .neighbour_lists cimport Entry, NeighbourLists, append, list_of, offer
+from ..partition cimport Cluster, Node, Partition, cluster_of, inverse_sizes, share_in_cluster
 from ...algorithms.store cimport Store
 
 cnp.import_array()
@@ -31,10 +31,10 @@ cdef double ROUNDING = 1e-11  # of the share that a part has in a cluster
 cdef class ListStore(Store):
     """`rescan(cluster)` must renew that cluster's list. Each query uses up one `credit`."""
 
-    def __init__(self, Partition partition, Lists lists, intp most_fresh, intp workers):
-        cdef intp n = partition.size
+    def __init__(self, Partition partition, NeighbourLists lists, intp most_fresh, intp workers):
+        cdef intp n = partition.n
         self.partition, self.lists, self.linkage = partition, lists, partition.linkage
-        self.size, self.most_fresh, self.stop_at, self.credit = n, most_fresh, 1, PY_SSIZE_T_MAX
+        self.n, self.most_fresh, self.stop_at, self.credit = n, most_fresh, 1, PY_SSIZE_T_MAX
         self.stuck = np.full(n, INFINITY)
         self.stuck_at = <double*> cnp.PyArray_DATA(self.stuck)
         self.tallies = <Tally*> self.reserve(2 * lists.capacity * sizeof(Tally))
@@ -84,9 +84,9 @@ cdef class ListStore(Store):
             self.is_fresh[self.partition.node_of[self.fresh[t]]] = t < self.fresh_count
         return fresh[self.fresh_count :]
 
-    def still_stuck(self, clusters, team):
+    def still_stuck(self, clusters, threads):
         """Ask again about clusters that were just scanned."""
-        team.split(
+        threads.split(
             lambda start, stop, worker: self.settle(clusters[start:stop], worker), len(clusters), 64
         )
         return clusters[self.stuck[clusters] < INFINITY]
@@ -128,7 +128,7 @@ cdef class ListStore(Store):
         """Replace entries that have merged by one for each cluster that they are part of."""
         cdef Entry* entries = list_of(self.lists, cluster)
         cdef Parts* wholes = self.parts + worker * self.lists.capacity
-        cdef int32_t* place_of = self.tally_of + worker * 2 * self.size
+        cdef int32_t* place_of = self.tally_of + worker * 2 * self.n
         cdef const uint8_t* is_outdated = self.partition.is_outdated
         cdef double radius = self.lists.radius[cluster], value
         cdef intp kept = 0, outdated = 0, count = 0, t, other
@@ -165,7 +165,7 @@ cdef class ListStore(Store):
             value = parts.pooled * (1 - ROUNDING)
             if self.linkage == Linkage.WARD:
                 value -= self.partition.clusters[other].spread
-                value /= lightnesses(self.partition, cluster, other)
+                value /= inverse_sizes(self.partition, cluster, other)
             value = max(value, min(parts.lowest, radius))  # which is what reducible means
             entries[kept] = Entry(value, self.partition.node_of[other], False)
             kept += (value <= radius) & (other != cluster)
@@ -179,7 +179,7 @@ cdef class ListStore(Store):
         parts.share, parts.lowest = parts.share + share, min(parts.lowest, distance)
         if self.linkage == Linkage.WARD:
             parts.pooled += share * spread + distance * (
-                share * clusters[cluster].lightness + clusters[parts.cluster].lightness
+                share * clusters[cluster].inverse_size + clusters[parts.cluster].inverse_size
             )
         else:
             parts.pooled = pool(self.linkage, parts.pooled, distance, share)

@@ -1,16 +1,16 @@
 from ...._inputs.arrays import Array, Floats
-from ...._runtime.thread_pool import Team
+from ...._runtime.thread_pool import ThreadPool
 from ...distances.pairwise import Distances
 from ..partition import Partition
 from .list_store import ListStore
-from .neighbour_lists import Lists
+from .neighbour_lists import NeighbourLists
 
 class MemberListStore(ListStore):
     def __init__(
         self,
         distances: Distances,
         partition: Partition,
-        lists: Lists,
+        lists: NeighbourLists,
         memos: int,
         most_pairs: int,
         most_fresh: int,
@@ -20,5 +20,5 @@ class MemberListStore(ListStore):
     def memo_rows(self) -> Floats: ...
     def open_memos(self, clusters: Array) -> tuple[Array, Floats, Array]: ...
     def list_from_memos(
-        self, clusters: Array, alive: Array, is_mutual: bool, team: Team
+        self, clusters: Array, alive: Array, is_mutual: bool, threads: ThreadPool
     ) -> None: ...

@@ -1,4 +1,4 @@
-"""Lists of neighbours over clusters whose distances are pooled from their members' pairs.
+"""NeighbourLists of neighbours over clusters whose distances are pooled from their members' pairs.
 
 A scan leaves a memo: the cluster's pooled distance to every point. Members that join later are
 pending, and only they are compared afresh. A giant that grows point by point thus stays quadratic.
@@ -10,12 +10,12 @@ import numpy as np
 cimport numpy as cnp
 
 from ...base.types cimport NOBODY, intp
-from ...distances.pairwise cimport DESK_ROWS, Distances
+from ...distances.pairwise cimport SCRATCH_ROWS, Distances
 from ...formulas.linkages cimport is_geometric, pool, share_of
 from .list_store cimport TOO_COSTLY, ListStore
-from .neighbour_lists cimport Entry, Lists, offer
-from ..partition cimport Cluster, Partition, lightnesses, share_in_cluster, spreads
-from ...base.arena cimport Workspace
+from .neighbour_lists cimport Entry, NeighbourLists, offer
+from ..partition cimport Cluster, Partition, inverse_sizes, share_in_cluster, spreads
+from ...base.arena cimport Arena
 
 cnp.import_array()
 
@@ -33,24 +33,24 @@ cdef class MemberListStore(ListStore):
     cdef intp* memo_of
     cdef intp* next_pending
     cdef intp memo_count, most_pairs
-    cdef double* desks  # by worker
+    cdef double* scratches  # by worker
 
     def __init__(
-        self, Distances distances, Partition partition, Lists lists, intp memos, intp most_pairs,
+        self, Distances distances, Partition partition, NeighbourLists lists, intp memos, intp most_pairs,
         intp most_fresh, intp workers,
     ):
         """A distance that would compare more than `most_pairs` pairs waits for a scan."""
         super().__init__(partition, lists, most_fresh, workers)
         cdef intp slot
         self.distances, self.memo_count, self.most_pairs = distances, memos, most_pairs
-        self.memo_rows = np.empty((memos, self.size))
+        self.memo_rows = np.empty((memos, self.n))
         self.rows = <double*> cnp.PyArray_DATA(self.memo_rows)
         self.memos = <Memo*> self.reserve(memos * sizeof(Memo))
         for slot in range(memos):
             self.memos[slot].owner = NOBODY
-        self.memo_of = self.indices(self.size, NOBODY)
-        self.next_pending = self.indices(self.size, NOBODY)
-        self.desks = self.doubles(workers * DESK_ROWS * distances.formula.features, 0)
+        self.memo_of = self.indices(self.n, NOBODY)
+        self.next_pending = self.indices(self.n, NOBODY)
+        self.scratches = self.doubles(workers * SCRATCH_ROWS * distances.formula.features, 0)
         self.query_cost = 2048 + 8 * min(distances.formula.features, 4096)
 
     cdef inline intp pending(self, intp cluster) noexcept nogil:
@@ -77,32 +77,32 @@ cdef class MemberListStore(ListStore):
         if from_b < from_a or (from_b == from_a and b < a):  # so that both see the same bits
             a, b = b, a
         cdef intp d = self.distances.formula.features, slot = self.memo_of[a]
-        cdef double* desk = self.desks + worker * DESK_ROWS * d
+        cdef double* scratch = self.scratches + worker * SCRATCH_ROWS * d
         cdef const double* row
         cdef double pooled = 0, share
         j = clusters[b].head if slot != NOBODY else NOBODY
         while j != NOBODY:
             share = self.memos[slot].factor * share_in_cluster(self.partition, j)
-            pooled = pool(self.linkage, pooled, self.rows[slot * self.size + j], share)
+            pooled = pool(self.linkage, pooled, self.rows[slot * self.n + j], share)
             j = self.partition.members[j].next
         i = self.first_pending(a)
         while i != NOBODY:
-            row = self.distances.pick_up(i, desk)
+            row = self.distances.pick_up(i, scratch)
             j, share = clusters[b].head, share_in_cluster(self.partition, i)
             while j != NOBODY:
                 pooled = pool(
-                    self.linkage, pooled, self.distances.between(i, row, j, desk),
+                    self.linkage, pooled, self.distances.between(i, row, j, scratch),
                     share * share_in_cluster(self.partition, j),
                 )
                 j = self.partition.members[j].next
-            self.distances.put_down(i, desk)
+            self.distances.put_down(i, scratch)
             i = self.after(a, i)
         return self.from_pool(pooled, a, b)
 
     cdef inline double from_pool(self, double pooled, intp a, intp b) noexcept nogil:
         if not is_geometric(self.linkage):
             return pooled
-        return max(pooled - spreads(self.partition, a, b), 0.0) / lightnesses(self.partition, a, b)
+        return max(pooled - spreads(self.partition, a, b), 0.0) / inverse_sizes(self.partition, a, b)
 
     cdef void join(self, intp a, intp b, double height) noexcept nogil:
         cdef const Cluster* clusters = self.partition.clusters
@@ -110,7 +110,7 @@ cdef class MemberListStore(ListStore):
         cdef intp slot = self.memo_of[kept], other_slot = self.memo_of[other], point, following, j
         cdef double share = share_of(self.linkage, clusters[other].size, clusters[kept].size)
         cdef Memo* memo = self.memos + slot
-        cdef double* row = self.rows + slot * self.size
+        cdef double* row = self.rows + slot * self.n
         if slot != NOBODY:
             memo.owner = b
             memo.factor *= share_of(self.linkage, clusters[kept].size, clusters[other].size)
@@ -122,17 +122,17 @@ cdef class MemberListStore(ListStore):
         if other_slot != NOBODY:
             self.settle_factor(slot)
             share *= self.memos[other_slot].factor
-            for j in range(self.size):
-                row[j] = pool(self.linkage, row[j], self.rows[other_slot * self.size + j], share)
+            for j in range(self.n):
+                row[j] = pool(self.linkage, row[j], self.rows[other_slot * self.n + j], share)
             self.memos[other_slot].owner = NOBODY
         self.memo_of[b] = slot
-        self.partition.merge(a, b, height * lightnesses(self.partition, a, b))
+        self.partition.merge(a, b, height * inverse_sizes(self.partition, a, b))
 
     cdef void settle_factor(self, intp slot) noexcept nogil:
-        cdef double* row = self.rows + slot * self.size
+        cdef double* row = self.rows + slot * self.n
         cdef double factor = self.memos[slot].factor
         cdef intp j
-        for j in range(self.size):
+        for j in range(self.n):
             row[j] = pool(self.linkage, 0, row[j], factor)
         self.memos[slot].factor = 1
 
@@ -150,7 +150,7 @@ cdef class MemberListStore(ListStore):
                 worth[slot] = self.partition.clusters[cluster].members - self.memos[slot].pending
         for cluster in clusters.tolist():
             if self.memo_of[cluster] != NOBODY:
-                worth[self.memo_of[cluster]] = self.size + 1
+                worth[self.memo_of[cluster]] = self.n + 1
         cheapest = iter(np.argsort(worth, kind="stable").tolist())
         for cluster in clusters.tolist():
             slot = self.memo_of[cluster]
@@ -169,23 +169,23 @@ cdef class MemberListStore(ListStore):
             self.memo_of[cluster], self.memos[slot] = slot, Memo(cluster, NOBODY, 0, 1)
         return points, shares, slots
 
-    def list_from_memos(self, clusters, alive, bint is_mutual, team):
+    def list_from_memos(self, clusters, alive, bint is_mutual, threads):
         """Renew the lists of clusters with nothing pending, and perhaps enter them on others."""
         owners, shares = self.partition.by_point()
         self.lists.reset(clusters)
-        team.split(
+        threads.split(
             lambda start, stop, worker: self.list_some(
                 clusters[start:stop], alive, owners, shares, is_mutual
             ),
-            len(clusters), len(clusters) if is_mutual else (1 << 17) // self.size + 1,
+            len(clusters), len(clusters) if is_mutual else (1 << 17) // self.n + 1,
         )
 
     def list_some(
         self, cnp.ndarray[intp] clusters, cnp.ndarray[intp] alive, cnp.ndarray[intp] owners,
         cnp.ndarray[double] shares, bint is_mutual,
     ):
-        cdef Workspace memory = Workspace()
-        cdef double* pooled = memory.doubles(self.size, 0)
+        cdef Arena memory = Arena()
+        cdef double* pooled = memory.doubles(self.n, 0)
         cdef const intp* node_of = self.partition.node_of
         cdef const double* row
         cdef intp t, j, cluster, other
@@ -193,8 +193,8 @@ cdef class MemberListStore(ListStore):
         with nogil:
             for t in range(clusters.shape[0]):
                 cluster = clusters[t]
-                row = self.rows + self.memo_of[cluster] * self.size
-                for j in range(self.size):
+                row = self.rows + self.memo_of[cluster] * self.n
+                for j in range(self.n):
                     pooled[owners[j]] = pool(self.linkage, pooled[owners[j]], row[j], shares[j])
                 for j in range(alive.shape[0]):
                     other = alive[j]

@@ -1,7 +1,7 @@
 from libc.stdint cimport int32_t, uint8_t
 
 from ...base.types cimport intp
-from ...base.arena cimport Workspace
+from ...base.arena cimport Arena
 
 cdef struct Entry:
     double value  # the distance, or a lower bound on it
@@ -14,8 +14,8 @@ cdef struct Find:  # an entry for some list, or a lower radius
     int32_t code  # twice the item, plus one if the value is exact; NOBODY for a radius
 
 
-cdef class Lists(Workspace):
-    cdef readonly intp size, wanted
+cdef class NeighbourLists(Arena):
+    cdef readonly intp n, wanted
     cdef intp first, capacity, keep, limit
     cdef Entry* entries
     cdef intp* counts
@@ -27,7 +27,7 @@ cdef class Lists(Workspace):
     cdef void trim(self, intp owner) noexcept nogil
 
 
-cdef class TileLists(Lists):
+cdef class TileLists(NeighbourLists):
     cdef readonly object items
     cdef const intp* item
     cdef intp rows, first_column
@@ -36,17 +36,17 @@ cdef class TileLists(Lists):
     cdef object finds(self)
 
 
-cdef inline Entry* list_of(Lists lists, intp owner) noexcept nogil:
+cdef inline Entry* list_of(NeighbourLists lists, intp owner) noexcept nogil:
     return lists.entries + (owner - lists.first) * lists.capacity
 
 
-cdef inline void append(Lists lists, intp owner, Entry entry) noexcept nogil:
+cdef inline void append(NeighbourLists lists, intp owner, Entry entry) noexcept nogil:
     list_of(lists, owner)[lists.counts[owner]] = entry
     lists.counts[owner] += 1
     if lists.counts[owner] >= lists.limit:
         lists.trim(owner)
 
 
-cdef inline void offer(Lists lists, intp owner, Entry entry) noexcept nogil:
+cdef inline void offer(NeighbourLists lists, intp owner, Entry entry) noexcept nogil:
     if entry.value < lists.radius[owner]:
         append(lists, owner, entry)

@@ -10,7 +10,7 @@ from libc.math cimport INFINITY
 
 from ...base.types cimport NOBODY, Neighbour, intp, neighbour, prefetch
 from ..matrix.close_pairs cimport ClosePairs
-from ...base.arena cimport Workspace
+from ...base.arena cimport Arena
 
 cnp.import_array()
 
@@ -19,14 +19,14 @@ cdef enum:
 
 
 cpdef intp capacity_for(intp wanted):
-    """With room to spare, so that a list is not trimmed at every offer."""
+    """With room to buffer, so that a list is not trimmed at every offer."""
     return wanted + wanted // 3 + 2
 
 
-cdef class Lists(Workspace):
+cdef class NeighbourLists(Arena):
     def __init__(self, intp size, intp wanted, intp first=0):
         """The items before `first` want no neighbours."""
-        self.size, self.first = size, first
+        self.n, self.first = size, first
         self.wanted, self.capacity = wanted, capacity_for(wanted)
         self.entries = <Entry*> self.reserve((size - first) * self.capacity * sizeof(Entry))
         self.counts = self.indices(size, 0)
@@ -97,15 +97,15 @@ cdef class Lists(Workspace):
         cdef cnp.ndarray[double] values = np.empty(64 * self.capacity)
         cdef intp block, owner, t, count
         distances.finish_sums(self.radii)
-        for block in range(0, self.size, 64):
+        for block in range(0, self.n, 64):
             count = 0
-            for owner in range(block, min(block + 64, self.size)):
+            for owner in range(block, min(block + 64, self.n)):
                 for t in range(self.counts[owner]):
                     values[count + t] = list_of(self, owner)[t].value
                 count += self.counts[owner]
             distances.finish_sums(values[:count])
             count = 0
-            for owner in range(block, min(block + 64, self.size)):
+            for owner in range(block, min(block + 64, self.n)):
                 for t in range(self.counts[owner]):
                     list_of(self, owner)[t].value = values[count + t]
                 count += self.counts[owner]
@@ -116,19 +116,19 @@ cdef class Lists(Workspace):
         cdef intp owner, t
         cdef Entry entry
         close.buffers.append(self.radii)
-        close.size, close.radius = self.size, self.radius
-        close.starts = close.indices(self.size + 1, 0)
-        for owner in range(self.size):
+        close.n, close.radius = self.n, self.radius
+        close.starts = close.indices(self.n + 1, 0)
+        for owner in range(self.n):
             close.starts[owner + 1] = close.starts[owner] + self.counts[owner]
-        close.lists = <Neighbour*> close.reserve(close.starts[self.size] * sizeof(Neighbour))
-        for owner in range(self.size):
+        close.lists = <Neighbour*> close.reserve(close.starts[self.n] * sizeof(Neighbour))
+        for owner in range(self.n):
             for t in range(self.counts[owner]):
                 entry = list_of(self, owner)[t]
                 close.lists[close.starts[owner] + t] = neighbour(entry.value, entry.node)
         return close
 
 
-cdef class TileLists(Lists):
+cdef class TileLists(NeighbourLists):
     """The lists of a `Tile` (_routes/tile_passes.py), by place: its rows, then its columns.
 
     Its pairs are those of places i < j, with i below `rows` and j from `first_column` on.
@@ -149,12 +149,12 @@ cdef class TileLists(Lists):
         """What `absorb` takes: one array, which is small enough to send."""
         cdef intp count = 0, place, t
         cdef Entry entry
-        for place in range(self.first, self.size):
+        for place in range(self.first, self.n):
             count += self.counts[place] + (self.radius[place] < self.first_radius[place])
         result = np.empty(count * sizeof(Find) // sizeof(double))
         cdef Find* find = <Find*> cnp.PyArray_DATA(result)
         with nogil:
-            for place in range(self.first, self.size):
+            for place in range(self.first, self.n):
                 for t in range(self.counts[place]):
                     entry = list_of(self, place)[t]
                     find[t] = Find(entry.value, self.item[place], 2 * entry.node + entry.is_exact)

@@ -1,4 +1,4 @@
-from ...base.arena cimport Workspace
+from ...base.arena cimport Arena
 
 
-cdef float* panels_of(object array, Workspace memory) except NULL
+cdef float* panels_of(object array, Arena memory) except NULL

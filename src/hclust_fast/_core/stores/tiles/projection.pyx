@@ -6,10 +6,10 @@ cimport numpy as cnp
 from libc.math cimport sqrt
 
 from ...base.types cimport intp, round_up
-from ...simd.dispatch cimport filter_loops, metric_loops
+from ...simd.dispatch cimport filter_kernels, metric_kernels
 from ...simd.filter_layout cimport BAND, PANEL, pack_panel
 from ...formulas.metrics cimport Formula, Term
-from ...base.arena cimport Workspace
+from ...base.arena cimport Arena
 
 cnp.import_array()
 
@@ -24,13 +24,13 @@ def orthonormalise(cnp.ndarray[double, ndim=2, mode="c"] vectors):
     with nogil:
         for i in range(vectors.shape[0]):
             row = &vectors[i, 0]
-            before = metric_loops.sum_pair(Term.PRODUCT, &formula, row, row)
+            before = metric_kernels.sum_pair(Term.PRODUCT, &formula, row, row)
             for j in range(2 * i):
                 earlier = &vectors[j % i, 0]
-                overlap = metric_loops.sum_pair(Term.PRODUCT, &formula, row, earlier)
+                overlap = metric_kernels.sum_pair(Term.PRODUCT, &formula, row, earlier)
                 for k in range(d):
                     row[k] -= overlap * earlier[k]
-            after = metric_loops.sum_pair(Term.PRODUCT, &formula, row, row)
+            after = metric_kernels.sum_pair(Term.PRODUCT, &formula, row, row)
             overlap = 1 / sqrt(after) if after > 1e-16 * before else 0
             for k in range(d):
                 row[k] *= overlap
@@ -38,7 +38,7 @@ def orthonormalise(cnp.ndarray[double, ndim=2, mode="c"] vectors):
 
 def products(cnp.ndarray rows, cnp.ndarray columns):
     """`rows @ columns.T` in float32."""
-    cdef Workspace memory = Workspace()
+    cdef Arena memory = Arena()
     cdef intp count = len(rows), width = round_up(len(columns), PANEL), d = rows.shape[1]
     cdef const float* panels = panels_of(columns, memory)
     cdef cnp.ndarray[float, ndim=2] left = np.ascontiguousarray(rows, np.float32)
@@ -52,11 +52,11 @@ def products(cnp.ndarray rows, cnp.ndarray columns):
             for i in range(round_up(count, BAND) // BAND):
                 for r in range(BAND):
                     band[r] = &left[min(i * BAND + r, count - 1), 0]
-                filter_loops.multiply(band, panels + panel * PANEL * d, d, &out[panel, i * BAND, 0])
+                filter_kernels.multiply(band, panels + panel * PANEL * d, d, &out[panel, i * BAND, 0])
     return out.transpose(1, 0, 2).reshape(-1, width)[:count, : len(columns)]
 
 
-cdef float* panels_of(object array, Workspace memory) except NULL:
+cdef float* panels_of(object array, Arena memory) except NULL:
     cdef cnp.ndarray[float, ndim=2] columns = np.ascontiguousarray(array, np.float32)
     cdef intp count = columns.shape[0], d = columns.shape[1], first, j
     cdef float* panels = <float*> memory.reserve(round_up(count, PANEL) * d * sizeof(float))
