@@ -40,11 +40,16 @@ __all__ = [
 if TYPE_CHECKING:
     from ._analysis.fitting import cluster as cluster
     from ._analysis.groups import Groups as Groups
-    from ._analysis.record import replay as replay
+    from ._analysis.records.record import replay as replay
     from ._analysis.tree import Tree as Tree
 else:
     # These need pandas, so they load on first use.
-    _ANALYSIS = {"cluster": "fitting", "replay": "record", "Tree": "tree", "Groups": "groups"}
+    _ANALYSIS = {
+        "cluster": "fitting",
+        "replay": "records.record",
+        "Tree": "tree",
+        "Groups": "groups",
+    }
 
     def __getattr__(name: str) -> Any:
         if name not in _ANALYSIS:

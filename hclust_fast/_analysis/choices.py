@@ -12,14 +12,14 @@ import pandas as pd
 from .._distances.metrics.registry import METRICS, find_metric
 from .._inputs.methods import find_method
 from .._inputs.names import shown
-from .table import Array, Table, check_names, check_one_of, plain
+from .tables.table import Array, Table, check_names, check_one_of, plain
 
 SCALINGS = ("none", "center", "zscore", "range", "robust")
 TRANSFORMS = {"none": None, "log": np.log, "log1p": np.log1p, "sqrt": np.sqrt}
 MISSING = ("error", "drop", "pairwise")
 # Shifting a column would change what these metrics read in it.
 UNSCALED_METRICS = (
-    *(metric.name for metric in METRICS if metric.packs_bits(np.dtype(float))),
+    *(metric.name for metric in METRICS if metric.is_boolean),
     *("haversine", "jensenshannon", "precomputed"),
 )
 _WITH_MISSING = {

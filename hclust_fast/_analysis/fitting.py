@@ -11,10 +11,10 @@ import pandas as pd
 import hclust_fast as hc
 
 from .choices import Choices, Metric, metric_name, read_choices, scaling_fault
-from .distances import read_distances, refuse_square_names, refuse_square_values
-from .ids import refuse_id_names, refuse_row_counts
 from .space import Space
-from .table import Array, Table, as_frame, check_names, read_table, refuse_dates_among_text
+from .tables.distances import read_distances, refuse_square_names, refuse_square_values
+from .tables.ids import refuse_id_names, refuse_row_counts
+from .tables.table import Array, Table, as_frame, check_names, read_table, refuse_dates_among_text
 from .tree import Tree
 
 

@@ -12,18 +12,18 @@ import pandas as pd
 
 import hclust_fast as hc
 
-from . import checks, scores
-from .scores import SAMPLE, Sample
+from .evidence import checks, scores
+from .evidence.scores import SAMPLE, Sample
 from .space import transformed
-from .table import Array, as_frame_like, read_table
-from .text import as_index, heading, visible
+from .tables.table import Array, as_frame_like, read_table
+from .tables.text import as_index, heading, visible
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
+    from .evidence.without import Change
     from .tree import Tree
-    from .without import Change
 
 
 class Rule(NamedTuple):
@@ -144,24 +144,24 @@ class Groups:
 
     def without(self, rows: Any) -> Change:
         """Refit without the rows of these index labels, and compare merges and groups."""
-        from .without import without
+        from .evidence.without import without
 
         return without(self, rows)
 
     def record(self) -> dict[str, Any]:
         """Every choice and convention, a hash of the data and the labels, for JSON and `replay`."""
-        from .record import record
+        from .records.record import record
 
         return record(self)
 
     def plot(self, *, leaves: int | None = None, ax: Axes | None = None) -> Axes:
         """The dendrogram, with the cut drawn and the clusters coloured."""
-        from .plots import dendrogram
+        from .plots.figures import dendrogram
 
         return dendrogram(self.tree, self, leaves, ax)
 
     def heatmap(self, *, figure: Figure | None = None) -> Figure:
-        from .plots import heatmap
+        from .plots.figures import heatmap
 
         return heatmap(self.tree, self, figure)
 

@@ -14,11 +14,12 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from . import plots, scores
+from .evidence import scores
+from .evidence.shares import ADDITIVE
 from .groups import Groups
-from .record import CONVENTIONS
-from .shares import ADDITIVE
-from .text import visible
+from .plots import figures as plots
+from .records.record import CONVENTIONS
+from .tables.text import visible
 
 _SMALL = (20_000, 400_000)  # rows and cells up to which the checks run by default
 _MOST_CANDIDATES = 500

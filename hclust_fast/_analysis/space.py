@@ -14,8 +14,8 @@ import hclust_fast as hc
 from .._api.scale import Scaled, fit_scale
 from .._runtime.progress import Callback
 from .choices import TRANSFORMS, Choices, Metric
-from .distances import naming_pairs
-from .table import Array, Table, plain
+from .tables.distances import naming_pairs
+from .tables.table import Array, Table, plain
 
 # The power of a feature's gap in these metrics. Stretching a column then weighs it, which keeps
 # the routes that need no matrix.

@@ -13,14 +13,14 @@ import pandas as pd
 
 import hclust_fast as hc
 
-from . import scores
-from .cophenetic import cophenetic_correlation
-from .gaps import ks_at_largest_gaps
+from .evidence import scores
+from .evidence.cophenetic import cophenetic_correlation
+from .evidence.height_gaps import ks_at_largest_gaps
+from .evidence.shares import feature_shares
 from .groups import Groups, Rule
-from .shares import feature_shares
 from .space import Space
-from .table import Array, Table, plain
-from .text import as_index, heading
+from .tables.table import Array, Table, plain
+from .tables.text import as_index, heading
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -132,14 +132,14 @@ class Tree:
         ax: Axes | None = None,
     ) -> Axes:
         """The dendrogram, and a cut if one is given. A large tree shows only its top `leaves`."""
-        from .plots import dendrogram
+        from .plots.figures import dendrogram
 
         groups = None if k is None and height is None else self.cut(k, height=height)
         return dendrogram(self, groups, leaves, ax)
 
     def heatmap(self, *, figure: Figure | None = None) -> Figure:
         """The standardised features, with rows in the tree's order and columns clustered."""
-        from .plots import heatmap
+        from .plots.figures import heatmap
 
         return heatmap(self, None, figure)
 

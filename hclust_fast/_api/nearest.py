@@ -47,7 +47,7 @@ def nearest(
     workers = machine_limits.workers_for(machine_limits.check_workers(workers))
     data = Observations(table, "X", False, (np.arange(count) < known).astype(np.float64))
     spec, new = measure.prepare(data, **arguments), count - known
-    suits_tree = measure.suits_tree(arguments) and features <= _TREE_UP_TO and not data.is_extreme
+    suits_tree = measure.is_norm and features <= _TREE_UP_TO and not data.is_extreme
     with ThreadPool(workers) as threads:
         if suits_tree and new >= _TREE_FROM and known >= costs.TREE_FROM:
             points = np.roll(spec.points.dense(), new, axis=0)

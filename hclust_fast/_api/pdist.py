@@ -76,7 +76,7 @@ def pdist(
     if not isinstance(measure, Metric):
         call_for_each_pair(out, data, measure, metric_args, ALONE.report)
     elif count == 1:
-        if not measure.takes_missing(arguments):
+        if not measure.takes_missing:
             data.check()  # nothing to compare, but a gap is still an error
     else:
         spec = measure.prepare(data, **arguments)

@@ -9,7 +9,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from .._analysis.ids import refuse_id_names
+from .._analysis.tables.ids import refuse_id_names
 from .._distances.checks import are_same_names
 from .._inputs.names import shown
 from .cells import TEXT, as_numbers, is_blank, table_of_cells, typed

@@ -121,8 +121,12 @@ def _are_pairwise(diagonal: Array, upper: Array, lower: Array, size: int, noise:
     if not is_known.any():
         return bool(is_hollow)
     upper, lower = upper[is_known], lower[is_known]
-    gaps, least, most = abs(upper - lower), np.minimum(upper, lower), np.maximum(upper, lower)
-    is_symmetric = (gaps <= slack).all()
+    differences, least, most = (
+        abs(upper - lower),
+        np.minimum(upper, lower),
+        np.maximum(upper, lower),
+    )
+    is_symmetric = (differences <= slack).all()
     if is_hollow and least.min() >= -slack:
         as_distances = least
     elif least.min() == most.max() == top:  # equal rows, which say nothing as similarities
@@ -130,17 +134,20 @@ def _are_pairwise(diagonal: Array, upper: Array, lower: Array, size: int, noise:
     elif is_level and most.max() <= top + slack and (size > 2 or top in (1, 100)):
         as_distances = top - most
     else:  # such as covariances, whose largest entry is on the diagonal
-        is_slight = size >= 5 and gaps.sum() <= _SLIGHT_ASYMMETRY / 4 * _spread(upper, lower)
+        is_slight = size >= 5 and differences.sum() <= _SLIGHT_ASYMMETRY / 4 * _spread(upper, lower)
         is_peaked = size > 2 and (is_level or most.max() < top)
         return bool(is_slight or (is_symmetric and is_peaked))
-    if is_symmetric or gaps.sum() <= _SLIGHT_ASYMMETRY * (2 * as_distances + missing).sum():
+    if (
+        is_symmetric
+        or differences.sum() <= _SLIGHT_ASYMMETRY * (2 * as_distances + differences).sum()
+    ):
         return True
     # However asymmetric, observations do not have their extreme value on the diagonal alone.
     return size >= 4 and bool((as_distances > slack).all())
 
 
 def _spread(upper: Array, lower: Array) -> float:
-    """About the sum of the gaps between the two directions, if they were unrelated."""
+    """About the sum of the differences between the two directions, if they were unrelated."""
     middle = np.median(upper)
     return float(abs(upper - middle).sum() + abs(lower - middle).sum())
 

@@ -1,47 +1,91 @@
-"""The names of the linkages."""
+"""The registry of linkages. Every layer asks it what a linkage can do, and none asks for a name."""
 
-from typing import NamedTuple
+import math
+from typing import Any, NamedTuple
 
-from .._core.formulas.linkages import Linkage
+from .._core.formulas.linkages import Linkage, Pooling, traits_of
 from .names import shown, suggestion
 
 
-class Method(NamedTuple):
+class Range(NamedTuple):
+    """The positive distances for which a recurrence neither underflows nor overflows."""
+
+    smallest: float
+    largest: float
+    largest_in_float32: float  # only what is written back to the matrix can leave that range
+    allows_infinity: bool
+
+
+COMPARED = Range(0.0, math.inf, math.inf, True)
+AVERAGED = Range(2.0**-960, 2.0**960, 2.0**128, True)
+SQUARED = Range(2.0**-450, 2.0**450, 2.0**128, False)
+GROWING = Range(2.0**-450, 2.0**450, 2.0**100, False)
+
+
+class Parameter(NamedTuple):
+    """A number in a linkage's formula, which users pass by name. It lies in [lowest, limit)."""
+
     name: str
-    formula: int
-    is_reducible: bool = True
-    is_geometric: bool = False  # defined by cluster centres, so only for Euclidean distance
+    value: float
+    lowest: float
+    limit: float
+
+
+class Method(NamedTuple):
+    """A linkage. Without any trait, it gets the priority queue on a matrix, which is always right.
+
+    The traits up to `size_power` belong to the formula, and are defined in linkages.pxd.
+    """
+
+    name: str
+    formula: Linkage
+    is_reducible: bool
+    is_geometric: bool
+    pooling: Pooling
+    size_power: float
+    safe_range: Range
     aliases: tuple[str, ...] = ()
+    parameter: Parameter | None = None
+    has_repeats: bool = False  # identical rows act as one row of their total weight
+    needs_euclidean: bool = False
+    has_median_centres: bool = False  # which no distances give
+    rescans_often: bool = False  # its centres move far, and so empty lists of neighbours
+    is_common: bool = False  # so that a check of sensitivity tries it
 
     def cost_key(self, loop: str) -> str:
-        """For the tuning of rows of distances, where Ward's root and division stand out."""
-        return "ward" if self is WARD else loop
+        return "ward" if self.size_power else loop
 
     def compares_members(self, metric_is_squared: bool) -> bool:
-        """Whether centres and spreads leave the distance of two clusters open."""
         return self is COMPLETE or not (self is SINGLE or self.is_geometric or metric_is_squared)
 
+    @property
+    def is_spanning(self) -> bool:
+        """Whether the merges are the edges of a minimum spanning tree."""
+        return self.pooling is Pooling.MINIMUM
 
-SINGLE = Method("single", Linkage.SINGLE)
-COMPLETE = Method("complete", Linkage.COMPLETE)
-AVERAGE = Method("average", Linkage.AVERAGE, aliases=("upgma",))
-MEDIAN = Method("median", Linkage.MEDIAN, False, is_geometric=True, aliases=("wpgmc",))
-WARD = Method("ward", Linkage.WARD, is_geometric=True, aliases=("ward.d2",))
-MEMBER_MEDIAN = Method("member_median", Linkage.CENTROID, False, is_geometric=True)
+
+def _method(name: str, formula: Linkage, safe_range: Range, *aliases: str, **traits: Any) -> Method:
+    return Method(name, formula, *traits_of(formula), safe_range, aliases, **traits)
+
+
+_CENTRES = {"has_repeats": True, "needs_euclidean": True}
 METHODS = (
-    SINGLE,
-    COMPLETE,
-    AVERAGE,
-    Method("weighted", Linkage.WEIGHTED, aliases=("wpgma", "mcquitty")),
-    WARD,
-    Method("centroid", Linkage.CENTROID, False, is_geometric=True, aliases=("upgmc",)),
-    MEDIAN,
-    MEMBER_MEDIAN,
-)
-_BY_NAME = {name: method for method in METHODS for name in (method.name, *method.aliases)}
+    SINGLE := _method("single", Linkage.SINGLE, COMPARED, has_repeats=True, is_common=True),
+    _method("complete", Linkage.COMPLETE, COMPARED, has_repeats=True, is_common=True),
+    _method("average", Linkage.AVERAGE, AVERAGED, "upgma", has_repeats=True, is_common=True),
+    _method(
+        "weighted", Linkage.WEIGHTED, AVERAGED, "wpgma", "mcquitty", has_repeats=True, is_common=True
+    ),
+    _method("ward", Linkage.WARD, GROWING, "ward.D2", **_CENTRES, is_common=True),
+    _method("centroid", Linkage.CENTROID, SQUARED, "upgmc", **_CENTRES, is_common=True),
+    _method("median", Linkage.MEDIAN, SQUARED, "wpgmc", **_CENTRES, rescans_often=True),
+    _method("member_median", Linkage.CENTROID, SQUARED, **_CENTRES, has_median_centres=True),
+)  # fmt: skip
+_BY_NAME = {name.lower(): each for each in METHODS for name in (each.name, *each.aliases)}
 
 
 def find_method(name: str) -> Method:
+    """The linkage of that name or alias, in any letter case."""
     if not isinstance(name, str):
         raise TypeError(f"method must be a name such as 'average', not {name!r}")
     method = _BY_NAME.get(name) or _BY_NAME.get(name.lower())
@@ -49,3 +93,21 @@ def find_method(name: str) -> Method:
         names = [method.name for method in METHODS]
         raise ValueError(f"unknown method {shown(name)}; {suggestion(name, names)}")
     return method
+
+
+def take_parameter(method: Method, arguments: dict[str, Any]) -> Method:
+    """The linkage with the value of its parameter, which is removed from `arguments`."""
+    if (parameter := method.parameter) is None:
+        return method
+    name, value = parameter.name, arguments.pop(parameter.name, parameter.value)
+    if isinstance(value, bool | str) or not hasattr(value, "__float__"):
+        raise TypeError(f"{name} must be a number, not {shown(value)}")
+    if not parameter.lowest <= value < parameter.limit:
+        raise ValueError(
+            f"{name} must be at least {parameter.lowest:g} and below {parameter.limit:g}, "
+            f"not {value}"
+        )
+    return method._replace(parameter=parameter._replace(value=float(value)))
+
+
+COMPLETE, AVERAGE, WARD, MEDIAN, MEMBER_MEDIAN = (METHODS[i] for i in (1, 2, 4, 6, 7))

@@ -84,7 +84,7 @@ def _suits_computed_rows(request: Request, loop: Loop) -> bool:
     shortest, longest, widest, most = costs.COMPUTED[request.method.cost_key(loop)]
     if not shortest <= request.n <= longest:
         return False
-    if not isinstance(request.metric, Metric) or request.metric.is_costly(request.metric_args):
+    if not isinstance(request.metric, Metric) or request.metric.is_costly:
         return False
     features = memory.kernel_features(request)
     return features <= widest and request.n * features <= most and not is_sparse(request.data)
@@ -93,11 +93,7 @@ def _suits_computed_rows(request: Request, loop: Loop) -> bool:
 def _may_be_untied(request: Request, metric: Metric) -> bool:
     """Whether a tree gains enough to repay an attempt that meets a tie."""
     least = costs.UNTIED_FROM.get(request.method.name, math.inf) * request.data.shape[1]
-    return (
-        request.n >= least
-        and request.algorithm == "auto"
-        and metric.suits_tree(request.metric_args)
-    )
+    return request.n >= least and request.algorithm == "auto" and metric.is_norm
 
 
 def _is_over_too_soon(request: Request, route: Route) -> bool:
@@ -116,7 +112,7 @@ def memory_limit(request: Request, wanted: int) -> int:
 def _avoid_matrix(request: Request, metric: Metric, route: Route, limit: int) -> list[partial[int]]:
     """Put a tree and tiles in where they fit and pay. Gives their least memory, by size."""
     dims, needs, held = request.data.shape[1], [], 0
-    if dims <= costs.TREE_UP_TO and metric.suits_tree(request.metric_args):
+    if dims <= costs.TREE_UP_TO and metric.is_norm:
         needs.append(partial(memory.tree_memory, request, route))
         route.has_tree = needs[-1](request.n) <= limit
         held = needs[-1](request.n) * route.has_tree
@@ -145,7 +141,7 @@ def _avoid_matrix(request: Request, metric: Metric, route: Route, limit: int) ->
 
 def _tilings(request: Request, metric: Metric, route: Route) -> Iterator[Tiling]:
     """From the fastest to the leanest."""
-    is_filtered = metric.is_product(request.metric_args) and not memory.is_thin_product(request)
+    is_filtered = metric.is_product and not memory.is_thin_product(request)
     has_centres = is_filtered and not request.method.compares_members(metric.is_squared)
     has_members = not (has_centres or request.method is SINGLE)
     listed = costs.LISTED["members" if has_members and route.loop == "chain" else route.loop]

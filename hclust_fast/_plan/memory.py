@@ -101,7 +101,10 @@ def _packs_bits(request: Request) -> bool:
     return (
         is_plain
         and isinstance(request.metric, Metric)
-        and request.metric.packs_bits(request.data.dtype)
+        and (
+            request.metric.is_boolean
+            or (request.metric.counts_mismatches and request.data.dtype == bool)
+        )
     )
 
 
@@ -118,9 +121,7 @@ def _copies_memory(request: Request, size: int) -> int:
     total += _sparse_memory(request, size)
     if _packs_bits(request):
         return total
-    copies = metric.copies + 4 * (
-        request.metric_args.get("w") is not None or "missing" in request.metric_args
-    )
+    copies = metric.copies
     total += values * (8 * (copies + 1) if copies else copied_itemsize(request.data))
     return total + (metric.name == "mahalanobis") * 56 * features**2
 
@@ -147,9 +148,7 @@ def _kernel_memory(request: Request, size: int) -> int:
 
 
 def is_thin_product(request: Request) -> bool:
-    is_product = isinstance(request.metric, Metric) and request.metric.is_product(
-        request.metric_args
-    )
+    is_product = isinstance(request.metric, Metric) and request.metric.is_product
     return is_product and is_thin(request.data)
 
 

@@ -27,9 +27,7 @@ def link_points(request: Request, route: Route, merges: MergeLog, threads: Threa
     data = Observations(request.data, "y", like_scipy, request.weights)
     sizes, rows = request.sizes, None
     if request.n == 1:
-        if isinstance(request.metric, Metric) and not request.metric.takes_missing(
-            request.metric_args
-        ):
+        if isinstance(request.metric, Metric) and not request.metric.takes_missing:
             data.check()  # nothing to compare, but a gap is still an error
         return merges.to_linkage_matrix(False)
     if not isinstance(request.metric, Metric):

@@ -38,7 +38,7 @@ def merge_on_computed_rows(
         prim.run_on_columns(columns, merges)
     else:
         spin_pool = threads.spin_pool_for(len(spec.points))
-        store = ComputedRowStore(columns, method.formula, sizes, costs.BLOCK_BITS, spin_pool)
+        store = ComputedRowStore(columns, method.formula, 0, sizes, costs.BLOCK_BITS, spin_pool)
         with threads.serving(spin_pool):
             run_loop(store, route, merges)
     if columns.is_suspect:

@@ -13,7 +13,7 @@ from .._core.distances.matrix import Matrix
 from .._core.spanning import boruvka, prim
 from .._core.stores.matrix.close_pair_store import ClosePairStore
 from .._core.stores.matrix.close_pairs import ClosePairs
-from .._core.stores.matrix.contraction import Groups, Contraction
+from .._core.stores.matrix.contraction import Contraction, Groups
 from .._core.stores.matrix.row_cache import least_cache
 from .._core.stores.matrix.row_store import RowStore
 from .._core.stores.matrix.square_store import SquareStore, square_bytes
@@ -87,7 +87,7 @@ def _attempt(
     if method is WARD and sizes is not None:
         if not _is_clean(matrix, threads):
             return False
-        threads.split_triangle(functools.partial(matrix.weigh_for_ward, sizes), matrix.n)
+        threads.split_triangle(functools.partial(matrix.weigh, method.formula, sizes), matrix.n)
         matrix.expect(0, math.inf, True)
     return merge_all(matrix, method, route, sizes, merges, threads)
 
@@ -142,11 +142,11 @@ def merge_all(
         prim.run(matrix, merges)
         return not matrix.is_suspect
     if matrix.n <= costs.SQUARE_UP_TO and square_bytes(matrix.n) <= spare:
-        run_loop(SquareStore(matrix, method.formula, sizes), route, merges)
+        run_loop(SquareStore(matrix, method.formula, 0, sizes), route, merges)
         return True
     spin_pool = threads.spin_pool_for(matrix.n)
     store = RowStore(
-        matrix.n, matrix, method.formula, sizes, spare, costs.BLOCK_BITS, spin_pool, close
+        matrix.n, matrix, method.formula, 0, sizes, spare, costs.BLOCK_BITS, spin_pool, close
     )
     with threads.serving(spin_pool):
         run_loop(store, route, merges)

@@ -38,7 +38,7 @@ def link_without_matrix(
     if route.keeps_ties and _needs_scipys_sums(data, spec):
         return None
     method, space = request.method, Space(spec.term, spec.finish, request.metric.is_squared)
-    is_norm = method.is_geometric or request.metric.suits_tree(request.metric_args)
+    is_norm = method.is_geometric or request.metric.is_norm
     is_rescaled, duplicates = is_norm and _needs_rescaling(data, spec), merges.count
     spec, exponent = rescaled(spec, _SAFE_EXPONENT) if is_rescaled else (spec, 0)
     if method is MEMBER_MEDIAN and spec.weights is not None:  # medians scale with their columns

@@ -27,7 +27,7 @@ from .._distances.spec import DistanceSpec
 from . import machine_limits
 from .dask_worker import Parcel, WorkerState, pack
 from .interrupts import interrupt_deferred
-from .portable import Result, Task, PortableFunction
+from .portable import PortableFunction, Result, Task
 
 _BATCHES_PER_THREAD = 2  # so that the next one is there when one ends
 _BATCH_COST = (1 << 30, 1 << 34)  # cheap terms: enough to repay a message, and about a second

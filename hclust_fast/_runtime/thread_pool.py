@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from .._core.base.spin_pool import SpinPool
 from .._core.base.thread_pool import NativeThreadPool
 from .._plan import costs
-from .portable import Result, Task, PortableFunction
+from .portable import PortableFunction, Result, Task
 from .progress import Progress
 
 if TYPE_CHECKING:

@@ -16,7 +16,7 @@ from shapes import column
 from sklearn import metrics
 
 import hclust_fast as hc
-from hclust_fast._analysis import checks, scores
+from hclust_fast._analysis.evidence import checks, scores
 
 FILE = Path(__file__).parents[2] / "docs" / "penguins.csv"
 PENGUINS = pd.read_csv(FILE)

@@ -13,7 +13,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.spatial.distance import squareform
 
 import hclust_fast as hc
-from hclust_fast._analysis import scores
+from hclust_fast._analysis.evidence import scores
 
 
 def tight_groups(groups, size, noise):

@@ -13,15 +13,15 @@ import pandas as pd
 
 import hclust_fast as hc
 
-from .._inputs.methods import find_method
-from .._runtime.thread_pool import ThreadPool
+from ..._inputs.methods import find_method
+from ..._runtime.thread_pool import ThreadPool
+from ..choices import Choices, scaling_fault
+from ..space import Space
+from ..tables.table import Array
 from . import scores
-from .choices import Choices, scaling_fault
-from .space import Space
-from .table import Array
 
 if TYPE_CHECKING:
-    from .groups import Groups, Rule
+    from ..groups import Groups, Rule
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")

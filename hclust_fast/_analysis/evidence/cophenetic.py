@@ -8,16 +8,16 @@ import numpy as np
 
 import hclust_fast as hc
 
-from .._api.cells import grouped
-from .._api.cut import child_sizes
-from .._core.tools.dendrogram import pruned
-from .._distances.pooling import pool_to_points
-from .._distances.spec import DistanceSpec
-from .._inputs.methods import SINGLE
-from .._routes.distance_source import opened, read_request
+from ..._api.cells import grouped
+from ..._api.cut import child_sizes
+from ..._core.tools.dendrogram import pruned
+from ..._distances.pooling import pool_to_points
+from ..._distances.spec import DistanceSpec
+from ..._inputs.methods import SINGLE
+from ..._routes.distance_source import opened, read_request
+from ..space import Space
+from ..tables.table import Array
 from .scores import Estimate, sample_rows
-from .space import Space
-from .table import Array
 
 _FITTED_METRICS = ("gower", "mahalanobis", "seuclidean")  # which a sample would fit anew
 _DRAW = 1000  # rows whose pairs are held at once

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from .table import Array
+from ..tables.table import Array
 
 _FEW = 3
 _LEAST_RATIO, _CLEAR_RATIO = 1.5, 4  # evenly spaced rows give ratios of up to 3

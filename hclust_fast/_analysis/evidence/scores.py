@@ -8,11 +8,11 @@ import numpy as np
 
 import hclust_fast as hc
 
-from .._api.cells import grouped
-from .._api.silhouette import silhouettes
-from .._routes.distance_source import read_request
-from .space import Space
-from .table import Array
+from ..._api.cells import grouped
+from ..._api.silhouette import silhouettes
+from ..._routes.distance_source import read_request
+from ..space import Space
+from ..tables.table import Array
 
 SAMPLE = 10_000  # rows, for whatever takes all their pairs
 _LEAST_SCORED = 400  # rows, enough to tell how much their silhouettes vary

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from .._inputs.arrays import blocks
-from .space import Space
-from .table import Array
+from ..._inputs.arrays import blocks
+from ..space import Space
+from ..tables.table import Array
 
 _SQUARED = ("euclidean", "sqeuclidean", "nan_euclidean", "cosine", "correlation")
 ADDITIVE = (*_SQUARED, "cityblock", "gower")

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from ..groups import Groups
+from ..tables.table import Array
 from . import scores
-from .groups import Groups
-from .table import Array
 
 
 @dataclass(frozen=True, repr=False, eq=False)

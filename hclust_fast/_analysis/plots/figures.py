@@ -7,13 +7,13 @@ import numpy as np
 
 import hclust_fast as hc
 
-from .._runtime.extras import needs_extra
-from .groups import Groups
+from ..._runtime.extras import needs_extra
+from ..evidence.scores import means_by
+from ..groups import Groups
+from ..tables.table import Array
+from ..tables.text import visible
+from ..tree import Tree
 from .layout import Layout, lay_out
-from .scores import means_by
-from .table import Array
-from .text import visible
-from .tree import Tree
 
 with needs_extra("analysis", "matplotlib"):
     from matplotlib.axes import Axes

@@ -6,7 +6,7 @@ import numpy as np
 
 import hclust_fast as hc
 
-from .table import Array
+from ..tables.table import Array
 
 MIXED = -2
 

@@ -4,9 +4,9 @@ import numbers
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from .._distances.metrics.mixed import KINDS
-from .._inputs.names import shown
-from .choices import MISSING, SCALINGS, TRANSFORMS, metric_name
+from ..._distances.metrics.mixed import KINDS
+from ..._inputs.names import shown
+from ..choices import MISSING, SCALINGS, TRANSFORMS, metric_name
 
 FORMAT = 2
 Test = Callable[[Any], bool]

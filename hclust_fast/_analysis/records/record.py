@@ -16,15 +16,15 @@ import pandas as pd
 
 import hclust_fast as hc
 
-from .._distances.metrics.registry import find_metric
-from .._runtime.machine_limits import check_workers
-from .choices import metric_name, read_choices
-from .distances import read_distances
-from .fitting import kept_space
-from .groups import Groups, Rule
-from .record_formats import FORMAT, current, damaged
-from .table import Array, Table, as_frame, plain, read_table
-from .tree import Tree
+from ..._distances.metrics.registry import find_metric
+from ..._runtime.machine_limits import check_workers
+from ..choices import metric_name, read_choices
+from ..fitting import kept_space
+from ..groups import Groups, Rule
+from ..tables.distances import read_distances
+from ..tables.table import Array, Table, as_frame, plain, read_table
+from ..tree import Tree
+from .formats import FORMAT, current, damaged
 
 # `cluster` once passed these on to `linkage`, so a record may hold them as the metric's arguments.
 _LINKAGE_KEYWORDS = ("weights", "connectivity", "algorithm", "preserve_input")

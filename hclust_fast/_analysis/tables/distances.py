@@ -11,9 +11,9 @@ import pandas as pd
 
 import hclust_fast as hc
 
-from .._distances.checks import FLOAT32_NOISE, BadDistance, are_same_names, may_be_distances
-from .._inputs.arrays import as_real_array, is_frame
-from .._inputs.names import shown
+from ..._distances.checks import FLOAT32_NOISE, BadDistance, are_same_names, may_be_distances
+from ..._inputs.arrays import as_real_array, is_frame
+from ..._inputs.names import shown
 from .table import Array, Table, as_frame, cell, check_one_of, kept, plain
 
 # Each takes the one value of a pair whose other direction is blank.

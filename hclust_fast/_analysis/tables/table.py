@@ -9,9 +9,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from .._distances.metrics.mixed import KINDS
-from .._inputs.arrays import date_error, holds_dates
-from .._inputs.names import shown, suggestion
+from ..._distances.metrics.mixed import KINDS
+from ..._inputs.arrays import date_error, holds_dates
+from ..._inputs.names import shown, suggestion
 
 Array = NDArray[Any]
 

@@ -1,4 +1,4 @@
-"""The table of metrics. Each is a function from observations to a `DistanceSpec`."""
+"""The registry of metrics. Each is a function from observations to a `DistanceSpec`."""
 
 import functools
 import inspect
@@ -6,8 +6,6 @@ import math
 import numbers
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
-
-import numpy as np
 
 from ..._core.formulas.metrics import Finish
 from ..._inputs.names import shown, suggestion
@@ -21,67 +19,79 @@ from .ratios import braycurtis, canberra, jensenshannon
 
 
 class Metric(NamedTuple):
+    """A metric, as its arguments make it. No trait is assumed: a route or a check opts in by it."""
+
     name: str
     prepare: Callable[..., DistanceSpec]
     aliases: tuple[str, ...] = ()
+    copies: int = 0  # the most float64 copies of the points that `prepare` holds at once
+
+    # For the routes
+    is_euclidean: bool = False
     is_norm: bool = False  # or a rising function of a norm, so that a k-d tree bounds it
-    is_squared: bool = False
-    copies: int = 0  # most float64 copies of the points that `prepare` holds at once, without `w`
+    is_squared: bool = False  # a multiple of the squared Euclidean distance of its points
+    is_costly: bool = False  # a term takes many instructions
+    is_boolean: bool = False  # it reads only whether a value is zero
+    counts_mismatches: bool = False  # so that it packs rows into bits if they are boolean
+    takes_missing: bool = False
 
-    def packs_bits(self, dtype: np.dtype[Any]) -> bool:
-        is_boolean = isinstance(self.prepare, functools.partial)
-        return is_boolean or (self.name == "hamming" and dtype == np.bool_)
+    # For the analysis
+    is_mixed: bool = False  # it takes categories, and scales each column itself
+    is_fitted: bool = False  # to the spread of the rows, so that a sample changes it
+    needs_raw_values: bool = False  # shifting a column would change what it reads
+    needs_non_negative: bool = False
+    centres_rows: bool = False
+    normalises_rows: bool = False
+    with_missing: str = ""  # the metric that compares two rows on the features that both have
+    share_power: int = 0  # the distance, or its square, is a sum of differences to this power
+    stretch_power: float = 0  # stretching a column by c multiplies its term by c to this power
 
-    def is_product(self, arguments: Mapping[str, Any]) -> bool:
+    @property
+    def is_product(self) -> bool:
         """Whether the metric is a rising function of the Euclidean distance of its points."""
-        is_euclidean = self.name in ("euclidean", "minkowski") and arguments.get("p", 2) == 2
-        return self.suits_tree(arguments) and (is_euclidean or self.is_squared)
-
-    def suits_tree(self, arguments: Mapping[str, Any]) -> bool:
-        p = arguments.get("p", 2)
-        is_plain = arguments.get("w") is None and isinstance(p, numbers.Real)
-        return (
-            self.is_norm
-            and is_plain
-            and p in (1, 2, math.inf)
-            and not self.takes_missing(arguments)
-        )
-
-    def is_costly(self, arguments: Mapping[str, Any]) -> bool:
-        """Whether a term takes many instructions, so that a request needs all threads."""
-        p = arguments.get("p", 2)
-        is_power = not (isinstance(p, numbers.Real) and p in (1, 2, 3, math.inf))
-        return is_power or self.name in ("canberra", "jensenshannon")
-
-    def takes_missing(self, arguments: Mapping[str, Any]) -> bool:
-        return self.name in ("gower", "nan_euclidean") or arguments.get("missing") == "pairwise"
+        return self.is_norm and (self.is_euclidean or self.is_squared)
 
 
+def _boolean(name: str, finish: Finish, *aliases: str) -> Metric:
+    prepare = functools.partial(boolean, finish)
+    return Metric(name, prepare, aliases, is_boolean=True, needs_raw_values=True)
+
+
+_SQUARES: dict[str, Any] = {"is_norm": True, "is_squared": True}
+_ANGLES = _SQUARES | {"normalises_rows": True, "share_power": 2}
 METRICS = (
-    Metric("braycurtis", braycurtis),
-    Metric("canberra", canberra),
-    Metric("chebyshev", chebyshev, ("chebychev", "cheby", "cheb", "ch"), is_norm=True),
-    Metric("cityblock", cityblock, ("manhattan", "cblock", "cb", "c"), is_norm=True),
-    Metric("correlation", correlation, ("co",), is_norm=True, is_squared=True),
-    Metric("cosine", cosine, ("cos",), is_norm=True, is_squared=True),
-    Metric("dice", functools.partial(boolean, Finish.DICE)),
-    Metric("euclidean", euclidean, ("euclid", "eu", "e"), is_norm=True),
-    Metric("gower", gower, copies=3),
-    Metric("hamming", hamming, ("matching", "hamm", "ha", "h")),
-    Metric("haversine", haversine, is_norm=True, copies=2),
-    Metric("jaccard", functools.partial(boolean, Finish.JACCARD), ("jacc", "ja", "j")),
-    Metric("jensenshannon", jensenshannon, ("js",)),
-    Metric("mahalanobis", mahalanobis, ("mahal", "mah"), copies=5),
-    Metric("minkowski", minkowski, ("pnorm", "mi", "m"), is_norm=True),
-    Metric("nan_euclidean", nan_euclidean, copies=2),
-    Metric("rogerstanimoto", functools.partial(boolean, Finish.ROGERS_TANIMOTO)),
-    Metric("russellrao", functools.partial(boolean, Finish.RUSSELL_RAO)),
-    Metric("seuclidean", seuclidean, ("se", "s"), copies=5),
-    Metric("sokalsneath", functools.partial(boolean, Finish.SOKAL_SNEATH)),
-    Metric("spearman", spearman, is_norm=True, is_squared=True, copies=2),
-    Metric("sqeuclidean", sqeuclidean, ("sqeuclid", "sqe"), is_norm=True, is_squared=True),
-    Metric("yule", functools.partial(boolean, Finish.YULE)),
-)
+    Metric("braycurtis", braycurtis, needs_non_negative=True),
+    Metric("canberra", canberra, is_costly=True),
+    Metric("chebyshev", chebyshev, ("chebychev", "cheby", "cheb", "ch"), is_norm=True,
+           stretch_power=1),
+    Metric("cityblock", cityblock, ("manhattan", "cblock", "cb", "c"), is_norm=True, share_power=1,
+           stretch_power=1),
+    Metric("correlation", correlation, ("co",), **_ANGLES, centres_rows=True,
+           with_missing="correlation"),
+    Metric("cosine", cosine, ("cos",), **_ANGLES, stretch_power=2),
+    _boolean("dice", Finish.DICE),
+    Metric("euclidean", euclidean, ("euclid", "eu", "e"), is_euclidean=True, is_norm=True,
+           with_missing="nan_euclidean", share_power=2, stretch_power=2),
+    Metric("gower", gower, copies=3, takes_missing=True, is_mixed=True, is_fitted=True,
+           with_missing="gower", share_power=1),
+    Metric("hamming", hamming, ("matching", "hamm", "ha", "h"), counts_mismatches=True),
+    Metric("haversine", haversine, copies=2, is_norm=True, needs_raw_values=True),
+    _boolean("jaccard", Finish.JACCARD, "jacc", "ja", "j"),
+    Metric("jensenshannon", jensenshannon, ("js",), is_costly=True, needs_raw_values=True),
+    Metric("mahalanobis", mahalanobis, ("mahal", "mah"), copies=5, is_fitted=True),
+    Metric("minkowski", minkowski, ("pnorm", "mi", "m"), is_euclidean=True, is_norm=True,
+           stretch_power=2),
+    Metric("nan_euclidean", nan_euclidean, copies=2, takes_missing=True,
+           with_missing="nan_euclidean", share_power=2),
+    _boolean("rogerstanimoto", Finish.ROGERS_TANIMOTO),
+    _boolean("russellrao", Finish.RUSSELL_RAO),
+    Metric("seuclidean", seuclidean, ("se", "s"), copies=5, is_fitted=True),
+    _boolean("sokalsneath", Finish.SOKAL_SNEATH),
+    Metric("spearman", spearman, copies=2, **_SQUARES, with_missing="spearman"),
+    Metric("sqeuclidean", sqeuclidean, ("sqeuclid", "sqe"), **_SQUARES, share_power=2,
+           stretch_power=2),
+    _boolean("yule", Finish.YULE),
+)  # fmt: skip
 _BY_NAME = {name: metric for metric in METRICS for name in (metric.name, *metric.aliases)}
 
 
@@ -96,12 +106,30 @@ def find_metric(name: object, arguments: Mapping[str, Any]) -> Metric:
         names = [known for known in names if known != name.lower()]
         raise ValueError(f"unknown metric {shown(name)}; {suggestion(name, names)}")
     for argument in arguments:
-        if argument not in _parameters(metric):
-            known = " and ".join(_parameters(metric)) or "none"
+        if argument not in parameters_of(metric.prepare):
+            known = " and ".join(parameters_of(metric.prepare)) or "none"
             raise TypeError(f"unexpected argument {argument!r}: {metric.name} takes {known}")
-    return metric
+    return _with_arguments(metric, arguments) if arguments else metric
 
 
 @functools.cache
-def _parameters(metric: Metric) -> list[str]:
-    return list(inspect.signature(metric.prepare).parameters)[1:]
+def parameters_of(prepare: Callable[..., DistanceSpec]) -> list[str]:
+    """The names of the arguments that a metric takes."""
+    return list(inspect.signature(prepare).parameters)[1:]
+
+
+def _with_arguments(metric: Metric, arguments: Mapping[str, Any]) -> Metric:
+    """The traits that are left under these arguments. `prepare` judges their values."""
+    if "p" in arguments:
+        p = float(arguments["p"]) if isinstance(arguments["p"], numbers.Real) else math.nan
+        metric = metric._replace(
+            is_euclidean=p == 2, is_norm=p in (1, 2, math.inf),
+            is_costly=p not in (1, 2, 3, math.inf), stretch_power=1 if p == math.inf else p,
+        )  # fmt: skip
+    if arguments.get("missing") == "pairwise":
+        metric = metric._replace(is_norm=False, takes_missing=True, copies=metric.copies + 4)
+    if arguments.get("w") is not None:
+        metric = metric._replace(
+            is_norm=False, is_boolean=False, counts_mismatches=False, copies=metric.copies + 4
+        )
+    return metric

@@ -1,5 +1,7 @@
 """From the merges that a route makes to a linkage matrix."""
 
+import numpy as np
+
 cimport numpy as cnp
 from libc.stdint cimport INT64_MAX, int64_t
 from libc.string cimport memcpy, memset
@@ -91,6 +93,14 @@ cdef class MergeLog(Arena):
 
     def restart(self):
         self.count, self.names = 0, self.sequence(self.observations)
+
+    def heights(self):
+        """A copy of the heights, in the order of the merges."""
+        cdef cnp.ndarray[double] heights = np.empty(self.count)
+        cdef intp step
+        for step in range(self.count):
+            heights[step] = self.merges[step].height
+        return heights
 
     def lift_parents(self):
         """Raise each merge to its children's heights.

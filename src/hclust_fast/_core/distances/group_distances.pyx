@@ -7,7 +7,7 @@ cimport numpy as cnp
 from ..base.types cimport intp
 from ..simd.dispatch cimport pool_row
 from .pairwise cimport Distances, Tiles
-from ..formulas.linkages cimport Linkage, empty_pool, pool
+from ..formulas.linkages cimport Linkage, checked, empty_pool, pool
 from .matrix cimport Matrix
 from ..formulas.metrics cimport TILE_ROWS
 from ..base.arena cimport Arena
@@ -34,7 +34,7 @@ cdef class GroupDistances(Distances):
         super().__init__(spec)
         group_of = np.repeat(np.arange(len(starts) - 1), np.diff(starts))
         self.buffers += [shares, starts, group_of]
-        self.linkage, self.shares = linkage, <double*> cnp.PyArray_DATA(shares)
+        self.linkage, self.shares = checked(linkage, True), <double*> cnp.PyArray_DATA(shares)
         self.starts = <intp*> cnp.PyArray_DATA(starts)
         self.group_of = <intp*> cnp.PyArray_DATA(group_of)
 

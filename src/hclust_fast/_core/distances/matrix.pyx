@@ -9,7 +9,7 @@ from libc.string cimport memmove
 
 from ..base.types cimport intp, nobody, prefetch, round_up, to_bits
 from ..simd.dispatch cimport pool_row, row_kernels
-from ..formulas.linkages cimport Linkage, pooled_distance
+from ..formulas.linkages cimport Linkage, size_factor
 from ..base.arena cimport Arena
 
 cnp.import_array()
@@ -56,8 +56,8 @@ cdef inline void _scatter(
         data[position(matrix, i, places[t].item)] = <floating> (sqrt(value) if squared else value)
 
 
-cdef inline void _weigh_for_ward(
-    floating* data, Matrix matrix, const double* sizes, intp start, intp stop
+cdef inline void _weigh(
+    floating* data, Matrix matrix, Linkage linkage, const double* sizes, intp start, intp stop
 ) noexcept nogil:
     cdef intp i, j
     cdef floating* row
@@ -65,7 +65,7 @@ cdef inline void _weigh_for_ward(
     for i in range(start, stop):
         row, size = data + matrix.offsets[i], sizes[i]
         for j in range(i + 1, matrix.n):
-            row[j] = <floating> (row[j] * pooled_distance(Linkage.WARD, 1, 0, size, sizes[j]))
+            row[j] = <floating> (row[j] * size_factor(linkage, size, sizes[j]))
 
 
 cdef inline double _asymmetry(
@@ -189,14 +189,14 @@ cdef class Matrix(Arena):
                 for i in range(start, stop):
                     self.check_entries(self.row(i, i + 1, self.n, buffer), self.n - i - 1)
 
-    def weigh_for_ward(self, cnp.ndarray sizes, intp start, intp stop, intp worker):
-        """Turn some rows of distances between points into Ward's, for points of these sizes."""
+    def weigh(self, Linkage linkage, cnp.ndarray sizes, intp start, intp stop, intp worker):
+        """Turn some rows of distances between points into those of points of these sizes."""
         cdef const double* weights = <double*> cnp.PyArray_DATA(sizes)
         with nogil:
             if self.is_float32:
-                _weigh_for_ward(<float*> self.data, self, weights, start, stop)
+                _weigh(<float*> self.data, self, linkage, weights, start, stop)
             else:
-                _weigh_for_ward(<double*> self.data, self, weights, start, stop)
+                _weigh(<double*> self.data, self, linkage, weights, start, stop)
 
     def asymmetry(self, intp start, intp stop, intp worker):
         """The largest difference between some rows of a square matrix and its columns; inf for a NaN."""

@@ -19,7 +19,7 @@ cdef struct PooledRow:
 cdef struct RowKernels:
     Neighbour (*nearest)(const double*, const intp*, intp, intp) noexcept nogil
     void (*merge_rows)(
-        Linkage, const double*, double*, const double*, intp, double, double, double
+        Linkage, const double*, double*, const double*, intp, double, double, double, double
     ) noexcept nogil
     bint (*is_within)(const double*, intp, double, double, bint) noexcept nogil
     double (*lower)(double*, const double*, intp) noexcept nogil

@@ -125,32 +125,37 @@ cdef Neighbour nearest(const double* row, const intp* born, intp after, intp cou
 
 cdef inline void _merge_rows(
     Linkage linkage, const double* a, double* b, const double* sizes, intp count,
-    double between, double size_a, double size_b,
+    double between, double size_a, double size_b, double parameter,
 ) noexcept nogil:
     cdef intp i
     for i in range(count):
-        b[i] = after_merge(linkage, a[i], b[i], between, size_a, size_b, sizes[i])
+        b[i] = after_merge(linkage, a[i], b[i], between, size_a, size_b, sizes[i], parameter)
 
 
 cdef void merge_rows(
     Linkage linkage, const double* a, double* b, const double* sizes, intp count,
-    double between, double size_a, double size_b,
+    double between, double size_a, double size_b, double parameter,
 ) noexcept nogil:
-    """Turn row `b` into the row of the union of two clusters."""
+    """Turn row `b` into the row of the union of two clusters.
+
+    A constant code selects its formula at compile time, so that the loop vectorises.
+    """
     if linkage == Linkage.SINGLE:
-        _merge_rows(Linkage.SINGLE, a, b, sizes, count, between, size_a, size_b)
+        _merge_rows(Linkage.SINGLE, a, b, sizes, count, between, size_a, size_b, parameter)
     elif linkage == Linkage.COMPLETE:
-        _merge_rows(Linkage.COMPLETE, a, b, sizes, count, between, size_a, size_b)
+        _merge_rows(Linkage.COMPLETE, a, b, sizes, count, between, size_a, size_b, parameter)
     elif linkage == Linkage.AVERAGE:
-        _merge_rows(Linkage.AVERAGE, a, b, sizes, count, between, size_a, size_b)
+        _merge_rows(Linkage.AVERAGE, a, b, sizes, count, between, size_a, size_b, parameter)
     elif linkage == Linkage.WEIGHTED:
-        _merge_rows(Linkage.WEIGHTED, a, b, sizes, count, between, size_a, size_b)
+        _merge_rows(Linkage.WEIGHTED, a, b, sizes, count, between, size_a, size_b, parameter)
     elif linkage == Linkage.WARD:
-        _merge_rows(Linkage.WARD, a, b, sizes, count, between, size_a, size_b)
+        _merge_rows(Linkage.WARD, a, b, sizes, count, between, size_a, size_b, parameter)
     elif linkage == Linkage.CENTROID:
-        _merge_rows(Linkage.CENTROID, a, b, sizes, count, between, size_a, size_b)
-    else:
-        _merge_rows(Linkage.MEDIAN, a, b, sizes, count, between, size_a, size_b)
+        _merge_rows(Linkage.CENTROID, a, b, sizes, count, between, size_a, size_b, parameter)
+    elif linkage == Linkage.MEDIAN:
+        _merge_rows(Linkage.MEDIAN, a, b, sizes, count, between, size_a, size_b, parameter)
+    else:  # right for any linkage, but slower
+        _merge_rows(linkage, a, b, sizes, count, between, size_a, size_b, parameter)
 
 
 cdef inline uint64_t _sign_if_outside(double value, double smallest, double largest) noexcept nogil:

@@ -11,7 +11,7 @@ from libc.stdint cimport int32_t, uint8_t
 from libc.string cimport memset
 
 from ..base.types cimport NOBODY, intp
-from ..formulas.linkages cimport Linkage, inverse_size, share_of
+from ..formulas.linkages cimport Linkage, checked, inverse_size, share_of
 from ..base.arena cimport Arena
 
 cnp.import_array()
@@ -23,7 +23,7 @@ cdef class Partition(Arena):
     def __init__(self, cnp.ndarray[double] sizes, Linkage linkage):
         cdef intp n = len(sizes), i
         self.n = self.alive = n
-        self.linkage, self.smallest_size = linkage, sizes.min()
+        self.linkage, self.smallest_size = checked(linkage, True), sizes.min()
         self.members = <Member*> self.reserve(n * sizeof(Member))
         self.clusters = <Cluster*> self.reserve(n * sizeof(Cluster))
         self.nodes = <Node*> self.reserve(2 * n * sizeof(Node))

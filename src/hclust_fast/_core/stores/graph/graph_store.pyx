@@ -12,7 +12,7 @@ from cpython.exc cimport PyErr_CheckSignals
 from ..anchored_centres cimport AnchoredCentres, CentreScratch, prefetch_centre, prefetch_names
 from ...base.types cimport NOBODY, Neighbour, find_root, intp, is_nearer, neighbour, nobody, prefetch
 from ...distances.pairwise cimport SCRATCH_ROWS, Distances
-from ...formulas.linkages cimport Linkage, after_merge
+from ...formulas.linkages cimport Linkage, after_merge, checked
 from ...distances.matrix cimport Matrix, entry
 from ...algorithms.merge_log cimport MergeLog, poll, record
 from ...algorithms.store cimport Store
@@ -90,7 +90,7 @@ cdef class GraphStore(Store):
         """The links are distinct and connect all items. With `centres`, `lengths` is not read."""
         cdef intp n = len(sizes), t, side, i
         cdef double length
-        self.n, self.linkage, self.centres = n, linkage, centres
+        self.n, self.linkage, self.centres = n, checked(linkage, True), centres
         self.squared, self.link_cost = centres is not None, 64
         self.arcs = <Arc*> self.reserve(2 * len(links) * sizeof(Arc))
         self.first = <int*> self.reserve(n * sizeof(int))
@@ -159,7 +159,7 @@ cdef class GraphStore(Store):
                 if not self.squared:
                     arcs[twin].length = after_merge(
                         self.linkage, arcs[arc].length, arcs[twin].length, height, self.sizes[a],
-                        self.sizes[b], 0,
+                        self.sizes[b], 0, 0,
                     )
         self.first[b], self.sizes[b] = kept, self.sizes[a] + self.sizes[b]
         if self.squared:

@@ -16,7 +16,7 @@ from libc.math cimport INFINITY
 from ...base.types cimport NOBODY, Neighbour, intp, neighbour, nobody, prefetch
 from ...simd.dispatch cimport kdtree_kernels
 from .kdtree cimport KdTree, search_of
-from ...formulas.linkages cimport Linkage, is_geometric, inverse_size, share_of
+from ...formulas.linkages cimport Linkage, checked, inverse_size, is_geometric, share_of
 from ...formulas.metrics cimport Term
 from ...algorithms.store cimport Store
 from ...simd.kdtree_layout cimport FAN, LEAF, Search, Tag, KdLayout, slot_of, tag_of
@@ -35,7 +35,7 @@ cdef class CentreStore(Store):
         cdef const double* sizes = _data(clusters.sizes)
         cdef const double* tags = _data(clusters.tags)
         self.n = self.alive = len(order)
-        self.linkage, self.stop_at = linkage, 1
+        self.linkage, self.stop_at = checked(linkage, True), 1
         self.sizes = <double*> self.reserve(self.n * sizeof(double))
         self.index = KdTree()
         self.index.plant(clusters.centres, clusters.lows, order, space.term, tag, threads)

@@ -251,7 +251,7 @@ cdef class MemberStore(CentreStore):
         self.list_members(other, self.scratches.members)
         return after_merge(
             self.linkage, self.distance(self.scratches, other, a, INFINITY),
-            self.distance(self.scratches, other, b, INFINITY), 0, self.sizes[a], self.sizes[b], 0,
+            self.distance(self.scratches, other, b, INFINITY), 0, self.sizes[a], self.sizes[b], 0, 0,
         )
 
     def survivors(self):

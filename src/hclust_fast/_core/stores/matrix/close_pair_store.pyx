@@ -10,8 +10,8 @@ from libc.math cimport INFINITY
 from ...base.types cimport NOBODY, UNKNOWN, Neighbour, intp, neighbour
 from .close_pairs cimport ClosePairs
 from ...formulas.linkages cimport (
-    Linkage, after_merge, is_geometric, is_reducible, inverse_size, pair_term, pool, pooled_distance,
-    share_of,
+    Linkage, after_merge, checked, inverse_size, is_geometric, is_reducible, pair_term, pool,
+    pooled_distance, share_of,
 )
 from ...distances.matrix cimport Matrix, entry
 from .contraction cimport Groups
@@ -56,7 +56,7 @@ cdef class ClosePairStore(Store):
     ):
         cdef intp n = close.matrix.n, i
         self.n, self.query_cost = n, 256
-        self.close, self.matrix, self.linkage = close, close.matrix, linkage
+        self.close, self.matrix, self.linkage = close, close.matrix, checked(linkage, True)
         self.groups = Groups(sizes)
         self.next_member, self.members = self.indices(n, NOBODY), self.indices(n, 1)
         self.radius = self.doubles(n, 0)
@@ -194,7 +194,7 @@ cdef class ClosePairStore(Store):
             # Ward's distance grows with the third cluster's size, so the smallest is the worst.
             self.radius[b] = after_merge(
                 linkage, self.radius[a], self.radius[b], height, size[a], size[b],
-                self.smallest_size,
+                self.smallest_size, 0,
             )
         if is_geometric(linkage):
             spread[b] = share_a * spread[a] + share_b * spread[b] + share_a * share_b * pair_term(

@@ -8,6 +8,7 @@ class ComputedRowStore(RowStore):
         self,
         columns: PackedPoints,
         linkage: int,
+        parameter: float,
         sizes: Floats | None,
         block_bits: int,
         spin_pool: SpinPool,

@@ -6,7 +6,7 @@ Its distances and its order of merges are those of the matrix, bit for bit, for 
 from ...base.types cimport Neighbour, intp
 from ...distances.packed_points cimport ALIGNMENT, RUN, PackedPoints
 from ...simd.dispatch cimport row_kernels
-from ...formulas.linkages cimport Linkage, pooled_distance
+from ...formulas.linkages cimport Linkage, size_factor, size_power
 from .row_store cimport RowStore
 
 
@@ -14,9 +14,9 @@ cdef class ComputedRowStore(RowStore):
     cdef PackedPoints columns
     cdef bint weighs
 
-    def __init__(self, PackedPoints columns, Linkage linkage, sizes, block_bits, spin_pool):
-        super().__init__(columns.count, None, linkage, sizes, 0, block_bits, spin_pool, None)
-        self.columns, self.weighs = columns, linkage == Linkage.WARD and sizes is not None
+    def __init__(self, PackedPoints columns, Linkage linkage, parameter, sizes, block_bits, spin_pool):
+        super().__init__(columns.count, None, linkage, parameter, sizes, 0, block_bits, spin_pool, None)
+        self.columns, self.weighs = columns, size_power(linkage) != 0 and sizes is not None
         self.query_cost *= 1 + columns.formula.features // 16
 
     cdef bint is_spent(self) noexcept nogil:
@@ -33,6 +33,7 @@ cdef class ComputedRowStore(RowStore):
     cdef void compute(self, intp cluster, intp start, intp stop, double* row) noexcept nogil:
         """PackedPoints that part a panel with the run's ends pass through a buffer."""
         cdef double ends[ALIGNMENT]
+        cdef Linkage linkage = self.linkage
         cdef intp own = self.clusters[cluster].column, first = start, last, t
         while first < stop:
             last = min(first + RUN, stop) // ALIGNMENT * ALIGNMENT
@@ -44,8 +45,9 @@ cdef class ComputedRowStore(RowStore):
                 self.columns.compute(own, t, last, ends)
                 row_kernels.copy_row(ends + first - t, row + first, last - first, False)
             first = last
-        for t in range(start, stop if self.weighs else 0):
-            row[t] *= pooled_distance(Linkage.WARD, 1, 0, self.size_at[own], self.size_at[t])
+        if self.weighs:
+            for t in range(start, stop):
+                row[t] *= size_factor(linkage, self.size_at[own], self.size_at[t])
         if self.squared and not self.columns.gives_squares:
             row_kernels.copy_row(row + start, row + start, stop - start, True)
 

@@ -6,7 +6,7 @@ cimport numpy as cnp
 
 from ...base.types cimport intp, prefetch
 from ...simd.dispatch cimport ROWS_AT_ONCE, PooledRow, row_kernels
-from ...formulas.linkages cimport Linkage, empty_pool, inverse_size, pool
+from ...formulas.linkages cimport Linkage, checked, empty_pool, inverse_size, pool
 from ...distances.matrix cimport Matrix, Place, every_place, places_before
 from ...base.arena cimport Arena
 
@@ -67,7 +67,7 @@ cdef class Contraction(Arena):
         cdef cnp.ndarray[intp] leaders = np.empty(n, np.intp)
         cdef cnp.ndarray[double] group_sizes = np.empty(n)
         self.buffers.append(groups)
-        self.matrix, self.linkage, self.share = matrix, linkage, groups.share
+        self.matrix, self.linkage, self.share = matrix, checked(linkage, True), groups.share
         self.inverse_size, self.spread = self.doubles(n, 0), self.doubles(n, 0)
         self.group_of = self.indices(n, 0)
         for i in range(n):

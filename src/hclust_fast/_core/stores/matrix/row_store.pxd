@@ -6,6 +6,7 @@ from .row_cache cimport RowCache
 
 cdef class RowStore(RowCache):
     cdef Linkage linkage
+    cdef double parameter
     cdef ClosePairs close
     cdef Neighbour newest_nearest
     cdef intp partner  # of the sweep in hand

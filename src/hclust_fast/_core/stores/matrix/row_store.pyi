@@ -7,9 +7,10 @@ from .close_pairs import ClosePairs
 class RowStore(Store):
     def __init__(
         self,
-        size: int,
+        n: int,
         matrix: Matrix,
         linkage: int,
+        parameter: float,
         sizes: Floats | None,
         cache_bytes: int,
         block_bits: int,

@@ -9,7 +9,7 @@ from libc.stdlib cimport malloc
 
 from ...base.types cimport NOBODY, Neighbour, intp, is_nearer, nobody, prefetch, round_up
 from ...simd.dispatch cimport row_kernels
-from ...formulas.linkages cimport Linkage, is_reducible
+from ...formulas.linkages cimport Linkage, checked, recurs_on_squares
 from ...distances.matrix cimport Place, places_before
 from .row_cache cimport UNFILLED, RowState, Merged, RowCache
 from ...algorithms.store cimport DEAD
@@ -17,11 +17,13 @@ from ...base.tournament cimport leaf_count, play_all, replace
 
 
 cdef class RowStore(RowCache):
-    def __init__(self, size, matrix, Linkage linkage, sizes, cache_bytes, block_bits, spin_pool, close):
+    def __init__(
+        self, n, matrix, Linkage linkage, parameter, sizes, cache_bytes, block_bits, spin_pool, close
+    ):
         """`close`, if any, supplies the first row minima."""
-        squared = not is_reducible(linkage)
-        super().__init__(size, matrix, squared, sizes, cache_bytes, block_bits, spin_pool)
-        self.linkage, self.close = linkage, close
+        squared = recurs_on_squares(checked(linkage, False))
+        super().__init__(n, matrix, squared, sizes, cache_bytes, block_bits, spin_pool)
+        self.linkage, self.parameter, self.close = linkage, parameter, close
 
     cdef inline bint is_newest(self, intp cluster) noexcept nogil:
         return self.born[cluster] == self.merges > 0
@@ -73,7 +75,7 @@ cdef class RowStore(RowCache):
             row_kernels.merge_rows(
                 self.linkage, partner.row + start, subject.row + start, self.size_at + start,
                 round_up(count, 8), self.height, self.size_at[partner.column],
-                self.size_at[subject.column],
+                self.size_at[subject.column], self.parameter,
             )
         self.blocks[block].nearest = self.nearest_in(subject.row, start, count, self.merges + 1)
 

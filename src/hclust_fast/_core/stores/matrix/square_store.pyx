@@ -7,7 +7,7 @@ cimport numpy as cnp
 
 from ...base.types cimport Neighbour, intp, nobody, round_up, row_stride
 from ...simd.dispatch cimport row_kernels
-from ...formulas.linkages cimport Linkage, is_reducible
+from ...formulas.linkages cimport Linkage, checked, recurs_on_squares
 from ...distances.matrix cimport Matrix
 from ...algorithms.store cimport DEAD, Store
 
@@ -21,6 +21,7 @@ def square_bytes(intp size):
 
 cdef class SquareStore(Store):
     cdef Linkage linkage
+    cdef double parameter
     cdef double* square
     cdef double* sizes
     cdef intp stride, width
@@ -29,11 +30,12 @@ cdef class SquareStore(Store):
     cdef intp* merged  # the live clusters that are not original, oldest first
     cdef intp merged_count, merges
 
-    def __init__(self, Matrix matrix, Linkage linkage, cnp.ndarray sizes):
+    def __init__(self, Matrix matrix, Linkage linkage, double parameter, cnp.ndarray sizes):
         """`sizes` may be None for all ones."""
         cdef intp n = matrix.n, i
         self.n = self.query_cost = n
-        self.linkage, self.squared = linkage, not is_reducible(linkage)
+        self.linkage, self.parameter = checked(linkage, False), parameter
+        self.squared = recurs_on_squares(linkage)
         self.stride, self.width = row_stride(n), round_up(n, 8)
         self.square = <double*> self.reserve(n * self.stride * sizeof(double))
         self.sizes, self.born = self.doubles(self.width, 1), self.indices(self.width, DEAD)
@@ -74,7 +76,7 @@ cdef class SquareStore(Store):
         cdef intp t, kept = 0
         row_kernels.merge_rows(
             self.linkage, self.current_row(a), row, self.sizes, self.width, height, self.sizes[a],
-            self.sizes[b],
+            self.sizes[b], self.parameter,
         )
         row[b] = nobody().distance
         self.sizes[b] += self.sizes[a]

@@ -1,0 +1,1 @@
+"""Records of an analysis, their formats and their replay."""

@@ -1,0 +1,1 @@
+"""From the user's table to numbers, or to given distances."""
