@@ -7,7 +7,7 @@ add_project_arguments(
   '-Xboundscheck=' + get_option('checked').to_string('True', 'False'),
   language: 'cython',
 )
-# None of these changes a value. Contraction would, and the levels would then disagree.
+# None of these changes a value. Contraction would, and the SIMD levels would then disagree.
 add_project_arguments(
   cc.get_supported_arguments(
     '-ffp-contract=off', '-fno-math-errno', '-fno-trapping-math', '-fno-strict-aliasing',
@@ -37,7 +37,7 @@ if host_machine.cpu_family() == 'x86_64'
       '-mavx512f', '-mavx512bw', '-mavx512dq', '-mavx512vl', '-mprefer-vector-width=512',
     ]
     levels += {'avx2': avx2, 'avx512_popcnt': avx512 + ['-mavx512vpopcntdq']}
-    if not get_option('checked')  # which is slow to compile, and has the same loops just above
+    if not get_option('checked')  # which is slow to compile, and has the same kernels just above
       levels += {'avx512': avx512}
     endif
   endif

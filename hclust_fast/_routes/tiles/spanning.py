@@ -7,6 +7,7 @@ import numpy as np
 from ..._core.algorithms.merge_log import MergeLog
 from ..._core.spanning import boruvka
 from ..._core.stores.tiles.bounds import FilterBounds
+from ..._core.stores.tiles.centre_list_store import make_exact
 from ..._core.stores.tiles.neighbour_lists import NeighbourLists
 from ..._inputs.arrays import Array
 from .passes import Passes
@@ -17,13 +18,13 @@ _FEWEST_JOINED = 0.8  # lists that join fewer points had bounds that did not tel
 def span(bounds: FilterBounds | None, passes: Passes, shuffled: Array, merges: MergeLog) -> None:
     count, before = len(shuffled), merges.count
     if bounds:
-        passes.threads.split(partial(bounds.centres.make_exact, passes.lists), count, 256)
-    groups = boruvka.contract(passes.lists.as_close_pairs(), np.ones(count), merges)
+        passes.threads.split(partial(make_exact, bounds.centres, passes.lists), count, 256)
+    groups = boruvka.contract(boruvka.as_close_pairs(passes.lists), np.ones(count), merges)
     passes.is_careful = True
     if bounds and merges.count - before < _FEWEST_JOINED * count:
         merges.count = before
         passes.all_pairs(shuffled)
-        groups = boruvka.contract(passes.lists.as_close_pairs(), np.ones(count), merges)
+        groups = boruvka.contract(boruvka.as_close_pairs(passes.lists), np.ones(count), merges)
     passes.lists = NeighbourLists(count, 1)
     _join_components(passes, *np.unique(groups.leaders(), return_inverse=True), shuffled, merges)
 

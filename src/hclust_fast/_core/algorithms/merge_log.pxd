@@ -1,7 +1,6 @@
-from cpython.exc cimport PyErr_CheckSignals
-
-from ..base.types cimport intp
 from ..base.arena cimport Arena
+from ..base.interrupts cimport poll_signals
+from ..base.types cimport intp
 
 cdef struct Merge:
     intp a, b  # one observation from each side
@@ -24,11 +23,7 @@ cdef inline void record(MergeLog merges, intp a, intp b, double height) noexcept
 
 cdef inline int poll(MergeLog merges, intp* work, intp more) except -1 nogil:
     """Count steps of a few nanoseconds each. Now and then, let Ctrl-C land and report progress."""
-    work[0] += more
-    if work[0] > 1 << 23:
-        work[0] = 0
+    if poll_signals(work, more, 1 << 23) and merges.progress is not None:
         with gil:
-            PyErr_CheckSignals()
-            if merges.progress is not None:
-                merges.progress(merges.count / <double> merges.observations)
+            merges.progress(merges.count / <double> merges.observations)
     return 0

@@ -1,4 +1,8 @@
-"""From the merges that a route makes to a linkage matrix."""
+"""The log of the merges that a route makes, and the linkage matrix that follows from it.
+
+Merges may be recorded in any order, each by one observation from either side. A stable sort by
+height and a union-find forest then number the clusters as SciPy does (Mullner, 2011).
+"""
 
 import numpy as np
 
@@ -6,11 +10,9 @@ cimport numpy as cnp
 from libc.stdint cimport INT64_MAX, int64_t
 from libc.string cimport memcpy, memset
 
-from ..base.types cimport Neighbour, intp, is_nearer, neighbour, prefetch, to_bits
-from ..base.arena cimport Arena
+from ..base.types cimport Neighbour, is_nearer, neighbour, prefetch, to_bits
 
 cnp.import_array()
-
 
 cdef enum:
     MOST_BUCKETS = 1024
@@ -35,7 +37,7 @@ cdef inline intp _root(Root* forest, intp node) noexcept nogil:
 cdef void _sort_roughly(Neighbour* items, Neighbour* buffer, intp count) noexcept nogil:
     """Deal the items into buckets by their bits until each is among FEW of its place. Stable.
 
-    Each level takes four bits or more off the keys' range, which bounds the recursion.
+    Each depth takes four bits or more off the keys' range, which bounds the recursion.
     """
     cdef intp ends[MOST_BUCKETS + 1]
     cdef int64_t low = INT64_MAX, high = 0
@@ -106,7 +108,7 @@ cdef class MergeLog(Arena):
         """Raise each merge to its children's heights.
 
         Rounding can leave a merge an ulp below its child. Between clusters of very unequal weight,
-        sorting would then join a pair that is not close at all. Not for spanning forest.
+        sorting would then join a pair that is not close at all. Not for a spanning tree.
         """
         cdef Arena memory = Arena()
         cdef double* top = memory.doubles(self.observations, 0)
@@ -121,7 +123,7 @@ cdef class MergeLog(Arena):
                 merge.height = top[merge.b] = max(merge.height, top[merge.a], top[merge.b])
 
     def to_linkage_matrix(self, bint by_height):
-        """SciPy's linkage matrix. MergeLog of equal height keep their order."""
+        """SciPy's linkage matrix. Merges of equal height keep their order."""
         cdef intp n = self.observations, step, a, b
         if self.count != n - 1:
             raise RuntimeError(f"{self.count} merges were made for {n} observations")

@@ -1,9 +1,17 @@
-"""Rounds: merge every pair of mutual nearest neighbours at once. For reducible linkages."""
+"""Mutual rounds, which merge every pair of mutual nearest neighbours at once.
 
+Under a reducible linkage, d(A + B, C) >= min(d(A, C), d(B, C)), so one such merge never spoils
+another. The queries of a round are independent, and run in parallel.
+
+Bruynooghe (1977), Methodes nouvelles en classification automatique de donnees taxinomiques
+nombreuses.
+Sumengen and others (2021), Scaling hierarchical agglomerative clustering to billion-sized datasets.
+"""
+
+from ..base.arena cimport Arena
 from ..base.types cimport NOBODY, Neighbour, intp
 from .merge_log cimport MergeLog, poll, record
 from .store cimport Store
-from ..base.arena cimport Arena
 
 cdef enum:
     SETTLED
@@ -54,7 +62,7 @@ cdef class Rounds(Arena):
                 count = self.merge_mutual_pairs(count)
 
     cdef intp merge_mutual_pairs(self, intp count) noexcept nogil:
-        """Finish a round of `count` clusters, and give the size of the next."""
+        """Finish a round of `count` clusters, and give the count of the next."""
         cdef intp t, cluster, other, a, b
         cdef double height
         for t in range(count):

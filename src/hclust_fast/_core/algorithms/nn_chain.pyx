@@ -1,9 +1,16 @@
-"""The nearest-neighbour chain: O(n) queries for any reducible linkage."""
+"""The nearest-neighbour chain, which clusters under any reducible linkage in O(n) queries.
 
+A linkage is reducible if d(A + B, C) >= min(d(A, C), d(B, C)) whenever A and B are each other's
+nearest. Such a pair may be merged at once, and the rest of the chain that led to it stays valid.
+
+Benzecri (1982) and Juan (1982), both in Les Cahiers de l'Analyse des Donnees 7.
+Murtagh (1983), A survey of recent advances in hierarchical clustering algorithms.
+"""
+
+from ..base.arena cimport Arena
 from ..base.types cimport UNKNOWN, Neighbour, intp, is_nearer, neighbour, nobody
 from .merge_log cimport MergeLog, poll, record
 from .store cimport Store
-from ..base.arena cimport Arena
 
 cdef enum:
     FREE

@@ -1,12 +1,19 @@
-"""The priority-queue path: always merge the closest pair of all. Right for every linkage."""
+"""The priority queue, which always merges the closest pair and so suits every linkage.
+
+Each cluster A has a key <= d(A, B) for every B whose pair it answers for. If the least key is still
+the distance to a live neighbour, that pair is the closest of all. Otherwise the key is refreshed.
+
+Anderberg (1973), Cluster Analysis for Applications.
+Mullner (2011), Modern hierarchical, agglomerative clustering algorithms.
+"""
 
 from libc.math cimport sqrt
 
+from ..base.arena cimport Arena
+from ..base.tournament cimport leaf_count, play_all, prefetch_path, replace, runner_up
 from ..base.types cimport NOBODY, UNKNOWN, Neighbour, intp, neighbour, nobody, prefetch
 from .merge_log cimport MergeLog, poll, record
 from .store cimport Store
-from ..base.tournament cimport leaf_count, play_all, prefetch_path, replace, runner_up
-from ..base.arena cimport Arena
 
 cdef enum:
     FAR = 1 << 15  # beyond this many clusters, each step starts with cache misses
@@ -20,9 +27,9 @@ cdef struct Entry:
 def run(Store store, MergeLog merges, threads=None):
     """Merge until one cluster is left or the store cannot tell which pair is the closest.
 
-    A cluster's key is its distance to the nearest cluster whose pair it point_terms. A merge takes such
+    A cluster's key is its distance to the nearest cluster whose pair it owns. A merge takes such
     pairs away and never adds one, so keys stay lower bounds and are refreshed only at the top.
-    With a threads, the first keys are found in parallel.
+    With a thread pool, the first keys are found in parallel.
     """
     cdef intp n = store.n, leaves = leaf_count(n), step = 0, work = 0, top, other, a, b
     cdef Arena memory = Arena()

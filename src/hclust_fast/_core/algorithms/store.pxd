@@ -1,5 +1,5 @@
-from ..base.types cimport Neighbour, intp
 from ..base.arena cimport Arena
+from ..base.types cimport Neighbour, intp
 
 cdef extern from "Python.h":
     const intp DEAD "PY_SSIZE_T_MAX"  # as a time of birth, later than any merge

@@ -1,3 +1,4 @@
+from typing import Final
+
 class Store:
-    @property
-    def n(self) -> int: ...
+    n: Final[int]

@@ -1,7 +1,10 @@
-"""What a merge loop may ask of a store of clusters."""
+"""The `Store`, which is all that a merge algorithm knows of the clusters.
 
-from ..base.types cimport Neighbour, intp, nobody
-from ..base.arena cimport Arena
+A subclass must say which cluster is nearest to a given one, and merge two. The other methods let it
+stop an algorithm early, or answer with less work.
+"""
+
+from ..base.types cimport nobody
 
 cdef enum:
     TASK_COST = 1 << 16
@@ -11,7 +14,7 @@ cdef class Store(Arena):
     cdef Neighbour nearest(self, intp cluster, intp worker) noexcept nogil:
         """The nearest other cluster, or UNKNOWN with a lower bound on its distance.
 
-        A store that is given a threads answers several workers at once.
+        A store that is given a thread pool answers several workers at once.
         """
         return nobody()
 
@@ -27,11 +30,11 @@ cdef class Store(Arena):
         return True
 
     cdef bint is_spent(self) noexcept nogil:
-        """True when the loop should stop, so that another store can take over."""
+        """True when the algorithm should stop, so that another store can take over."""
         return False
 
     cdef bint is_merged(self, intp cluster) noexcept nogil:
-        """True for a cluster that an earlier loop merged away."""
+        """True for a cluster that an earlier algorithm merged away."""
         return False
 
     cdef bint look_further(self, intp cluster) except -1 nogil:
@@ -52,10 +55,10 @@ cdef class Store(Arena):
             self.ask_range(0, count, 0)
         else:
             with gil:
-                threads.split(self.ask_some, count, min(max(task, count // 32), 8 * task))
+                threads.split(self._ask_some, count, min(max(task, count // 32), 8 * task))
         return 0
 
-    def ask_some(self, intp start, intp stop, intp worker):
+    def _ask_some(self, intp start, intp stop, intp worker):
         with nogil:
             self.ask_range(start, stop, worker)
 

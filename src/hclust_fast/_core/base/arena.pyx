@@ -3,7 +3,7 @@
 cimport numpy as cnp
 from cpython.bytes cimport PyBytes_AS_STRING, PyBytes_FromStringAndSize
 
-from .types cimport intp, round_up
+from .types cimport round_up, set_all
 
 cnp.import_array()
 
@@ -20,17 +20,16 @@ cdef class Arena:
     def __cinit__(self):
         self.buffers = []
 
-    cdef void* reserve(self, intp size) except NULL:
-        """`size` bytes, not cleared, that start on a cache line."""
-        cdef cnp.npy_intp exact = size
+    cdef void* reserve(self, intp nbytes) except NULL:
+        """`nbytes` bytes, not cleared, that start on a cache line."""
+        cdef cnp.npy_intp exact = nbytes
         if IS_CHECKED:
-            self.buffers.append(cnp.PyArray_EMPTY(1, &exact, cnp.NPY_UINT8, 0))
-            return cnp.PyArray_DATA(self.buffers[len(self.buffers) - 1])
-        size = round_up(size + 1, CACHE_LINE)
-        cdef cnp.npy_intp padded = max(size, <intp> SLAB) + CACHE_LINE
+            return self.hold(cnp.PyArray_EMPTY(1, &exact, cnp.NPY_UINT8, 0))
+        nbytes = round_up(nbytes + 1, CACHE_LINE)
+        cdef cnp.npy_intp padded = max(nbytes, <intp> SLAB) + CACHE_LINE
         cdef char* start
-        if size > self.slab_left:
-            if size < LARGE:
+        if nbytes > self.slab_left:
+            if nbytes < LARGE:
                 owner = PyBytes_FromStringAndSize(NULL, padded)
                 start = PyBytes_AS_STRING(owner)
             else:
@@ -39,16 +38,17 @@ cdef class Arena:
                 start = cnp.PyArray_BYTES(owner)
             self.buffers.append(owner)
             self.slab, self.slab_left = start + (-<size_t> start) % CACHE_LINE, padded - CACHE_LINE
-        self.slab += size
-        self.slab_left -= size
-        return self.slab - size
+        self.slab += nbytes
+        self.slab_left -= nbytes
+        return self.slab - nbytes
+
+    cdef void* hold(self, array) except? NULL:
+        """The data of a NumPy array, which then lives as long as the arena."""
+        self.buffers.append(array)
+        return cnp.PyArray_DATA(array)
 
     cdef double* doubles(self, intp count, double value) except NULL:
-        cdef double* result = <double*> self.reserve(count * sizeof(double))
-        cdef intp i
-        for i in range(count):
-            result[i] = value
-        return result
+        return set_all(<double*> self.reserve(count * sizeof(double)), count, value)
 
     cdef intp* indices(self, intp count, intp value) except NULL:
         cdef intp* result = <intp*> self.reserve(count * sizeof(intp))

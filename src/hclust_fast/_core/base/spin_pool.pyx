@@ -1,16 +1,13 @@
-"""Threads that part steps of a few microseconds, too short for waking a sleeping thread.
+"""A spinning pool shares out steps of a few microseconds, too short to wake a thread for.
 
-Helpers poll for work. On a busy machine that must not make things worse: the leader does any part
-that no helper has started, and carries on alone after one has kept it waiting, for twice as long
-each time.
+Its threads poll for work. On a busy machine that must not make things worse: the caller does any
+part that no thread has started, and carries on alone after one has kept it waiting, for twice as
+long each time.
 """
 
 from cpython.pythread cimport (
     NOWAIT_LOCK, PyThread_acquire_lock, PyThread_allocate_lock, PyThread_type_lock,
 )
-
-from .types cimport intp
-from .arena cimport Arena
 
 cdef enum:
     IDLE
@@ -24,10 +21,6 @@ cdef enum:
     SOLO_STEPS = 500
     MOST_NAPS = 16
 
-
-cdef extern from "pythread.h" nogil:
-    int PyThread_acquire_lock_timed(PyThread_type_lock lock, long long microseconds, int interrupts)
-
 cdef PyThread_type_lock never_free = PyThread_allocate_lock()
 PyThread_acquire_lock(never_free, NOWAIT_LOCK)
 
@@ -38,12 +31,12 @@ cdef void _nap(intp count) noexcept nogil:
 
 
 cdef class SpinPool(Arena):
-    def __init__(self, intp size):
-        cdef intp member
-        self.n = size
-        self.states = <atomic_llong*> self.reserve(size * APART * sizeof(atomic_llong))
-        for member in range(size):
-            atomic_store(self.states + member * APART, IDLE)
+    def __init__(self, intp n):
+        cdef intp worker
+        self.n = n
+        self.states = <atomic_llong*> self.reserve(n * APART * sizeof(atomic_llong))
+        for worker in range(n):
+            atomic_store(self.states + worker * APART, IDLE)
 
     cdef void run(self, Step step, void* context, intp parts) noexcept nogil:
         """Call `step` for each part. Fewer parts may be used than were asked for."""
@@ -77,9 +70,9 @@ cdef class SpinPool(Arena):
         atomic_store(self.states + part * APART, IDLE)
         return True
 
-    def serve(self, intp member):
-        """A helper's whole life: do its part of each step until `dismiss`."""
-        cdef atomic_llong* own = self.states + member * APART
+    def serve(self, intp worker):
+        """A thread's whole life: do its part of each step until `dismiss`."""
+        cdef atomic_llong* own = self.states + worker * APART
         cdef intp polls = 0, streak = 0, naps = 1
         cdef long long state
         with nogil:
@@ -87,16 +80,16 @@ cdef class SpinPool(Arena):
                 state = atomic_load(own)
                 if state == DISMISSED:
                     break
-                if state == OFFERED and self.attempt(member):
+                if state == OFFERED and self.attempt(worker):
                     polls, streak = 0, streak + 1
                 polls += 1
                 if polls > PATIENCE // 8:
-                    # PortableFunction that keeps drying up at once means that we part the leader's core.
+                    # Work that keeps drying up at once means that we share the caller's core.
                     naps = 1 if streak > 16 else min(2 * naps, <intp> MOST_NAPS)
                     _nap(naps)
                     polls = streak = 0
 
     def dismiss(self):
-        cdef intp member
-        for member in range(self.n):
-            atomic_store(self.states + member * APART, DISMISSED)
+        cdef intp worker
+        for worker in range(self.n):
+            atomic_store(self.states + worker * APART, DISMISSED)

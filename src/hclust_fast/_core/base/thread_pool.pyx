@@ -14,22 +14,23 @@ from cpython.pythread cimport (
 from cpython.ref cimport Py_DECREF, Py_INCREF
 from libc.stdlib cimport free, malloc
 
+from .spin_pool cimport (
+    PyThread_acquire_lock_timed, atomic_compare_exchange_strong, atomic_llong, atomic_store,
+)
 from .types cimport intp
-from .spin_pool cimport atomic_compare_exchange_strong, atomic_llong, atomic_store
 
 cdef extern from "Python.h" nogil:
     bint Py_IsInitialized()
     const unsigned long PYTHREAD_INVALID_THREAD_ID
     int PY_LOCK_ACQUIRED
     unsigned long PyThread_start_new_thread(void (*function)(void*) noexcept nogil, void* argument)
-    int PyThread_acquire_lock_timed(PyThread_type_lock lock, long long microseconds, int interrupts)
 
 cdef enum:
     FOREVER = -1
     SIGNAL_POLL = 20000  # microseconds
 
 
-cdef class Event:
+cdef class _Event:
     """An auto-reset event for one waiting thread, which checks its condition after each wait."""
 
     cdef PyThread_type_lock lock  # free while the event is set
@@ -59,26 +60,25 @@ cdef class Event:
             self.is_set = False
 
 
-cdef class Batch:
+cdef class _Batch:
     """The tasks of one `NativeThreadPool.run`, and a count of the threads that are in one."""
 
     cdef object task, error
     cdef list results
     cdef intp next_index, count, busy
-    cdef Event thread_left
+    cdef _Event thread_left
 
     def __cinit__(self, task, intp count):
-        self.task, self.results, self.thread_left = task, [None] * count, Event()
+        self.task, self.results, self.thread_left = task, [None] * count, _Event()
         self.next_index, self.count = 1, count  # the first task is the caller's
 
-    cdef int drain(self, intp worker) except -1:
+    cdef void drain(self, intp worker):
         cdef intp index
         while self.next_index < self.count:
             index = self.next_index
             self.next_index += 1
             self.results[index] = self.task(index, worker)
             PyErr_CheckSignals()
-        return 0
 
     def serve(self, intp worker):
         self.busy += 1
@@ -107,7 +107,7 @@ cdef class Batch:
         self.next_index = self.count
         while self.busy:
             self.thread_left.wait(FOREVER)
-        # A thread that comes late still holds the batch, and must not keep the request's memory.
+        # A thread that comes late still holds the batch, and must not keep the call's memory.
         self.task = self.results = self.error = None
 
 
@@ -115,7 +115,7 @@ cdef class Batch:
 # thread that a busy machine has yet to start, and such a thread never touches the interpreter.
 cdef struct Ticket:
     atomic_llong is_claimed
-    void* thread  # a reference, which the winner point_terms
+    void* thread  # a reference, which the winner owns
 
 
 cdef bint _claim(Ticket* ticket) noexcept nogil:
@@ -133,22 +133,22 @@ cdef void _thread_main(void* ticket) noexcept nogil:
 
 
 cdef void _serve(void* reference) noexcept with gil:
-    cdef PoolThread thread = <PoolThread> reference
+    cdef _PoolThread thread = <_PoolThread> reference
     Py_DECREF(thread)
     thread.serve()
 
 
-cdef class PoolThread:
-    """A thread that calls `serve(worker)` on each batch or spin_pool that it is given."""
+cdef class _PoolThread:
+    """A thread that calls `serve(worker)` on each batch or spinning pool that it is given."""
 
     cdef intp worker
     cdef list orders
     cdef Ticket* ticket  # NULL once it is dismissed
     cdef bint is_running
-    cdef Event order_given, ended
+    cdef _Event order_given, ended
 
     def __cinit__(self, intp worker):
-        self.worker, self.orders, self.order_given, self.ended = worker, [], Event(), Event()
+        self.worker, self.orders, self.order_given, self.ended = worker, [], _Event(), _Event()
 
     cdef bint start(self) noexcept:
         cdef Ticket* ticket = <Ticket*> malloc(sizeof(Ticket))
@@ -163,7 +163,7 @@ cdef class PoolThread:
         self.ticket, self.is_running = ticket, True
         return True
 
-    cdef int serve(self) except -1:
+    cdef void serve(self):
         try:
             while self.ticket != NULL:
                 if self.orders:
@@ -173,7 +173,6 @@ cdef class PoolThread:
         finally:
             self.is_running = False
             self.ended.set()
-        return 0
 
     cdef void dismiss(self) noexcept:
         if self.ticket != NULL and _claim(self.ticket):
@@ -184,7 +183,7 @@ cdef class PoolThread:
 
 
 cdef class NativeThreadPool:
-    """The calling thread and its threads, which start when they are first needed.
+    """The calling thread and the pool's threads, which start when they are first needed.
 
     Where the system has no more threads, fewer will do.
     """
@@ -205,7 +204,7 @@ cdef class NativeThreadPool:
 
         It returns or raises only when no thread is in a task.
         """
-        cdef Batch batch = Batch(task, count)
+        cdef _Batch batch = _Batch(task, count)
         try:
             self.give(batch, count - 1)
             return batch.lead()
@@ -217,7 +216,7 @@ cdef class NativeThreadPool:
             PyErr_CheckSignals()  # or one that came meanwhile would land in the caller's cleanup
 
     def lend(self, spin_pool):
-        """Have threads serve a spin_pool until it is dismissed, at the latest by `__exit__`."""
+        """Have threads serve a spinning pool until it is dismissed, at the latest by `__exit__`."""
         if spin_pool.n > 1:
             self.spin_pool = spin_pool
             self.give(spin_pool, spin_pool.n - 1)
@@ -227,16 +226,16 @@ cdef class NativeThreadPool:
 
     def __exit__(self, kind, error, traceback):
         """End the threads, and wait for them."""
-        cdef PoolThread thread
+        cdef _PoolThread thread
         self.dismiss()
         for thread in self.threads:
             while thread.is_running:
                 thread.ended.wait(FOREVER)
 
-    cdef int give(self, order, intp threads) except -1:
-        cdef PoolThread thread
+    cdef void give(self, order, intp threads):
+        cdef _PoolThread thread
         while len(self.threads) < min(threads, self.most_threads):
-            thread = PoolThread(len(self.threads) + 1)
+            thread = _PoolThread(len(self.threads) + 1)
             self.threads.append(thread)
             if not thread.start():
                 self.threads.pop()
@@ -244,13 +243,11 @@ cdef class NativeThreadPool:
         for thread in self.threads[:threads]:
             thread.orders.append(order)
             thread.order_given.set()
-        return 0
 
-    cdef int dismiss(self) except -1:
-        cdef PoolThread thread
+    cdef void dismiss(self):
+        cdef _PoolThread thread
         self.is_abandoned = True
         if self.spin_pool is not None:
             self.spin_pool.dismiss()
         for thread in self.threads or ():
             thread.dismiss()
-        return 0

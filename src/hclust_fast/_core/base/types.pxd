@@ -1,4 +1,4 @@
-# Types and helpers that every module shares.
+# Types and small functions that every module shares.
 
 from libc.stdint cimport INT64_MAX, int64_t, uint64_t
 from libc.string cimport memcpy, memmove
@@ -35,10 +35,7 @@ cdef inline double from_bits(int64_t bits) noexcept nogil:
 
 
 cdef inline Neighbour neighbour(double distance, intp index) noexcept nogil:
-    cdef Neighbour result
-    result.distance = distance
-    result.index = index
-    return result
+    return Neighbour(distance, index)
 
 
 cdef inline Neighbour nobody() noexcept nogil:
@@ -58,10 +55,17 @@ cdef inline intp row_stride(intp columns) noexcept nogil:
     return round_up(columns, 8) | 8
 
 
+cdef inline double* set_all(double* values, intp count, double value) noexcept nogil:
+    cdef intp i
+    for i in range(count):
+        values[i] = value
+    return values
+
+
 cdef inline void remove_at(void* items, intp item_size, intp count, intp index) noexcept nogil:
-    cdef char* difference = <char*> items + index * item_size
+    cdef char* hole = <char*> items + index * item_size
     if index + 1 < count:
-        memmove(difference, difference + item_size, (count - index - 1) * item_size)
+        memmove(hole, hole + item_size, (count - index - 1) * item_size)
 
 
 cdef inline intp find_root(intp* parent, intp node) noexcept nogil:

@@ -1,18 +1,19 @@
-"""Distances between groups of points, pooled tile by tile without storing the points' own."""
+"""Distances between groups of points, pooled tile by tile without storing the points' own.
+
+d(A, B) is the minimum or the maximum of d(a, b), or the sum of share(a) share(b) d(a, b).
+"""
 
 import numpy as np
 
 cimport numpy as cnp
 
-from ..base.types cimport intp
-from ..simd.dispatch cimport pool_row
-from .pairwise cimport Distances, Tiles
-from ..formulas.linkages cimport Linkage, checked, empty_pool, pool
-from .matrix cimport Matrix
-from ..formulas.metrics cimport TILE_ROWS
 from ..base.arena cimport Arena
-
-cnp.import_array()
+from ..base.types cimport intp, set_all
+from ..formulas.linkages cimport Linkage, checked, empty_pool, pool
+from ..formulas.metrics cimport TILE_ROWS
+from ..simd.dispatch cimport pool_by_group, pool_row
+from .matrix cimport Matrix
+from .pairwise cimport Distances, Tiles
 
 cdef enum:
     CHUNK_ENTRIES = 1 << 12  # small, so that the panels and the pooled row stay near the core
@@ -33,23 +34,16 @@ cdef class GroupDistances(Distances):
     def __init__(self, spec, Linkage linkage, cnp.ndarray shares, cnp.ndarray starts):
         super().__init__(spec)
         group_of = np.repeat(np.arange(len(starts) - 1), np.diff(starts))
-        self.buffers += [shares, starts, group_of]
-        self.linkage, self.shares = checked(linkage, True), <double*> cnp.PyArray_DATA(shares)
-        self.starts = <intp*> cnp.PyArray_DATA(starts)
-        self.group_of = <intp*> cnp.PyArray_DATA(group_of)
+        self.linkage, self.shares = checked(linkage, True), <double*> self.hold(shares)
+        self.starts, self.group_of = <intp*> self.hold(starts), <intp*> self.hold(group_of)
 
     def clear(self, Matrix out, intp start, intp stop, intp worker):
         """Prepare some rows of the groups' float64 matrix."""
+        cdef double empty = empty_pool(self.linkage)
         cdef intp i
         with nogil:
             for i in range(start, stop):
-                self.empty(<double*> out.data + out.offsets[i] + i + 1, out.n - i - 1)
-
-    cdef void empty(self, double* pools, intp count) noexcept nogil:
-        cdef double empty = empty_pool(self.linkage)
-        cdef intp t
-        for t in range(count):
-            pools[t] = empty
+                set_all(<double*> out.data + out.offsets[i] + i + 1, out.n - i - 1, empty)
 
     def pool_block(self, intp row_start, intp row_stop, intp start, intp stop):
         """What a block of pairs adds for each row group and later column group. A pure function."""
@@ -57,7 +51,8 @@ cdef class GroupDistances(Distances):
         cdef intp width = self.group_of[stop - 1] + 1 - first, d = self.formula.features
         cdef intp group, i, end, last
         cdef intp height = self.group_of[row_stop - 1] + 1 - first_row
-        block = np.full((height, width), empty_pool(self.linkage))
+        cdef double empty = empty_pool(self.linkage)
+        block = np.full((height, width), empty)
         cdef double* out = <double*> cnp.PyArray_DATA(block)
         cdef Arena memory = Arena()
         cdef Tiles tiles
@@ -66,7 +61,7 @@ cdef class GroupDistances(Distances):
             min(max(CHUNK_ENTRIES, NARROWEST_CHUNK * d), <intp> LARGEST_CHUNK),
         )
         # The few groups of one tile's rows are pooled point by point, each in a row of its own.
-        tiles.sink = memory.doubles(TILE_ROWS * tiles.width, empty_pool(self.linkage))
+        tiles.sink = memory.doubles(TILE_ROWS * tiles.width, empty)
         with nogil:
             while self.next_chunk(&tiles):
                 i, last = row_start, min(row_stop, self.starts[self.group_of[tiles.stop - 1]])
@@ -80,7 +75,7 @@ cdef class GroupDistances(Distances):
                             self.row_for(&tiles, group), max(tiles.start, self.starts[group + 1]),
                             tiles.stop, out + (group - first_row) * width - first,
                         )
-                        self.empty(self.row_for(&tiles, group) + tiles.start, tiles.width)
+                        set_all(self.row_for(&tiles, group) + tiles.start, tiles.width, empty)
                         group += 1
                     i = end
         return block
@@ -101,9 +96,7 @@ cdef class GroupDistances(Distances):
         cdef double total
         # Small groups of uneven size would have every end of the inner loop mispredicted.
         if stop - start < SMALL_GROUP * (self.group_of[stop - 1] - self.group_of[start]):
-            for j in range(start, stop):
-                group = self.group_of[j]
-                out[group] = pool(self.linkage, out[group], by_point[j], self.shares[j])
+            pool_by_group(self.linkage, by_point, self.group_of, self.shares, start, stop, out)
             return
         for group in range(self.group_of[start], self.group_of[stop - 1] + 1):
             total = out[group]

@@ -1,7 +1,7 @@
 from libc.stdint cimport int32_t
 
-from ..base.types cimport intp
 from ..base.arena cimport Arena
+from ..base.types cimport intp
 
 cdef struct Place:
     int32_t item
@@ -42,9 +42,9 @@ cdef inline double entry(Matrix matrix, intp i, intp j) noexcept nogil:
     return (<double*> matrix.data)[position(matrix, i, j)]
 
 
-cdef inline intp lookahead(intp size) noexcept nogil:
+cdef inline intp lookahead(intp n) noexcept nogil:
     """Cache misses to keep in flight down a column: more from memory than from a shared cache."""
-    return 96 if size > 2048 else 32 if size > 256 else size
+    return 96 if n > 2048 else 32 if n > 256 else n
 
 
 cdef inline Place* every_place(Arena memory, intp count) except NULL:

@@ -1,4 +1,7 @@
-"""The upper triangle of a distance matrix, condensed or square, in float64 or float32."""
+"""Holds the upper triangle of a distance matrix, condensed or square, in float64 or float32.
+
+In either layout, entry (i, j) with i < j is at offsets[i] + j.
+"""
 
 cimport numpy as cnp
 from cython cimport floating
@@ -7,10 +10,9 @@ from libc.math cimport INFINITY, fabs, sqrt
 from libc.stdint cimport int64_t
 from libc.string cimport memmove
 
-from ..base.types cimport intp, nobody, prefetch, round_up, to_bits
-from ..simd.dispatch cimport pool_row, row_kernels
+from ..base.types cimport nobody, prefetch, round_up, to_bits, set_all
 from ..formulas.linkages cimport Linkage, size_factor
-from ..base.arena cimport Arena
+from ..simd.dispatch cimport pool_row, row_kernels
 
 cnp.import_array()
 
@@ -68,23 +70,21 @@ cdef inline void _weigh(
             row[j] = <floating> (row[j] * size_factor(linkage, size, sizes[j]))
 
 
-cdef inline double _asymmetry(
-    const floating* data, intp size, intp start, intp stop
-) noexcept nogil:
+cdef inline double _asymmetry(const floating* data, intp n, intp start, intp stop) noexcept nogil:
     cdef intp i, j, tile, first, last
     cdef double upper, lower, difference, worst = 0
-    for tile in range(start // TILE, (size + TILE - 1) // TILE):
-        first, last = tile * TILE, min((tile + 1) * TILE, size)
-        for j in range(last, min(last + TILE, size)):
+    for tile in range(start // TILE, (n + TILE - 1) // TILE):
+        first, last = tile * TILE, min((tile + 1) * TILE, n)
+        for j in range(last, min(last + TILE, n)):
             for i in range((stop - start) // 8 + 1):
-                prefetch(data + j * size + start + 8 * i)
+                prefetch(data + j * n + start + 8 * i)
         for i in range(start, stop):
             for j in range(TILE // 8):
-                prefetch(data + i * size + last + 8 * j)
-            if _mirrors(data + i * size, data + i, size, first, last):
+                prefetch(data + i * n + last + 8 * j)
+            if _mirrors(data + i * n, data + i, n, first, last):
                 continue
             for j in range(first, last):
-                upper, lower = data[i * size + j], data[j * size + i]
+                upper, lower = data[i * n + j], data[j * n + i]
                 if upper != lower:
                     difference = fabs(upper - lower)
                     worst = max(difference if difference == difference else INFINITY, worst)
@@ -92,12 +92,12 @@ cdef inline double _asymmetry(
 
 
 cdef inline bint _mirrors(
-    const floating* row, const floating* column, intp size, intp first, intp last
+    const floating* row, const floating* column, intp n, intp first, intp last
 ) noexcept nogil:
     cdef int64_t differences = 0
     cdef intp j
     for j in range(first, last):
-        differences |= to_bits(row[j]) ^ to_bits(column[j * size])
+        differences |= to_bits(row[j]) ^ to_bits(column[j * n])
     return differences == 0
 
 
@@ -110,34 +110,34 @@ cpdef bint can_wrap(cnp.ndarray array):
 cdef class Matrix(Arena):
     """Wraps an array without a copy. Only a scratch matrix is ever written to."""
 
-    def __init__(self, cnp.ndarray array not None, intp size, bint is_scratch):
+    def __init__(self, cnp.ndarray array not None, intp n, bint is_scratch):
         cdef intp i
         cdef bint is_square = cnp.PyArray_NDIM(array) == 2
         self.is_float32 = cnp.PyArray_TYPE(array) == cnp.NPY_FLOAT32
         if not (
             can_wrap(array) and (cnp.PyArray_ISWRITEABLE(array) or not is_scratch)
-            and cnp.PyArray_SIZE(array) == (size * size if is_square else size * (size - 1) // 2)
+            and cnp.PyArray_SIZE(array) == (n * n if is_square else n * (n - 1) // 2)
         ):
             raise ValueError("the array does not hold a matrix of this size in native layout")
         self.array = array
-        self.n = size
+        self.n = n
         self.is_scratch = is_scratch
         self.data = cnp.PyArray_DATA(array)
         self.largest, self.allows_infinity = DBL_MAX, True
-        self.offsets = <intp*> self.reserve(size * sizeof(intp))
-        for i in range(size):
-            self.offsets[i] = i * size - (0 if is_square else (i + 1) * (i + 2) // 2)
+        self.offsets = <intp*> self.reserve(n * sizeof(intp))
+        for i in range(n):
+            self.offsets[i] = i * n - (0 if is_square else (i + 1) * (i + 2) // 2)
 
     @staticmethod
-    def band(intp size, intp start, intp stop):
+    def band(intp n, intp start, intp stop):
         """A scratch float64 matrix of which only these rows exist."""
         cdef Matrix band = Matrix.__new__(Matrix)
         cdef intp i
-        band.n, band.is_scratch, band.largest = size, True, DBL_MAX
-        band.data = band.reserve((stop - start) * (size - start) * sizeof(double))
+        band.n, band.is_scratch, band.largest = n, True, DBL_MAX
+        band.data = band.reserve((stop - start) * (n - start) * sizeof(double))
         band.offsets = <intp*> band.reserve((stop - start) * sizeof(intp)) - start
         for i in range(start, stop):
-            band.offsets[i] = (i - start) * (size - start) - start
+            band.offsets[i] = (i - start) * (n - start) - start
         return band
 
     def first_row(self):
@@ -199,7 +199,7 @@ cdef class Matrix(Arena):
                 _weigh(<double*> self.data, self, linkage, weights, start, stop)
 
     def asymmetry(self, intp start, intp stop, intp worker):
-        """The largest difference between some rows of a square matrix and its columns; inf for a NaN."""
+        """The largest |d(i, j) - d(j, i)| in some rows of a square matrix; inf for a NaN."""
         cdef double worst
         with nogil:
             if self.is_float32:
@@ -268,8 +268,7 @@ cdef class Matrix(Arena):
                 for j in range(band, i):
                     target[j] = out[j * stride + i]
                 target[i] = nobody().distance
-                for j in range(n, round_up(n, 8)):
-                    target[j] = nobody().distance
+                set_all(target + n, round_up(n, 8) - n, nobody().distance)
             # Eight rows at a time fill whole cache lines of the other triangle.
             row = out + band * stride
             for j in range(band + 8, n):

@@ -1,4 +1,4 @@
-"""The distances from one point to the others, for a loop that keeps no matrix.
+"""The distances from one point to the others, for a route that keeps no matrix.
 
 The points are packed into panels once. While those stay in cache, computing a distance again is
 quicker than fetching it from a column of the matrix.
@@ -9,10 +9,10 @@ import numpy as np
 from libc.math cimport INFINITY
 from libc.string cimport memset
 
-from ..base.types cimport intp, round_up
-from ..simd.dispatch cimport metric_kernels, row_kernels
-from .pairwise cimport BUFFER_ROWS, Distances, Tiles
+from ..base.types cimport round_up
 from ..formulas.metrics cimport Finish, Term
+from ..simd.dispatch cimport metric_kernels, row_kernels
+from .pairwise cimport BUFFER_ROWS, Tiles
 from .points cimport row_of
 
 cpdef enum:
@@ -21,13 +21,14 @@ cpdef enum:
 
 cdef inline void _keep(void* values, const intp* kept, intp count) noexcept nogil:
     cdef intp t
-    for t in range(count if values else 0):
-        (<intp*> values)[t] = (<intp*> values)[kept[t]]
+    if values:
+        for t in range(count):
+            (<intp*> values)[t] = (<intp*> values)[kept[t]]
 
 
 cdef class PackedPoints(Distances):
     def __init__(self, spec, bint wants_squares, safe_range):
-        """`wants_squares` leaves out a plain root. `safe_range` is None for a tame norm."""
+        """`wants_squares` leaves out a plain root. `safe_range` is None to skip the check."""
         super().__init__(spec.take(np.arange(len(spec.points))))  # a copy for `keep` to change
         cdef intp d = self.formula.features
         if d > MOST_FEATURES or self.is_thin:
@@ -61,11 +62,11 @@ cdef class PackedPoints(Distances):
         cdef double second[RUN]
         cdef const double* row = row_of(self.points, i, buffer)
         cdef const double* panels = self.panels + start * self.formula.features
-        cdef intp count = (stop - start - 1) // metric_kernels.panel_width + 1
+        cdef intp n = (stop - start - 1) // metric_kernels.panel_width + 1
         cdef bint has_second = self.second_term != Term.NO_TERM
-        metric_kernels.sum_terms(self.term, &self.formula, &row, 1, panels, count, out)
+        metric_kernels.sum_terms(self.term, &self.formula, &row, 1, panels, n, out)
         if has_second:
-            metric_kernels.sum_terms(self.second_term, &self.formula, &row, 1, panels, count, second)
+            metric_kernels.sum_terms(self.second_term, &self.formula, &row, 1, panels, n, second)
         if self.finish != Finish.SUM or self.error_bounds:
             self.finish_values(i, start, out, second if has_second else NULL, stop - start, buffer)
         if start <= i < stop:

@@ -1,8 +1,8 @@
+from ..base.arena cimport Arena
 from ..base.types cimport intp
 from ..formulas.metrics cimport Finish, Formula, MissingRule, Term
 from .points cimport Points
 from .sparse cimport Postings
-from ..base.arena cimport Arena
 
 cdef enum:
     BUFFER_ROWS = 8
@@ -38,9 +38,7 @@ cdef class Distances(Arena):
     cdef const double* error_bounds
     cdef const double* mixing
 
-    cdef int make_tiles(
-        self, Tiles* tiles, Arena memory, intp start, intp stop, intp entries
-    ) except -1
+    cdef void make_tiles(self, Tiles* tiles, Arena memory, intp start, intp stop, intp entries)
     cdef bint next_chunk(self, Tiles* tiles) noexcept nogil
     cdef void fill_rows(self, Tiles* tiles, intp i, intp height, intp first) noexcept nogil
     cdef void fill_thin_row(self, Tiles* tiles, intp i, intp first) noexcept nogil

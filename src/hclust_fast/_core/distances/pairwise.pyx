@@ -1,26 +1,27 @@
-"""Pairwise distances of points, tile by tile."""
+"""Computes the distances between points, tile by tile.
+
+A distance is finish(sum over k of term(x_k, y_k)), with the terms and finishes of metrics.pxd. Wide
+Euclidean rows use |x|^2 + |y|^2 - 2 x.y instead, except where that cancels.
+"""
 
 cimport numpy as cnp
 from libc.float cimport DBL_MAX, FLT_MAX
 from libc.math cimport fabs, frexp, isfinite, ldexp, pow, sqrt
 from libc.string cimport memset
 
-from ..base.types cimport intp, round_up
+from ..base.types cimport round_up, set_all
 from ..formulas.correlation cimport pairwise_correlation
+from ..formulas.metrics cimport STRIP, TILE_ROWS, is_inaccurate
 from ..simd.dispatch cimport metric_kernels
 from .matrix cimport Matrix
-from ..formulas.metrics cimport STRIP, TILE_ROWS, Finish, Formula, MissingRule, Term, is_inaccurate
 from .points cimport prefetch_point, row_of
-from .sparse cimport (
-    index_chunk, reserve_postings, scatter, square_to_scattered, squares_to_chunk,
-)
-from ..base.arena cimport Arena
+from .sparse cimport index_chunk, reserve_postings, scatter, square_to_scattered, squares_to_chunk
 
 cnp.import_array()
 
 cdef enum:
     CHUNK_ENTRIES = 64 << 10  # a chunk of panels stays in the level-2 cache while rows stream by
-    CHUNK_MULTIPLE = 32       # of every panel width, so that the tiles are the same on all levels
+    CHUNK_MULTIPLE = 32       # of every panel width, so that tiles are alike on all SIMD levels
     CHECKED_AT_A_TIME = 96
     THIN_CHUNK = 2048         # points
 
@@ -47,7 +48,7 @@ def magnitudes(values):
 
 
 cdef class Distances(Arena):
-    """Computes what a `DistanceSpec` (hclust_fast/_spec.py) describes."""
+    """Computes what a `DistanceSpec` describes."""
 
     def __init__(self, spec):
         self.buffers.append(spec)
@@ -55,7 +56,7 @@ cdef class Distances(Arena):
         self.formula = Formula(self.points.features, _data(spec.weights), spec.p, spec.total)
         self.term, self.second_term, self.finish = spec.term, spec.second_term, spec.finish
         # Any readable numbers do where the finish takes none.
-        self.point_terms = _data(spec.point_terms) or <double*> self.reserve(self.count * sizeof(double))
+        self.point_terms = _data(spec.point_terms) or <double*> self.reserve(8 * self.count)
         self.centre, self.error_bounds = _data(spec.centre), _data(spec.error_bounds)
         self.originals = spec.points if spec.originals is None else spec.originals
         self.mixing, self.is_thin = _data(spec.mixing), spec.is_thin
@@ -81,9 +82,7 @@ cdef class Distances(Arena):
         cdef double* values = <double*> cnp.PyArray_DATA(sums)
         metric_kernels.finish(self.finish, &self.formula, values, NULL, 0, values, len(sums))
 
-    cdef int make_tiles(
-        self, Tiles* tiles, Arena memory, intp start, intp stop, intp entries
-    ) except -1:
+    cdef void make_tiles(self, Tiles* tiles, Arena memory, intp start, intp stop, intp entries):
         """Buffers for the columns from `start` to `stop`, in chunks of about `entries` numbers."""
         cdef intp d = self.formula.features
         cdef intp width = THIN_CHUNK if self.is_thin else entries // d
@@ -92,7 +91,8 @@ cdef class Distances(Arena):
         if self.is_thin:
             tiles.first = <double*> memory.reserve((tiles.width + 4 * d) * sizeof(double))
             tiles.buffer = tiles.first + tiles.width
-            return reserve_postings(&tiles.postings, memory, self.points, start, stop, tiles.width)
+            reserve_postings(&tiles.postings, memory, self.points, start, stop, tiles.width)
+            return
         tiles.panels = <double*> memory.reserve(tiles.width * d * sizeof(double))
         tiles.first = <double*> memory.reserve(2 * TILE_ROWS * STRIP * sizeof(double))
         tiles.second = tiles.first + TILE_ROWS * STRIP
@@ -101,7 +101,6 @@ cdef class Distances(Arena):
         if self.centre:
             tiles.centred_panels = <double*> memory.reserve(8 * (tiles.width + TILE_ROWS) * d)
             tiles.centred_rows, tiles.product_credit = tiles.centred_panels + tiles.width * d, 32
-        return 0
 
     cdef bint next_chunk(self, Tiles* tiles) noexcept nogil:
         tiles.start, tiles.stop = tiles.stop, min(tiles.stop + tiles.width, tiles.end)
@@ -174,7 +173,8 @@ cdef class Distances(Arena):
         for r in range(height):
             j = max(start, i + r + 1)
             is_sound &= metric_kernels.products_to_squares(
-                tiles.first + r * STRIP + j - start, self.point_terms[i + r], self.point_terms + j, stop - j
+                tiles.first + r * STRIP + j - start, self.point_terms[i + r], self.point_terms + j,
+                stop - j,
             )
         tiles.product_credit += 1 if is_sound else -2
         return is_sound
@@ -216,16 +216,18 @@ cdef class Distances(Arena):
         self, intp i, intp start, double* values, const double* second, intp count, double* buffer
     ) noexcept nogil:
         cdef intp t, first = 0, stop
+        cdef const double* terms = self.point_terms
+        cdef const double* errors = self.error_bounds
         metric_kernels.finish(
-            self.finish, &self.formula, values, second, self.point_terms[i], self.point_terms + start, count
+            self.finish, &self.formula, values, second, terms[i], terms + start, count
         )
-        while self.error_bounds and first < count:
+        while errors and first < count:
             stop = min(first + CHECKED_AT_A_TIME, count)
             if not metric_kernels.are_accurate(
-                values + first, self.error_bounds[i], self.error_bounds + start + first, stop - first
+                values + first, errors[i], errors + start + first, stop - first
             ):
                 for t in range(first, stop):
-                    if is_inaccurate(values[t], self.error_bounds[i] + self.error_bounds[start + t]):
+                    if is_inaccurate(values[t], errors[i] + errors[start + t]):
                         values[t] = self.careful_distance(i, start + t, buffer)
             first = stop
 
@@ -245,7 +247,7 @@ cdef class Distances(Arena):
         tiles.fault = place if tiles.fault < 0 else min(tiles.fault, place)
 
     cdef const double* pick_up(self, intp i, double* scratch) noexcept nogil:
-        """Prepare point i for `between`. `scratch` holds SCRATCH_ROWS rows, which start out as zeros."""
+        """Prepare point i for `between`. `scratch` holds SCRATCH_ROWS rows, zeros at first."""
         if not self.is_thin:
             return row_of(self.points, i, scratch)
         scatter(self.points, i, True, scratch, scratch + self.formula.features + 2)
@@ -276,21 +278,20 @@ cdef class Distances(Arena):
         cdef double p = self.formula.p, largest = 0, total = 0, difference
         cdef const double* a = row_of(self.originals, i, buffer + 2 * d)
         cdef const double* b = row_of(self.originals, j, buffer + 3 * d)
-        cdef double* missing = buffer
-        cdef double* mixed = missing + d if self.mixing else missing
+        cdef double* differences = buffer
+        cdef double* mixed = differences + d if self.mixing else differences
         cdef int exponent
         if self.missing != MissingRule.NO_MISSING:
             return pairwise_correlation(a, b, d, self.missing == MissingRule.RANKS, buffer)
         for k in range(d):
-            missing[k] = a[k] - b[k]
-            largest = max(largest, fabs(missing[k]))
+            differences[k] = a[k] - b[k]
+            largest = max(largest, fabs(differences[k]))
         if self.mixing and largest:
             largest = 0
-            for column in range(d):
-                mixed[column] = 0
+            set_all(mixed, d, 0)
             for k in range(d):
                 for column in range(d):
-                    mixed[column] += missing[k] * self.mixing[k * d + column]
+                    mixed[column] += differences[k] * self.mixing[k * d + column]
             for column in range(d):
                 largest = max(largest, fabs(mixed[column]))
         if largest == 0 or not isfinite(largest):

@@ -1,8 +1,8 @@
 from libc.stdint cimport int32_t
 
+from ..base.arena cimport Arena
 from ..base.types cimport intp, prefetch
 from ..formulas.metrics cimport Adjustment, Kind
-from ..base.arena cimport Arena
 
 cdef struct Stored:  # a row without its implied entries
     const double* values
@@ -26,7 +26,7 @@ cdef class Points(Arena):
     cdef const Adjustment* adjustment
 
     cdef Points _like(self, adjustments, picks)
-    cdef int view_through(self, adjustments, picks) except -1
+    cdef void view_through(self, adjustments, picks)
     cdef Stored stored(self, intp i, double* buffer) noexcept nogil
     cdef double* convert(self, intp i, double* buffer) noexcept nogil
 

@@ -3,14 +3,11 @@
 import numpy as np
 
 cimport numpy as cnp
-from cpython.exc cimport PyErr_CheckSignals
-from libc.stdint cimport int32_t
 from libc.string cimport memcpy
 
-from ..base.types cimport intp
+from ..base.interrupts cimport poll_signals
+from ..formulas.metrics cimport Formula, Term, adjusted
 from ..simd.dispatch cimport metric_kernels
-from ..formulas.metrics cimport Adjustment, Formula, Kind, Term, adjusted
-from ..base.arena cimport Arena
 
 cnp.import_array()
 
@@ -54,11 +51,9 @@ cdef class Points(Arena):
         self.is_sparse = not isinstance(values, cnp.ndarray)
         if self.is_sparse:
             array = values.data
-            starts = np.ascontiguousarray(values.indptr, np.intp)
-            columns = np.ascontiguousarray(values.indices, np.int32)
-            self.buffers += [array, starts, columns]
-            self.starts = <intp*> cnp.PyArray_DATA(starts)
-            self.columns = <int32_t*> cnp.PyArray_DATA(columns)
+            self.buffers.append(array)
+            self.starts = <intp*> self.hold(np.ascontiguousarray(values.indptr, np.intp))
+            self.columns = <int32_t*> self.hold(np.ascontiguousarray(values.indices, np.int32))
         if not has_whole_rows(array):
             raise ValueError("the kernels take rows that are contiguous and aligned")
         self.kind = KINDS[array.dtype]
@@ -102,24 +97,21 @@ cdef class Points(Arena):
         other.view_through(adjustments, picks)
         return other
 
-    cdef int view_through(self, adjustments, picks) except -1:
+    cdef void view_through(self, adjustments, picks):
         self.adjustments, self.picks = adjustments, picks
         if picks is not None:
             self.count, self.pick = len(picks), <intp*> cnp.PyArray_DATA(picks)
         if adjustments is not None:
             self.is_plain, self.adjustment = False, <Adjustment*> cnp.PyArray_DATA(adjustments)
-        return 0
 
     cdef Stored stored(self, intp i, double* buffer) noexcept nogil:
         if not self.is_sparse:
             return Stored(row_of(self, i, buffer), NULL, self.features, 0)
         cdef intp source = source_of(self, i), start = self.starts[source]
         cdef intp count = self.starts[source + 1] - start
-        cdef const Adjustment* adjustment = self.adjustment + source if self.adjustment else NULL
-        metric_kernels.convert(self.kind, self.data + start * self.stride, adjustment, buffer, count)
-        return Stored(
-            buffer, self.columns + start, count, adjusted(adjustment, 0) if adjustment else 0
-        )
+        cdef const Adjustment* by = self.adjustment + source if self.adjustment else NULL
+        metric_kernels.convert(self.kind, self.data + start * self.stride, by, buffer, count)
+        return Stored(buffer, self.columns + start, count, adjusted(by, 0) if by else 0)
 
     cdef double* convert(self, intp i, double* buffer) noexcept nogil:
         cdef Stored row
@@ -169,13 +161,13 @@ cdef object _by_row(Points points, Statistic statistic, centre):
     cdef intp d = points.features, i, k, work = 0
     cdef Arena memory = Arena()
     cdef double* buffer = <double*> memory.reserve(d * sizeof(double))
-    cdef double* other = memory.doubles(d, statistic == TOTAL)
+    cdef double* base = memory.doubles(d, statistic == TOTAL)
     cdef Formula formula = Formula(d, NULL, 2, 1)
     cdef bint has_centre = centre is not None
     cdef Stored row
     cdef double value
     if has_centre:
-        memcpy(other, cnp.PyArray_DATA(centre), d * sizeof(double))
+        memcpy(base, cnp.PyArray_DATA(centre), d * sizeof(double))
     result = np.empty(points.count)
     cdef double* out = <double*> cnp.PyArray_DATA(result)
     with nogil:
@@ -186,10 +178,10 @@ cdef object _by_row(Points points, Statistic statistic, centre):
                 row = points.stored(i, buffer)
             formula.features = row.count
             if statistic == TOTAL:
-                value = metric_kernels.sum_pair(Term.PRODUCT, &formula, row.values, other)
+                value = metric_kernels.sum_pair(Term.PRODUCT, &formula, row.values, base)
                 value += (d - row.count) * row.fill
             elif statistic == SQUARED_LENGTH:
-                value = metric_kernels.sum_pair(Term.SQUARED_DIFFERENCE, &formula, row.values, other)
+                value = metric_kernels.sum_pair(Term.SQUARED_DIFFERENCE, &formula, row.values, base)
                 value += (d - row.count) * row.fill * row.fill
             else:
                 value = row.fill if row.count < d else row.values[0]
@@ -199,9 +191,5 @@ cdef object _by_row(Points points, Statistic statistic, centre):
                         else max(value, row.values[k])
                     )
             out[i] = value
-            work += row.count + 8
-            if work > ENTRIES_PER_POLL:
-                work = 0
-                with gil:
-                    PyErr_CheckSignals()
+            poll_signals(&work, row.count + 8, ENTRIES_PER_POLL)
     return result

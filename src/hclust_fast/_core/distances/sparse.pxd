@@ -1,8 +1,8 @@
 from libc.stdint cimport int32_t
 
+from ..base.arena cimport Arena
 from ..base.types cimport intp
 from .points cimport Points
-from ..base.arena cimport Arena
 
 cdef struct Posting:
     int32_t feature, point
@@ -15,9 +15,9 @@ cdef struct Postings:  # the entries of a chunk of points, hashed by feature
     double* lengths  # by point: the squared length of the row less its fill
     double* fills
 
-cdef int reserve_postings(
+cdef void reserve_postings(
     Postings* postings, Arena memory, Points points, intp start, intp stop, intp width
-) except -1
+)
 cdef void index_chunk(
     Postings* postings, Points points, intp start, intp stop, double* buffer
 ) noexcept nogil
@@ -25,9 +25,7 @@ cdef void squares_to_chunk(
     const Postings* postings, Points points, intp i, intp start, intp first, intp stop,
     double* out, double* buffers,
 ) noexcept nogil
-cdef void scatter(
-    Points points, intp i, bint is_set, double* spread, double* buffer
-) noexcept nogil
+cdef void scatter(Points points, intp i, bint is_set, double* spread, double* buffer) noexcept nogil
 cdef double square_to_scattered(
     Points points, intp i, const double* spread, intp j, double* buffers
 ) noexcept nogil

@@ -6,28 +6,26 @@ the fills a and b, the squared distance is |u - v|^2 - d (a - b)^2, and u and v 
 
 from libc.string cimport memset
 
-from ..base.types cimport intp
-from ..formulas.metrics cimport cancels
-from .points cimport Points, Stored, source_of
 from ..base.tournament cimport leaf_count
-from ..base.arena cimport Arena
+from ..formulas.metrics cimport cancels
+from .points cimport Stored, source_of
 
 
-cdef int reserve_postings(
+cdef void reserve_postings(
     Postings* postings, Arena memory, Points points, intp start, intp stop, intp width
-) except -1:
+):
     """Room for the fullest chunk of `width` points from `start` to `stop`."""
     cdef intp most = 1, total = 0, j, source
     for j in range(start, stop):
         source = source_of(points, j)
-        total *= (j - start) % width != 0
+        if (j - start) % width == 0:
+            total = 0
         total += points.starts[source + 1] - points.starts[source]
         most = max(most, total)
     postings.mask = leaf_count(min(points.features, most)) - 1
     postings.entries = <Posting*> memory.reserve(most * sizeof(Posting))
     postings.starts = <intp*> memory.reserve((postings.mask + 2) * sizeof(intp))
     postings.lengths, postings.fills = memory.doubles(width, 0), memory.doubles(width, 0)
-    return 0
 
 
 cdef void index_chunk(
@@ -116,7 +114,8 @@ cdef double _squared_distance(Points points, intp i, intp j, double* buffers) no
     cdef double difference, total = 0
     while s < a.count or t < b.count:
         in_a, in_b = a.columns[s] if s < a.count else d, b.columns[t] if t < b.count else d
-        difference = (a.values[s] if in_a <= in_b else a.fill) - (b.values[t] if in_b <= in_a else b.fill)
+        difference = a.values[s] if in_a <= in_b else a.fill
+        difference -= b.values[t] if in_b <= in_a else b.fill
         total += difference * difference
         s, t, implied = s + (in_a <= in_b), t + (in_b <= in_a), implied - 1
     return total + implied * (a.fill - b.fill) * (a.fill - b.fill)

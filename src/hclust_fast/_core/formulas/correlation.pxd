@@ -1,16 +1,15 @@
-# Correlation distance over the features that both of two rows have. MissingRule are NaN.
+# Correlation distance over the features that both of two rows have. Missing values are NaN.
 
 from libc.math cimport NAN, sqrt
 
-from ..base.types cimport intp
+from ..base.types cimport intp, set_all
 
 
 cdef inline void _rank_again(double* ranks, intp count, double* tally, intp d) noexcept nogil:
     """Turn some of the ranks 0 to d - 1 into their mean ranks among themselves."""
     cdef double below = 0, equal
     cdef intp k
-    for k in range(d):
-        tally[k] = 0
+    set_all(tally, d, 0)
     for k in range(count):
         tally[<intp> ranks[k]] += 1
     for k in range(d):

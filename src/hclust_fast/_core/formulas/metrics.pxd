@@ -1,5 +1,5 @@
 # Every distance formula: a term for each feature, added up in order, and then a finish.
-# hclust_fast/_metrics/table.py says which of them make up each named metric.
+# The registry in hclust_fast/_distances says which of them make up each named metric.
 
 from libc.float cimport DBL_MAX, DBL_MIN
 from libc.math cimport fabs, log, pow, sqrt
@@ -148,7 +148,7 @@ cdef inline double _share(double part, double whole) noexcept nogil:
 
 
 cdef inline double finished(
-    Finish finish, double first, double second, double own_a, double own_b, double p, double total
+    Finish finish, double first, double second, double term_a, double term_b, double p, double total
 ) noexcept nogil:
     """The distance from a pair's sums and from a number that each row brings.
 
@@ -171,7 +171,7 @@ cdef inline double finished(
     if finish == ROOT_OF_RATIO:
         return sqrt(first * (total / second)) * p
     if finish == COSINE:
-        return 1 - max(first / (own_a * own_b), -1.0)
+        return 1 - max(first / (term_a * term_b), -1.0)
     if finish == HAMMING:
         return second / total
     if finish == DICE:
@@ -184,5 +184,5 @@ cdef inline double finished(
         return (total - first) / total
     if finish == SOKAL_SNEATH:
         return _share(2 * second, first + 2 * second)
-    discordant = (own_a - first) * (own_b - first)
+    discordant = (term_a - first) * (term_b - first)
     return _share(2 * discordant, first * max(total - first - second, 0.0) + discordant)

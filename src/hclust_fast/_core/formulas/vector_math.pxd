@@ -17,7 +17,7 @@ cdef inline double _log_mantissa(double x, double* exponent) noexcept nogil:
     cdef uint64_t biased = (bits + one - to_bits(0.7071067811865476)) >> 52
     cdef double m = from_bits(bits + one - (biased << 52))
     cdef double s = (m - 1) / (m + 1), z = s * s, z4 = (z * z) * (z * z)
-    # Placed in the mantissa of 2**52, an integer becomes a double on any level.
+    # Placed in the mantissa of 2**52, an integer becomes a double on any SIMD level.
     exponent[0] = from_bits(to_bits(4503599627370496.0) | biased) - (4503599627370496.0 + 1023)
     return s * (
         cubic(z, 2., 2. / 3, 2. / 5, 2. / 7) + z4 * cubic(z, 2. / 9, 2. / 11, 2. / 13, 2. / 15)
@@ -64,3 +64,9 @@ cdef inline double arc_of_chord(double squared) noexcept nogil:
         z, 0.012170138592391726, 0.0065293020047365695, 0.019513468251252167, -0.016187392271599134
     ))
     return M_PI - 4 * sqrt(z) * ratio if is_wide else 2 * sine * ratio
+
+
+cdef inline double lost_in_sum(double a, double b) noexcept nogil:
+    """Exactly what rounding takes from a + b (Knuth's two-sum)."""
+    cdef double total = a + b, taken = total - a
+    return (a - (total - taken)) + (b - taken)

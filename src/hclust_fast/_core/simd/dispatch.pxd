@@ -1,13 +1,13 @@
-# The tables through which the rest of the core reaches the vector kernels of one level.
+# The tables through which the rest of the core reaches the vector kernels of one SIMD level.
 # Each function is described where it is defined, in the file of the same name as its table.
 
 from libc.stdint cimport int64_t
 
 from ..base.types cimport Neighbour, intp
-from .filter_layout cimport Centre, FilterTask
-from ..formulas.linkages cimport Linkage
+from ..formulas.linkages cimport Linkage, pool
 from ..formulas.metrics cimport Adjustment, Finish, Formula, Kind, Term
-from .kdtree_layout cimport Search, KdLayout
+from .filter_layout cimport Centre, FilterTask
+from .kdtree_layout cimport KdLayout, Search
 
 cdef enum:
     ROWS_AT_ONCE = 4
@@ -88,3 +88,13 @@ cdef inline void pool_row(
     """One row, under a linkage that is not geometric."""
     cdef PooledRow only = PooledRow(row, 0, share)
     row_kernels.pool_rows(linkage, 1, pooled, &only, row, 0, count)
+
+
+cdef inline void pool_by_group(
+    Linkage linkage, const double* by_item, const intp* group_of, const double* share,
+    intp start, intp stop, double* by_group,
+) noexcept nogil:
+    """Pool the terms of some items into those of their groups."""
+    cdef intp i
+    for i in range(start, stop):
+        by_group[group_of[i]] = pool(linkage, by_group[group_of[i]], by_item[i], share[i])

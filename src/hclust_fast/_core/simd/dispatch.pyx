@@ -1,10 +1,10 @@
-"""Holds the vector kernels of the level in use."""
+"""Holds the vector kernels of the SIMD level in use."""
 
 from cpython.pycapsule cimport PyCapsule_GetPointer
 
 
 def use(row_table, metric_table, tree_table, filter_table):
-    """Switch to the tables of one level's modules. No request may be running."""
+    """Switch to the tables of one SIMD level's modules. No call may be running."""
     global row_kernels, metric_kernels, kdtree_kernels, filter_kernels
     row_kernels = (<RowKernels*> PyCapsule_GetPointer(row_table, "RowKernels"))[0]
     metric_kernels = (<MetricKernels*> PyCapsule_GetPointer(metric_table, "MetricKernels"))[0]

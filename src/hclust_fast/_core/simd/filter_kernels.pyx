@@ -1,7 +1,10 @@
-"""Vector kernels for the float32 filter and for centres, compiled once per instruction-set level."""
+"""Vector kernels for the float32 filter and for centres, compiled once per SIMD level.
+
+stores/tiles/bounds.pyx proves the bounds that they compute.
+"""
 
 from cpython.pycapsule cimport PyCapsule_New
-from libc.stdint cimport uint8_t, uint32_t
+from libc.stdint cimport uint32_t, uint8_t
 
 from hclust_fast._core.base.types cimport intp, prefetch, round_up
 from hclust_fast._core.simd.dispatch cimport FilterKernels
@@ -12,19 +15,14 @@ cdef extern from "intrinsics.h" nogil:
     float multiply_add_float(float a, float b, float c)
 
 cdef enum:
-    LANES = 16  # of a sum along the features; the same on every level
+    LANES = 16  # of a sum along the features; the same on every SIMD level
 
 
 cdef inline void _multiply(
     const float** rows, const float* panel, intp features, float* out
 ) noexcept nogil:
     """With all sums in registers."""
-    cdef float first[FILTER_LANES]
-    cdef float second[FILTER_LANES]
-    cdef float third[FILTER_LANES]
-    cdef float fourth[FILTER_LANES]
-    cdef float fifth[FILTER_LANES]
-    cdef float sixth[FILTER_LANES]
+    cdef float[FILTER_LANES] first, second, third, fourth, fifth, sixth
     cdef float b, a0, a1, a2, a3, a4, a5
     cdef intp k, lane
     for lane in range(FILTER_LANES):
@@ -60,8 +58,7 @@ cdef void multiply(
 
 cdef float dot(const float* a, const float* b, intp features) noexcept nogil:
     """Of padded rows."""
-    cdef float even[PAD]
-    cdef float odd[PAD]
+    cdef float[PAD] even, odd
     cdef intp runs = round_up(features, PAD) // PAD, t, k, lane
     for lane in range(PAD):
         k = (runs - 1) * PAD + lane
@@ -81,9 +78,9 @@ cdef float dot(const float* a, const float* b, intp features) noexcept nogil:
 cdef inline uint32_t _passes(const FilterTask* task, intp i, intp r, intp lane) noexcept nogil:
     cdef intp j = task.first_column + lane
     cdef float dot = task.dots[r * PANEL + lane]
-    return (task.point_terms[i + r] + task.point_terms[j]) - (dot + dot) < (
-        max(task.limits[i + r], task.limits[j]) * (task.inverse_sizes[i + r] + task.inverse_sizes[j])
-    )
+    cdef float limit = max(task.limits[i + r], task.limits[j])
+    cdef float inverse_sizes = task.inverse_sizes[i + r] + task.inverse_sizes[j]
+    return (task.terms[i + r] + task.terms[j]) - (dot + dot) < limit * inverse_sizes
 
 
 cdef intp find_band(FilterTask* task, intp i) noexcept nogil:
@@ -170,11 +167,8 @@ cdef void move_towards(
         out[k] = start.offset[k] + share * _difference(start, end, k)
 
 
-cdef FilterKernels kernels
-kernels.find_band = find_band
-kernels.multiply = multiply
-kernels.dot = dot
-kernels.narrow = narrow
-kernels.squared_distance = squared_distance
-kernels.move_towards = move_towards
+cdef FilterKernels kernels = FilterKernels(
+    find_band=find_band, multiply=multiply, dot=dot, narrow=narrow,
+    squared_distance=squared_distance, move_towards=move_towards,
+)
 table = PyCapsule_New(&kernels, "FilterKernels", NULL)

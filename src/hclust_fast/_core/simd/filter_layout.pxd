@@ -6,7 +6,7 @@ from ..base.types cimport intp
 
 cdef enum:
     BAND = 6    # rows at a time
-    PANEL = 64  # columns at a time, on every level
+    PANEL = 64  # columns at a time, on every SIMD level
     FEW = 12    # fewer columns are not worth a panel
     PAD = 16    # float32 rows are padded with zeros to a multiple of this
 
@@ -15,11 +15,12 @@ cdef struct Centre:  # of a cluster: one of its members, plus an offset
     const double* offset
 
 # Rows against one panel of columns. A pair passes if
-#     point_terms[i] + point_terms[j] - 2 rows[i].rows[j] < max(limits[i], limits[j]) (inverse_sizes[i] + inverse_sizes[j]).
+#     terms[i] + terms[j] - 2 rows[i].rows[j]
+#         < max(limits[i], limits[j]) (inverse_sizes[i] + inverse_sizes[j]).
 # The arrays are by place in the tile, and may be read a panel beyond their ends.
 cdef struct FilterTask:
     const float** rows
-    const float* point_terms
+    const float* terms
     const float* inverse_sizes
     const float* limits
     const float* panel

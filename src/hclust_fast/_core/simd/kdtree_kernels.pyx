@@ -1,15 +1,19 @@
-"""Vector kernels that search a k-d tree and compare clusters' members, compiled once per level."""
+"""Vector kernels that search a k-d tree and compare the members of clusters.
+
+They are compiled once per SIMD level. The search is the branch and bound of Friedman, Bentley and
+Finkel (1977), begun at the item's own leaf.
+"""
 
 from cpython.pycapsule cimport PyCapsule_New
-from libc.math cimport INFINITY
+from libc.math cimport INFINITY, NAN
 from libc.stdint cimport INT64_MAX, int64_t
 
 from hclust_fast._core.base.types cimport Neighbour, from_bits, intp, lowest_one, neighbour, to_bits
-from hclust_fast._core.simd.dispatch cimport MemberPoints, KdTreeKernels
-from hclust_fast._core.formulas.linkages cimport Linkage, pool
+from hclust_fast._core.formulas.linkages cimport Linkage, Pooling, pool, pooling_of
 from hclust_fast._core.formulas.metrics cimport Finish, Term, add_term, finished
+from hclust_fast._core.simd.dispatch cimport KdTreeKernels, MemberPoints
 from hclust_fast._core.simd.kdtree_layout cimport (
-    COMPONENT, FAN, LEAF, INVERSE_SIZE, MOST_DEPTHS, SPREAD, Search, Tag, KdLayout, slot_of,
+    COMPONENT, FAN, INVERSE_SIZE, LEAF, MOST_DEPTHS, SPREAD, KdLayout, Search, Tag, slot_of,
 )
 
 cdef enum:
@@ -174,8 +178,7 @@ cdef inline double _pool_pairs(
     Linkage linkage, Term term, Finish finish, const MemberPoints* points, double* panel,
     const Neighbour* a, intp count_a, const Neighbour* b, intp count_b,
 ) noexcept nogil:
-    cdef double sums[FAN]
-    cdef double pooled[FAN]
+    cdef double[FAN] sums, pooled
     cdef double total = 0
     cdef const double* point
     cdef intp dims = points.dims, start, t, k, lane
@@ -204,26 +207,18 @@ cdef inline double _pool_pairs(
 
 
 cdef inline double _pool_any_norm(
-    Linkage linkage, const MemberPoints* points, double* panel, const Neighbour* a, intp count_a,
-    const Neighbour* b, intp count_b,
+    Linkage linkage, const MemberPoints* points, double* panel, const Neighbour* a, intp m,
+    const Neighbour* b, intp n,
 ) noexcept nogil:
     if points.term == Term.DIFFERENCE:
-        return _pool_pairs(linkage, Term.DIFFERENCE, Finish.SUM, points, panel, a, count_a, b, count_b)
+        return _pool_pairs(linkage, Term.DIFFERENCE, Finish.SUM, points, panel, a, m, b, n)
     if points.term == Term.LARGEST_DIFFERENCE:
-        return _pool_pairs(
-            linkage, Term.LARGEST_DIFFERENCE, Finish.SUM, points, panel, a, count_a, b, count_b
-        )
-    if linkage == Linkage.COMPLETE:
-        return _pool_pairs(
-            linkage, Term.SQUARED_DIFFERENCE, Finish.SUM, points, panel, a, count_a, b, count_b
-        )
+        return _pool_pairs(linkage, Term.LARGEST_DIFFERENCE, Finish.SUM, points, panel, a, m, b, n)
+    if pooling_of(linkage) == Pooling.MAXIMUM:
+        return _pool_pairs(linkage, Term.SQUARED_DIFFERENCE, Finish.SUM, points, panel, a, m, b, n)
     if points.finish == Finish.ARC:
-        return _pool_pairs(
-            linkage, Term.SQUARED_DIFFERENCE, Finish.ARC, points, panel, a, count_a, b, count_b
-        )
-    return _pool_pairs(
-        linkage, Term.SQUARED_DIFFERENCE, Finish.ROOT, points, panel, a, count_a, b, count_b
-    )
+        return _pool_pairs(linkage, Term.SQUARED_DIFFERENCE, Finish.ARC, points, panel, a, m, b, n)
+    return _pool_pairs(linkage, Term.SQUARED_DIFFERENCE, Finish.ROOT, points, panel, a, m, b, n)
 
 
 cdef double pool_pairs(
@@ -237,12 +232,12 @@ cdef double pool_pairs(
     """
     if count_a < count_b:
         a, b, count_a, count_b = b, a, count_b, count_a
-    if linkage == Linkage.COMPLETE:
+    if pooling_of(linkage) == Pooling.MAXIMUM:
         return _pool_any_norm(Linkage.COMPLETE, points, panel, a, count_a, b, count_b)
-    return _pool_any_norm(Linkage.AVERAGE, points, panel, a, count_a, b, count_b)
+    if pooling_of(linkage) == Pooling.MEAN:
+        return _pool_any_norm(Linkage.AVERAGE, points, panel, a, count_a, b, count_b)
+    return NAN
 
 
-cdef KdTreeKernels kernels
-kernels.search = search
-kernels.pool_pairs = pool_pairs
+cdef KdTreeKernels kernels = KdTreeKernels(search=search, pool_pairs=pool_pairs)
 table = PyCapsule_New(&kernels, "KdTreeKernels", NULL)

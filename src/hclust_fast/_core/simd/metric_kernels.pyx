@@ -1,27 +1,27 @@
-"""Vector kernels for distances, compiled once per instruction-set level.
+"""Vector kernels for distances, compiled once per SIMD level.
 
 In a tile, a vector runs across points: a panel holds a few points feature by feature. Each pair's
-terms are thus added in feature order, and every level gives the same sums.
+terms are thus added in feature order, and every SIMD level gives the same sums.
 """
 
 from cpython.pycapsule cimport PyCapsule_New
 from libc.float cimport DBL_MAX, FLT_MAX
 from libc.math cimport INFINITY, fabs
-from libc.stdint cimport INT64_MAX, int8_t, int64_t, uint8_t, uint16_t, uint64_t
+from libc.stdint cimport INT64_MAX, int64_t, int8_t, uint16_t, uint64_t, uint8_t
 
 from hclust_fast._core.base.types cimport count_ones, from_bits, intp, to_bits
-from hclust_fast._core.simd.dispatch cimport MetricKernels
 from hclust_fast._core.formulas.metrics cimport (
-    STRIP, Adjustment, Finish, Formula, Kind, Term, add_term, adjusted, cancels,
-    finished, is_inaccurate,
+    STRIP, Adjustment, Finish, Formula, Kind, Term, add_term, adjusted, cancels, finished,
+    is_inaccurate,
 )
+from hclust_fast._core.simd.dispatch cimport MetricKernels
 
 cdef extern from "intrinsics.h":
     enum: PANEL_WIDTH
     enum: TOGETHER "(32 / PANEL_WIDTH)"  # the sums of one narrow panel would wait for each other
 
 cdef enum:
-    LANES = 16  # of a sum along the features; the same on every level
+    LANES = 16  # of a sum along the features; the same on every SIMD level
 
 
 cdef inline void _tile(
@@ -29,10 +29,7 @@ cdef inline void _tile(
     double* out,
 ) noexcept nogil:
     """Four rows against one panel, with all sums in registers."""
-    cdef double first[PANEL_WIDTH]
-    cdef double second[PANEL_WIDTH]
-    cdef double third[PANEL_WIDTH]
-    cdef double fourth[PANEL_WIDTH]
+    cdef double[PANEL_WIDTH] first, second, third, fourth
     cdef double weight, b, a0, a1, a2, a3, start = INFINITY if term == Term.LEAST_SUM else 0
     cdef intp k, lane
     for lane in range(PANEL_WIDTH):
@@ -61,13 +58,9 @@ cdef inline double _row(
 
     With `lowers` there is at least one, `out` is lowered to the sums, and its least is returned.
     """
-    cdef double first[PANEL_WIDTH]
-    cdef double second[PANEL_WIDTH]
-    cdef double third[PANEL_WIDTH]
-    cdef double fourth[PANEL_WIDTH]
-    cdef double least[PANEL_WIDTH]
+    cdef double[PANEL_WIDTH] first, second, third, fourth, least
     cdef double weight, a, p = formula.p, start = INFINITY if term == Term.LEAST_SUM else 0
-    cdef intp features = max(formula.features, 1), size = features * PANEL_WIDTH, _, k, lane
+    cdef intp features = max(formula.features, 1), stride = features * PANEL_WIDTH, _, k, lane
     cdef int64_t bits = INT64_MAX
     cdef const double* b
     for lane in range(PANEL_WIDTH):
@@ -80,17 +73,18 @@ cdef inline double _row(
             for lane in range(PANEL_WIDTH):
                 first[lane] = add_term(term, first[lane], a, b[lane], weight, p)
                 if together > 1:
-                    second[lane] = add_term(term, second[lane], a, b[size + lane], weight, p)
-                    third[lane] = add_term(term, third[lane], a, b[2 * size + lane], weight, p)
-                    fourth[lane] = add_term(term, fourth[lane], a, b[3 * size + lane], weight, p)
+                    second[lane] = add_term(term, second[lane], a, b[stride + lane], weight, p)
+                    third[lane] = add_term(term, third[lane], a, b[2 * stride + lane], weight, p)
+                    fourth[lane] = add_term(term, fourth[lane], a, b[3 * stride + lane], weight, p)
         _put(first, lowers, out, least)
         if together > 1:
             _put(second, lowers, out + PANEL_WIDTH, least)
             _put(third, lowers, out + 2 * PANEL_WIDTH, least)
             _put(fourth, lowers, out + 3 * PANEL_WIDTH, least)
-        panels, out = panels + together * size, out + together * PANEL_WIDTH
-    for lane in range(PANEL_WIDTH if lowers else 0):
-        bits = min(bits, to_bits(least[lane]))
+        panels, out = panels + together * stride, out + together * PANEL_WIDTH
+    if lowers:
+        for lane in range(PANEL_WIDTH):
+            bits = min(bits, to_bits(least[lane]))
     return from_bits(bits)
 
 
@@ -103,41 +97,35 @@ cdef inline void _put(const double* sums, bint lowers, double* out, double* leas
             least[lane] = min(least[lane], value)
 
 
-cdef inline double _lower(
-    Term term, const Formula* formula, const double* row, const double* panels, intp count,
-    double* best,
-) noexcept nogil:
-    return _row(term, TOGETHER, True, NULL, formula, row, panels, count // PANEL_WIDTH, best)
-
-
 cdef double lower_to_sums(
     Term term, const Formula* formula, const double* row, const double* panels, intp count,
     double* best,
 ) noexcept nogil:
     """`sum_terms` and `lower` in one, for the three plain norms and a multiple of 32 points."""
+    cdef intp n = count // PANEL_WIDTH
     if term == Term.SQUARED_DIFFERENCE:
-        return _lower(Term.SQUARED_DIFFERENCE, formula, row, panels, count, best)
+        return _row(Term.SQUARED_DIFFERENCE, TOGETHER, True, NULL, formula, row, panels, n, best)
     if term == Term.DIFFERENCE:
-        return _lower(Term.DIFFERENCE, formula, row, panels, count, best)
-    return _lower(Term.LARGEST_DIFFERENCE, formula, row, panels, count, best)
+        return _row(Term.DIFFERENCE, TOGETHER, True, NULL, formula, row, panels, n, best)
+    return _row(Term.LARGEST_DIFFERENCE, TOGETHER, True, NULL, formula, row, panels, n, best)
 
 
 cdef inline void _cheap_terms(
     Term term, const Formula* formula, const double** rows, intp height, const double* panels,
     intp count, double* out,
 ) noexcept nogil:
-    cdef intp t, size = formula.features * PANEL_WIDTH
+    cdef intp t, stride = formula.features * PANEL_WIDTH
     if height == 1:
         t = 0 if formula.weights else count - count % TOGETHER
         _row(term, TOGETHER, False, NULL, formula, rows[0], panels, t, out)
-        panels, out = panels + t * size, out + t * PANEL_WIDTH
+        panels, out = panels + t * stride, out + t * PANEL_WIDTH
         _row(term, 1, False, formula.weights, formula, rows[0], panels, count - t, out)
         return
     for t in range(count):
         if formula.weights:
-            _tile(term, True, formula, rows, panels + t * size, out + t * PANEL_WIDTH)
+            _tile(term, True, formula, rows, panels + t * stride, out + t * PANEL_WIDTH)
         else:
-            _tile(term, False, formula, rows, panels + t * size, out + t * PANEL_WIDTH)
+            _tile(term, False, formula, rows, panels + t * stride, out + t * PANEL_WIDTH)
 
 
 cdef inline void _costly_terms(
@@ -229,8 +217,8 @@ cdef inline double _along_features(
             for lane in range(LANES):
                 k = block * LANES + lane
                 sums[lane] = add_term(term, sums[lane], a[k], b[k], weights[k] if weights else 1, p)
-        for lane in range(LANES):
-            total = max(total, sums[lane]) if term == Term.LARGEST_DIFFERENCE else total + sums[lane]
+        for k in range(LANES):
+            total = max(total, sums[k]) if term == Term.LARGEST_DIFFERENCE else total + sums[k]
     for k in range(d - d % LANES, d):
         total = add_term(term, total, a[k], b[k], weights[k] if weights else 1, p)
     return total
@@ -285,22 +273,20 @@ cdef bint products_to_squares(
 
 
 cdef inline void _finish(
-    Finish kind, const Formula* formula, double* first, const double* second, double own,
-    const double* point_terms, intp count,
+    Finish kind, const Formula* formula, double* first, const double* second, double row_term,
+    const double* column_terms, intp count,
 ) noexcept nogil:
-    cdef double p = formula.p, total = formula.total
+    cdef double p = formula.p, total = formula.total, other
     cdef intp i
     for i in range(count):
         # Without a second sum, the count of features true in just one row follows from the rest.
-        first[i] = finished(
-            kind, first[i], second[i] if second else own + point_terms[i] - 2 * first[i], own, point_terms[i], p,
-            total,
-        )
+        other = second[i] if second else row_term + column_terms[i] - 2 * first[i]
+        first[i] = finished(kind, first[i], other, row_term, column_terms[i], p, total)
 
 
 cdef void finish(
-    Finish kind, const Formula* formula, double* first, const double* second, double own,
-    const double* point_terms, intp count,
+    Finish kind, const Formula* formula, double* first, const double* second, double row_term,
+    const double* column_terms, intp count,
 ) noexcept nogil:
     """Turn one row's sums into distances, in `first`."""
     cdef intp i
@@ -308,33 +294,33 @@ cdef void finish(
         for i in range(count):
             first[i] *= 0.5
     elif kind == Finish.MEAN:
-        _finish(Finish.MEAN, formula, first, second, own, point_terms, count)
+        _finish(Finish.MEAN, formula, first, second, row_term, column_terms, count)
     elif kind == Finish.ROOT:
-        _finish(Finish.ROOT, formula, first, second, own, point_terms, count)
+        _finish(Finish.ROOT, formula, first, second, row_term, column_terms, count)
     elif kind == Finish.PTH_ROOT:
-        _finish(Finish.PTH_ROOT, formula, first, second, own, point_terms, count)
+        _finish(Finish.PTH_ROOT, formula, first, second, row_term, column_terms, count)
     elif kind == Finish.ARC:
-        _finish(Finish.ARC, formula, first, second, own, point_terms, count)
+        _finish(Finish.ARC, formula, first, second, row_term, column_terms, count)
     elif kind == Finish.RATIO:
-        _finish(Finish.RATIO, formula, first, second, own, point_terms, count)
+        _finish(Finish.RATIO, formula, first, second, row_term, column_terms, count)
     elif kind == Finish.ROOT_OF_RATIO:
-        _finish(Finish.ROOT_OF_RATIO, formula, first, second, own, point_terms, count)
+        _finish(Finish.ROOT_OF_RATIO, formula, first, second, row_term, column_terms, count)
     elif kind == Finish.COSINE:
-        _finish(Finish.COSINE, formula, first, second, own, point_terms, count)
+        _finish(Finish.COSINE, formula, first, second, row_term, column_terms, count)
     elif kind == Finish.HAMMING:
-        _finish(Finish.HAMMING, formula, first, second, own, point_terms, count)
+        _finish(Finish.HAMMING, formula, first, second, row_term, column_terms, count)
     elif kind == Finish.DICE:
-        _finish(Finish.DICE, formula, first, second, own, point_terms, count)
+        _finish(Finish.DICE, formula, first, second, row_term, column_terms, count)
     elif kind == Finish.JACCARD:
-        _finish(Finish.JACCARD, formula, first, second, own, point_terms, count)
+        _finish(Finish.JACCARD, formula, first, second, row_term, column_terms, count)
     elif kind == Finish.ROGERS_TANIMOTO:
-        _finish(Finish.ROGERS_TANIMOTO, formula, first, second, own, point_terms, count)
+        _finish(Finish.ROGERS_TANIMOTO, formula, first, second, row_term, column_terms, count)
     elif kind == Finish.RUSSELL_RAO:
-        _finish(Finish.RUSSELL_RAO, formula, first, second, own, point_terms, count)
+        _finish(Finish.RUSSELL_RAO, formula, first, second, row_term, column_terms, count)
     elif kind == Finish.SOKAL_SNEATH:
-        _finish(Finish.SOKAL_SNEATH, formula, first, second, own, point_terms, count)
+        _finish(Finish.SOKAL_SNEATH, formula, first, second, row_term, column_terms, count)
     elif kind == Finish.YULE:
-        _finish(Finish.YULE, formula, first, second, own, point_terms, count)
+        _finish(Finish.YULE, formula, first, second, row_term, column_terms, count)
 
 
 cdef bint are_accurate(
@@ -427,16 +413,9 @@ cdef void magnitudes(
     smallest[0], largest[0] = from_bits(low + 1) if high else 1.0, from_bits(high)
 
 
-cdef MetricKernels kernels
-kernels.panel_width = PANEL_WIDTH
-kernels.sum_terms = sum_terms
-kernels.lower_to_sums = lower_to_sums
-kernels.products_to_squares = products_to_squares
-kernels.finish = finish
-kernels.are_accurate = are_accurate
-kernels.store = store
-kernels.sum_pair = sum_pair
-kernels.convert = convert
-kernels.subtract = subtract
-kernels.magnitudes = magnitudes
+cdef MetricKernels kernels = MetricKernels(
+    panel_width=PANEL_WIDTH, sum_terms=sum_terms, lower_to_sums=lower_to_sums,
+    products_to_squares=products_to_squares, finish=finish, are_accurate=are_accurate, store=store,
+    sum_pair=sum_pair, convert=convert, subtract=subtract, magnitudes=magnitudes,
+)
 table = PyCapsule_New(&kernels, "MetricKernels", NULL)

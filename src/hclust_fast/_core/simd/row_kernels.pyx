@@ -1,7 +1,7 @@
-"""Vector kernels over one row of distances, compiled once per instruction-set level.
+"""Vector kernels over one row of distances, compiled once per SIMD level.
 
 A running minimum is kept in independent lanes, because one chain of comparisons would wait on
-itself. A row's last block overlaps the one before it, which spares a scalar tail.
+itself. A row's last block overlaps the one before it, which avoids a scalar tail.
 """
 
 from cpython.pycapsule cimport PyCapsule_New
@@ -11,10 +11,10 @@ from libc.stdint cimport INT64_MAX, INT64_MIN, int64_t, uint64_t
 from hclust_fast._core.base.types cimport (
     Neighbour, from_bits, intp, lowest_one, neighbour, nobody, prefetch, to_bits,
 )
-from hclust_fast._core.simd.dispatch cimport ROWS_AT_ONCE, PooledRow, RowKernels
 from hclust_fast._core.formulas.linkages cimport (
-    Linkage, after_merge, is_geometric, pair_term, pool, pooled_distance,
+    Linkage, Pooling, after_merge, is_geometric, pair_term, pool, pooled_distance, pooling_of,
 )
+from hclust_fast._core.simd.dispatch cimport ROWS_AT_ONCE, PooledRow, RowKernels
 
 cdef extern from "intrinsics.h":
     enum: COMPARES_VECTORS
@@ -22,8 +22,8 @@ cdef extern from "intrinsics.h":
     enum: LANES "FOUR_VECTORS"
 
 cdef enum:
-    BINS = 32  # lanes where the result depends on their number, so the same on every level
-    BLOCK = 32  # a multiple of LANES on every level
+    BINS = 32  # lanes whose number affects the result, so the same on every SIMD level
+    BLOCK = 32  # a multiple of LANES on every SIMD level
     SHORT = 128
     WORD = 64
 
@@ -72,8 +72,7 @@ cdef inline void _lowest_doubles(
     const double* row, const intp* born, intp after, intp count, int64_t* lowest, int64_t* starts
 ) noexcept nogil:
     """The same for finite entries, where only doubles have a minimum. Blocks are longer here."""
-    cdef double least[LANES]
-    cdef double here[LANES]
+    cdef double[LANES] least, here
     cdef int64_t bits
     cdef intp i, lane, start, block, part
     for lane in range(LANES):
@@ -96,8 +95,7 @@ cdef inline void _lowest_doubles(
 
 cdef Neighbour nearest(const double* row, const intp* born, intp after, intp count) noexcept nogil:
     """The first smallest entry among those with `born` below `after`."""
-    cdef int64_t lowest[LANES]
-    cdef int64_t starts[LANES]
+    cdef int64_t[LANES] lowest, starts
     cdef int64_t key, best = -1, where = INT64_MAX
     cdef intp i, lane
     if HAS_INTEGER_MIN and count <= SHORT:
@@ -240,8 +238,7 @@ cdef Neighbour nearest_and_radius(
     const double* row, intp count, intp rank, double* radius
 ) noexcept nogil:
     """A smallest entry, and in `radius` a value that about `rank` entries lie below."""
-    cdef int64_t lowest[BINS]
-    cdef int64_t below[BINS]
+    cdef int64_t[BINS] lowest, below
     cdef int64_t bits, bound = 0
     cdef intp i, lane, block, winner = 0
     if count == 0:
@@ -319,8 +316,8 @@ cdef intp find_and_check(
 
 
 cdef inline void _pool_rows(
-    Linkage linkage, intp height, double* pooled, const PooledRow* rows, const double* inverse_sizes,
-    intp start, intp stop,
+    Linkage linkage, intp height, double* pooled, const PooledRow* rows,
+    const double* inverse_sizes, intp start, intp stop,
 ) noexcept nogil:
     cdef PooledRow own[ROWS_AT_ONCE]
     cdef double value
@@ -339,8 +336,8 @@ cdef inline void _pool_rows(
 
 
 cdef inline void _pool_some(
-    Linkage linkage, intp height, double* pooled, const PooledRow* rows, const double* inverse_sizes,
-    intp start, intp stop,
+    Linkage linkage, intp height, double* pooled, const PooledRow* rows,
+    const double* inverse_sizes, intp start, intp stop,
 ) noexcept nogil:
     if height == 1:
         _pool_rows(linkage, 1, pooled, rows, inverse_sizes, start, stop)
@@ -353,17 +350,20 @@ cdef inline void _pool_some(
 
 
 cdef void pool_rows(
-    Linkage linkage, intp height, double* pooled, const PooledRow* rows, const double* inverse_sizes,
-    intp start, intp stop,
+    Linkage linkage, intp height, double* pooled, const PooledRow* rows,
+    const double* inverse_sizes, intp start, intp stop,
 ) noexcept nogil:
-    """Pool some members' terms into their group's. Four rows stream twice as fast as one."""
-    if linkage == Linkage.SINGLE:
+    """Pool some members' terms into their group's. Four rows stream twice as fast as one.
+
+    One constant code stands for all linkages that pool alike, so that the loop vectorises.
+    """
+    if pooling_of(linkage) == Pooling.MINIMUM:
         _pool_some(Linkage.SINGLE, height, pooled, rows, inverse_sizes, start, stop)
-    elif linkage == Linkage.COMPLETE:
+    elif pooling_of(linkage) == Pooling.MAXIMUM:
         _pool_some(Linkage.COMPLETE, height, pooled, rows, inverse_sizes, start, stop)
     elif is_geometric(linkage):
         _pool_some(Linkage.WARD, height, pooled, rows, inverse_sizes, start, stop)
-    else:
+    elif pooling_of(linkage) == Pooling.MEAN:
         _pool_some(Linkage.AVERAGE, height, pooled, rows, inverse_sizes, start, stop)
 
 
@@ -383,18 +383,11 @@ cdef void finish_pools(
             row[i] = pooled_distance(Linkage.CENTROID, row[i], spread + spreads[i + 1], 0, 0)
 
 
-cdef RowKernels kernels
-kernels.nearest = nearest
-kernels.merge_rows = merge_rows
-kernels.is_within = is_within
-kernels.lower = lower
-kernels.first_up_to = first_up_to
-kernels.widen = widen
-kernels.copy_row = copy_row
-kernels.keep_three_smallest = keep_three_smallest
-kernels.nearest_and_radius = nearest_and_radius
-kernels.find_close = find_close
-kernels.find_and_check = find_and_check
-kernels.pool_rows = pool_rows
-kernels.finish_pools = finish_pools
+cdef RowKernels kernels = RowKernels(
+    nearest=nearest, merge_rows=merge_rows, is_within=is_within, lower=lower,
+    first_up_to=first_up_to, widen=widen, copy_row=copy_row,
+    keep_three_smallest=keep_three_smallest, nearest_and_radius=nearest_and_radius,
+    find_close=find_close, find_and_check=find_and_check, pool_rows=pool_rows,
+    finish_pools=finish_pools,
+)
 table = PyCapsule_New(&kernels, "RowKernels", NULL)

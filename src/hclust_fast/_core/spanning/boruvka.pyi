@@ -1,18 +1,19 @@
+from typing import Final
+
 from ..._inputs.arrays import Array, Floats
 from ..._routes.kdtree import Space
 from ..._runtime.thread_pool import ThreadPool
 from ..algorithms.merge_log import MergeLog
 from ..stores.matrix.close_pairs import ClosePairs
 from ..stores.matrix.contraction import Groups
+from ..stores.tiles.neighbour_lists import NeighbourLists
 
+def as_close_pairs(lists: NeighbourLists) -> ClosePairs: ...
 def contract(close: ClosePairs, sizes: Floats, merges: MergeLog) -> Groups: ...
 
 class TreeSpanning:
+    components: Final[int]
+    steps_per_search: Final[float]
+    leaders: Final[Array]
     def __init__(self, points: Floats, order: Array, space: Space, threads: ThreadPool) -> None: ...
-    @property
-    def components(self) -> int: ...
-    @property
-    def steps_per_search(self) -> float: ...
-    @property
-    def leaders(self) -> Array: ...
     def join_round(self, merges: MergeLog, threads: ThreadPool) -> int: ...

@@ -1,8 +1,17 @@
-"""Single linkage by Boruvka's rounds: every component takes its shortest edge.
+"""Single linkage by Boruvka's rounds, in which every component takes its shortest edge.
 
-A component joins the one that its edge leads to, and takes that one's leader. Every edge out of a
-component is then at least as long as the path from its end to the leader, so the leader can stand
-for any end, here and on a matrix of the components.
+1. The shortest edge out of a component is in a minimum spanning tree. `TreeSpanning.join_round`
+   finds it in a k-d tree.
+2. No unlisted edge is shorter than the least radius of the component's members. So `contract` takes
+   a listed edge only if it is no longer than that.
+3. Only equal edges can close a cycle, and `_join` drops the one that would.
+4. `_join` gives a component the leader of the one that its edge leads to. Every edge out of a
+   component is then at least as long as each edge on the path from its end to the leader.
+5. By 4, an end and its leader are in one cluster at the height of the edge. So `_join` may record
+   leaders in place of ends, and so may a later algorithm on the matrix of the components.
+
+Boruvka (1926), O jistem problemu minimalnim.
+Gower and Ross (1969), Minimum spanning trees and single linkage cluster analysis.
 """
 
 import numpy as np
@@ -10,28 +19,45 @@ import numpy as np
 cimport numpy as cnp
 from libc.math cimport INFINITY
 
-from ..base.types cimport NOBODY, Neighbour, find_root, intp, is_nearer, lowest_one, neighbour, nobody
-from ..stores.matrix.close_pairs cimport ClosePairs
-from ..simd.dispatch cimport kdtree_kernels
-from ..stores.kdtree.kdtree cimport KdTree, search_of
 from ..algorithms.merge_log cimport MergeLog, record
-from ..stores.matrix.contraction cimport Groups
-from ..simd.kdtree_layout cimport LEAF, MIXED, Search, Tag, KdLayout, summary_of, tag_of
 from ..base.arena cimport Arena
-
-cnp.import_array()
+from ..base.types cimport (
+    NOBODY, Neighbour, find_root, intp, is_nearer, lowest_one, neighbour, nobody,
+)
+from ..simd.kdtree_layout cimport LEAF, MIXED, KdLayout, Search, Tag, summary_of, tag_of
+from ..stores.kdtree.kdtree cimport KdTree, nearest_within, search_of
+from ..stores.matrix.close_pairs cimport ClosePairs
+from ..stores.matrix.contraction cimport Groups
+from ..stores.tiles.neighbour_lists cimport Entry, NeighbourLists, list_of
 
 cdef enum:
     RECENT = 256
 
 
 cdef inline bint _join(intp* parent, intp leader, Neighbour edge, MergeLog merges) noexcept nogil:
-    """False when the edge closes a circle, which only equal edges can."""
+    """False when the edge closes a cycle, which only equal edges can."""
     cdef intp other = find_root(parent, edge.index)
     if other != leader:
         parent[leader] = other
         record(merges, leader, other, edge.distance)
     return other != leader
+
+
+def as_close_pairs(NeighbourLists lists):
+    """What `contract` takes, from lists that are exact inside their radii."""
+    cdef ClosePairs close = ClosePairs.__new__(ClosePairs)
+    cdef intp owner, t
+    cdef Entry entry
+    close.n, close.radius = lists.n, <double*> close.hold(lists.radii)
+    close.starts = close.indices(lists.n + 1, 0)
+    for owner in range(lists.n):
+        close.starts[owner + 1] = close.starts[owner] + lists.counts[owner]
+    close.lists = <Neighbour*> close.reserve(close.starts[lists.n] * sizeof(Neighbour))
+    for owner in range(lists.n):
+        for t in range(lists.counts[owner]):
+            entry = list_of(lists, owner)[t]
+            close.lists[close.starts[owner] + t] = neighbour(entry.value, entry.node)
+    return close
 
 
 def contract(ClosePairs close, cnp.ndarray[double] sizes, MergeLog merges):
@@ -88,8 +114,7 @@ cdef class TreeSpanning(Arena):
         cdef intp n = len(order), i
         self.n = self.components = n
         self.workers = threads.workers
-        self.index = KdTree()
-        self.index.plant(points, None, order, space.term, Tag.COMPONENT, threads)
+        self.index = KdTree(points, None, order, space.term, Tag.COMPONENT, threads)
         self.leaders = np.arange(n)
         self.leader = <intp*> cnp.PyArray_DATA(self.leaders)
         self.parent, self.roots = self.sequence(n), self.sequence(n)
@@ -109,7 +134,7 @@ cdef class TreeSpanning(Arena):
         """At least halve the components. Gives the leaves and nodes that it took."""
         cdef intp t, kept = 0, steps = 0, root, dims = self.index.tree.dims
         cdef intp task = <intp> ((1 << 14) / (self.steps_per_search * (dims + 4))) + 1
-        threads.split(self.search_some, self.leaves, task)
+        threads.split(self._search_some, self.leaves, task)
         with nogil:
             self.find_shortest()
             for t in range(self.components):
@@ -123,15 +148,15 @@ cdef class TreeSpanning(Arena):
             for t in range(self.workers):
                 steps += search_of(self.index, t).steps
                 search_of(self.index, t).steps = 0
-        threads.split(self.relabel, self.leaves, 1024)
+        threads.split(self._relabel, self.leaves, 1024)
         if kept > 1:
-            threads.split(self.forget_inner_edges, self.leaves, 1024)
+            threads.split(self._forget_inner_edges, self.leaves, 1024)
             with nogil:
                 self.index.summarise_tags(1)
                 self.find_shortest()
         return steps
 
-    def search_some(self, intp start, intp stop, intp worker):
+    def _search_some(self, intp start, intp stop, intp worker):
         """Only a point that might beat its component's shortest known edge has to search."""
         cdef Search* search = search_of(self.index, worker)
         cdef Neighbour recent[RECENT]  # what this task has found, by component
@@ -149,9 +174,8 @@ cdef class TreeSpanning(Arena):
                     own[0] = neighbour(self.shortest[leader].distance, leader)
                 if self.nearest[i].distance >= own.distance:
                     continue
-                search.item, search.best, search.found = i, neighbour(own.distance, NOBODY), NULL
-                kdtree_kernels.search(&self.index.tree, search)
-                own.distance, self.nearest[i] = search.best.distance, search.best
+                self.nearest[i] = nearest_within(self.index, worker, i, own.distance)
+                own.distance = self.nearest[i].distance
                 if search.best.index == NOBODY:
                     self.nearest[i].distance = search.beyond
                 else:
@@ -170,7 +194,7 @@ cdef class TreeSpanning(Arena):
                 shortest.index ^= (shortest.index ^ nearest[i].index) & is_shorter
                 shortest.distance = min(shortest.distance, nearest[i].distance)
 
-    def relabel(self, intp start, intp stop, intp worker):
+    def _relabel(self, intp start, intp stop, intp worker):
         cdef const KdLayout* tree = &self.index.tree
         cdef const intp* parent = self.parent
         cdef intp* leaders
@@ -188,7 +212,7 @@ cdef class TreeSpanning(Arena):
                     differences |= leaders[lane] ^ only
                 summary_of(tree, 0, leaf)[0] = <intp> MIXED if differences else only
 
-    def forget_inner_edges(self, intp start, intp stop, intp worker):
+    def _forget_inner_edges(self, intp start, intp stop, intp worker):
         cdef intp leaf, lanes, lane, i, is_inner
         with nogil:
             for leaf in range(start, stop):

@@ -1,15 +1,22 @@
-"""Single linkage by Prim's minimum spanning tree."""
+"""Single linkage by Prim's algorithm, on a matrix or on packed points.
+
+One spanning tree grows by the nearest item outside it. When item j joins, each outsider i takes
+d(i, tree) = min(d(i, tree), d(i, j)). The edges, sorted by length, are the merges.
+
+Prim (1957), Shortest connection networks and some generalizations.
+Gower and Ross (1969), Minimum spanning trees and single linkage cluster analysis.
+"""
 
 from cython cimport floating
 from libc.math cimport INFINITY, NAN, sqrt
 from libc.stdint cimport INT64_MAX, int64_t, uint64_t
 
-from ..base.types cimport from_bits, intp, prefetch, round_up, to_bits
-from ..distances.packed_points cimport ALIGNMENT, PackedPoints
-from ..simd.dispatch cimport row_kernels
-from ..distances.matrix cimport Matrix, lookahead
 from ..algorithms.merge_log cimport MergeLog, poll, record
 from ..base.arena cimport Arena
+from ..base.types cimport from_bits, intp, prefetch, round_up, to_bits, set_all
+from ..distances.matrix cimport Matrix, lookahead
+from ..distances.packed_points cimport ALIGNMENT, PackedPoints
+from ..simd.dispatch cimport row_kernels
 
 cdef enum:
     REPACKING = 60  # what packing a point again costs, in halves of a pair
@@ -48,7 +55,7 @@ cdef inline intp _join(
 ) noexcept nogil:
     """Take one outsider in, and give the place of the nearest one left.
 
-    The earlier outsiders move up to close the difference, so the list then starts one place later. It is
+    The earlier outsiders move up to fill its place, so the list then starts one place later. It is
     all one scalar sweep, because the time goes in waiting for the column.
     """
     cdef const floating* column = data + outside[place].item
@@ -86,8 +93,7 @@ def run_on_columns(PackedPoints columns, MergeLog merges):
     cdef double least, height
     cdef bint is_twin = False  # of a point in the tree, so that its row brings nothing new
     with nogil:
-        for place in range(1, left):
-            best[place] = INFINITY
+        set_all(best + 1, left - 1, INFINITY)
         while left > 1 and not columns.is_suspect:
             poll(merges, &work, columns.count * (1 + columns.formula.features // 16))
             if is_twin:
@@ -122,7 +128,6 @@ cdef intp _drop_insiders(
         kept[count], items[count], best[count] = t, items[t], best[t]
         place = count if t == newest else place
         count += best[t] == best[t]
-    for t in range(count, columns.count):
-        best[t] = NAN
+    set_all(best + count, columns.count - count, NAN)
     columns.keep(kept, count)
     return place

@@ -1,8 +1,8 @@
+from ..base.arena cimport Arena
 from ..base.types cimport intp, prefetch
+from ..distances.points cimport Points, prefetch_point
 from ..simd.filter_layout cimport Centre
 from .partition cimport Partition
-from ..distances.points cimport Points, prefetch_point
-from ..base.arena cimport Arena
 
 cdef struct CentreScratch:  # one thread's buffers, which remember the last cluster asked about
     double* rows
@@ -11,7 +11,7 @@ cdef struct CentreScratch:  # one thread's buffers, which remember the last clus
 
 
 cdef class AnchoredCentres(Arena):
-    cdef readonly Points points
+    cdef Points points
     cdef Partition partition
     cdef intp features, stored_from, free_count
     cdef const double* zeros

@@ -4,14 +4,11 @@ The points stay where they are, and data far from the origin keeps its digits. S
 not store their offsets, which trades time for memory.
 """
 
-from ..base.types cimport NOBODY, intp
-from ..simd.dispatch cimport filter_kernels
-from ..simd.filter_layout cimport Centre
+from ..base.types cimport NOBODY
+from ..distances.points cimport row_of
 from ..formulas.linkages cimport is_geometric, share_of
-from .tiles.neighbour_lists cimport Entry, NeighbourLists, list_of
-from .partition cimport Cluster, Partition, anchor_of, inverse_sizes, share_in_cluster, spreads
-from ..distances.points cimport Points, row_of
-from ..base.arena cimport Arena
+from ..simd.dispatch cimport filter_kernels
+from .partition cimport Cluster, anchor_of, inverse_sizes, share_in_cluster, spreads
 
 cdef enum:
     ROWS_PER_CENTRE = 3  # an anchor, an offset and a member
@@ -27,28 +24,14 @@ cdef class AnchoredCentres(Arena):
         self.slot_of = self.indices(points.count, NOBODY)
         self.free_slots = self.sequence(self.free_count)
 
-    def make_exact(self, NeighbourLists lists, intp start, intp stop, intp worker):
-        """Compute the entries inside the radii of some lists, before any merge."""
-        cdef Arena memory = Arena()
-        cdef CentreScratch scratch = self.scratch(memory)
-        cdef intp point, t
-        cdef Entry* entries
-        with nogil:
-            for point in range(start, stop):
-                entries = list_of(lists, point)
-                for t in range(lists.counts[point]):
-                    if not entries[t].is_exact and entries[t].value <= lists.radius[point]:
-                        entries[t].value = self.distance(point, entries[t].node, &scratch)
-
     cdef CentreScratch scratch(self, Arena memory) except *:
-        cdef CentreScratch scratch
-        scratch.rows = <double*> memory.reserve(2 * ROWS_PER_CENTRE * self.features * sizeof(double))
-        scratch.node = NOBODY
-        return scratch
+        cdef void* rows = memory.reserve(2 * ROWS_PER_CENTRE * self.features * sizeof(double))
+        return CentreScratch(<double*> rows, NOBODY, Centre(NULL, NULL))
 
     cdef Centre centre(self, intp cluster, CentreScratch* scratch) noexcept nogil:
         if scratch.node != self.partition.node_of[cluster]:
-            scratch.node, scratch.centre = self.partition.node_of[cluster], self.load(cluster, scratch.rows)
+            scratch.node = self.partition.node_of[cluster]
+            scratch.centre = self.load(cluster, scratch.rows)
         return scratch.centre
 
     cdef Centre load(self, intp cluster, double* rows) noexcept nogil:
@@ -75,7 +58,7 @@ cdef class AnchoredCentres(Arena):
         return filter_kernels.squared_distance(self.centre(a, scratch), other, self.features)
 
     cdef double distance(self, intp a, intp b, CentreScratch* scratch) noexcept nogil:
-        """Squared, as in centres.pyx."""
+        """|c_a - c_b|^2 / (w(a) + w(b)) if geometric, or else the members' mean square."""
         cdef double squared = self.squared_distance(a, b, scratch)
         if is_geometric(self.partition.linkage):
             return squared / inverse_sizes(self.partition, a, b)

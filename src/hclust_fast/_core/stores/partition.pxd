@@ -1,8 +1,8 @@
 from libc.stdint cimport int32_t, uint8_t
 
+from ..base.arena cimport Arena
 from ..base.types cimport intp
 from ..formulas.linkages cimport Linkage
-from ..base.arena cimport Arena
 
 cdef struct Member:
     int32_t head, next  # of its cluster's list of members
@@ -36,7 +36,7 @@ cdef class Partition(Arena):
     cdef uint8_t* alive_flags
 
     cdef intp weightier(self, intp a, intp b) noexcept nogil
-    cdef void merge(self, intp a, intp b, double squared_distance) noexcept nogil
+    cdef void merge(self, intp a, intp b, double squared) noexcept nogil
 
 
 cdef inline intp cluster_of(Partition partition, intp point) noexcept nogil:

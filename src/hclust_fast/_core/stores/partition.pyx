@@ -7,14 +7,10 @@ list of neighbours can tell what has become of its entries.
 import numpy as np
 
 cimport numpy as cnp
-from libc.stdint cimport int32_t, uint8_t
 from libc.string cimport memset
 
-from ..base.types cimport NOBODY, intp
-from ..formulas.linkages cimport Linkage, checked, inverse_size, share_of
-from ..base.arena cimport Arena
-
-cnp.import_array()
+from ..base.types cimport NOBODY
+from ..formulas.linkages cimport checked, inverse_size, share_of
 
 cdef double SMALLEST_SCALE = 1e-100
 
@@ -43,8 +39,11 @@ cdef class Partition(Arena):
         cdef double in_b = self.nodes[self.node_of[b]].share
         return a if share * in_a > (1 - share) * in_b else b
 
-    cdef void merge(self, intp a, intp b, double squared_distance) noexcept nogil:
-        """Merge `a` into `b`. Only the members of the smaller one are visited."""
+    cdef void merge(self, intp a, intp b, double squared) noexcept nogil:
+        """Merge `a` into `b`, given the squared distance of their centres.
+
+        Only the members of the smaller one are visited.
+        """
         cdef intp anchor = anchor_of(self, self.weightier(a, b)), node = 2 * self.n - self.alive
         cdef bint a_is_larger = self.clusters[a].members > self.clusters[b].members
         cdef Cluster large = self.clusters[a if a_is_larger else b]
@@ -64,7 +63,7 @@ cdef class Partition(Arena):
         self.clusters[b] = Cluster(
             large.head, small.tail, large.members + small.members, large.size + small.size,
             inverse_size(self.linkage, large.size + small.size),
-            large_share * (large.spread + small_share * squared_distance) + small_share * small.spread,
+            large_share * (large.spread + small_share * squared) + small_share * small.spread,
         )
         self.is_outdated[self.node_of[a]] = self.is_outdated[self.node_of[b]] = True
         self.nodes[node] = Node(

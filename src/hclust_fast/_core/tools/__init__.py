@@ -1,1 +1,1 @@
-"""PortableFunction on finished dendrograms, and searches that merge nothing but duplicates."""
+"""Work on finished dendrograms, and searches that merge nothing but duplicates."""

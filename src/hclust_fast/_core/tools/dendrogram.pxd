@@ -1,7 +1,7 @@
 cimport numpy as cnp
 
-from ..base.types cimport intp
 from ..base.arena cimport Arena
+from ..base.types cimport intp
 
 cdef struct Span:
     intp start, stop

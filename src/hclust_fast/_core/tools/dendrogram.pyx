@@ -3,9 +3,6 @@
 cimport numpy as cnp
 from libc.math cimport floor
 
-from ..base.types cimport intp
-from ..base.arena cimport Arena
-
 cnp.import_array()
 
 
@@ -85,7 +82,7 @@ def pruned(cnp.ndarray[double, ndim=2, mode="c"] Z, cnp.ndarray[intp] leaves):
 def follow_merges(
     cnp.ndarray[double, ndim=2, mode="c"] Z, cnp.ndarray[intp, ndim=2, mode="c"] labels, intp step
 ):
-    """From the first row's labels, which `step` merges give, write each next level in turn."""
+    """From the first row's labels, which `step` merges give, write each next cut in turn."""
     cdef intp n = len(Z) + 1, row, i
     cdef int low, high, label
     cdef Arena memory = Arena()

@@ -1,4 +1,7 @@
-"""MergeLog identical rows, so that each route sees them as one heavier row."""
+"""Merges identical rows, so that each route sees them as one heavier row.
+
+The rows are found in one pass, through a hash table with linear probing.
+"""
 
 import numpy as np
 
@@ -6,13 +9,11 @@ cimport numpy as cnp
 from libc.stdint cimport INT64_MIN, uint64_t
 from libc.string cimport memcmp
 
-from ..base.types cimport NOBODY, intp, prefetch, scramble
 from ..algorithms.merge_log cimport MergeLog, poll, record
-from ..distances.points cimport Points, Stored
-from ..base.tournament cimport leaf_count
 from ..base.arena cimport Arena
-
-cnp.import_array()
+from ..base.tournament cimport leaf_count
+from ..base.types cimport NOBODY, intp, prefetch, scramble
+from ..distances.points cimport Points, Stored
 
 cdef enum:
     BATCH = 64
@@ -28,7 +29,7 @@ def merge_duplicates(Points points, bint is_bits, MergeLog merges):
     cdef Arena memory = Arena()
     cdef double* buffers = <double*> memory.reserve(2 * dims * sizeof(double))
     cdef uint64_t* multipliers = <uint64_t*> memory.reserve(dims * sizeof(uint64_t))
-    # An entry holds a row under the high bits of its hash, which buffer most comparisons.
+    # An entry holds a row under the high bits of its hash, which avoid most comparisons.
     cdef intp* table = memory.indices(mask + 1, NOBODY)
     with nogil:
         for k in range(dims):

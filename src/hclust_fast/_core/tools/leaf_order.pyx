@@ -1,8 +1,14 @@
-"""The order of a tree's leaves with the shortest path through them (Bar-Joseph and others, 2001).
+"""Finds the order of a dendrogram's leaves with the shortest path through them.
 
-For two leaves, the shortest path between them through all leaves of their lowest common cluster
-follows from its children's paths by two min-plus products. A square array holds these paths above
-its diagonal and the distances below, with the leaves in the tree's given order.
+Let M(i, j) be the shortest path from leaf i to leaf j through all leaves of their lowest common
+cluster. With k in the child that holds i, and l in the other,
+
+    M(i, j) = min over k and l of M(i, k) + d(k, l) + M(l, j),
+
+which is two min-plus products. A square array holds M above its diagonal and d below, with the
+leaves in the dendrogram's given order.
+
+Bar-Joseph, Gifford and Jaakkola (2001), Fast optimal leaf ordering for hierarchical clustering.
 """
 
 import numpy as np
@@ -10,14 +16,12 @@ import numpy as np
 cimport numpy as cnp
 from libc.math cimport INFINITY
 
+from ..base.arena cimport Arena
 from ..base.types cimport intp, round_up
-from .dendrogram cimport Span, spans_of
-from ..simd.dispatch cimport metric_kernels
 from ..distances.matrix cimport Matrix
 from ..formulas.metrics cimport STRIP, TILE_ROWS, Formula, Term
-from ..base.arena cimport Arena
-
-cnp.import_array()
+from ..simd.dispatch cimport metric_kernels
+from .dendrogram cimport Span, spans_of
 
 cpdef enum:
     BAND = 192  # rows in a task
@@ -95,8 +99,7 @@ cdef class Ordering(Arena):
     def __init__(self, cnp.ndarray[double, ndim=2, mode="c"] Z, cnp.ndarray square):
         """`Z` is valid, and `square` holds zeros."""
         cdef intp n = len(Z) + 1, step
-        self.buffers.append(square)
-        self.n, self.paths = n, <double*> cnp.PyArray_DATA(square)
+        self.n, self.paths = n, <double*> self.hold(square)
         self.children, self.place = self.indices(2 * n, 0), self.indices(n, 0)
         self.spans = spans_of(self, Z)
         for step in range(2 * n - 2):

@@ -1,14 +1,15 @@
+from typing import Final
+
 from ..._inputs.arrays import Array, Floats
 from ..._runtime.thread_pool import ThreadPool
 from ..distances.pairwise import Distances
 from ..formulas.metrics import Term
 
 class TreeSearch:
+    nearest: Final[Array]
     def __init__(
         self, points: Floats, order: Array, queries: int, term: Term, threads: ThreadPool
     ) -> None: ...
-    @property
-    def nearest(self) -> Array: ...
     def search(self, start: int, stop: int, worker: int) -> None: ...
 
 class FullSearch(Distances):

@@ -5,14 +5,11 @@ import numpy as np
 cimport numpy as cnp
 from libc.math cimport INFINITY
 
-from ..base.types cimport NOBODY, intp, neighbour
-from ..simd.dispatch cimport kdtree_kernels
-from ..distances.pairwise cimport Distances, Tiles
-from ..stores.kdtree.kdtree cimport KdTree, search_of
-from ..simd.kdtree_layout cimport Search, Tag, tag_of
 from ..base.arena cimport Arena
-
-cnp.import_array()
+from ..base.types cimport intp
+from ..distances.pairwise cimport Distances, Tiles
+from ..simd.kdtree_layout cimport Tag, tag_of
+from ..stores.kdtree.kdtree cimport KdTree, nearest_within
 
 
 cdef class TreeSearch(Arena):
@@ -27,10 +24,9 @@ cdef class TreeSearch(Arena):
     def __init__(self, points, order, intp queries, term, threads):
         """The first `queries` rows are the queries."""
         cdef intp i
-        self.index, self.queries, self.nearest = KdTree(), queries, np.empty(queries, np.intp)
-        self.index.plant(points, None, order, term, Tag.COMPONENT, threads)
-        self.buffers.append(order)
-        self.order = <intp*> cnp.PyArray_DATA(order)
+        self.queries, self.nearest = queries, np.empty(queries, np.intp)
+        self.index = KdTree(points, None, order, term, Tag.COMPONENT, threads)
+        self.order = <intp*> self.hold(order)
         self.found = <intp*> cnp.PyArray_DATA(self.nearest)
         with nogil:
             for i in range(self.index.tree.count):
@@ -38,14 +34,12 @@ cdef class TreeSearch(Arena):
             self.index.summarise_tags(0)
 
     def search(self, intp start, intp stop, intp worker):
-        cdef Search* search = search_of(self.index, worker)
-        cdef intp i
+        cdef intp i, other
         with nogil:
             for i in range(start, stop):
                 if self.order[i] < self.queries:
-                    search.item, search.best, search.found = i, neighbour(INFINITY, NOBODY), NULL
-                    kdtree_kernels.search(&self.index.tree, search)
-                    self.found[self.order[i]] = self.order[search.best.index]
+                    other = nearest_within(self.index, worker, i, INFINITY).index
+                    self.found[self.order[i]] = self.order[other]
 
 
 cdef class FullSearch(Distances):

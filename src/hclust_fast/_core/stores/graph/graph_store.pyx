@@ -2,23 +2,26 @@
 
 Ward, centroid and median compare the linked clusters' centres. The other linkages know only the
 links' own lengths: two links to one cluster combine by Lance-Williams, and a lone one stays.
+Single linkage needs no store: `span` takes the links in order of length.
+
+Kruskal (1956), On the shortest spanning subtree of a graph and the traveling salesman problem.
 """
 
 import numpy as np
 
 cimport numpy as cnp
-from cpython.exc cimport PyErr_CheckSignals
 
-from ..anchored_centres cimport AnchoredCentres, CentreScratch, prefetch_centre, prefetch_names
-from ...base.types cimport NOBODY, Neighbour, find_root, intp, is_nearer, neighbour, nobody, prefetch
-from ...distances.pairwise cimport SCRATCH_ROWS, Distances
-from ...formulas.linkages cimport Linkage, after_merge, checked
-from ...distances.matrix cimport Matrix, entry
 from ...algorithms.merge_log cimport MergeLog, poll, record
 from ...algorithms.store cimport Store
 from ...base.arena cimport Arena
-
-cnp.import_array()
+from ...base.interrupts cimport poll_signals
+from ...base.types cimport (
+    NOBODY, Neighbour, find_root, intp, is_nearer, neighbour, nobody, prefetch,
+)
+from ...distances.matrix cimport Matrix, entry
+from ...distances.pairwise cimport SCRATCH_ROWS, Distances
+from ...formulas.linkages cimport Linkage, after_merge, checked
+from ..anchored_centres cimport AnchoredCentres, CentreScratch, prefetch_centre, prefetch_names
 
 cdef struct Arc:  # arcs 2e and 2e + 1 are the two directions of link e
     int target    # NOBODY once the link is gone
@@ -26,15 +29,15 @@ cdef struct Arc:  # arcs 2e and 2e + 1 are the two directions of link e
     double length
 
 
-def components(intp size, cnp.ndarray[intp, ndim=2] links):
+def components(intp n, cnp.ndarray[intp, ndim=2] links):
     """For each item, one that stands for its component."""
-    cdef cnp.ndarray[intp] roots = np.arange(size)
+    cdef cnp.ndarray[intp] roots = np.arange(n)
     cdef intp* parent = &roots[0]
     cdef intp t
     with nogil:
         for t in range(links.shape[0]):
             parent[find_root(parent, links[t, 0])] = find_root(parent, links[t, 1])
-        for t in range(size):
+        for t in range(n):
             parent[t] = find_root(parent, t)
     return roots
 
@@ -60,16 +63,16 @@ def measure(source, cnp.ndarray[intp, ndim=2] links):
     cdef Distances distances = source if matrix is None else None
     cdef cnp.ndarray[double] lengths = np.empty(len(links))
     cdef Arena memory = Arena()
-    cdef double* scratch = memory.doubles(0 if matrix else SCRATCH_ROWS * distances.formula.features, 0)
-    cdef intp t, i
+    cdef intp d = 0 if matrix else distances.formula.features, t, i, j
+    cdef double* scratch = memory.doubles(SCRATCH_ROWS * d, 0)
     with nogil:
         for t in range(links.shape[0]):
-            i = links[t, 0]
+            i, j = links[t, 0], links[t, 1]
             if matrix is None:
-                lengths[t] = distances.between(i, distances.pick_up(i, scratch), links[t, 1], scratch)
+                lengths[t] = distances.between(i, distances.pick_up(i, scratch), j, scratch)
                 distances.put_down(i, scratch)
             else:
-                lengths[t] = entry(matrix, i, links[t, 1])
+                lengths[t] = entry(matrix, i, j)
     return lengths
 
 
@@ -88,7 +91,7 @@ cdef class GraphStore(Store):
         cnp.ndarray[double] sizes, AnchoredCentres centres,
     ):
         """The links are distinct and connect all items. With `centres`, `lengths` is not read."""
-        cdef intp n = len(sizes), t, side, i
+        cdef intp n = len(sizes), t, side, i, work = 0
         cdef double length
         self.n, self.linkage, self.centres = n, checked(linkage, True), centres
         self.squared, self.link_cost = centres is not None, 64
@@ -102,9 +105,7 @@ cdef class GraphStore(Store):
             for i in range(n):
                 self.first[i], self.sizes[i] = NOBODY, sizes[i]
             for t in range(links.shape[0]):
-                if t % ((1 << 22) // self.link_cost + 1) == 0:
-                    with gil:
-                        PyErr_CheckSignals()
+                poll_signals(&work, self.link_cost, 1 << 22)
                 if self.squared:
                     length = centres.distance(links[t, 0], links[t, 1], &self.scratch)
                 else:

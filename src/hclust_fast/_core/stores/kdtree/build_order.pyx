@@ -1,14 +1,15 @@
-"""Puts points in the order of a k-d tree's leaves."""
+"""Puts points in the order of a k-d tree's leaves.
+
+Each span is split across its widest dimension (Friedman, Bentley and Finkel, 1977) by quickselect.
+"""
 
 import numpy as np
 
 cimport numpy as cnp
 
+from ...base.arena cimport Arena
 from ...base.types cimport Neighbour, intp, prefetch, scramble
 from ...simd.kdtree_layout cimport LEAF
-from ...base.arena cimport Arena
-
-cnp.import_array()
 
 cdef enum:
     SAMPLE = 24
@@ -76,9 +77,11 @@ cdef class _Sorter(Arena):
         cdef const double* rows[SAMPLE]
         cdef intp t, k, widest = 0, step = count // SAMPLE
         cdef double difference, total, squares, largest = 0
+        if self.dims == 1:
+            return 0
         for t in range(SAMPLE):
             rows[t] = self.points + items[t * step].index * self.dims
-        for k in range(self.dims if self.dims > 1 else 0):
+        for k in range(self.dims):
             total = squares = 0
             for t in range(SAMPLE):
                 difference = rows[t][k] - rows[0][k]
@@ -108,15 +111,15 @@ cdef void _select(Neighbour* items, intp count, intp rank) noexcept nogil:
 cdef inline double _pivot(Neighbour* items, intp count, intp rank) noexcept nogil:
     """In a long span, aim just past the rank, so that the longer side is done with."""
     cdef Neighbour sample[256]
-    cdef intp t, size = min(count // 32, 256), place
+    cdef intp t, drawn = min(count // 32, 256), place
     cdef double a = items[count // 4].distance, b = items[count // 2].distance
-    if size < 12:
+    if drawn < 12:
         return max(min(a, b), min(max(a, b), items[count - 1 - count // 4].distance))
-    for t in range(size):
-        sample[t] = items[t * (count // size) + scramble(t) % 32]
-    place = rank * size // count + (1 + size // 32) * (1 if 2 * rank < count else -1)
-    place = min(max(place, 0), size - 1)
-    _select(sample, size, place + 1)
+    for t in range(drawn):
+        sample[t] = items[t * (count // drawn) + scramble(t) % 32]
+    place = rank * drawn // count + (1 + drawn // 32) * (1 if 2 * rank < count else -1)
+    place = min(max(place, 0), drawn - 1)
+    _select(sample, drawn, place + 1)
     a = sample[0].distance
     for t in range(place + 1):
         a = max(a, sample[t].distance)

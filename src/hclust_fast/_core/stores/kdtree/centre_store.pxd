@@ -1,7 +1,7 @@
-from ...base.types cimport intp
-from .kdtree cimport KdTree
-from ...formulas.linkages cimport Linkage
 from ...algorithms.store cimport Store
+from ...base.types cimport intp
+from ...formulas.linkages cimport Linkage
+from .kdtree cimport KdTree
 
 
 cdef class CentreStore(Store):

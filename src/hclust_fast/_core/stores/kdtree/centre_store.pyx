@@ -1,8 +1,8 @@
 """A store that knows each cluster by its centre, size and spread, and searches a k-d tree.
 
-Its distances are squared. For Ward they are the squared distance of the centres times a factor of
-the sizes, and for centroid and median that distance alone. Adding both spreads gives the mean
-squared distance between members, which is average or weighted linkage under squared distances.
+Its distances are squared. Under Ward, centroid and median they are |c_A - c_B|^2 / (w(A) + w(B)),
+where w is `inverse_size` in linkages.pxd. The mean squared distance between members is |c_A -
+c_B|^2 + spread(A) + spread(B), which is average or weighted linkage under squared distances.
 
 A centre is a rounded coordinate plus what the rounding took. Differences of nearby centres then
 keep all their digits, however far from the origin they lie.
@@ -13,32 +13,29 @@ import numpy as np
 cimport numpy as cnp
 from libc.math cimport INFINITY
 
-from ...base.types cimport NOBODY, Neighbour, intp, neighbour, nobody, prefetch
-from ...simd.dispatch cimport kdtree_kernels
-from .kdtree cimport KdTree, search_of
-from ...formulas.linkages cimport Linkage, checked, inverse_size, is_geometric, share_of
+from ...base.types cimport NOBODY, Neighbour, nobody, prefetch
+from ...formulas.linkages cimport Pooling, checked, inverse_size, is_geometric, pooling_of, share_of
 from ...formulas.metrics cimport Term
-from ...algorithms.store cimport Store
-from ...simd.kdtree_layout cimport FAN, LEAF, Search, Tag, KdLayout, slot_of, tag_of
-
-cnp.import_array()
+from ...formulas.vector_math cimport lost_in_sum
+from ...simd.kdtree_layout cimport FAN, LEAF, KdLayout, Tag, slot_of, tag_of
+from .kdtree cimport nearest_within
 
 
 cdef class CentreStore(Store):
     def __init__(self, clusters, cnp.ndarray[intp] order, Linkage linkage, space, threads):
-        """Cluster i is number `order[i]` of `clusters` (hclust_fast/_routes/tree.py)."""
+        """Cluster i is number `order[i]` of `clusters`."""
         cdef intp i
         cdef Tag tag = Tag.INVERSE_SIZE if linkage == Linkage.WARD else Tag.NO_TAG
         # Spreads say nothing about distances that are not squared, except to bound the largest.
         if not is_geometric(linkage) and space.term == Term.SQUARED_DIFFERENCE:
-            tag = Tag.SPREAD if linkage == Linkage.COMPLETE or space.is_squared else Tag.NO_TAG
+            if pooling_of(linkage) == Pooling.MAXIMUM or space.is_squared:
+                tag = Tag.SPREAD
         cdef const double* sizes = _data(clusters.sizes)
         cdef const double* tags = _data(clusters.tags)
         self.n = self.alive = len(order)
         self.linkage, self.stop_at = checked(linkage, True), 1
         self.sizes = <double*> self.reserve(self.n * sizeof(double))
-        self.index = KdTree()
-        self.index.plant(clusters.centres, clusters.lows, order, space.term, tag, threads)
+        self.index = KdTree(clusters.centres, clusters.lows, order, space.term, tag, threads)
         cdef const KdLayout* tree = &self.index.tree
         with nogil:
             for i in range(self.n):
@@ -52,17 +49,15 @@ cdef class CentreStore(Store):
         self.query_cost = <intp> (self.steps_per_search * (tree.dims + 4) * 2)
 
     def stop_when(self, intp alive):
-        """Boxes widen as centres move, so after enough merges a new tree pays."""
+        """Boxes widen as centres move, so after enough merges a new generation pays."""
         self.stop_at = alive
 
     cdef bint is_spent(self) noexcept nogil:
         return self.alive <= self.stop_at
 
     cdef Neighbour nearest(self, intp cluster, intp worker) noexcept nogil:
-        cdef Search* search = search_of(self.index, worker)
-        search.item, search.best, search.found = cluster, neighbour(INFINITY, NOBODY), NULL
-        kdtree_kernels.search(&self.index.tree, search)
-        return nobody() if search.best.index == NOBODY else search.best
+        cdef Neighbour best = nearest_within(self.index, worker, cluster, INFINITY)
+        return nobody() if best.index == NOBODY else best
 
     cdef void prefetch_cluster(self, intp cluster) noexcept nogil:
         cdef const KdLayout* tree = &self.index.tree
@@ -85,15 +80,13 @@ cdef class CentreStore(Store):
         cdef const double* start = slot_of(tree, heavy)
         cdef const double* end = slot_of(tree, light)
         cdef double* merged = slot_of(tree, b)
-        cdef double difference, step, centre, taken, squared = 0
+        cdef double difference, step, squared = 0
         for k in range(dims):
             high, low = k * LEAF, (dims + 1 + k) * LEAF
             difference = (end[high] - start[high]) + (end[low] - start[low])
             step, squared = start[low] + share * difference, squared + difference * difference
-            centre = start[high] + step
-            taken = centre - start[high]
-            merged[low] = (start[high] - (centre - taken)) + (step - taken)
-            merged[high] = centre
+            merged[low] = lost_in_sum(start[high], step)
+            merged[high] = start[high] + step
         sizes[b] += sizes[a]
         if tree.tag == Tag.INVERSE_SIZE:
             self.index.lower_inverse_size(a, 0)
@@ -109,12 +102,8 @@ cdef class CentreStore(Store):
         cdef const KdLayout* tree = &self.index.tree
         cdef intp dims = tree.dims, i, k, row = 0
         cdef cnp.ndarray[intp] kept = np.empty(self.alive, np.intp)
-        centres, lows = np.empty((2, self.alive, dims))
-        sizes, tags = np.empty((2, self.alive))
-        cdef double* out_centres = _data(centres)
-        cdef double* out_lows = _data(lows)
-        cdef double* out_sizes = _data(sizes)
-        cdef double* out_tags = _data(tags)
+        cdef cnp.ndarray[double, ndim=3, mode="c"] centres = np.empty((2, self.alive, dims))
+        cdef cnp.ndarray[double, mode="c"] sizes = np.empty(self.alive), tags = np.empty(self.alive)
         cdef const double* slot
         with nogil:
             for i in range(self.n):
@@ -124,10 +113,10 @@ cdef class CentreStore(Store):
             for row in range(self.alive):
                 slot = slot_of(tree, kept[row])
                 for k in range(dims):
-                    out_centres[row * dims + k] = slot[k * LEAF]
-                    out_lows[row * dims + k] = slot[(dims + 1 + k) * LEAF]
-                out_sizes[row], out_tags[row] = self.sizes[kept[row]], slot[dims * LEAF]
-        return kept, centres, lows, sizes, tags
+                    centres[0, row, k] = slot[k * LEAF]
+                    centres[1, row, k] = slot[(dims + 1 + k) * LEAF]
+                sizes[row], tags[row] = self.sizes[kept[row]], slot[dims * LEAF]
+        return kept, centres[0], centres[1], sizes, tags
 
 
 cdef double* _data(object array) noexcept:

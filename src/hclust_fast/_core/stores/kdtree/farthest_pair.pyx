@@ -1,11 +1,17 @@
-"""The farthest pair between two lists of members, without visiting most pairs."""
+"""The farthest pair between two lists of members, found without visiting most pairs.
+
+1. Any pair bounds the largest distance from below. `_sampled` raises `known` with a few pairs.
+2. No member of a list is farther from a point than the far corner of the list's box (`_box`).
+3. So a point whose far corner is within `known` is in no better pair, and `_keep_hopeful` drops it.
+4. The maximum over a list is the larger of those over two parts. When 3 stalls, `farthest` splits
+   the longer list (`_halve`), which shrinks the boxes.
+"""
 
 from libc.math cimport INFINITY
 
-from ...base.types cimport Neighbour, intp
-from .member_scratch cimport MemberScratch, pool_members
 from ...formulas.linkages cimport Linkage
 from ...formulas.metrics cimport add_term
+from .member_scratch cimport pool_members
 
 cdef enum:
     SAMPLE = 16
@@ -50,8 +56,7 @@ cdef double farthest(
 cdef inline double _sampled(
     MemberScratch* scratch, const Neighbour* a, intp count_a, const Neighbour* b, intp count_b
 ) noexcept nogil:
-    cdef Neighbour some_a[SAMPLE]
-    cdef Neighbour some_b[SAMPLE]
+    cdef Neighbour[SAMPLE] some_a, some_b
     cdef size_t t
     for t in range(SAMPLE):
         some_a[t], some_b[t] = a[t * count_a // SAMPLE], b[t * count_b // SAMPLE]

@@ -1,7 +1,7 @@
-from ...base.types cimport intp
-from ...formulas.metrics cimport Term
-from ...simd.kdtree_layout cimport MOST_DEPTHS, Search, Tag, KdLayout
 from ...base.arena cimport Arena
+from ...base.types cimport NOBODY, Neighbour, intp, neighbour
+from ...simd.dispatch cimport kdtree_kernels
+from ...simd.kdtree_layout cimport MOST_DEPTHS, KdLayout, Search
 
 
 cdef class KdTree(Arena):
@@ -13,7 +13,6 @@ cdef class KdTree(Arena):
     cdef intp* removed     # by leaf
     cdef Search* searches  # one for each worker
 
-    cdef int plant(self, centres, lows, order, Term term, Tag tag, threads) except -1
     cdef void summarise_tags(self, intp depth) noexcept nogil
     cdef void summarise(self, intp depth, intp child) noexcept nogil
     cdef void cover(self, intp item) noexcept nogil
@@ -24,3 +23,13 @@ cdef class KdTree(Arena):
 
 cdef inline Search* search_of(KdTree tree, intp worker) noexcept nogil:
     return tree.searches + 4 * worker  # apart, so that workers share no cache line
+
+
+cdef inline Neighbour nearest_within(
+    KdTree index, intp worker, intp item, double bound
+) noexcept nogil:
+    """The item's nearest neighbour, or NOBODY and `bound` if none is nearer than that."""
+    cdef Search* search = search_of(index, worker)
+    search.item, search.best, search.found = item, neighbour(bound, NOBODY), NULL
+    kdtree_kernels.search(&index.tree, search)
+    return search.best

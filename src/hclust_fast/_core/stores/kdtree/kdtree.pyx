@@ -1,30 +1,30 @@
 """A k-d tree whose items can move and die.
 
-Items are numbered in tree order, so the tree needs no pointers. A node stands for three depths of
-splits, which lets one vector test eight boxes. The search is in kdtree_kernels.pyx.
+Items are numbered in the order of the leaves, so the k-d tree needs no pointers. A node stands for
+three depths of splits, which lets one vector test eight boxes. The search, in kdtree_kernels.pyx,
+skips each box that is no nearer than the best item so far.
+
+Bentley (1975), Multidimensional binary search trees used for associative searching.
+Friedman, Bentley and Finkel (1977), An algorithm for finding best matches in logarithmic expected
+time.
 """
 
 cimport numpy as cnp
 from libc.float cimport DBL_EPSILON
 from libc.math cimport INFINITY, fabs
 
-from ...base.types cimport NOBODY, intp, neighbour, scramble
-from ...simd.dispatch cimport kdtree_kernels
+from ...base.types cimport scramble, set_all
 from ...formulas.metrics cimport Term
 from ...simd.kdtree_layout cimport (
-    COMPONENT, FAN, LEAF, INVERSE_SIZE, MIXED, Search, Tag, KdLayout, box_of, slot_of, summary_of,
-    tag_of,
+    COMPONENT, FAN, INVERSE_SIZE, LEAF, MIXED, Tag, box_of, slot_of, summary_of, tag_of,
 )
-from ...base.arena cimport Arena
-
-cnp.import_array()
 
 cdef enum:
     PROBES = 16
 
 
 cdef class KdTree(Arena):
-    cdef int plant(self, centres, lows, order, Term term, Tag tag, threads) except -1:
+    def __init__(self, centres, lows, order, Term term, Tag tag, threads):
         """Item i is row `order[i]` of `centres`. Tags start at 0; `lows` may be None."""
         cdef KdLayout* tree = &self.tree
         cdef intp worker, depth, child, k, dims = centres.shape[1]
@@ -44,7 +44,7 @@ cdef class KdTree(Arena):
         self.centres = <double*> cnp.PyArray_DATA(centres)
         self.lows = NULL if lows is None else <double*> cnp.PyArray_DATA(lows)
         self.order = <intp*> cnp.PyArray_DATA(order)
-        threads.split(self.fill_leaves, leaves, 4096 // dims + 1)
+        threads.split(self._fill_leaves, leaves, 4096 // dims + 1)
         for depth in range(1, tree.depths):
             for child in range(self.widths[depth]):
                 for k in range(dims):
@@ -58,9 +58,8 @@ cdef class KdTree(Arena):
         for worker in range(threads.workers):
             search_of(self, worker).point = self.doubles(2 * dims + 8, 0)
             search_of(self, worker).steps = 0
-        return 0
 
-    def fill_leaves(self, intp start, intp stop, intp worker):
+    def _fill_leaves(self, intp start, intp stop, intp worker):
         cdef const KdLayout* tree = &self.tree
         cdef intp dims = tree.dims, leaf, lane, k, count, row
         cdef double* values
@@ -69,8 +68,7 @@ cdef class KdTree(Arena):
             for leaf in range(start, stop):
                 values, box = slot_of(tree, leaf * LEAF), box_of(tree, 0, leaf)
                 count = min(tree.count - leaf * LEAF, <intp> LEAF)
-                for k in range(dims * LEAF, tree.leaf_size):
-                    values[k] = 0
+                set_all(values + dims * LEAF, tree.leaf_size - dims * LEAF, 0)
                 for lane in range(LEAF):
                     row = self.order[leaf * LEAF + min(lane, count - 1)] * dims
                     for k in range(dims):
@@ -82,8 +80,7 @@ cdef class KdTree(Arena):
                     if self.lows:
                         box[k * FAN] = _below(box[k * FAN])
                         box[(dims + k) * FAN] = -_below(-box[(dims + k) * FAN])
-                for lane in range(count, LEAF):
-                    values[lane] = INFINITY
+                set_all(values + count, LEAF - count, INFINITY)
 
     cdef void summarise_tags(self, intp depth) noexcept nogil:
         """Call after setting tags: with depth 0, or with 1 if the leaves are summarised."""
@@ -162,9 +159,7 @@ cdef class KdTree(Arena):
         cdef Search* search = search_of(self, 0)
         cdef intp t
         for t in range(PROBES):
-            search.item, search.found = scramble(t) % self.tree.count, NULL
-            search.best = neighbour(INFINITY, NOBODY)
-            kdtree_kernels.search(&self.tree, search)
+            nearest_within(self, 0, scramble(t) % self.tree.count, INFINITY)
         t, search.steps = search.steps, 0
         return t / <double> PROBES
 

@@ -1,4 +1,4 @@
-"""The centres store for member_median: a centre is the coordinate-wise median of the members.
+"""The `CentreStore` for member_median: a centre is the coordinate-wise median of the members.
 
 Each coordinate of a cluster has two pairing heaps, of the values below and above its median. A
 merge melds them, and then moves about as many values across as the smaller cluster holds.
@@ -7,13 +7,12 @@ merge melds them, and then moves about as many values across as the smaller clus
 cimport numpy as cnp
 from libc.stdint cimport int32_t
 
-from ...base.types cimport NOBODY, intp
-from .centre_store cimport CentreStore
-from ...formulas.linkages cimport Linkage
-from ...simd.kdtree_layout cimport LEAF, slot_of
 from ...base.arena cimport Arena
-
-cnp.import_array()
+from ...base.types cimport NOBODY, intp
+from ...formulas.linkages cimport Linkage
+from ...formulas.vector_math cimport lost_in_sum
+from ...simd.kdtree_layout cimport LEAF, slot_of
+from .centre_store cimport CentreStore
 
 cdef enum:
     LOWER = 0
@@ -65,8 +64,7 @@ cdef class Medians(Arena):
         self.values = <Value*> self.reserve(self.count * self.dims * sizeof(Value))
         self.halves = <Halves*> self.reserve(self.count * self.dims * sizeof(Halves))
         self.names = self.sequence(self.count)
-        self.buffers.append(sizes)
-        self.weights = <double*> cnp.PyArray_DATA(sizes)
+        self.weights = <double*> self.hold(sizes)
         with nogil:
             for i in range(self.count):
                 for k in range(self.dims):
@@ -120,14 +118,11 @@ cdef class MedianStore(CentreStore):
         cdef double* centre = slot_of(&self.index.tree, b)
         cdef intp dims = self.medians.dims, k
         cdef double middle[2]
-        cdef double total, taken
         self.sizes[b] += self.sizes[a]
         for k in range(dims):
             self.medians.merge(a, b, k, self.sizes[b], middle)
-            total = middle[0] + middle[1]
-            taken = total - middle[0]
-            taken = (middle[0] - (total - taken)) + (middle[1] - taken)  # by rounding the total
-            centre[k * LEAF], centre[(dims + 1 + k) * LEAF] = 0.5 * total, 0.5 * taken
+            centre[k * LEAF] = 0.5 * (middle[0] + middle[1])
+            centre[(dims + 1 + k) * LEAF] = 0.5 * lost_in_sum(middle[0], middle[1])
         self.index.remove(a)
         self.index.cover(b)
         self.alive -= 1

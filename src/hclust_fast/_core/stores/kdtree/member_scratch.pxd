@@ -3,8 +3,8 @@
 from libc.math cimport INFINITY
 
 from ...base.types cimport Neighbour, intp
-from ...simd.dispatch cimport MemberPoints, kdtree_kernels
 from ...formulas.linkages cimport Linkage, pool
+from ...simd.dispatch cimport MemberPoints, kdtree_kernels
 
 cdef enum:
     PAIRS_PER_POLL = 1 << 24
@@ -25,9 +25,9 @@ cdef inline double pool_members(
     Linkage linkage, MemberScratch* scratch, const Neighbour* a, intp count_a, const Neighbour* b,
     intp count_b,
 ) noexcept nogil:
-    """Infinite once the request is interrupted."""
+    """Infinite once the call is interrupted."""
     cdef intp most = count_a, count
-    cdef double result = 0
+    cdef double result = 0, run
     if count_a * count_b > PAIRS_PER_POLL:
         most = PAIRS_PER_POLL // count_b + 1
     while count_a:
@@ -37,9 +37,9 @@ cdef inline double pool_members(
             scratch.next_poll = scratch.pairs + PAIRS_PER_POLL // scratch.points.dims
         count = min(count_a, most)
         scratch.pairs += (count + 8) * (count_b + 8)
-        result = pool(
-            linkage, result,
-            kdtree_kernels.pool_pairs(linkage, scratch.points, scratch.panel, a, count, b, count_b), 1,
+        run = kdtree_kernels.pool_pairs(
+            linkage, scratch.points, scratch.panel, a, count, b, count_b
         )
+        result = pool(linkage, result, run, 1)
         a, count_a = a + count, count_a - count
     return result

@@ -1,7 +1,7 @@
 """A store that compares clusters member by member, for complete, average and weighted linkage.
 
-The distance of two centres is a lower bound under any norm, so the tree of centres names the few
-clusters that are worth comparing.
+The distance of two centres is a lower bound under any norm, so the k-d tree of centres names
+the few clusters that are worth comparing.
 """
 
 import numpy as np
@@ -11,17 +11,15 @@ from cpython.exc cimport PyErr_CheckSignals
 from libc.math cimport INFINITY
 from libc.stdint cimport INT64_MAX
 
-from ...base.types cimport NOBODY, Neighbour, intp, neighbour, nobody
-from .member_scratch cimport MemberScratch, pool_members
-from .centre_store cimport CentreStore
+from ...base.types cimport NOBODY, Neighbour, intp, neighbour, nobody, set_all
+from ...formulas.linkages cimport Linkage, Pooling, after_merge, pooling_of, share_of
+from ...formulas.metrics cimport Term
 from ...simd.dispatch cimport MemberPoints, kdtree_kernels
+from ...simd.kdtree_layout cimport LEAF, Search
+from .centre_store cimport CentreStore
 from .farthest_pair cimport farthest
 from .kdtree cimport search_of
-from ...formulas.linkages cimport Linkage, after_merge, share_of
-from ...formulas.metrics cimport Term
-from ...simd.kdtree_layout cimport LEAF, Search
-
-cnp.import_array()
+from .member_scratch cimport MemberScratch, pool_members
 
 cdef enum:
     MEMOS = 16
@@ -48,6 +46,7 @@ cdef class MemberStore(CentreStore):
     cdef double* memos
     cdef intp memo_owners[MEMOS]
     cdef object threads, interruption
+    cdef bint takes_maximum
     cdef bint is_stopped  # by an interruption, after which the answers mean nothing
 
     def __init__(self, clusters, cnp.ndarray[intp] order, Linkage linkage, space, threads):
@@ -58,7 +57,8 @@ cdef class MemberStore(CentreStore):
         cdef intp dims = self.index.tree.dims, n = len(shares), i, t, first, count, start = 0
         cdef double* copy = <double*> self.reserve(n * dims * sizeof(double))
         self.points = MemberPoints(copy, dims, space.term, space.finish)
-        self.total, self.workers, self.most_members, self.most_work = n, threads.workers, n, INFINITY
+        self.total = self.most_members = n
+        self.workers, self.most_work = threads.workers, INFINITY
         self.shares = <double*> self.reserve(n * sizeof(double))
         self.parts = <Part*> self.reserve(self.n * sizeof(Part))
         with nogil:
@@ -77,9 +77,9 @@ cdef class MemberStore(CentreStore):
                 <Neighbour*> self.reserve((self.n + LEAF) * sizeof(Neighbour)),
                 self.doubles(8 * dims + 8, 0), 0, 1 << 20, _is_interrupted, <void*> self,
             )
-        self.threads = threads
+        self.threads, self.takes_maximum = threads, pooling_of(linkage) == Pooling.MAXIMUM
         count = n // self.n
-        self.query_cost *= 2 + count * (1 if linkage == Linkage.COMPLETE else 1 + count // 16)
+        self.query_cost *= 2 + count * (1 if self.takes_maximum else 1 + count // 16)
 
     def limit(self, intp most_members, double most_work, double step_cost):
         """Refuse larger clusters, and be spent after this much `work`."""
@@ -125,7 +125,7 @@ cdef class MemberStore(CentreStore):
         if first == NOBODY:
             return nobody()
         self.list_members(cluster, scratch.members)
-        best.distance = self.distance(scratch, cluster, first, INFINITY)
+        best.distance = self.between(scratch, cluster, first, INFINITY)
         if self.is_stopped or self.parts[cluster].members == self.parts[first].members == 1:
             return best
         radius = self.to_bound(best.distance)
@@ -141,7 +141,7 @@ cdef class MemberStore(CentreStore):
                     if candidates[lowest].distance < candidates[t].distance:
                         candidates[t], candidates[lowest] = candidates[lowest], candidates[t]
             if candidates[t].distance < radius and candidates[t].index != first:
-                distance = self.distance(scratch, cluster, candidates[t].index, best.distance)
+                distance = self.between(scratch, cluster, candidates[t].index, best.distance)
                 if distance < best.distance:
                     best, radius = neighbour(distance, candidates[t].index), self.to_bound(distance)
         if self.memos and scratch.pairs - pairs_before > 8 * self.total:
@@ -149,8 +149,8 @@ cdef class MemberStore(CentreStore):
         return best
 
     cdef inline double to_bound(self, double distance) noexcept nogil:
-        """A distance in the units of the tree. An arc is never shorter than its chord."""
-        if self.linkage != Linkage.COMPLETE and self.points.term == Term.SQUARED_DIFFERENCE:
+        """A distance in the units of the k-d tree. An arc is never shorter than its chord."""
+        if not self.takes_maximum and self.points.term == Term.SQUARED_DIFFERENCE:
             distance *= distance
         return distance * (1 + ROUNDING)
 
@@ -165,8 +165,8 @@ cdef class MemberStore(CentreStore):
             part = self.parts[part].next
         return count
 
-    cdef double distance(self, MemberScratch* scratch, intp a, intp b, double enough) noexcept nogil:
-        """`a`'s members must be listed on the scratch. A distance from `enough` up may fall short."""
+    cdef double between(self, MemberScratch* scratch, intp a, intp b, double enough) noexcept nogil:
+        """`a`'s members must be in the scratch. A distance from `enough` up may fall short."""
         cdef double* memo_a = self.parts[a].memo
         cdef double* memo_b = self.parts[b].memo
         if memo_a and memo_a[b] >= 0:
@@ -177,7 +177,7 @@ cdef class MemberStore(CentreStore):
         cdef Neighbour* others = scratch.members + count_a
         cdef intp count_b = self.list_members(b, others)
         cdef double result
-        if self.linkage == Linkage.COMPLETE:
+        if self.takes_maximum:
             enough = INFINITY if memo_a or memo_b else enough
             result = farthest(scratch, scratch.members, count_a, others, count_b, 0, enough)
         else:
@@ -220,8 +220,7 @@ cdef class MemberStore(CentreStore):
         if fewest:
             self.parts[self.memo_owners[slot]].memo = NULL
         self.memo_owners[slot], self.parts[cluster].memo = cluster, self.memos + slot * self.n
-        for t in range(self.n):
-            self.parts[cluster].memo[t] = -1
+        set_all(self.parts[cluster].memo, self.n, -1)
 
     cdef void merge_memos(self, intp a, intp b) noexcept nogil:
         """A known distance to either side stays known, so that no pair is compared again."""
@@ -237,7 +236,9 @@ cdef class MemberStore(CentreStore):
             elif other != NOBODY:
                 memo = self.parts[other].memo
                 memo[b] = self.to_union(other, a, b) if max(memo[a], memo[b]) >= 0 else -1
-        for other in range(self.n if kept else 0):
+        if not kept:
+            return
+        for other in range(self.n):
             memo = self.parts[other].memo
             if other == a or other == b or self.parts[other].members == 0:
                 continue
@@ -250,8 +251,8 @@ cdef class MemberStore(CentreStore):
     cdef double to_union(self, intp other, intp a, intp b) noexcept nogil:
         self.list_members(other, self.scratches.members)
         return after_merge(
-            self.linkage, self.distance(self.scratches, other, a, INFINITY),
-            self.distance(self.scratches, other, b, INFINITY), 0, self.sizes[a], self.sizes[b], 0, 0,
+            self.linkage, self.between(self.scratches, other, a, INFINITY),
+            self.between(self.scratches, other, b, INFINITY), 0, self.sizes[a], self.sizes[b], 0, 0
         )
 
     def survivors(self):

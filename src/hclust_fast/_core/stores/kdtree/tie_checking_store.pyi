@@ -1,7 +1,8 @@
+from typing import Final
+
 from .centre_store import CentreStore
 
 NEAR_TIE: float
 
 class TieCheckingStore(CentreStore):
-    @property
-    def met_tie(self) -> bool: ...
+    met_tie: Final[bool]

@@ -1,17 +1,20 @@
-"""The centres store for as long as no tie could have gone another way.
+"""A `CentreStore` that runs for as long as no tie could have gone another way.
 
-If each merged pair is strictly nearer than either part is to any third cluster, a reducible linkage
-has only one tree. That tree is then also SciPy's.
+1. Before each merge at height h, `has_rival` looks for a third cluster within h (1 + MARGIN) of
+   either part.
+2. If there is none, the parts are strictly each other's nearest. Under a reducible linkage no other
+   merge changes that, so every valid order makes this merge.
+3. If `merge` never meets a rival, there is thus only one dendrogram. MARGIN exceeds SciPy's
+   rounding, so it is also SciPy's. Otherwise `is_spent` stops the algorithm.
 """
 
 from libc.float cimport DBL_MIN
 from libc.math cimport INFINITY
 
-from ...base.types cimport NOBODY, intp, neighbour
+from ...base.types cimport NOBODY, intp
+from ...simd.kdtree_layout cimport slot_of
 from .centre_store cimport CentreStore
-from ...simd.dispatch cimport kdtree_kernels
-from .kdtree cimport search_of
-from ...simd.kdtree_layout cimport Search, slot_of
+from .kdtree cimport nearest_within
 
 cdef double MARGIN = 1e-9  # far more than SciPy's recurrence rounds by
 
@@ -29,12 +32,9 @@ cdef class TieCheckingStore(CentreStore):
         CentreStore.merge(self, a, b, height)
 
     cdef bint has_rival(self, intp cluster, intp partner, double height) noexcept nogil:
-        cdef Search* search = search_of(self.index, 0)
         cdef double* slot = slot_of(&self.index.tree, partner)
-        cdef double coordinate = slot[0]
+        cdef double coordinate = slot[0], bound = height * (1 + MARGIN) + DBL_MIN
         slot[0] = INFINITY
-        search.item, search.found = cluster, NULL
-        search.best = neighbour(height * (1 + MARGIN) + DBL_MIN, NOBODY)
-        kdtree_kernels.search(&self.index.tree, search)
+        cdef intp rival = nearest_within(self.index, 0, cluster, bound).index
         slot[0] = coordinate
-        return search.best.index != NOBODY
+        return rival != NOBODY

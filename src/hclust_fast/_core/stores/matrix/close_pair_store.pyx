@@ -1,23 +1,32 @@
 """A store that merges on lists of close pairs, and reads the matrix only to confirm a neighbour.
 
-It answers while a cluster's nearest neighbour is provably among its members' lists. That is enough
-to shrink a matrix several times over before anything is written.
+It answers while a cluster's nearest neighbour is provably on its members' lists. That is enough to
+shrink a matrix several times over before anything is written.
+
+1. An item that is not on another's list is at least that one's radius away (`ClosePairs`).
+2. The distance of two clusters pools one term for each pair of members (`distance`), and never
+   falls as a term rises. So `list_candidates` bounds it from below by putting every unlisted pair
+   on the radius.
+3. Under a reducible linkage, `merge` applies the Lance-Williams recurrence to the radii. The result
+   bounds the distance to every cluster with no listed pair.
+4. Under centroid and median, all items have one radius r, and `unlisted_bound` uses d(A, B)^2 >=
+   r^2 - spread(A) - the widest spread.
+5. `nearest` computes candidates in the order of their bounds, until no bound is below the best
+   distance. If none beats the bound of 3 or 4, it gives that bound and UNKNOWN.
 """
 
 cimport numpy as cnp
 from libc.math cimport INFINITY
 
-from ...base.types cimport NOBODY, UNKNOWN, Neighbour, intp, neighbour
-from .close_pairs cimport ClosePairs
-from ...formulas.linkages cimport (
-    Linkage, after_merge, checked, inverse_size, is_geometric, is_reducible, pair_term, pool,
-    pooled_distance, share_of,
-)
-from ...distances.matrix cimport Matrix, entry
-from .contraction cimport Groups
 from ...algorithms.store cimport Store
-
-cnp.import_array()
+from ...base.types cimport NOBODY, UNKNOWN, Neighbour, intp, neighbour
+from ...distances.matrix cimport Matrix, entry
+from ...formulas.linkages cimport (
+    Linkage, Pooling, after_merge, checked, inverse_size, is_geometric, is_reducible, pair_term,
+    pool, pooled_distance, pooling_of, share_of,
+)
+from .close_pairs cimport ClosePairs
+from .contraction cimport Groups
 
 cdef enum:
     # Confirming a neighbour costs a cache miss for each pair of members. The queue stops for good
@@ -44,26 +53,24 @@ cdef class ClosePairStore(Store):
     cdef intp* next_member        # by item; a cluster's leader heads its list
     cdef intp* members            # by cluster
     cdef double* radius           # by cluster: a lower bound on its distance to unlisted ones
-    cdef double* inverse_size        # by item
-    cdef double* mean_inverse_size   # by cluster
+    cdef double* inverse_size     # by item
+    cdef double* mean_inverse     # by cluster: the mean of its members' inverse sizes
     cdef double smallest_size, widest_spread
     cdef Candidate* candidates    # by worker
     cdef intp* candidate_of       # by worker and cluster
     cdef intp credit
 
-    def __init__(
-        self, ClosePairs close, Linkage linkage, cnp.ndarray[double] sizes, intp workers
-    ):
+    def __init__(self, ClosePairs close, Linkage linkage, cnp.ndarray[double] sizes, intp workers):
         cdef intp n = close.matrix.n, i
         self.n, self.query_cost = n, 256
         self.close, self.matrix, self.linkage = close, close.matrix, checked(linkage, True)
         self.groups = Groups(sizes)
         self.next_member, self.members = self.indices(n, NOBODY), self.indices(n, 1)
         self.radius = self.doubles(n, 0)
-        self.inverse_size, self.mean_inverse_size = self.doubles(n, 0), self.doubles(n, 0)
+        self.inverse_size, self.mean_inverse = self.doubles(n, 0), self.doubles(n, 0)
         for i in range(n):
             self.radius[i] = close.radius[i]
-            self.inverse_size[i] = self.mean_inverse_size[i] = inverse_size(linkage, sizes[i])
+            self.inverse_size[i] = self.mean_inverse[i] = inverse_size(linkage, sizes[i])
         self.smallest_size = sizes.min()
         self.candidates = <Candidate*> self.reserve(workers * n * sizeof(Candidate))
         self.candidate_of = self.indices(workers * n, NOBODY)
@@ -130,7 +137,7 @@ cdef class ClosePairStore(Store):
                     count += 1
                 candidate = out + candidate_of[other]
                 term = pair.distance
-                if linkage != Linkage.COMPLETE:
+                if pooling_of(linkage) != Pooling.MAXIMUM:
                     inverse_sizes = self.inverse_size[member] + self.inverse_size[pair.index]
                     term = (
                         pair_term(linkage, radius, inverse_sizes)
@@ -146,14 +153,14 @@ cdef class ClosePairStore(Store):
             candidate_of[other] = NOBODY
             if self.members[cluster] == 1 and self.members[other] == 1:
                 continue
-            if linkage == Linkage.COMPLETE:
+            if pooling_of(linkage) == Pooling.MAXIMUM:
                 candidate.bound = candidate.pooled
                 if candidate.listed < self.members[cluster] * self.members[other]:
                     candidate.bound = max(candidate.pooled, least)
             else:
                 term = own_part
                 if is_geometric(linkage):
-                    term += other_part * self.mean_inverse_size[other]
+                    term += other_part * self.mean_inverse[other]
                 term = term * (1 - ROUNDING) - candidate.pooled
                 candidate.bound = self.from_pool(term, cluster, other)
         return count
@@ -162,13 +169,12 @@ cdef class ClosePairStore(Store):
         """Summed in one order whichever of the two asks, so that both see the same bits."""
         cdef intp a = min(first, second), b = max(first, second), i = a, j
         cdef const double* share = self.groups.share
-        cdef double pooled = 0, term
+        cdef double pooled = 0, term, inverse_sizes
         while i != NOBODY:
             j = b
             while j != NOBODY:
-                term = pair_term(
-                    self.linkage, entry(self.matrix, i, j), self.inverse_size[i] + self.inverse_size[j]
-                )
+                inverse_sizes = self.inverse_size[i] + self.inverse_size[j]
+                term = pair_term(self.linkage, entry(self.matrix, i, j), inverse_sizes)
                 pooled = pool(self.linkage, pooled, term, share[i] * share[j])
                 j = self.next_member[j]
             i = self.next_member[i]
@@ -201,7 +207,7 @@ cdef class ClosePairStore(Store):
                 linkage, height, inverse_size(linkage, size[a]) + inverse_size(linkage, size[b])
             )
             self.widest_spread = max(self.widest_spread, spread[b])
-        self.mean_inverse_size[b] = share_a * self.mean_inverse_size[a] + share_b * self.mean_inverse_size[b]
+        self.mean_inverse[b] = share_a * self.mean_inverse[a] + share_b * self.mean_inverse[b]
         size[b] += size[a]
         self.members[b] += self.members[a]
         self.move_members(a, b, share_a)

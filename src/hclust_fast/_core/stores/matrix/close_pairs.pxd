@@ -1,10 +1,10 @@
+from ...base.arena cimport Arena
 from ...base.types cimport Neighbour, intp
 from ...distances.matrix cimport Matrix
-from ...base.arena cimport Arena
 
 
 cdef class ClosePairs(Arena):
-    cdef readonly Matrix matrix
+    cdef Matrix matrix
     cdef intp n
     cdef readonly bint overflowed  # there were too many pairs, so `lists` is not filled
     cdef double* radius            # no item that is missing from an item's list is nearer

@@ -11,12 +11,9 @@ from libc.math cimport INFINITY
 from libc.stdint cimport int32_t, int64_t
 from libc.string cimport memcpy
 
-from ...base.types cimport Neighbour, intp, neighbour, scramble
+from ...base.types cimport neighbour, scramble
+from ...distances.matrix cimport entry
 from ...simd.dispatch cimport row_kernels
-from ...distances.matrix cimport Matrix, entry
-from ...base.arena cimport Arena
-
-cnp.import_array()
 
 cpdef enum:
     MOST_PAIRS_PER_ITEM = 160
@@ -55,8 +52,8 @@ cdef class _Search(Arena):
     cdef bint one_radius
     cdef readonly intp allowance
     cdef double* column_radius  # what an item wants from the rows before its own
-    cdef double* spare_rows
-    cdef intp* spare_columns
+    cdef double* scratch_rows
+    cdef intp* scratch_columns
 
     def __init__(self, ClosePairs result, intp wanted, bint one_radius, intp workers):
         cdef intp n = result.matrix.n
@@ -64,8 +61,8 @@ cdef class _Search(Arena):
         self.wanted, self.one_radius = wanted, one_radius
         self.allowance = MOST_PAIRS_PER_ITEM * n
         self.column_radius = self.doubles(n, self.common_radius() if one_radius else INFINITY)
-        self.spare_rows = <double*> self.reserve(workers * n * sizeof(double))
-        self.spare_columns = <intp*> self.reserve(workers * n * sizeof(intp))
+        self.scratch_rows = <double*> self.reserve(workers * n * sizeof(double))
+        self.scratch_columns = <intp*> self.reserve(workers * n * sizeof(intp))
 
     cdef double common_radius(self) except? -1:
         cdef intp n = self.matrix.n, draws_per_item = 8, t, i
@@ -81,7 +78,7 @@ cdef class _Search(Arena):
         """Take each column's third smallest entry in one row from every `stride`."""
         cdef int64_t smallest[2][SAMPLE_COLUMNS]
         cdef int64_t* third = <int64_t*> self.column_radius
-        cdef double* buffer = self.spare_rows + worker * self.matrix.n
+        cdef double* buffer = self.scratch_rows + worker * self.matrix.n
         cdef intp stride = max(self.wanted // 3, 1) * 2, block, i, first
         with nogil:
             memcpy(smallest[0], third + start, (stop - start) * sizeof(double))
@@ -101,8 +98,9 @@ cdef class _Search(Arena):
     def scan_rows(self, intp start, intp stop, intp worker):
         """The pairs of these rows that either end may want."""
         cdef intp n = self.matrix.n, i, t, count, hits, total = 0, room = 0
-        cdef double* buffer = self.spare_rows + worker * n
-        cdef intp* columns = self.spare_columns + worker * n
+        cdef intp rank = self.wanted * 2 // 3
+        cdef double* buffer = self.scratch_rows + worker * n
+        cdef intp* columns = self.scratch_columns + worker * n
         cdef Neighbour* nearest
         cdef const double* row
         cdef double radius
@@ -112,7 +110,7 @@ cdef class _Search(Arena):
             for i in range(start, stop):
                 count, nearest = n - i - 1, self.result.nearest_after + i
                 row = self.matrix.row(i, i + 1, n, buffer)
-                nearest[0] = row_kernels.nearest_and_radius(row, count, self.wanted * 2 // 3, &radius)
+                nearest[0] = row_kernels.nearest_and_radius(row, count, rank, &radius)
                 nearest.index += i + 1 if count else 0
                 if self.one_radius or self.column_radius[i] < radius:
                     radius = self.column_radius[i]
@@ -140,7 +138,7 @@ cdef class _Search(Arena):
         return found
 
 
-cdef int _fill_lists(ClosePairs result, list blocks) except -1:
+cdef void _fill_lists(ClosePairs result, list blocks):
     """Give each pair to the ends whose radius it is inside.
 
     An item also gets one neighbour that lies exactly on its radius, which is what links duplicates.
@@ -173,11 +171,10 @@ cdef int _fill_lists(ClosePairs result, list blocks) except -1:
                 pair = pairs[t]
                 _offer(result, pair.i, neighbour(pair.distance, pair.j), starts[n])
                 _offer(result, pair.j, neighbour(pair.distance, pair.i), starts[n])
-    return 0
 
 
 cdef inline void _offer(ClosePairs result, intp item, Neighbour other, intp bin) noexcept nogil:
-    """Prepend `other` to the item's list or, to buffer a branch, drop it in the slot `bin`."""
+    """Prepend `other` to the item's list or, to avoid a branch, drop it in the slot `bin`."""
     cdef intp is_inside = other.distance < result.radius[item]
     result.starts[item] -= is_inside
     result.lists[bin + (-is_inside & (result.starts[item] - bin))] = other

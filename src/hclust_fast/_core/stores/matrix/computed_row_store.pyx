@@ -1,12 +1,12 @@
-"""The rows store without a matrix: an original row is computed from the points when it is needed.
+"""A `RowStore` without a matrix: an original row is computed from the points when it is needed.
 
 Its distances and its order of merges are those of the matrix, bit for bit, for a reducible linkage.
 """
 
 from ...base.types cimport Neighbour, intp
 from ...distances.packed_points cimport ALIGNMENT, RUN, PackedPoints
-from ...simd.dispatch cimport row_kernels
 from ...formulas.linkages cimport Linkage, size_factor, size_power
+from ...simd.dispatch cimport row_kernels
 from .row_store cimport RowStore
 
 
@@ -14,8 +14,11 @@ cdef class ComputedRowStore(RowStore):
     cdef PackedPoints columns
     cdef bint weighs
 
-    def __init__(self, PackedPoints columns, Linkage linkage, parameter, sizes, block_bits, spin_pool):
-        super().__init__(columns.count, None, linkage, parameter, sizes, 0, block_bits, spin_pool, None)
+    def __init__(
+        self, PackedPoints columns, Linkage linkage, parameter, sizes, block_bits, spin_pool
+    ):
+        n = columns.count
+        super().__init__(n, None, linkage, parameter, sizes, 0, block_bits, spin_pool, None)
         self.columns, self.weighs = columns, size_power(linkage) != 0 and sizes is not None
         self.query_cost *= 1 + columns.formula.features // 16
 
@@ -31,7 +34,7 @@ cdef class ComputedRowStore(RowStore):
         return self.nearest_in(self.scratch_row, start, stop - start, 1)
 
     cdef void compute(self, intp cluster, intp start, intp stop, double* row) noexcept nogil:
-        """PackedPoints that part a panel with the run's ends pass through a buffer."""
+        """Columns that share a panel with the run's ends pass through a buffer."""
         cdef double ends[ALIGNMENT]
         cdef Linkage linkage = self.linkage
         cdef intp own = self.clusters[cluster].column, first = start, last, t

@@ -1,9 +1,9 @@
-from ...base.types cimport intp
 from ...base.arena cimport Arena
+from ...base.types cimport intp
 
 
 cdef class Groups(Arena):
-    cdef readonly intp items
+    cdef intp n
     cdef intp* leader    # by item: the member that stands for its group
     cdef double* share   # by item: its weight in its group
     cdef double* size    # by leader

@@ -1,14 +1,19 @@
-"""One streaming pass that turns the matrix of items into the matrix of groups of items."""
+"""One streaming pass that turns the matrix of items into the matrix of groups of items.
+
+The distance of two groups follows from the minimum, the maximum or the weighted mean of one term
+for each pair of members. See `pool` and `pooled_distance` in linkages.pxd.
+"""
 
 import numpy as np
 
 cimport numpy as cnp
 
-from ...base.types cimport intp, prefetch
-from ...simd.dispatch cimport ROWS_AT_ONCE, PooledRow, row_kernels
-from ...formulas.linkages cimport Linkage, checked, empty_pool, inverse_size, pool
+from ...base.types cimport prefetch, set_all
 from ...distances.matrix cimport Matrix, Place, every_place, places_before
-from ...base.arena cimport Arena
+from ...formulas.linkages cimport (
+    Linkage, Pooling, checked, empty_pool, inverse_size, pool, pooling_of,
+)
+from ...simd.dispatch cimport ROWS_AT_ONCE, PooledRow, pool_by_group, row_kernels
 
 cnp.import_array()
 
@@ -17,26 +22,23 @@ cdef enum:
     PIECE = 64  # most members pooled by one task, so that a huge group still spreads over threads
     SPARSE = 24  # reading one column in this many is quicker than reading whole rows
     TILE = 16
-    SPARES = ROWS_AT_ONCE + 1  # rows for each worker
+    SCRATCH_ROWS = ROWS_AT_ONCE + 1  # rows for each worker
 
 
 cdef class Groups(Arena):
     """A partition of a matrix's items, which starts with each item alone."""
 
     def __init__(self, cnp.ndarray[double] sizes):
-        cdef intp i
-        self.items = len(sizes)
-        self.leader = self.sequence(self.items)
-        self.share = self.doubles(self.items, 1)
-        self.spread = self.doubles(self.items, 0)
-        self.size = self.doubles(self.items, 0)
-        for i in range(self.items):
+        cdef intp n = len(sizes), i
+        self.n, self.leader, self.share = n, self.sequence(n), self.doubles(n, 1)
+        self.size, self.spread = self.doubles(n, 0), self.doubles(n, 0)
+        for i in range(n):
             self.size[i] = sizes[i]
 
     def leaders(self):
         """By item."""
-        cdef cnp.npy_intp items = self.items
-        return cnp.PyArray_SimpleNewFromData(1, &items, cnp.NPY_INTP, self.leader).copy()
+        cdef cnp.npy_intp n = self.n
+        return cnp.PyArray_SimpleNewFromData(1, &n, cnp.NPY_INTP, self.leader).copy()
 
 
 cdef class Contraction(Arena):
@@ -58,7 +60,7 @@ cdef class Contraction(Arena):
     cdef intp* members       # grouped, and ascending within a group
     cdef intp* piece_start
     cdef Place* outsiders    # the items outside the giant group, if there is one
-    cdef double* spare_rows
+    cdef double* scratch_rows
     cdef double* wave        # one row of pooled terms for each piece of the current wave
 
     def __init__(self, Matrix matrix, Groups groups, Linkage linkage, cnp.ndarray[double] sizes):
@@ -82,7 +84,7 @@ cdef class Contraction(Arena):
         self.leaders, self.sizes = leaders[:self.count], group_sizes[:self.count]
         self.cut_into_pieces()
 
-    cdef int cut_into_pieces(self) except -1:
+    cdef void cut_into_pieces(self):
         cdef intp n = self.matrix.n, i, group, start = 0, members
         cdef intp* cursor = self.indices(self.count, 0)
         self.members, self.outsiders = self.indices(n, 0), every_place(self, n)
@@ -92,7 +94,7 @@ cdef class Contraction(Arena):
             cursor[self.group_of[i]] += 1
         for group in range(self.count):
             members, cursor[group] = cursor[group], start
-            if self.linkage == Linkage.SINGLE and (n - members) * SPARSE < n:
+            if pooling_of(self.linkage) == Pooling.MINIMUM and (n - members) * SPARSE < n:
                 self.giant = group
             for i in range((members + PIECE - 1) // PIECE):
                 self.piece_start[self.pieces] = start + i * PIECE
@@ -104,49 +106,45 @@ cdef class Contraction(Arena):
             cursor[group] += 1
             self.outsiders[self.outsider_count] = Place(i, self.outsider_count)
             self.outsider_count += group != self.giant
-        return 0
 
     def write(self, Matrix result, threads):
         """Fill a condensed float64 matrix with the distances between the groups."""
         self.result = result
-        self.spare_rows = self.doubles(SPARES * threads.workers * self.matrix.n, 0)
+        self.scratch_rows = self.doubles(SCRATCH_ROWS * threads.workers * self.matrix.n, 0)
         # When the groups are few, one wave holds them all.
         cdef intp longest = min(max(<intp> WAVE, 16 * self.matrix.n // self.count), self.pieces)
         self.wave = <double*> self.reserve(longest * self.count * sizeof(double))
         for self.first_piece in range(0, self.pieces, longest):
             self.wave_size = min(longest, self.pieces - self.first_piece)
-            threads.split(self.pool_pieces, self.wave_size, max(self.wave_size // 32, 4))
+            threads.split(self._pool_pieces, self.wave_size, max(self.wave_size // 32, 4))
             rows = self.group_of_piece(self.wave_size - 1) + 1
-            threads.split(self.write_rows, rows, 1024)
-        threads.split_triangle(self.finish_rows, self.count)
+            threads.split(self._write_rows, rows, 1024)
+        threads.split_triangle(self._finish_rows, self.count)
 
     cdef inline intp group_of_piece(self, intp piece) noexcept nogil:
         return self.group_of[self.members[self.piece_start[self.first_piece + piece]]]
 
-    def pool_pieces(self, intp start, intp stop, intp worker):
-        cdef double* buffer = self.spare_rows + SPARES * worker * self.matrix.n
+    def _pool_pieces(self, intp start, intp stop, intp worker):
+        cdef double* buffer = self.scratch_rows + SCRATCH_ROWS * worker * self.matrix.n
         cdef double* pooled
-        cdef const intp* bounds
-        cdef intp piece, group
+        cdef const intp* ends
+        cdef intp piece
         with nogil:
             for piece in range(start, stop):
                 pooled = self.wave + piece * self.count
-                bounds = self.piece_start + self.first_piece + piece
-                for group in range(self.count):
-                    pooled[group] = empty_pool(self.linkage)
+                ends = self.piece_start + self.first_piece + piece
+                set_all(pooled, self.count, empty_pool(self.linkage))
                 if self.group_of_piece(piece) == self.giant:
-                    self.pool_outsiders(bounds[0], bounds[1], pooled, buffer)
+                    self.pool_outsiders(ends[0], ends[1], pooled, buffer)
                 else:
-                    self.pool_members(bounds[0], bounds[1], pooled, buffer)
+                    self.pool_members(ends[0], ends[1], pooled, buffer)
 
     cdef void pool_members(self, intp start, intp stop, double* out, double* buffer) noexcept nogil:
         """Pool the members' rows in vectors first, so that only one row is folded by group."""
         cdef intp n = self.matrix.n, first = self.members[start] + 1, t, i, r, end
         cdef double* by_item = buffer + ROWS_AT_ONCE * n
         cdef PooledRow rows[ROWS_AT_ONCE]
-        cdef double empty = empty_pool(self.linkage)
-        for i in range(first, n):
-            by_item[i] = empty
+        set_all(by_item + first, n - first, empty_pool(self.linkage))
         for t in range(start, stop):  # each row joins the ones before it at its own diagonal
             i, r = self.members[t], (t - start) % ROWS_AT_ONCE
             rows[r] = PooledRow(
@@ -155,12 +153,12 @@ cdef class Contraction(Arena):
             )
             end = n if r == ROWS_AT_ONCE - 1 or t == stop - 1 else self.members[t + 1] + 1
             row_kernels.pool_rows(self.linkage, r + 1, by_item, rows, self.inverse_size, i + 1, end)
-        if self.linkage == Linkage.SINGLE:
-            _fold(Linkage.SINGLE, by_item, self.group_of, self.share, first, n, out)
-        elif self.linkage == Linkage.COMPLETE:
-            _fold(Linkage.COMPLETE, by_item, self.group_of, self.share, first, n, out)
-        else:
-            _fold(Linkage.AVERAGE, by_item, self.group_of, self.share, first, n, out)
+        if pooling_of(self.linkage) == Pooling.MINIMUM:
+            pool_by_group(Linkage.SINGLE, by_item, self.group_of, self.share, first, n, out)
+        elif pooling_of(self.linkage) == Pooling.MAXIMUM:
+            pool_by_group(Linkage.COMPLETE, by_item, self.group_of, self.share, first, n, out)
+        elif pooling_of(self.linkage) == Pooling.MEAN:
+            pool_by_group(Linkage.AVERAGE, by_item, self.group_of, self.share, first, n, out)
 
     cdef void pool_outsiders(
         self, intp start, intp stop, double* out, double* buffer
@@ -176,16 +174,16 @@ cdef class Contraction(Arena):
                 group = self.group_of[self.outsiders[k].item]
                 out[group] = min(out[group], buffer[k])
 
-    def write_rows(self, intp start, intp stop, intp worker):
+    def _write_rows(self, intp start, intp stop, intp worker):
         with nogil:
-            if self.linkage == Linkage.SINGLE:
-                _write_rows(Linkage.SINGLE, self, start, stop)
-            elif self.linkage == Linkage.COMPLETE:
-                _write_rows(Linkage.COMPLETE, self, start, stop)
-            else:
-                _write_rows(Linkage.AVERAGE, self, start, stop)
+            if pooling_of(self.linkage) == Pooling.MINIMUM:
+                _add_wave(Linkage.SINGLE, self, start, stop)
+            elif pooling_of(self.linkage) == Pooling.MAXIMUM:
+                _add_wave(Linkage.COMPLETE, self, start, stop)
+            elif pooling_of(self.linkage) == Pooling.MEAN:
+                _add_wave(Linkage.AVERAGE, self, start, stop)
 
-    def finish_rows(self, intp start, intp stop, intp worker):
+    def _finish_rows(self, intp start, intp stop, intp worker):
         cdef const double* sizes = <double*> cnp.PyArray_DATA(self.sizes)
         cdef intp g
         with nogil:
@@ -196,18 +194,7 @@ cdef class Contraction(Arena):
                 )
 
 
-cdef inline void _fold(
-    Linkage linkage, const double* by_item, const intp* group_of, const double* share,
-    intp start, intp stop, double* by_group,
-) noexcept nogil:
-    cdef intp i
-    for i in range(start, stop):
-        by_group[group_of[i]] = pool(linkage, by_group[group_of[i]], by_item[i], share[i])
-
-
-cdef inline void _write_rows(
-    Linkage linkage, Contraction self, intp start, intp stop
-) noexcept nogil:
+cdef inline void _add_wave(Linkage linkage, Contraction self, intp start, intp stop) noexcept nogil:
     """Add the current wave to some rows of the result: first along them, then down the columns."""
     cdef intp count = self.count, piece, group, other, tile
     cdef double* data = <double*> self.result.data

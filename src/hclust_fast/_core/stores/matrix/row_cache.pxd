@@ -1,9 +1,9 @@
 from libc.stdint cimport int32_t
 
-from ...base.types cimport Neighbour, intp
-from ...base.spin_pool cimport SpinPool
-from ...distances.matrix cimport Matrix, Place
 from ...algorithms.store cimport Store
+from ...base.spin_pool cimport SpinPool
+from ...base.types cimport Neighbour, intp
+from ...distances.matrix cimport Matrix, Place
 
 cdef enum:
     UNFILLED = -1
@@ -54,7 +54,7 @@ cdef class RowCache(Store):
     cdef intp idle_count, most_idle
     cdef double* scratch_row
 
-    cdef intp subject       # the cluster that the spin_pool is working on
+    cdef intp subject       # the cluster that the spinning pool is working on
 
     cdef intp block_count(self) noexcept nogil
     cdef Block* block_of(self, intp cluster) noexcept nogil

@@ -9,20 +9,17 @@ cimport numpy as cnp
 from libc.stdlib cimport free
 from libc.string cimport memmove, memset
 
-from ...base.types cimport NOBODY, intp, remove_at, row_stride
-from ...base.spin_pool cimport SpinPool
-from ...distances.matrix cimport Matrix, Place, entry, places_before
-from ...algorithms.store cimport DEAD, Store
-
-cnp.import_array()
+from ...algorithms.store cimport DEAD
+from ...base.types cimport NOBODY, remove_at, row_stride
+from ...distances.matrix cimport entry, places_before
 
 cdef enum:
     MOST_IDLE_ROWS = 64
 
 
-def least_cache(intp size, bint is_scratch):
-    """Bytes. With c merged clusters there are at most size - c columns, and c rows to keep."""
-    return 8 * (8 * row_stride(size) if is_scratch else (size + MOST_IDLE_ROWS + 20) ** 2 // 4)
+def least_cache(intp n, bint is_scratch):
+    """Bytes. With c merged clusters there are at most n - c columns, and c rows to keep."""
+    return 8 * (8 * row_stride(n) if is_scratch else (n + MOST_IDLE_ROWS + 20) ** 2 // 4)
 
 
 cdef class RowCache(Store):
@@ -62,8 +59,9 @@ cdef class RowCache(Store):
 
     def __dealloc__(self):
         cdef intp i
-        for i in range(self.n if self.clusters else 0):
-            free(self.clusters[i].tree)
+        if self.clusters:
+            for i in range(self.n):
+                free(self.clusters[i].tree)
 
     cdef intp block_count(self) noexcept nogil:
         return (self.width + self.block_width - 1) >> self.block_bits

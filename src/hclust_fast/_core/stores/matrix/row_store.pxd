@@ -1,6 +1,6 @@
 from ...base.types cimport Neighbour, intp
-from .close_pairs cimport ClosePairs
 from ...formulas.linkages cimport Linkage
+from .close_pairs cimport ClosePairs
 from .row_cache cimport RowCache
 
 

@@ -1,10 +1,10 @@
 from ...._inputs.arrays import Floats
-from ...algorithms.store import Store
 from ...base.spin_pool import SpinPool
 from ...distances.matrix import Matrix
 from .close_pairs import ClosePairs
+from .row_cache import RowCache
 
-class RowStore(Store):
+class RowStore(RowCache):
     def __init__(
         self,
         n: int,

@@ -2,23 +2,25 @@
 
 Walking down a column costs a cache miss an entry, so each column is gathered into a row once, when
 its cluster is first needed. Older rows are not told of a merge: they copy the new cluster's entry
-when they are next used. Each step is one sweep over blocks of columns, which a spin_pool can part.
+when they are next used. Each step is one sweep over blocks of columns, which the threads of a
+spinning pool can share.
 """
 
 from libc.stdlib cimport malloc
 
-from ...base.types cimport NOBODY, Neighbour, intp, is_nearer, nobody, prefetch, round_up
-from ...simd.dispatch cimport row_kernels
-from ...formulas.linkages cimport Linkage, checked, recurs_on_squares
-from ...distances.matrix cimport Place, places_before
-from .row_cache cimport UNFILLED, RowState, Merged, RowCache
 from ...algorithms.store cimport DEAD
 from ...base.tournament cimport leaf_count, play_all, replace
+from ...base.types cimport NOBODY, is_nearer, nobody, prefetch, round_up
+from ...distances.matrix cimport Place, places_before
+from ...formulas.linkages cimport checked, recurs_on_squares
+from ...simd.dispatch cimport row_kernels
+from .row_cache cimport UNFILLED, Merged, RowState
 
 
 cdef class RowStore(RowCache):
     def __init__(
-        self, n, matrix, Linkage linkage, parameter, sizes, cache_bytes, block_bits, spin_pool, close
+        self, n, matrix, Linkage linkage, parameter, sizes, cache_bytes, block_bits, spin_pool,
+        close,
     ):
         """`close`, if any, supplies the first row minima."""
         squared = recurs_on_squares(checked(linkage, False))
@@ -155,7 +157,7 @@ cdef class RowStore(RowCache):
         return state.tree[1]
 
     cdef Neighbour scan(self, intp cluster, intp start, intp stop, intp most) noexcept nogil:
-        """Part of what a cluster point_terms: of its matrix row if it is original, else of the columns."""
+        """Part of what a cluster owns: of its matrix row if it is original, else of the columns."""
         cdef const double* row = self.clusters[cluster].row
         cdef intp block
         stop = min(stop, start + most)

@@ -2,7 +2,7 @@ from ...._inputs.arrays import Floats
 from ...algorithms.store import Store
 from ...distances.matrix import Matrix
 
-def square_bytes(size: int) -> int: ...
+def square_bytes(n: int) -> int: ...
 
 class SquareStore(Store):
     def __init__(

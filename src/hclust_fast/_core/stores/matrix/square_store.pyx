@@ -5,18 +5,16 @@ A merge writes one row and no column, so the entry for a pair is in the younger 
 
 cimport numpy as cnp
 
-from ...base.types cimport Neighbour, intp, nobody, round_up, row_stride
-from ...simd.dispatch cimport row_kernels
-from ...formulas.linkages cimport Linkage, checked, recurs_on_squares
-from ...distances.matrix cimport Matrix
 from ...algorithms.store cimport DEAD, Store
+from ...base.types cimport Neighbour, intp, nobody, round_up, row_stride
+from ...distances.matrix cimport Matrix
+from ...formulas.linkages cimport Linkage, checked, recurs_on_squares
+from ...simd.dispatch cimport row_kernels
 
-cnp.import_array()
 
-
-def square_bytes(intp size):
+def square_bytes(intp n):
     """Enough for the copy and its padding."""
-    return 8 * (size + 16) * (size + 16)
+    return 8 * (n + 16) * (n + 16)
 
 
 cdef class SquareStore(Store):

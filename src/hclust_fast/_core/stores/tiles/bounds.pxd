@@ -1,11 +1,11 @@
-from ..anchored_centres cimport AnchoredCentres, CentreScratch
-from ...base.types cimport intp
-from ..partition cimport Partition
 from ...base.arena cimport Arena
+from ...base.types cimport intp
+from ..anchored_centres cimport AnchoredCentres, CentreScratch
+from ..partition cimport Partition
 
 cdef struct Summary:  # of a cluster, in the filter's units
     float length  # squared
-    float own, sketch_own  # what it adds to the lower bounds of its pairs; infinite once merged
+    float term, sketch_term  # what it adds to the lower bounds of its pairs; infinite once merged
     float inverse_size
 
 

@@ -1,14 +1,29 @@
-"""Centres as float32 rows, whose products give proven lower bounds on their distances.
+"""The filter: centres as float32 rows, whose products bound their distances from below.
 
-Rows are centred, scaled by a power of two and rounded to float32. Let u = 2^-24, and let n be the
-sum of two rows' squared lengths. Rounding the rows moves their squared distance by at most 4un.
-Summing d products, in any order, moves twice their product by at most ((1 + u)^d - 1) n. A few more
-roundings follow. `slack` times n covers all of these, and is subtracted.
+Rows are centred, scaled by a power of two and rounded to float32. Let x and y be two rows of d
+features, u = 2^-24 and s = |x|^2 + |y|^2, so that |x - y|^2 = s - 2 x.y.
 
-A sketch of a row holds its p leading principal coordinates, and then an upper bound on the length
-of the rest. By Cauchy-Schwarz, the product of two sketches bounds that of their rows from above.
-Each coordinate is off by at most `slack` times the row's length, so all p by sqrt(p) times that,
-which is `sketch_slack`. Four of those cover a squared length, and four more a pair.
+1. Rounding the rows, in `narrow`, moves their squared distance by at most 4us.
+2. Summing d products in any order, as the kernels `dot` and `multiply` do, moves 2 x.y by at most
+   ((1 + u)^d - 1) s.
+3. `__init__` sets slack = exp((d + 24) u) - 1. Then slack * s covers 1, 2 and the few roundings
+   that follow.
+4. `narrow` gives each row term(x) = (1 - slack) |x|^2, less an allowance for underflow. By 3,
+   term(x) + term(y) - 2 x.y is at most the true squared distance. `lower_bound` and the kernel
+   `find_band` compute this.
+
+A sketch of a row holds its p leading principal coordinates, and then a bound on the length of the
+rest. `sketch_band` applies steps 6 and 7.
+
+5. By 2, a coordinate is off by at most slack |x|, so all p are off by a vector no longer than e
+   |x|, where e = sqrt(p) slack. `use_sketch` keeps e as `sketch_slack`.
+6. By 5, their squared length is off by less than 4e |x|^2. So (1 + 4e) |x|^2, less that squared
+   length, is at least the squared length of the rest.
+7. By 6 and Cauchy-Schwarz, the product of two sketches is at least x.y, but for the error of 5,
+   which moves twice the product by less than 4es. So 4 holds for sketches, with sketch_term(x) =
+   term(x) - 4e |x|^2.
+
+Higham (2002), Accuracy and Stability of Numerical Algorithms, chapter 3.
 """
 
 import numpy as np
@@ -18,16 +33,12 @@ from libc.math cimport INFINITY, expm1, sqrt
 from libc.stdint cimport int32_t
 from libc.string cimport memset
 
-from ..anchored_centres cimport AnchoredCentres, CentreScratch
-from ...base.types cimport intp, round_up
-from .projection cimport panels_of
+from ...base.types cimport round_up
+from ...formulas.linkages cimport is_geometric
 from ...simd.dispatch cimport filter_kernels
 from ...simd.filter_layout cimport BAND, PAD, PANEL, underflow, unit
-from ...formulas.linkages cimport is_geometric
 from ..partition cimport inverse_sizes
-from ...base.arena cimport Arena
-
-cnp.import_array()
+from .projection cimport panels_of
 
 
 cdef class FilterBounds(Arena):
@@ -35,8 +46,7 @@ cdef class FilterBounds(Arena):
         """Without `keeps_rows`, each tile rounds its own rows, and there can be no sketch."""
         cdef intp n = centres.points.count
         self.centres, self.partition, self.features = centres, centres.partition, centres.features
-        self.buffers.append(middle)
-        self.middle = <double*> cnp.PyArray_DATA(middle)
+        self.middle = <double*> self.hold(middle)
         self.scale, self.unscale = scale, 1 / (scale * scale)
         self.stride, self.slack = round_up(self.features, PAD), expm1((self.features + 24) * unit())
         if keeps_rows:
@@ -45,9 +55,9 @@ cdef class FilterBounds(Arena):
             self.rows = memory[start : start + n * self.stride].reshape(n, self.stride)
             self.kept_rows = <float*> cnp.PyArray_DATA(self.rows)
             self.summaries = <Summary*> self.reserve(n * sizeof(Summary))
-            threads.split(self.keep_rows, n, (1 << 20) // self.stride + 1)
+            threads.split(self._keep_rows, n, (1 << 20) // self.stride + 1)
 
-    def keep_rows(self, intp start, intp stop, intp worker):
+    def _keep_rows(self, intp start, intp stop, intp worker):
         cdef Arena memory = Arena()
         cdef CentreScratch scratch = self.centres.scratch(memory)
         cdef intp i
@@ -62,19 +72,19 @@ cdef class FilterBounds(Arena):
         cdef double length = filter_kernels.narrow(
             self.centres.centre(cluster, scratch), self.middle, self.scale, out, self.features
         )
-        cdef double own = length * (1 - self.slack) - underflow()
+        cdef double term = length * (1 - self.slack) - underflow()
         if not is_geometric(self.partition.linkage):
-            own += self.partition.clusters[cluster].spread * (1 - 12 * unit()) / self.unscale
-        return Summary(length, own, own, self.partition.clusters[cluster].inverse_size)
+            term += self.partition.clusters[cluster].spread * (1 - 12 * unit()) / self.unscale
+        return Summary(length, term, term, self.partition.clusters[cluster].inverse_size)
 
     cdef void merge(self, intp a, intp b, CentreScratch* scratch) noexcept nogil:
         self.centres.merge(a, b, scratch)
         if self.kept_rows:
-            self.summaries[a].own = self.summaries[a].sketch_own = INFINITY
+            self.summaries[a].term = self.summaries[a].sketch_term = INFINITY
             self.summaries[b] = self.narrow(b, scratch, self.kept_rows + b * self.stride)
 
     def repeat_merges(self, cnp.ndarray[int32_t, ndim=2] pairs):
-        """Follow another bounds of the same points."""
+        """Follow another filter of the same points."""
         cdef Arena memory = Arena()
         cdef CentreScratch scratch = self.centres.scratch(memory)
         cdef intp t
@@ -87,7 +97,7 @@ cdef class FilterBounds(Arena):
         cdef double dot = filter_kernels.dot(
             self.kept_rows + a * self.stride, self.kept_rows + b * self.stride, self.features
         )
-        cdef double total = <double> self.summaries[a].own + self.summaries[b].own - 2 * dot
+        cdef double total = <double> self.summaries[a].term + self.summaries[b].term - 2 * dot
         return max(total, 0.0) * self.unscale / inverse_sizes(self.partition, a, b)
 
     def use_sketch(self, cnp.ndarray basis):
@@ -100,10 +110,10 @@ cdef class FilterBounds(Arena):
 
     def update_sketches(self, threads):
         if self.sketches:
-            stale = self.take_unsketched()
-            threads.split(lambda start, stop, _: self.sketch_some(stale[start:stop]), len(stale), 192)
+            stale = self._take_unsketched()
+            threads.split(lambda i, j, _: self._sketch_some(stale[i:j]), len(stale), 192)
 
-    def take_unsketched(self):
+    def _take_unsketched(self):
         cdef intp nodes = 2 * self.partition.n - self.partition.alive, node, count = 0
         cdef cnp.ndarray[intp] stale = np.empty(nodes - self.sketched_nodes, np.intp)
         for node in range(self.sketched_nodes, nodes):
@@ -112,7 +122,7 @@ cdef class FilterBounds(Arena):
         self.sketched_nodes = nodes
         return stale[:count]
 
-    def sketch_some(self, cnp.ndarray[intp] clusters):
+    def _sketch_some(self, cnp.ndarray[intp] clusters):
         cdef const intp* listed = &clusters[0]
         cdef intp band, count = len(clusters)
         with nogil:
@@ -140,6 +150,6 @@ cdef class FilterBounds(Arena):
             sketch = self.sketches + clusters[r] * self.sketch_stride
             memset(sketch + p, 0, (self.sketch_stride - p) * sizeof(float))
             summary = self.summaries + clusters[r]
-            summary.sketch_own = summary.own - <float> (4 * self.sketch_slack * summary.length)
+            summary.sketch_term = summary.term - <float> (4 * self.sketch_slack * summary.length)
             rest = summary.length * (1 + 4 * self.sketch_slack)
             sketch[p] = <float> sqrt(max(rest - filter_kernels.dot(sketch, sketch, p), 0.0))

@@ -1,28 +1,46 @@
-"""NeighbourLists of neighbours over clusters that are known by their centres. Distances are squared."""
+"""A `ListStore` of clusters that are known by their centres.
 
-from ..anchored_centres cimport AnchoredCentres, CentreScratch
+Its distances are squared, as `AnchoredCentres.distance` defines them, and the filter gives lower
+bounds on them.
+"""
+
+from ...base.arena cimport Arena
 from ...base.types cimport intp
-from .list_store cimport ListStore
-from .neighbour_lists cimport NeighbourLists
+from ..anchored_centres cimport AnchoredCentres, CentreScratch
 from .bounds cimport FilterBounds
+from .list_store cimport ListStore
+from .neighbour_lists cimport Entry, NeighbourLists, list_of
+
+
+def make_exact(AnchoredCentres centres, NeighbourLists lists, intp start, intp stop, intp worker):
+    """Compute the entries inside the radii of some lists, before any merge."""
+    cdef Arena memory = Arena()
+    cdef CentreScratch scratch = centres.scratch(memory)
+    cdef intp point, t
+    cdef Entry* entries
+    with nogil:
+        for point in range(start, stop):
+            entries = list_of(lists, point)
+            for t in range(lists.counts[point]):
+                if not entries[t].is_exact and entries[t].value <= lists.radius[point]:
+                    entries[t].value = centres.distance(point, entries[t].node, &scratch)
 
 
 cdef class CentreListStore(ListStore):
     cdef FilterBounds bounds
-    cdef AnchoredCentres centres
     cdef CentreScratch** scratches  # by worker
 
     def __init__(self, FilterBounds bounds, NeighbourLists lists, intp most_fresh, intp workers):
         super().__init__(bounds.partition, lists, most_fresh, workers)
-        self.bounds, self.centres, self.query_cost = bounds, bounds.centres, 256 + 2 * bounds.features
+        self.bounds, self.query_cost = bounds, 256 + 2 * bounds.features
         self.scratches = <CentreScratch**> self.reserve(workers * sizeof(CentreScratch*))
         cdef intp worker
         for worker in range(workers):
             self.scratches[worker] = <CentreScratch*> self.reserve(sizeof(CentreScratch))
-            self.scratches[worker][0] = self.centres.scratch(self)
+            self.scratches[worker][0] = bounds.centres.scratch(self)
 
     cdef double distance(self, intp a, intp b, intp worker) noexcept nogil:
-        return self.centres.distance(a, b, self.scratches[worker])
+        return self.bounds.centres.distance(a, b, self.scratches[worker])
 
     cdef double lower_bound(self, intp a, intp b) noexcept nogil:
         return self.bounds.lower_bound(a, b) if self.bounds.kept_rows else self.distance(a, b, 0)

@@ -1,15 +1,12 @@
-"""NeighbourLists the near pairs of a tile from their exact distances, under any metric."""
+"""Lists the near pairs of a tile from their exact distances, under any metric."""
 
-cimport numpy as cnp
 from libc.math cimport ldexp
 
 from ...base.types cimport intp
-from ...simd.dispatch cimport row_kernels
 from ...distances.pairwise cimport Distances, Tiles
 from ...formulas.linkages cimport Linkage, inverse_size
+from ...simd.dispatch cimport row_kernels
 from .neighbour_lists cimport Entry, TileLists, offer
-
-cnp.import_array()
 
 cdef double LARGEST = ldexp(1, 992)  # leaves room to weigh distances by the sizes of clusters
 
@@ -47,7 +44,8 @@ cdef class ExactTileScan(Distances):
         if self.inverse_size:
             for t in range(count):
                 values[t] /= self.inverse_size[i] + self.inverse_size[start + t]
-        for t in range(row_kernels.find_close(values, radius + start, radius[i], count, self.close)):
+        count = row_kernels.find_close(values, radius + start, radius[i], count, self.close)
+        for t in range(count):
             j = start + self.close[t]
             offer(self.found, i, Entry(values[j - start], self.found.item[j], True))
             offer(self.found, j, Entry(values[j - start], self.found.item[i], True))

@@ -1,18 +1,22 @@
-"""NeighbourLists the near pairs of a tile from the lower bounds of a `FilterBounds`."""
+"""Lists the near pairs of a tile from the lower bounds of the filter.
+
+A pair is dropped when its bound (step 4 or 7 in bounds.pyx) reaches the radii of both ends. The
+others are listed with that bound, or with their distance where the bound is too vague.
+"""
 
 cimport cython
-from cpython.exc cimport PyErr_CheckSignals
 from libc.math cimport INFINITY
 from libc.stdint cimport uint64_t
 from libc.string cimport memcpy, memset
 
-from ..anchored_centres cimport CentreScratch
+from ...base.arena cimport Arena
+from ...base.interrupts cimport poll_signals
 from ...base.types cimport intp, lowest_one, prefetch
 from ...simd.dispatch cimport filter_kernels
 from ...simd.filter_layout cimport BAND, FEW, PANEL, FilterTask, pack_panel, underflow, unit
-from .neighbour_lists cimport Entry, TileLists, offer
+from ..anchored_centres cimport CentreScratch
 from .bounds cimport FilterBounds, Summary
-from ...base.arena cimport Arena
+from .neighbour_lists cimport Entry, TileLists, offer
 
 cpdef enum:
     COST_OF_DOT = 14  # one pair by itself, over one pair in a panel
@@ -28,18 +32,18 @@ cdef double VAGUE = 1. / 512  # a bound with a slack above this share of it is m
 
 cdef struct View:  # of a tile's clusters, whole or sketched
     const float** rows
-    float* point_terms
+    float* terms
     intp features
 
 
 def scan_tile(FilterBounds bounds, threads, tile):
-    """The tile's pairs that may be inside a radius. A pure function, unless the threads gives up."""
-    cdef _FilteredScan sifting = _FilteredScan(bounds, tile)
-    sifting.threads = threads
+    """The tile's pairs that may be inside a radius. Pure, unless the call is abandoned."""
+    cdef _FilteredScan scan = _FilteredScan(bounds, tile)
+    scan.threads = threads
     with nogil:
-        sifting.gather()
-        sifting.run()
-    return sifting.found.finds()
+        scan.gather()
+        scan.run()
+    return scan.found.finds()
 
 
 @cython.final
@@ -58,12 +62,12 @@ cdef class _FilteredScan(Arena):
     cdef float* inverse_sizes
     cdef float* limits
     cdef float* panels
-    cdef float* own_rows
+    cdef float* narrowed  # the tile's rows, where the filter keeps none
 
     def __init__(self, FilterBounds bounds, tile):
         self.bounds, self.found, self.is_careful = bounds, TileLists(tile), tile.is_careful
         self.row_stop, self.first_column = self.found.rows, self.found.first_column
-        cdef intp size = self.found.n, padded = size + MARGIN, d = bounds.features
+        cdef intp n = self.found.n, padded = n + MARGIN, d = bounds.features
         self.scratch = bounds.centres.scratch(self)
         self.inverse_sizes = <float*> self.reserve(5 * padded * sizeof(float))
         self.limits, self.lengths = self.inverse_sizes + padded, self.inverse_sizes + 2 * padded
@@ -71,14 +75,14 @@ cdef class _FilteredScan(Arena):
         self.whole = View(rows, self.inverse_sizes + 3 * padded, d)
         self.sketched = View(rows + padded, self.inverse_sizes + 4 * padded, bounds.sketch_features)
         self.panel_count = max(min(RESIDENT // (PANEL * d), <intp> MOST_PANELS), 1)
-        if size - self.first_column >= FEW:
+        if n - self.first_column >= FEW:
             self.panels = <float*> self.reserve(self.panel_count * PANEL * d * sizeof(float))
         if not bounds.kept_rows:
-            self.own_rows = <float*> self.reserve(size * bounds.stride * sizeof(float))
+            self.narrowed = <float*> self.reserve(n * bounds.stride * sizeof(float))
         self.by_sketch, self.credit = bounds.sketches != NULL, 32 * PANEL * PANEL * d
 
     cdef void gather(self) noexcept nogil:
-        cdef intp size = self.found.n, stride = self.bounds.stride, place, cluster
+        cdef intp n = self.found.n, stride = self.bounds.stride, place, cluster
         cdef intp sketch_stride = self.bounds.sketch_stride
         cdef const intp* items = self.found.item
         cdef const Summary* summaries = self.bounds.summaries
@@ -86,21 +90,21 @@ cdef class _FilteredScan(Arena):
         cdef const float* sketches = self.bounds.sketches
         cdef View whole = self.whole, sketched = self.sketched
         cdef Summary summary
-        for place in range(size):
+        for place in range(n):
             cluster = items[place]
             if rows:
-                prefetch(summaries + items[min(place + 24, size - 1)])
+                prefetch(summaries + items[min(place + 24, n - 1)])
                 summary, whole.rows[place] = summaries[cluster], rows + cluster * stride
             else:
-                whole.rows[place] = self.own_rows + place * stride
-                summary = self.bounds.narrow(cluster, &self.scratch, self.own_rows + place * stride)
+                whole.rows[place] = self.narrowed + place * stride
+                summary = self.bounds.narrow(cluster, &self.scratch, self.narrowed + place * stride)
             sketched.rows[place] = sketches + cluster * sketch_stride
-            whole.point_terms[place], sketched.point_terms[place] = summary.own, summary.sketch_own
+            whole.terms[place], sketched.terms[place] = summary.term, summary.sketch_term
             self.lengths[place], self.inverse_sizes[place] = summary.length, summary.inverse_size
             self.set_limit(place)
-        for place in range(size, size + MARGIN):
+        for place in range(n, n + MARGIN):
             whole.rows[place], sketched.rows[place] = whole.rows[0], sketched.rows[0]
-            whole.point_terms[place] = sketched.point_terms[place] = INFINITY
+            whole.terms[place] = sketched.terms[place] = INFINITY
             self.inverse_sizes[place] = self.limits[place] = 1
 
     cdef inline void set_limit(self, intp place) noexcept nogil:
@@ -124,10 +128,8 @@ cdef class _FilteredScan(Arena):
                 if self.by_sketch and self.credit < 0:
                     self.by_sketch = False
                     self.pack(first, stop)
-                if self.exact_work > 1 << 25:
-                    self.exact_work = 0
+                if poll_signals(&self.exact_work, 0, 1 << 25):
                     with gil:
-                        PyErr_CheckSignals()
                         if self.threads.is_abandoned:
                             return 0
                 row += STREAMED
@@ -137,7 +139,7 @@ cdef class _FilteredScan(Arena):
     cdef void pack(self, intp first, intp stop) noexcept nogil:
         cdef View view = self.sketched if self.by_sketch else self.whole
         cdef float* panel = self.panels
-        self.task.rows, self.task.point_terms, self.task.features = view.rows, view.point_terms, view.features
+        self.task.rows, self.task.terms, self.task.features = view.rows, view.terms, view.features
         while stop - first >= FEW:
             pack_panel(view.rows + first, min(stop - first, <intp> PANEL), view.features, panel)
             first, panel = first + PANEL, panel + PANEL * view.features
@@ -167,11 +169,12 @@ cdef class _FilteredScan(Arena):
         cdef intp j = self.task.first_column + lane, a = self.found.item[i], b = self.found.item[j]
         if j <= i or a == b:
             return
-        cdef double dot = dots[lane], inverse_sizes = <double> self.inverse_sizes[i] + self.inverse_sizes[j]
+        cdef double dot = dots[lane]
+        cdef double inverse_sizes = <double> self.inverse_sizes[i] + self.inverse_sizes[j]
         if self.by_sketch:
             dot = filter_kernels.dot(self.whole.rows[i], self.whole.rows[j], self.whole.features)
             self.credit -= COST_OF_DOT * self.whole.features
-        cdef double total = <double> self.whole.point_terms[i] + self.whole.point_terms[j] - 2 * dot
+        cdef double total = <double> self.whole.terms[i] + self.whole.terms[j] - 2 * dot
         if total >= max(self.limits[i], self.limits[j]) * inverse_sizes:
             return
         cdef double value = max(total, 0.0) * self.bounds.unscale / inverse_sizes * (1 - 2 * unit())

@@ -1,10 +1,10 @@
 from libc.stdint cimport int32_t, uint8_t
 
-from ...base.types cimport Neighbour, intp
-from ...formulas.linkages cimport Linkage
-from .neighbour_lists cimport NeighbourLists
-from ..partition cimport Partition
 from ...algorithms.store cimport Store
+from ...base.types cimport intp
+from ...formulas.linkages cimport Linkage
+from ..partition cimport Partition
+from .neighbour_lists cimport NeighbourLists
 
 cdef enum:
     TOO_COSTLY = -1
@@ -20,7 +20,7 @@ cdef struct Parts:  # what one list says about the parts of a merged cluster
 
 cdef class ListStore(Store):
     cdef readonly Partition partition
-    cdef readonly NeighbourLists lists
+    cdef NeighbourLists lists
     cdef Linkage linkage
     cdef public object rescan
     cdef public intp stop_at, credit

@@ -1,12 +1,20 @@
-"""A store that answers from each cluster's list of neighbours, which a pass over tiles has filled.
+"""A store that answers from each cluster's list of neighbours, which a pass over tiles fills.
 
-The Lance-Williams recurrence turns lower bounds into lower bounds, so lists and radii survive
-merges. Only an entry that could be the nearest is computed. When a list no longer proves anything,
-the route scans that cluster against all others, along with more that are stuck.
+An entry is a distance or a lower bound on it, and an unlisted cluster is at least the list's radius
+away. These steps keep that true, and draw the answer from it.
 
-Under centroid and median, a merged cluster may lie inside radii that none of its parts did. It is
-called fresh until a mutual scan enters it in the others' lists. Until then each new
-cluster is compared with it directly.
+1. The Lance-Williams recurrence never falls as d(A, C) or d(B, C) rises, so it turns lower bounds
+   into lower bounds. `merge_lists` applies it to the entries and radii of A and B, with the radius
+   in place of a missing entry.
+2. Under a reducible linkage, a union of unlisted clusters is outside the radius too. `update_list`
+   bounds any other union by pooling its listed parts, with the rest on the radius.
+3. Under centroid and median, a union may lie inside radii that none of its parts did. The younger
+   cluster answers for such a pair. It is called fresh until a mutual scan enters it in the others'
+   lists, and until then `compare_with_fresh` compares each new cluster with it.
+4. If the lowest entry is exact and inside the radius, no cluster is nearer. `nearest` computes the
+   lowest entry until that holds, and so computes no others.
+5. If no entry is inside the radius, the cluster is stuck. `look_further` has the route scan it
+   against all others, along with more that are stuck.
 """
 
 import numpy as np
@@ -14,16 +22,13 @@ import numpy as np
 cimport numpy as cnp
 from cpython.pyport cimport PY_SSIZE_T_MAX
 from libc.math cimport INFINITY
-from libc.stdint cimport UINT64_MAX, int32_t, uint8_t, uint64_t
+from libc.stdint cimport UINT64_MAX, uint64_t
 from libc.string cimport memset
 
-from ...base.types cimport NOBODY, UNKNOWN, Neighbour, intp, neighbour, nobody, prefetch, to_bits
-from ...formulas.linkages cimport Linkage, bound_after_merge, is_reducible, pool
-from .neighbour_lists cimport Entry, NeighbourLists, append, list_of, offer
-from ..partition cimport Cluster, Node, Partition, cluster_of, inverse_sizes, share_in_cluster
-from ...algorithms.store cimport Store
-
-cnp.import_array()
+from ...base.types cimport NOBODY, UNKNOWN, Neighbour, neighbour, nobody, prefetch, to_bits
+from ...formulas.linkages cimport bound_after_merge, is_reducible, pool
+from ..partition cimport Cluster, Node, cluster_of, inverse_sizes, share_in_cluster
+from .neighbour_lists cimport Entry, append, list_of, offer
 
 cdef double ROUNDING = 1e-11  # of the share that a part has in a cluster
 
@@ -86,12 +91,10 @@ cdef class ListStore(Store):
 
     def still_stuck(self, clusters, threads):
         """Ask again about clusters that were just scanned."""
-        threads.split(
-            lambda start, stop, worker: self.settle(clusters[start:stop], worker), len(clusters), 64
-        )
+        threads.split(lambda i, j, worker: self._settle(clusters[i:j], worker), len(clusters), 64)
         return clusters[self.stuck[clusters] < INFINITY]
 
-    def settle(self, cnp.ndarray[intp] clusters, intp worker):
+    def _settle(self, cnp.ndarray[intp] clusters, intp worker):
         cdef intp t
         with nogil:
             for t in range(clusters.shape[0]):
@@ -141,7 +144,8 @@ cdef class ListStore(Store):
             kept += (entry.value <= radius) & (is_outdated[entry.node] ^ 1)
             outdated += is_outdated[entry.node]
         # Under centroid and median, the younger cluster answers for the pair.
-        outdated *= is_reducible(self.linkage)
+        if not is_reducible(self.linkage):
+            outdated = 0
         for t in range(outdated):  # loads that do not wait for each other
             other = cluster_of(self.partition, self.partition.nodes[wholes[t].cluster].anchor)
             prefetch(self.partition.clusters + other)

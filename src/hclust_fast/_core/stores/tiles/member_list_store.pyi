@@ -1,3 +1,5 @@
+from typing import Final
+
 from ...._inputs.arrays import Array, Floats
 from ...._runtime.thread_pool import ThreadPool
 from ...distances.pairwise import Distances
@@ -6,6 +8,7 @@ from .list_store import ListStore
 from .neighbour_lists import NeighbourLists
 
 class MemberListStore(ListStore):
+    memo_rows: Final[Floats]
     def __init__(
         self,
         distances: Distances,
@@ -16,8 +19,6 @@ class MemberListStore(ListStore):
         most_fresh: int,
         workers: int,
     ) -> None: ...
-    @property
-    def memo_rows(self) -> Floats: ...
     def open_memos(self, clusters: Array) -> tuple[Array, Floats, Array]: ...
     def list_from_memos(
         self, clusters: Array, alive: Array, is_mutual: bool, threads: ThreadPool

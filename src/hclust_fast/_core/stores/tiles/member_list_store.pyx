@@ -1,23 +1,25 @@
-"""NeighbourLists of neighbours over clusters whose distances are pooled from their members' pairs.
+"""A `ListStore` of clusters whose distances are pooled from their members' pairs.
 
 A scan leaves a memo: the cluster's pooled distance to every point. Members that join later are
 pending, and only they are compared afresh. A giant that grows point by point thus stays quadratic.
-Ward, centroid and median pool squared distances, and give squared distances.
+Ward, centroid and median pool squared distances, and give
+
+    d(A, B)^2 = (mean of d(a, b)^2 - spread(A) - spread(B)) / (w(A) + w(B)),
+
+where w is `inverse_size` in linkages.pxd.
 """
 
 import numpy as np
 
 cimport numpy as cnp
 
+from ...base.arena cimport Arena
 from ...base.types cimport NOBODY, intp
 from ...distances.pairwise cimport SCRATCH_ROWS, Distances
 from ...formulas.linkages cimport is_geometric, pool, share_of
+from ..partition cimport Cluster, Partition, inverse_sizes, share_in_cluster, spreads
 from .list_store cimport TOO_COSTLY, ListStore
 from .neighbour_lists cimport Entry, NeighbourLists, offer
-from ..partition cimport Cluster, Partition, inverse_sizes, share_in_cluster, spreads
-from ...base.arena cimport Arena
-
-cnp.import_array()
 
 cdef struct Memo:
     intp owner
@@ -36,8 +38,8 @@ cdef class MemberListStore(ListStore):
     cdef double* scratches  # by worker
 
     def __init__(
-        self, Distances distances, Partition partition, NeighbourLists lists, intp memos, intp most_pairs,
-        intp most_fresh, intp workers,
+        self, Distances distances, Partition partition, NeighbourLists lists, intp memos,
+        intp most_pairs, intp most_fresh, intp workers,
     ):
         """A distance that would compare more than `most_pairs` pairs waits for a scan."""
         super().__init__(partition, lists, most_fresh, workers)
@@ -102,7 +104,8 @@ cdef class MemberListStore(ListStore):
     cdef inline double from_pool(self, double pooled, intp a, intp b) noexcept nogil:
         if not is_geometric(self.linkage):
             return pooled
-        return max(pooled - spreads(self.partition, a, b), 0.0) / inverse_sizes(self.partition, a, b)
+        pooled = max(pooled - spreads(self.partition, a, b), 0.0)
+        return pooled / inverse_sizes(self.partition, a, b)
 
     cdef void join(self, intp a, intp b, double height) noexcept nogil:
         cdef const Cluster* clusters = self.partition.clusters
@@ -174,13 +177,13 @@ cdef class MemberListStore(ListStore):
         owners, shares = self.partition.by_point()
         self.lists.reset(clusters)
         threads.split(
-            lambda start, stop, worker: self.list_some(
+            lambda start, stop, worker: self._list_some(
                 clusters[start:stop], alive, owners, shares, is_mutual
             ),
             len(clusters), len(clusters) if is_mutual else (1 << 17) // self.n + 1,
         )
 
-    def list_some(
+    def _list_some(
         self, cnp.ndarray[intp] clusters, cnp.ndarray[intp] alive, cnp.ndarray[intp] owners,
         cnp.ndarray[double] shares, bint is_mutual,
     ):

@@ -1,7 +1,7 @@
 from libc.stdint cimport int32_t, uint8_t
 
-from ...base.types cimport intp
 from ...base.arena cimport Arena
+from ...base.types cimport intp
 
 cdef struct Entry:
     double value  # the distance, or a lower bound on it
@@ -28,7 +28,7 @@ cdef class NeighbourLists(Arena):
 
 
 cdef class TileLists(NeighbourLists):
-    cdef readonly object items
+    cdef object items
     cdef const intp* item
     cdef intp rows, first_column
     cdef double* first_radius

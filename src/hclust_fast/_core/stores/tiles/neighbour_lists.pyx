@@ -8,29 +8,25 @@ import numpy as np
 cimport numpy as cnp
 from libc.math cimport INFINITY
 
-from ...base.types cimport NOBODY, Neighbour, intp, neighbour, prefetch
-from ..matrix.close_pairs cimport ClosePairs
-from ...base.arena cimport Arena
-
-cnp.import_array()
+from ...base.types cimport NOBODY, prefetch
 
 cdef enum:
     AHEAD = 12
 
 
 cpdef intp capacity_for(intp wanted):
-    """With room to buffer, so that a list is not trimmed at every offer."""
+    """With room left over, so that a list is not trimmed at every offer."""
     return wanted + wanted // 3 + 2
 
 
 cdef class NeighbourLists(Arena):
-    def __init__(self, intp size, intp wanted, intp first=0):
+    def __init__(self, intp n, intp wanted, intp first=0):
         """The items before `first` want no neighbours."""
-        self.n, self.first = size, first
+        self.n, self.first = n, first
         self.wanted, self.capacity = wanted, capacity_for(wanted)
-        self.entries = <Entry*> self.reserve((size - first) * self.capacity * sizeof(Entry))
-        self.counts = self.indices(size, 0)
-        self.radii = np.zeros(size)
+        self.entries = <Entry*> self.reserve((n - first) * self.capacity * sizeof(Entry))
+        self.counts = self.indices(n, 0)
+        self.radii = np.zeros(n)
         self.radii[first:] = INFINITY
         self.radius = <double*> cnp.PyArray_DATA(self.radii)
         self.aim_for(wanted)
@@ -110,26 +106,9 @@ cdef class NeighbourLists(Arena):
                     list_of(self, owner)[t].value = values[count + t]
                 count += self.counts[owner]
 
-    def as_close_pairs(self):
-        """For lists that are exact inside their radii."""
-        cdef ClosePairs close = ClosePairs.__new__(ClosePairs)
-        cdef intp owner, t
-        cdef Entry entry
-        close.buffers.append(self.radii)
-        close.n, close.radius = self.n, self.radius
-        close.starts = close.indices(self.n + 1, 0)
-        for owner in range(self.n):
-            close.starts[owner + 1] = close.starts[owner] + self.counts[owner]
-        close.lists = <Neighbour*> close.reserve(close.starts[self.n] * sizeof(Neighbour))
-        for owner in range(self.n):
-            for t in range(self.counts[owner]):
-                entry = list_of(self, owner)[t]
-                close.lists[close.starts[owner] + t] = neighbour(entry.value, entry.node)
-        return close
-
 
 cdef class TileLists(NeighbourLists):
-    """The lists of a `Tile` (_routes/tile_passes.py), by place: its rows, then its columns.
+    """The lists of a `Tile`, by place: its rows, then its columns.
 
     Its pairs are those of places i < j, with i below `rows` and j from `first_column` on.
     """
@@ -142,8 +121,7 @@ cdef class TileLists(NeighbourLists):
         super().__init__(len(self.items), tile.keep, self.rows if rows.radii is None else 0)
         self.radii[: self.rows] = 0 if rows.radii is None else rows.radii
         self.radii[self.first_column :] = 0 if columns.radii is None else columns.radii
-        self.buffers.append(first_radii := self.radii.copy())
-        self.first_radius = <double*> cnp.PyArray_DATA(first_radii)
+        self.first_radius = <double*> self.hold(self.radii.copy())
 
     cdef object finds(self):
         """What `absorb` takes: one array, which is small enough to send."""

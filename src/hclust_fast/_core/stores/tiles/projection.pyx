@@ -6,12 +6,9 @@ cimport numpy as cnp
 from libc.math cimport sqrt
 
 from ...base.types cimport intp, round_up
+from ...formulas.metrics cimport Formula, Term
 from ...simd.dispatch cimport filter_kernels, metric_kernels
 from ...simd.filter_layout cimport BAND, PANEL, pack_panel
-from ...formulas.metrics cimport Formula, Term
-from ...base.arena cimport Arena
-
-cnp.import_array()
 
 
 def orthonormalise(cnp.ndarray[double, ndim=2, mode="c"] vectors):
@@ -46,13 +43,13 @@ def products(cnp.ndarray rows, cnp.ndarray columns):
         (width // PANEL, round_up(count, BAND), PANEL), np.float32
     )
     cdef const float* band[BAND]
-    cdef intp panel, i, r
+    cdef intp t, i, r
     with nogil:
-        for panel in range(width // PANEL):
+        for t in range(width // PANEL):
             for i in range(round_up(count, BAND) // BAND):
                 for r in range(BAND):
                     band[r] = &left[min(i * BAND + r, count - 1), 0]
-                filter_kernels.multiply(band, panels + panel * PANEL * d, d, &out[panel, i * BAND, 0])
+                filter_kernels.multiply(band, panels + t * PANEL * d, d, &out[t, i * BAND, 0])
     return out.transpose(1, 0, 2).reshape(-1, width)[:count, : len(columns)]
 
 
