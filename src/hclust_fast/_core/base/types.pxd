@@ -46,6 +46,20 @@ cdef inline bint is_nearer(Neighbour first, Neighbour second) noexcept nogil:
     return to_bits(first.distance) < to_bits(second.distance)
 
 
+cdef inline intp partition_items(
+    Neighbour* items, intp count, double pivot, bint or_equal
+) noexcept nogil:
+    """Move the items below the pivot to the front, and count them. No branch is mispredicted."""
+    cdef Neighbour* boundary = items
+    cdef Neighbour item
+    cdef intp i
+    for i in range(count):
+        item, items[i] = items[i], boundary[0]
+        boundary[0] = item
+        boundary += item.distance <= pivot if or_equal else item.distance < pivot
+    return boundary - items
+
+
 cdef inline intp round_up(intp count, intp multiple) noexcept nogil:
     return (count + multiple - 1) // multiple * multiple
 

@@ -8,7 +8,7 @@ import numpy as np
 cimport numpy as cnp
 
 from ...base.arena cimport Arena
-from ...base.types cimport Neighbour, intp, prefetch, scramble
+from ...base.types cimport Neighbour, intp, partition_items, prefetch, scramble
 from ...simd.kdtree_layout cimport LEAF
 
 cdef enum:
@@ -97,9 +97,9 @@ cdef void _select(Neighbour* items, intp count, intp rank) noexcept nogil:
     cdef intp below
     while 0 < rank < count:
         pivot = _pivot(items, count, rank)
-        below = _partition(items, count, pivot, False)
+        below = partition_items(items, count, pivot, False)
         if below == 0:
-            below = _partition(items, count, pivot, True)
+            below = partition_items(items, count, pivot, True)
             if below >= rank:
                 return
         if rank <= below:
@@ -124,15 +124,3 @@ cdef inline double _pivot(Neighbour* items, intp count, intp rank) noexcept nogi
     for t in range(place + 1):
         a = max(a, sample[t].distance)
     return a
-
-
-cdef inline intp _partition(Neighbour* items, intp count, double pivot, bint equal) noexcept nogil:
-    """Every item is swapped, so that there is no branch to mispredict."""
-    cdef Neighbour* boundary = items
-    cdef Neighbour item
-    cdef intp i
-    for i in range(count):
-        item, items[i] = items[i], boundary[0]
-        boundary[0] = item
-        boundary += item.distance <= pivot if equal else item.distance < pivot
-    return boundary - items

@@ -20,8 +20,8 @@ rest. `sketch_band` applies steps 6 and 7.
 6. By 5, their squared length is off by less than 4e |x|^2. So (1 + 4e) |x|^2, less that squared
    length, is at least the squared length of the rest.
 7. By 6 and Cauchy-Schwarz, the product of two sketches is at least x.y, but for the error of 5,
-   which moves twice the product by less than 4es. So 4 holds for sketches, with sketch_term(x) =
-   term(x) - 4e |x|^2.
+   which moves twice the product by less than 4es. So 4 holds for sketches, with
+   sketch_term(x) = term(x) - 4e |x|^2.
 
 Higham (2002), Accuracy and Stability of Numerical Algorithms, chapter 3.
 """

@@ -3,7 +3,7 @@ from libc.stdint cimport int32_t, uint8_t
 from ...base.arena cimport Arena
 from ...base.types cimport intp
 
-cdef struct Entry:
+cdef struct Entry:  # `_select` relies on its being laid out like a Neighbour
     double value  # the distance, or a lower bound on it
     int32_t node
     int32_t is_exact

@@ -8,7 +8,7 @@ import numpy as np
 cimport numpy as cnp
 from libc.math cimport INFINITY
 
-from ...base.types cimport NOBODY, prefetch
+from ...base.types cimport NOBODY, Neighbour, partition_items, prefetch
 
 cdef enum:
     AHEAD = 12
@@ -145,25 +145,14 @@ cdef class TileLists(NeighbourLists):
 
 cdef void _select(Entry* entries, intp count, intp rank) noexcept nogil:
     """Put the entry of that rank in its place, with none that is larger before it."""
-    cdef intp start = 0, stop = count, below, equal, t
+    cdef Neighbour* items = <Neighbour*> entries  # as large, and with the key in the same place
+    cdef intp start = 0, stop = count, below
     cdef double pivot, a, b
-    cdef Entry entry
-    while stop - start > 1:
+    while start <= rank and stop - start > 1:
         a, b = entries[start].value, entries[stop - 1].value
         pivot = max(min(a, b), min(max(a, b), entries[(start + stop) // 2].value))
-        below = start
-        for t in range(start, stop):  # swaps without a branch to mispredict
-            entry = entries[t]
-            entries[t], entries[below] = entries[below], entry
-            below += entry.value < pivot
+        below = start + partition_items(items + start, stop - start, pivot, False)
         if rank < below:
             stop = below
-            continue
-        equal = below
-        for t in range(below, stop):
-            entry = entries[t]
-            entries[t], entries[equal] = entries[equal], entry
-            equal += entry.value == pivot
-        if rank < equal:
-            return
-        start = equal
+        else:
+            start = below + partition_items(items + below, stop - below, pivot, True)
