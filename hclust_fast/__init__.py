@@ -38,20 +38,14 @@ __all__ = [
 ]
 
 if TYPE_CHECKING:
-    from ._analysis.fitting import cluster as cluster
-    from ._analysis.groups import Groups as Groups
-    from ._analysis.records.record import replay as replay
-    from ._analysis.tree import Tree as Tree
+    from ._analysis.api import cluster as cluster
+    from ._analysis.api import replay as replay
+    from ._analysis.results import Groups as Groups
+    from ._analysis.results import Tree as Tree
 else:
-    # These need pandas, so they load on first use.
-    _ANALYSIS = {
-        "cluster": "fitting",
-        "replay": "records.record",
-        "Tree": "tree",
-        "Groups": "groups",
-    }
 
     def __getattr__(name: str) -> Any:
-        if name not in _ANALYSIS:
+        """Load the analysis on first use, because it needs pandas."""
+        if name not in ("cluster", "replay", "Tree", "Groups"):
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        return getattr(importlib.import_module(f"._analysis.{_ANALYSIS[name]}", __name__), name)
+        return getattr(importlib.import_module("._analysis.api", __name__), name)

@@ -11,87 +11,38 @@ from numpy.typing import ArrayLike, NDArray
 
 import hclust_fast as hc
 
+from ._distances.metrics.registry import METRICS, parameters_of
+from ._inputs.methods import find_method
 from ._runtime.extras import needs_extra
 
 with needs_extra("scipy", "scipy"):
-    from scipy.cluster.hierarchy import (
-        ClusterNode,
-        ClusterWarning,
-        DisjointSet,
-        correspond,
-        dendrogram,
-        fcluster,
-        from_mlab_linkage,
-        inconsistent,
-        is_isomorphic,
-        is_monotonic,
-        is_valid_im,
-        is_valid_linkage,
-        leaders,
-        leaves_list,
-        maxdists,
-        maxinconsts,
-        maxRstat,
-        num_obs_linkage,
-        set_link_color_palette,
-        to_mlab_linkage,
-        to_tree,
-    )
+    from scipy.cluster import hierarchy as _scipy
+    from scipy.cluster.hierarchy import *  # noqa: F403  (the functions below replace some)
+    from scipy.cluster.hierarchy import ClusterWarning, fcluster, is_valid_linkage
     from scipy.spatial.distance import pdist as _scipy_pdist
 
-__all__ = [
-    "ClusterNode",
-    "ClusterWarning",
-    "DisjointSet",
-    "average",
-    "centroid",
-    "complete",
-    "cophenet",
-    "correspond",
-    "cut_tree",
-    "dendrogram",
-    "fcluster",
-    "fclusterdata",
-    "from_mlab_linkage",
-    "inconsistent",
-    "is_isomorphic",
-    "is_monotonic",
-    "is_valid_im",
-    "is_valid_linkage",
-    "leaders",
-    "leaves_list",
-    "linkage",
-    "linkage_vector",
-    "maxRstat",
-    "maxdists",
-    "maxinconsts",
-    "median",
-    "num_obs_linkage",
-    "optimal_leaf_ordering",
-    "set_link_color_palette",
-    "single",
-    "to_mlab_linkage",
-    "to_tree",
-    "ward",
-    "weighted",
-]
+__all__ = ["ClusterWarning", "linkage_vector"]
+__all__ += [name for name in _scipy.__all__ if name not in __all__]
 
 Array = NDArray[Any]
 # Some libraries read this private table of SciPy's, so the stand-in has its own, with equal codes.
-_LINKAGE_METHODS = {
-    "single": 0,
-    "complete": 1,
-    "average": 2,
-    "centroid": 3,
-    "median": 4,
-    "ward": 5,
-    "weighted": 6,
+_NAMES = ("single", "complete", "average", "centroid", "median", "ward", "weighted")
+_LINKAGE_METHODS = {name: code for code, name in enumerate(_NAMES)}
+# fastcluster's `extraarg` stands for whichever of these arguments a metric takes.
+_EXTRA_ARGUMENT = {
+    each.name: key for each in METRICS for key in {"p", "V", "VI"} & {*parameters_of(each.prepare)}
 }
-_EXTRA_ARGUMENT = {"minkowski": "p", "seuclidean": "V", "mahalanobis": "VI"}
+
+
+def _needs_euclidean(method: str) -> bool:
+    """Look up one of SciPy's linkages, and refuse any other name in SciPy's words."""
+    if method not in _LINKAGE_METHODS:
+        raise ValueError(f"Invalid method: {method}")
+    return find_method(method).needs_euclidean
 
 
 def _read(y: ArrayLike, metric: Any) -> tuple[Array, Any]:
-    """`y` and `metric` for the core, refused or warned about where SciPy would."""
+    """Read `y` and `metric` for the core, refusing or warning where SciPy would."""
     array = np.asarray(y)
     if array.dtype.kind not in "fiub" or callable(metric):
         array = np.asarray(array, np.float64)
@@ -125,10 +76,36 @@ def linkage(
     *,
     preserve_input: bool = True,
 ) -> Array:
-    """SciPy's `linkage`, with fastcluster's `preserve_input`."""
-    if method not in _LINKAGE_METHODS:
-        raise ValueError(f"Invalid method: {method}")
-    if method in ("ward", "centroid", "median") and metric != "euclidean" and np.ndim(y) == 2:
+    """Cluster observations or condensed distances.
+
+    Parameters
+    ----------
+    y, method, metric, optimal_ordering
+        As in SciPy.
+    preserve_input : bool
+        As in fastcluster: False lets condensed distances be overwritten.
+
+    Returns
+    -------
+    ndarray, shape (n - 1, 4)
+        The linkage matrix.
+
+    Raises
+    ------
+    ValueError
+        If SciPy has no such method, the method needs the Euclidean metric, or a distance is not
+        finite.
+
+    See Also
+    --------
+    scipy.cluster.hierarchy.linkage
+
+    Examples
+    --------
+    >>> linkage([[0], [1], [3]])[:, 2]
+    array([1., 2.])
+    """
+    if _needs_euclidean(method) and metric != "euclidean" and np.ndim(y) == 2:
         raise ValueError(f"{method} linkage of observations needs the Euclidean metric")
     array, metric = _read(y, metric)
     return hc.linkage(array, method, metric, optimal_ordering, preserve_input=bool(preserve_input))
@@ -137,7 +114,30 @@ def linkage(
 def linkage_vector(
     X: ArrayLike, method: str = "single", metric: Any = "euclidean", extraarg: Any = None
 ) -> Array:
-    """fastcluster's `linkage_vector`, for every linkage. `extraarg` is the metric's p, V or VI."""
+    """Cluster observations as fastcluster's `linkage_vector` does, but under every linkage.
+
+    Parameters
+    ----------
+    X, method, metric
+        As for `hclust_fast.linkage`.
+    extraarg : optional
+        The metric's p, V or VI.
+
+    Returns
+    -------
+    ndarray, shape (n - 1, 4)
+        The linkage matrix.
+
+    Raises
+    ------
+    ValueError
+        If the metric takes no `extraarg`.
+
+    Examples
+    --------
+    >>> linkage_vector([[0, 0], [1, 1], [3, 3]], "single", "minkowski", 1)[:, 2]
+    array([2., 4.])
+    """
     if extraarg is not None and metric not in _EXTRA_ARGUMENT:
         raise ValueError(f"extraarg is for {', '.join(_EXTRA_ARGUMENT)}, not for {metric!r}")
     arguments = {} if extraarg is None else {_EXTRA_ARGUMENT[metric]: extraarg}
@@ -145,47 +145,170 @@ def linkage_vector(
 
 
 def single(y: ArrayLike) -> Array:
-    """`linkage(y, "single")`."""
+    """Call ``linkage(y, "single")``, which describes the argument and the result.
+
+    See Also
+    --------
+    scipy.cluster.hierarchy.single
+
+    Examples
+    --------
+    >>> round(float(single([1.0, 3.0, 2.0])[-1, 2]), 2)
+    2.0
+    """
     return linkage(y, "single")
 
 
 def complete(y: ArrayLike) -> Array:
-    """`linkage(y, "complete")`."""
+    """Call ``linkage(y, "complete")``, which describes the argument and the result.
+
+    See Also
+    --------
+    scipy.cluster.hierarchy.complete
+
+    Examples
+    --------
+    >>> round(float(complete([1.0, 3.0, 2.0])[-1, 2]), 2)
+    3.0
+    """
     return linkage(y, "complete")
 
 
 def average(y: ArrayLike) -> Array:
-    """`linkage(y, "average")`."""
+    """Call ``linkage(y, "average")``, which describes the argument and the result.
+
+    See Also
+    --------
+    scipy.cluster.hierarchy.average
+
+    Examples
+    --------
+    >>> round(float(average([1.0, 3.0, 2.0])[-1, 2]), 2)
+    2.5
+    """
     return linkage(y, "average")
 
 
 def weighted(y: ArrayLike) -> Array:
-    """`linkage(y, "weighted")`."""
+    """Call ``linkage(y, "weighted")``, which describes the argument and the result.
+
+    See Also
+    --------
+    scipy.cluster.hierarchy.weighted
+
+    Examples
+    --------
+    >>> round(float(weighted([1.0, 3.0, 2.0])[-1, 2]), 2)
+    2.5
+    """
     return linkage(y, "weighted")
 
 
 def ward(y: ArrayLike) -> Array:
-    """`linkage(y, "ward")`."""
+    """Call ``linkage(y, "ward")``, which describes the argument and the result.
+
+    See Also
+    --------
+    scipy.cluster.hierarchy.ward
+
+    Examples
+    --------
+    >>> round(float(ward([1.0, 3.0, 2.0])[-1, 2]), 2)
+    2.89
+    """
     return linkage(y, "ward")
 
 
 def centroid(y: ArrayLike) -> Array:
-    """`linkage(y, "centroid")`."""
+    """Call ``linkage(y, "centroid")``, which describes the argument and the result.
+
+    See Also
+    --------
+    scipy.cluster.hierarchy.centroid
+
+    Examples
+    --------
+    >>> round(float(centroid([1.0, 3.0, 2.0])[-1, 2]), 2)
+    2.5
+    """
     return linkage(y, "centroid")
 
 
 def median(y: ArrayLike) -> Array:
-    """`linkage(y, "median")`."""
+    """Call ``linkage(y, "median")``, which describes the argument and the result.
+
+    See Also
+    --------
+    scipy.cluster.hierarchy.median
+
+    Examples
+    --------
+    >>> round(float(median([1.0, 3.0, 2.0])[-1, 2]), 2)
+    2.5
+    """
     return linkage(y, "median")
 
 
 def optimal_leaf_ordering(Z: ArrayLike, y: ArrayLike, metric: Any = "euclidean") -> Array:
-    """SciPy's function of this name, but the order is always the optimal one."""
+    """Order the leaves so that neighbours are near. Unlike SciPy's, the order is always optimal.
+
+    Parameters
+    ----------
+    Z, y, metric
+        As in SciPy.
+
+    Returns
+    -------
+    ndarray, shape (n - 1, 4)
+        The linkage matrix.
+
+    Raises
+    ------
+    ValueError
+        If `Z` is not a valid tree of the observations in `y`.
+
+    See Also
+    --------
+    scipy.cluster.hierarchy.optimal_leaf_ordering
+
+    Examples
+    --------
+    >>> y = [1.0, 3.0, 2.0]
+    >>> leaves_list(optimal_leaf_ordering(single(y), y)).tolist()
+    [2, 1, 0]
+    """
     return hc.optimal_leaf_ordering(Z, *_read(y, metric))
 
 
 def cophenet(Z: ArrayLike, Y: ArrayLike | None = None) -> Array | tuple[np.float64, Array]:
-    """The cophenetic distances and, given the condensed distances `Y`, first their correlation."""
+    """Compute the cophenetic distances.
+
+    Parameters
+    ----------
+    Z, Y
+        As in SciPy.
+
+    Returns
+    -------
+    c : float
+        Their correlation with the condensed distances `Y`, only if those are given.
+    d : ndarray
+        The condensed cophenetic distances.
+
+    Raises
+    ------
+    ValueError
+        If `Z` is not valid, or `Y` is not condensed.
+
+    See Also
+    --------
+    scipy.cluster.hierarchy.cophenet
+
+    Examples
+    --------
+    >>> cophenet(single([1.0, 3.0, 2.0]))
+    array([1., 2., 2.])
+    """
     try:
         distances = hc.cophenet(Z)
     except ValueError:
@@ -201,7 +324,32 @@ def cophenet(Z: ArrayLike, Y: ArrayLike | None = None) -> Array | tuple[np.float
 def cut_tree(
     Z: ArrayLike, n_clusters: ArrayLike | None = None, height: ArrayLike | None = None
 ) -> Array:
-    """A column of labels for each cut, by default for every level. A height is exclusive."""
+    """Cut a tree, by default into every number of clusters.
+
+    Parameters
+    ----------
+    Z, n_clusters, height
+        As in SciPy. A merge at exactly `height` is not kept.
+
+    Returns
+    -------
+    ndarray
+        A column of labels for each cut.
+
+    Raises
+    ------
+    ValueError
+        If both `n_clusters` and `height` are given.
+
+    See Also
+    --------
+    scipy.cluster.hierarchy.cut_tree
+
+    Examples
+    --------
+    >>> cut_tree(single([1.0, 3.0, 2.0]), 2).tolist()
+    [[0], [0], [1]]
+    """
     if n_clusters is not None and height is not None:
         raise ValueError("cut_tree takes n_clusters or height, but not both")
     if height is not None:
@@ -221,12 +369,37 @@ def fclusterdata(
     method: str = "single",
     R: ArrayLike | None = None,
 ) -> Array:
-    """Flat clusters of observations: `fcluster` of their `linkage`."""
+    """Find flat clusters of observations, by `fcluster` of their `linkage`.
+
+    Parameters
+    ----------
+    X, t, criterion, metric, depth, method, R
+        As in SciPy.
+
+    Returns
+    -------
+    ndarray
+        A label from 1 for each observation.
+
+    Raises
+    ------
+    TypeError
+        If `X` is not 2-D.
+
+    See Also
+    --------
+    scipy.cluster.hierarchy.fclusterdata
+
+    Examples
+    --------
+    >>> fclusterdata([[0], [1], [9]], 2, "maxclust").tolist()
+    [1, 1, 2]
+    """
     if np.ndim(X) != 2:
         raise TypeError("X must be 2-D, one observation a row")
     with warnings.catch_warnings(action="ignore", category=ClusterWarning):
         y, metric = _read(X, metric)
-        if method in ("ward", "centroid", "median") and metric not in ("euclidean", None):
+        if _needs_euclidean(method) and metric not in ("euclidean", None):
             y = hc.pdist(y, metric)  # which SciPy allows here
         Z = linkage(y, method, metric)
     labels: Array = fcluster(Z, t, criterion, depth, R)

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 import hclust_fast as hc
 
 from ._distances.metrics.mixed import encode_columns, encode_like
+from ._distances.metrics.registry import METRICS
 from ._inputs.arrays import as_array, is_frame, refuse_dates
 from ._runtime.extras import needs_extra
 
@@ -24,14 +25,35 @@ with needs_extra("sklearn", "sklearn", "scipy"):
 __all__ = ["AgglomerativeClustering"]
 
 Array = NDArray[Any]
-_METRIC_NAMES = {"l1": "cityblock", "l2": "euclidean"}
+_ALIASES = {"l1": "cityblock", "l2": "euclidean"}  # which only scikit-learn has
+_TAKE_MISSING = [metric.name for metric in METRICS if metric.takes_missing]
+_MIXED = [metric.name for metric in METRICS if metric.is_mixed]
 
 
 class AgglomerativeClustering(ClusterMixin, BaseEstimator):  # type: ignore[misc]
     """scikit-learn's estimator of this name, with all of hclust_fast's linkages and metrics.
 
-    The parameters are scikit-learn's, and `workers` and `max_memory` from `hc.linkage`. The whole
-    tree and its distances are always computed.
+    Parameters
+    ----------
+    n_clusters : int or None
+        The number of clusters. It must be None if `distance_threshold` is given.
+    metric : str or callable
+        A metric of `hc.linkage`, "l1", "l2" or "precomputed". A callable takes either two rows, or
+        the whole table to give a square matrix.
+    memory : str or joblib.Memory, optional
+        Caches the tree.
+    connectivity : array, sparse matrix or callable, optional
+        A graph of the rows, or a function that gives one. Only connected clusters merge.
+    compute_full_tree, compute_distances
+        Ignored: the whole tree and its distances are always computed.
+    linkage : str
+        A method of `hc.linkage`.
+    distance_threshold : float, optional
+        Clusters at this distance or more are not merged.
+    beta : float, optional
+        The parameter of a linkage that has one of this name. None leaves its default.
+    workers, max_memory
+        As for `hc.linkage`.
 
     Attributes
     ----------
@@ -58,6 +80,7 @@ class AgglomerativeClustering(ClusterMixin, BaseEstimator):  # type: ignore[misc
         linkage: str = "ward",
         distance_threshold: float | None = None,
         compute_distances: bool = False,
+        beta: float | None = None,
         workers: int | None = None,
         max_memory: int | float | str | None = None,
     ) -> None:
@@ -69,6 +92,7 @@ class AgglomerativeClustering(ClusterMixin, BaseEstimator):  # type: ignore[misc
         self.linkage = linkage
         self.distance_threshold = distance_threshold
         self.compute_distances = compute_distances
+        self.beta = beta
         self.workers = workers
         self.max_memory = max_memory
 
@@ -76,13 +100,13 @@ class AgglomerativeClustering(ClusterMixin, BaseEstimator):  # type: ignore[misc
         tags = super().__sklearn_tags__()
         tags.input_tags.pairwise = self.metric == "precomputed"
         tags.input_tags.sparse = not tags.input_tags.pairwise
-        tags.input_tags.allow_nan = self.metric in ("nan_euclidean", "gower")
+        tags.input_tags.allow_nan = self.metric in _TAKE_MISSING
         return tags
 
     def _validate(self, X: Any, reset: bool) -> Any:
         # scikit-learn would turn some dates into plain numbers, and lose a frame's categories.
         refuse_dates(as_array(X, "X") if isinstance(X, list | tuple) else X, "X")
-        if self._is_gower() and is_frame(X):
+        if self._is_mixed() and is_frame(X):
             return validate_data(self, X, reset=reset, skip_check_array=True)
         is_precomputed = self.metric == "precomputed"
         return validate_data(
@@ -90,14 +114,39 @@ class AgglomerativeClustering(ClusterMixin, BaseEstimator):  # type: ignore[misc
             X,
             reset=reset,
             accept_sparse=not is_precomputed and "csr",
-            dtype=object if self._is_gower() else "numeric",
-            ensure_all_finite=not (self.metric == "nan_euclidean" or self._is_gower()),
+            dtype=object if self._is_mixed() else "numeric",
+            ensure_all_finite=not (self.metric in _TAKE_MISSING or self._is_mixed()),
             ensure_min_samples=1 + reset,
             copy=reset and not is_precomputed,  # for `predict`
         )
 
     def fit(self, X: Any, y: Any = None, sample_weight: ArrayLike | None = None) -> Self:
-        """A weight counts as so many repeats of its row."""
+        """Build the tree and cut it.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or table
+            One observation a row, or a square matrix of distances for "precomputed".
+        y : ignored
+        sample_weight : array, optional
+            A weight counts as so many repeats of its row.
+
+        Returns
+        -------
+        AgglomerativeClustering
+            This estimator, fitted.
+
+        Raises
+        ------
+        ValueError
+            Unless exactly one of `n_clusters` and `distance_threshold` is None, or if the data or
+            the weights are not valid.
+
+        Examples
+        --------
+        >>> AgglomerativeClustering().fit([[0], [1], [10]]).labels_
+        array([0, 0, 1])
+        """
         threshold = self.distance_threshold
         if (self.n_clusters is None) == (threshold is None):
             raise ValueError("exactly one of n_clusters and distance_threshold must be None")
@@ -107,7 +156,7 @@ class AgglomerativeClustering(ClusterMixin, BaseEstimator):  # type: ignore[misc
         if callable(graph):
             graph = graph(np.asarray(X, object) if is_frame(X) else X)
         self._metric_args: dict[str, Any] = {}
-        if self._is_gower():
+        if self._is_mixed():
             columns = encode_columns(X, "X")
             X = np.column_stack([column.values for column in columns])
             self._columns = [column._replace(values=np.empty(0)) for column in columns]
@@ -124,9 +173,10 @@ class AgglomerativeClustering(ClusterMixin, BaseEstimator):  # type: ignore[misc
             given, metric = squareform(np.asarray(metric(leaves)), checks=False), None
 
         link = hc.linkage if self.memory is None else check_memory(self.memory).cache(hc.linkage)
+        method_args = {} if self.beta is None else {"beta": self.beta}
         Z = link(
             given, self.linkage, metric, weights=weights, connectivity=graph,
-            workers=self.workers, max_memory=self.max_memory, **self._metric_args,
+            workers=self.workers, max_memory=self.max_memory, **method_args, **self._metric_args,
         )  # fmt: skip
         self.linkage_matrix_, self.n_leaves_ = Z, len(Z) + 1
         self.children_, self.distances_ = Z[:, :2].astype(np.intp), Z[:, 2].copy()
@@ -137,7 +187,7 @@ class AgglomerativeClustering(ClusterMixin, BaseEstimator):  # type: ignore[misc
             self.n_clusters if threshold is None else int((Z[:, 2] >= threshold).sum()) + 1
         )
         labels = hc.cut(Z, self.n_clusters_)
-        if self.metric != "precomputed" and not self._is_gower():
+        if self.metric != "precomputed" and not self._is_mixed():
             labels = _numbered_by_value(labels, leaves)
         self._leaf_labels, self._is_leaf = labels, is_leaf
         self._leaves: Any = None if self.metric == "precomputed" else leaves
@@ -148,16 +198,39 @@ class AgglomerativeClustering(ClusterMixin, BaseEstimator):  # type: ignore[misc
         return self
 
     def predict(self, X: Any) -> Array:
-        """The label of the nearest fitted row. For "precomputed", X holds the distances to them."""
+        """Give each row the label of the nearest fitted row.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or table
+            New observations or, for "precomputed", their distances to the fitted rows.
+
+        Returns
+        -------
+        ndarray
+            One label for each row.
+
+        Raises
+        ------
+        sklearn.exceptions.NotFittedError
+            If `fit` has not been called.
+        ValueError
+            If the features are not those that were fitted.
+
+        Examples
+        --------
+        >>> AgglomerativeClustering().fit([[0], [1], [10]]).predict([[8]])
+        array([1])
+        """
         check_is_fitted(self)
         X = self._validate(X, reset=False)
-        return self._assign(encode_like(X, "X", self._columns) if self._is_gower() else X)
+        return self._assign(encode_like(X, "X", self._columns) if self._is_mixed() else X)
 
-    def _is_gower(self) -> bool:
-        return isinstance(self.metric, str) and self.metric.lower() == "gower"
+    def _is_mixed(self) -> bool:
+        return isinstance(self.metric, str) and self.metric.lower() in _MIXED
 
     def _metric(self) -> Any:
-        return self.metric if callable(self.metric) else _METRIC_NAMES.get(self.metric, self.metric)
+        return self.metric if callable(self.metric) else _ALIASES.get(self.metric, self.metric)
 
     def _assign(self, X: Any) -> Array:
         if self._leaves is None:
@@ -169,10 +242,10 @@ class AgglomerativeClustering(ClusterMixin, BaseEstimator):  # type: ignore[misc
             nearest = pairwise_distances_argmin(X, self._leaves, metric=self.metric)
         else:
             both = [self._leaves, X]
-            is_sparse = any(map(sparse.issparse, both))
-            rows = (
-                sparse.vstack(list(map(sparse.csr_array, both))) if is_sparse else np.vstack(both)
-            )
+            if any(map(sparse.issparse, both)):
+                rows = sparse.vstack(list(map(sparse.csr_array, both)))
+            else:
+                rows = np.vstack(both)
             nearest = hc.nearest(
                 rows, self.n_leaves_, self._metric(), workers=self.workers, **self._metric_args
             )
@@ -181,7 +254,7 @@ class AgglomerativeClustering(ClusterMixin, BaseEstimator):  # type: ignore[misc
 
 
 def _gives_matrix(metric: Any) -> bool:
-    """scikit-learn's callables take the whole table, and hclust_fast's take two rows."""
+    """Say whether a callable takes the whole table, as scikit-learn's do, and not two rows."""
     try:
         return callable(metric) and bool(inspect.signature(metric).bind(None))
     except (TypeError, ValueError):
@@ -189,7 +262,7 @@ def _gives_matrix(metric: Any) -> bool:
 
 
 def _read_weights(sample_weight: ArrayLike | None, count: int) -> tuple[Array | None, Array | None]:
-    """The weights above zero and, if some are zero, which rows they belong to."""
+    """Give the weights above zero and, if some are zero, which rows they belong to."""
     if sample_weight is None:
         return None, None
     weights = np.asarray(sample_weight, np.float64)
@@ -202,7 +275,7 @@ def _read_weights(sample_weight: ArrayLike | None, count: int) -> tuple[Array | 
 
 
 def _numbered_by_value(labels: Array, X: Any) -> Array:
-    """By each cluster's least value of a fixed weighted sum of the features."""
+    """Renumber the clusters by their least value of a fixed weighted sum of the features."""
     slopes = np.sqrt(np.arange(2, X.shape[1] + 2))
     sums = X @ slopes if sparse.issparse(X) else np.einsum("ij,j->i", X, slopes)
     least = np.full(labels.max() + 1, np.inf)

@@ -1,4 +1,13 @@
-"""From a table to a defensible grouping. This layer clusters only through the public functions."""
+"""From a table to a defensible grouping. This layer clusters only through the functions of `_api`.
+
+Each line imports only from the lines below it:
+
+- `api`: `cluster` and `replay`.
+- `results`: `Tree`, `Groups` and `Change`, which document the methods and delegate them.
+- `report`, then `plots`, `records` and `clusters`, then `evidence`: functions of a `Fit` or a `Cut`.
+- `fitted`: `Fit` and `Cut`, the plain data of a tree and of its flat clusters.
+- `space`, `choices`, `tables`: what the core is given, the analyst's decisions, and the input.
+"""
 
 from .._runtime.extras import needs_extra
 

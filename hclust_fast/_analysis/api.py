@@ -1,28 +1,31 @@
-"""`cluster`: from a table and the analyst's decisions to a tree."""
+"""`cluster` and `replay`: from a table and the analyst's decisions to a tree."""
 
 import inspect
+import warnings
 from collections.abc import Callable, Hashable, Mapping, Sequence
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-import hclust_fast as hc
-
-from .choices import Choices, Metric, metric_name, read_choices, scaling_fault
+from .._api.linkage import linkage
+from .._runtime.machine_limits import check_workers
+from .choices import GivenMetric, metric_name, metric_traits, read_choices, scaling_fault
+from .fitted import fit_tree, rows_to_keep
+from .records.formats import current
+from .records.record import refit
+from .results import Groups, Tree
 from .space import Space
 from .tables.distances import read_distances, refuse_square_names, refuse_square_values
 from .tables.ids import refuse_id_names, refuse_row_counts
-from .tables.table import Array, Table, as_frame, check_names, read_table, refuse_dates_among_text
-from .tree import Tree
+from .tables.table import Table, as_frame, check_names, read_table, refuse_dates_among_text
 
 
 def cluster(
     table: Any,
     method: str,
     scale: str | Mapping[Any, str],
-    metric: Metric | None = None,
+    metric: GivenMetric | None = None,
     features: Sequence[Hashable] | None = None,
     transform: str | Mapping[Any, str] | None = None,
     feature_weights: Mapping[Any, float] | Sequence[float] | None = None,
@@ -50,7 +53,7 @@ def cluster(
     scale : str or dict
         none, center, zscore, range or robust, for all features or for each by name.
     metric : str or callable, optional
-        Euclidean by default. Only gower takes text and categories.
+        Euclidean by default. Only gower [1]_ takes text and categories.
     features : list, optional
         The columns to cluster on; all by default, but one that looks like an id is then refused.
     transform : str or dict, optional
@@ -58,9 +61,10 @@ def cluster(
     feature_weights : dict or list, optional
         What each feature's term in the distance is multiplied by; 1 by default.
     missing : {"error", "drop", "pairwise"}
-        "drop" labels a row with a gap -1. "pairwise" compares rows on the features that both have.
+        What a missing value leads to. "drop" labels its row -1. "pairwise" compares two rows on
+        the features that both have.
     exclude : list, optional
-        PackedPoints to leave out.
+        Columns to leave out.
     similarity : float, optional
         Says that the table holds similarities, and gives that of identical rows. The distance is
         this number less the similarity.
@@ -69,7 +73,28 @@ def cluster(
     optimal_ordering, workers, max_memory, progress, executor
         As for `linkage`. Checks do not use the executor.
     **metric_args
-        Passed to the metric. gower's ``kinds`` is a dict by feature.
+        The linkage's parameter if it has one, and the metric's arguments. gower's ``kinds`` is a
+        dict by feature.
+
+    Returns
+    -------
+    Tree
+        The tree, with a copy of the table and every choice that led to it.
+
+    Raises
+    ------
+    ValueError
+        If a choice is unknown or conflicts with another, a value is missing or infinite, or the
+        defaults would cluster an id column or a distance matrix as features.
+    TypeError
+        If a column holds dates, or text that the metric cannot read, or an argument is unexpected.
+    MemoryError
+        If the tree cannot be built within `max_memory`.
+
+    References
+    ----------
+    .. [1] Gower, J. C. (1971). A general coefficient of similarity and some of its properties.
+       Biometrics 27, 857-871.
 
     Examples
     --------
@@ -86,20 +111,67 @@ def cluster(
     elif similarity is not None or symmetrize is not None:
         raise ValueError("similarity= and symmetrize= need metric='precomputed'")
     else:
-        kinds = metric_args.pop("kinds", {}) if name == "gower" else None
+        kinds = metric_args.pop("kinds", {}) if metric_traits(name, {}).is_mixed else None
         whole = _read_observations(table, features, exclude, kinds, metric is not None)
     choices = read_choices(
-        whole, method, name, scale, transform, feature_weights, missing, metric_args, max_memory,
-        workers,
+        whole, method, name, scale, transform, feature_weights, missing, metric_args,
+        max_memory=max_memory, workers=workers, optimal_ordering=bool(optimal_ordering),
+        similarity=None if similarity is None else float(similarity), symmetrize=symmetrize,
     )  # fmt: skip
-    choices = replace(
-        choices, optimal_ordering=bool(optimal_ordering), symmetrize=symmetrize,
-        similarity=None if similarity is None else float(similarity),
-    )  # fmt: skip
-    space, is_kept = kept_space(whole, choices, distances)
+    is_kept = rows_to_keep(whole, missing)
+    space = Space(whole, choices, distances).keeping(is_kept)
     if fault := scaling_fault(choices, space.table, space.unscaled):
         raise ValueError(fault)
-    return Tree(space, space.link_for_analyst(progress, executor), whole, is_kept)
+    return Tree(fit_tree(space, whole, is_kept, progress=progress, executor=executor))
+
+
+def replay(record: Mapping[str, Any], table: Any, *, workers: int | None = None) -> Groups:
+    """Repeat a recorded analysis on the same data.
+
+    Parameters
+    ----------
+    record : dict
+        What `Groups.record` gave, in this release or an earlier one.
+    table : pandas, polars or Arrow table, or array
+        The recorded data. Its index, and columns that were not features, may differ.
+    workers : int, optional
+        As for `linkage`.
+
+    Returns
+    -------
+    Groups
+        The recorded cut of the refitted tree.
+
+    Raises
+    ------
+    ValueError
+        If the table is not the recorded data, or the record is damaged, is of a later format or
+        had a function for its metric.
+    TypeError
+        If `record` is not a dict.
+
+    Warns
+    -----
+    UserWarning
+        If the labels differ from the recorded ones, as they can where distances tie.
+
+    Examples
+    --------
+    >>> table = {"x": [1, 2, 8, 9]}
+    >>> record = cluster(table, "average", "none").cut(2).record()
+    >>> replay(record, table).labels.tolist()
+    [0, 0, 1, 1]
+    """
+    if not isinstance(record, Mapping):
+        raise TypeError("record must be the dict from record(); read a file with json.load")
+    cut = refit(current(record), table, check_workers(workers))
+    if different := np.count_nonzero(cut.all_labels() != record["labels"]):
+        warnings.warn(
+            f"the labels of {different:,} rows differ from the record's: tied distances fell "
+            f"differently, or the record was edited. It was made with {record.get('versions')}",
+            stacklevel=2,
+        )
+    return Groups(Tree(cut.fit), cut)
 
 
 def _check_keywords(metric_args: Mapping[str, Any], optimal_ordering: bool) -> None:
@@ -108,7 +180,7 @@ def _check_keywords(metric_args: Mapping[str, Any], optimal_ordering: bool) -> N
     if "w" in metric_args:
         raise TypeError("pass feature_weights in place of w")
     # The scores, the refits and `predict` would all go without these.
-    for keyword in inspect.signature(hc.linkage).parameters.keys() & metric_args.keys():
+    for keyword in inspect.signature(linkage).parameters.keys() & metric_args.keys():
         raise TypeError(
             f"unexpected argument {keyword!r}: hc.linkage takes it, but cluster does not"
         )
@@ -117,7 +189,7 @@ def _check_keywords(metric_args: Mapping[str, Any], optimal_ordering: bool) -> N
 def _read_observations(
     table: Any, features: Any, exclude: Any, kinds: Any, has_metric: bool
 ) -> Table:
-    """The chosen columns. What was left to a default must be beyond doubt."""
+    """Read the chosen columns. A default is refused where the table suggests another intent."""
     frame = as_frame(table)
     if not isinstance(kinds, Mapping | None):
         raise TypeError("kinds must be a dict by feature")
@@ -142,26 +214,3 @@ def _read_observations(
 
 def _as_list(names: Any) -> list[Hashable]:
     return list(names) if pd.api.types.is_list_like(names) else [names]
-
-
-def kept_space(whole: Table, choices: Choices, distances: Array | None) -> tuple[Space, Array]:
-    """The space of the rows that `missing` keeps, and which those are."""
-    is_kept = _rows_to_keep(whole, choices.missing)
-    return Space(whole if is_kept.all() else whole.take(is_kept), choices, distances), is_kept
-
-
-def _rows_to_keep(table: Table, missing: str) -> Array:
-    is_missing = np.isnan(table.values)
-    if missing == "pairwise" or not is_missing.any():
-        return np.ones(len(is_missing), bool)
-    is_kept: Array = ~np.asarray(is_missing.any(axis=1))
-    if missing == "error":
-        raise ValueError(
-            f"{table.place(is_missing)[0]} is missing (rows with a gap: {np.count_nonzero(~is_kept):,}"
-            "); fill it in, or pass missing='drop' or missing='pairwise'"
-        )
-    if not is_kept.any():
-        raise ValueError(
-            f"every row has a gap, the first in {table.place(is_missing)[0]}; no row is left"
-        )
-    return is_kept

@@ -9,31 +9,27 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .._distances.metrics.registry import METRICS, find_metric
-from .._inputs.methods import find_method
+from .._distances.metrics.registry import METRICS, Metric, find_metric
+from .._inputs.methods import METHODS, find_method, take_parameter
 from .._inputs.names import shown
 from .tables.table import Array, Table, check_names, check_one_of, plain
 
 SCALINGS = ("none", "center", "zscore", "range", "robust")
 TRANSFORMS = {"none": None, "log": np.log, "log1p": np.log1p, "sqrt": np.sqrt}
 MISSING = ("error", "drop", "pairwise")
-# Shifting a column would change what these metrics read in it.
-UNSCALED_METRICS = (
-    *(metric.name for metric in METRICS if metric.is_boolean),
-    *("haversine", "jensenshannon", "precomputed"),
-)
-_WITH_MISSING = {
-    "euclidean": "nan_euclidean",
-    **{name: name for name in ("nan_euclidean", "gower", "correlation", "spearman")},
-}
+# `cluster` once passed these on to `linkage`, so a record may hold them as the metric's arguments.
+_LINKAGE_KEYWORDS = ("weights", "connectivity", "algorithm", "preserve_input")
 
-Metric = str | Callable[..., float]
+GivenMetric = str | Callable[..., float]
 
 
 @dataclass(frozen=True)
 class Choices:
+    """The decisions behind a tree. The lists hold one entry for each feature."""
+
     method: str
-    metric: Metric
+    method_args: dict[str, float]  # the linkage's parameter, if it has one
+    metric: GivenMetric
     missing: str
     scales: list[str]
     transforms: list[str]
@@ -41,13 +37,18 @@ class Choices:
     metric_args: dict[str, Any]
     max_memory: int | float | str | None
     workers: int | None
-    optimal_ordering: bool = False
-    similarity: float | None = None
-    symmetrize: str | None = None
+    optimal_ordering: bool
+    similarity: float | None
+    symmetrize: str | None
+
+    @property
+    def traits(self) -> Metric:
+        return metric_traits(self.metric, self.metric_args)
 
     def describe(self, features: Sequence[Hashable]) -> dict[str, str]:
-        metric = self.metric if isinstance(self.metric, str) else "a function"
-        lines = {"linkage": self.method, "distance": metric}
+        """Word the choices for a heading, leaving out those that change nothing."""
+        parameters = "".join(f", {name} = {value:g}" for name, value in self.method_args.items())
+        lines = {"linkage": self.method + parameters, "distance": self.traits.name}
         for name, values, usual in (
             ("transform", self.transforms, "none"),
             ("scale", self.scales, None),
@@ -58,8 +59,8 @@ class Choices:
                 lines[name] = ", ".join(f"{key}: {value}" for key, value in pairs if value != usual)
             elif values and values[0] != usual:
                 lines[name] = values[0]
-        if metric == "gower":
-            lines["scale"] = "range, as part of gower"
+        if self.traits.is_mixed:
+            lines["scale"] = f"range, as part of {self.metric}"
         if self.similarity is not None:
             lines["distance"] = f"{self.similarity:g} - the given similarity"
         if self.symmetrize:
@@ -67,7 +68,8 @@ class Choices:
         return lines
 
 
-def metric_name(metric: Metric | None) -> Metric:
+def metric_name(metric: GivenMetric | None) -> GivenMetric:
+    """Resolve the default, an alias and the letter case. A function is returned as it is."""
     if metric is None or callable(metric):
         return metric or "euclidean"
     if isinstance(metric, str) and metric.lower() == "precomputed":
@@ -75,20 +77,26 @@ def metric_name(metric: Metric | None) -> Metric:
     return find_metric(metric, {}).name
 
 
+def metric_traits(metric: GivenMetric, arguments: Mapping[str, Any]) -> Metric:
+    """Look up a resolved metric. A function and given distances have no entry, and so no traits."""
+    if callable(metric) or metric == "precomputed":
+        return Metric("a function" if callable(metric) else metric, lambda data: data)
+    own = {key: value for key, value in arguments.items() if key not in _LINKAGE_KEYWORDS}
+    return find_metric(metric, own)
+
+
 def read_choices(
-    table: Table,
-    method: str,
-    metric: Metric,
-    scale: Any,
-    transform: Any,
-    feature_weights: Any,
-    missing: str,
-    metric_args: dict[str, Any],
-    max_memory: int | float | str | None,
-    workers: int | None,
-) -> Choices:
-    linkage = find_method(method)
-    method = linkage.name
+    table: Table, method: str, metric: GivenMetric, scale: Any, transform: Any,
+    feature_weights: Any, missing: str, arguments: Mapping[str, Any], **others: Any,
+) -> Choices:  # fmt: skip
+    """Check the arguments of `cluster`. `others` are fields of `Choices` that need no check here.
+
+    `arguments` holds both the linkage's parameter and the metric's arguments.
+    """
+    metric_args = dict(arguments)
+    linkage = take_parameter(find_method(method), metric_args)
+    method_args = {linkage.parameter.name: linkage.parameter.value} if linkage.parameter else {}
+    traits = metric_traits(metric, metric_args)
     check_one_of(missing, MISSING, "missing=")
     if not isinstance(scale, Mapping):
         check_one_of(scale, SCALINGS, "scale=")
@@ -105,30 +113,32 @@ def read_choices(
         check_one_of(change, TRANSFORMS, f"the transform of {shown(plain(name))}")
     if metric == "precomputed" and scale != "none":
         raise ValueError(_needs_no_scaling(metric))
-    if metric == "gower":  # which scales for itself
+    if traits.is_mixed:  # such a metric scales each column itself
         scales = ["range" if kind == "numeric" else "none" for kind in table.kinds]
     if missing == "pairwise":
-        if not isinstance(metric, str) or metric not in _WITH_MISSING or linkage.is_geometric:
+        if not traits.with_missing or linkage.needs_euclidean:
+            *methods, last = (each.name for each in METHODS if not each.needs_euclidean)
+            metrics = ", ".join(each.name for each in METRICS if each.with_missing)
             raise ValueError(
-                "missing='pairwise' needs single, complete, average or weighted linkage, and the "
-                f"metric {', '.join(_WITH_MISSING)}; or pass missing='drop'"
+                f"missing='pairwise' needs {', '.join(methods)} or {last} linkage, and the "
+                f"metric {metrics}; or pass missing='drop'"
             )
-        metric = _WITH_MISSING[metric]
+        metric = traits.with_missing
     weights = _read_weights(feature_weights, table)
     return Choices(
-        method, metric, missing, scales, transforms, weights, metric_args, max_memory, workers
-    )
+        linkage.name, method_args, metric, missing, scales, transforms, weights, metric_args,
+        **others,
+    )  # fmt: skip
 
 
 def scaling_fault(choices: Choices, table: Table, unscaled: Array) -> str | None:
-    """Why the metric cannot read the transformed values under that scaling, if it cannot."""
-    if choices.metric in UNSCALED_METRICS and set(choices.scales) - {"none"}:
+    """Say why the metric cannot read the transformed values under that scaling, if it cannot."""
+    if choices.traits.needs_raw_values and set(choices.scales) - {"none"}:
         return _needs_no_scaling(choices.metric)
-    if choices.metric != "braycurtis":
+    if not choices.traits.needs_non_negative:
         return None
-    # Its divisor, the sum of |u + v|, shrinks to nothing where the signs differ. Canberra's does
-    # not, and the core refuses a negative value under jensenshannon.
-    need = "braycurtis needs values of 0 or more"
+    # Bray and Curtis's divisor, the sum of |u + v|, shrinks to nothing where the signs differ.
+    need = f"{choices.metric} needs values of 0 or more"
     if centring := set(choices.scales) - {"none", "range"}:
         return (
             f"{need}, but scale={min(centring)!r} gives negative ones; pass scale='none' or "
@@ -145,13 +155,14 @@ def scaling_fault(choices: Choices, table: Table, unscaled: Array) -> str | None
     )
 
 
-def _needs_no_scaling(metric: Metric) -> str:
+def _needs_no_scaling(metric: GivenMetric) -> str:
     return f"scaling would change what {metric} reads; pass scale='none'"
 
 
 def _by_feature(given: Any, table: Table, argument: str, default: str | None) -> list[Any]:
+    """Spell out one value, or a dict, for each feature. Categories always get "none"."""
     if not isinstance(given, Mapping):
-        return ["none" if name in table.categories else given for name in table.features]
+        given, default = {}, given
     check_names(list(given), table.features, argument)
     for name in table.categories:
         if given.get(name, "none") != "none":

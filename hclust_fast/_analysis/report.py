@@ -6,6 +6,7 @@ import os
 import tempfile
 import warnings
 from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from html import escape
 from pathlib import Path
 
@@ -14,9 +15,12 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from .evidence import scores
-from .evidence.shares import ADDITIVE
-from .groups import Groups
+from .clusters import summary
+from .evidence import cophenetic, scores
+from .evidence.checks import EVERY_ROW_UP_TO, influence, sensitivity, stability
+from .evidence.choice_of_k import suggest_k
+from .evidence.shares import feature_shares
+from .fitted import Cut
 from .plots import figures as plots
 from .records.record import CONVENTIONS
 from .tables.text import visible
@@ -47,72 +51,74 @@ dt { font-weight: 600 } dd { margin: 0 }
 """
 
 
-def write_report(groups: Groups, path: str | os.PathLike[str], checks: bool | None) -> None:
-    """The page appears whole or not at all."""
+def write_report(cut: Cut, path: str | os.PathLike[str], checks: bool | None) -> None:
+    """Write the page so that it appears whole or not at all."""
     target = Path(path).resolve()
     if not target.parent.is_dir():
         raise FileNotFoundError(f"the folder {target.parent} does not exist")
     with tempfile.TemporaryDirectory(dir=target.parent, prefix=".report") as folder:
         draft = Path(folder) / target.name
-        draft.write_text(page(groups, checks), "utf-8")
+        draft.write_text(page(cut, checks), "utf-8")
         draft.replace(target)
 
 
-def page(groups: Groups, checks: bool | None) -> str:
-    table = groups.tree._space.table
+def page(cut: Cut, checks: bool | None) -> str:
+    table = cut.fit.space.table
     if checks is None:
         checks = len(table.index) <= _SMALL[0] and table.values.size <= _SMALL[1]
-    title = f"{groups.k:,} cluster{'s' * (groups.k != 1)} of {len(table.index):,} rows"
+    title = f"{cut.k:,} cluster{'s' * (cut.k != 1)} of {len(table.index):,} rows"
     sections = "".join(
         f"<h2>{heading}</h2>\n<p>{escape(words)}</p>\n{body}\n"
-        for part in (_findings(groups, checks), _checks(groups, checks))
+        for part in (_findings(cut, checks), _checks(cut, checks))
         for heading, words, body in part
     )
     return visible(
         '<!DOCTYPE html>\n<html lang="en">\n<meta charset="utf-8">\n'
         '<meta name="viewport" content="width=device-width, initial-scale=1">\n'
         f"<title>{title}</title>\n<style>{_STYLE}</style>\n<h1>{title}</h1>\n"
-        f"{_list(groups._facts())}\n{sections}<h2>Conventions</h2>\n{_list(CONVENTIONS)}\n</html>\n"
+        f"{_list(cut.facts())}\n{sections}<h2>Conventions</h2>\n{_list(CONVENTIONS)}\n</html>\n"
     )
 
 
-def _findings(groups: Groups, checks: bool) -> Iterator[tuple[str, str, str]]:
-    tree, space = groups.tree, groups.tree._space
+def _findings(cut: Cut, checks: bool) -> Iterator[tuple[str, str, str]]:
+    """Yield the heading, the explanation and the body of each section that needs no refit."""
+    fit, space = cut.fit, cut.fit.space
     picture = _picture(
-        lambda figure: groups.plot(ax=figure.add_subplot()), plots.DENDROGRAM_SIZE, "Dendrogram"
+        lambda figure: plots.dendrogram(fit, cut, None, figure.add_subplot()),
+        plots.DENDROGRAM_SIZE,
+        "Dendrogram",
     )
     yield "Tree", "Each join is drawn at the distance of the two clusters that it merges.", picture
     words = "Means in the original units, and the most common category. Labels are not a ranking."
-    yield "Clusters", words, _table(groups.summary())
+    yield "Clusters", words, _table(summary(cut))
     if checks and set(space.table.kinds) - {"nominal"}:
-        picture = _picture(
-            lambda figure: groups.heatmap(figure=figure), plots.HEATMAP_SIZE, "Heatmap"
-        )
+        picture = _picture(partial(plots.heatmap, fit, cut), plots.HEATMAP_SIZE, "Heatmap")
         yield "Heatmap", "Rows in the order of the tree; similar features side by side.", picture
-    if space.metric in ADDITIVE:
+    if space.choices.traits.share_power:
         words = (
             "Each feature's share of the distances, or of their squares, over all pairs of rows."
         )
-        yield "Features", words, _table(tree.feature_shares())
+        yield "Features", words, _table(feature_shares(space))
 
-    found = groups.scores()
+    found = scores.score_table(cut, "auto")
     words = "Lower is better for Davies-Bouldin, and higher for the rest."
     if "silhouette_sample" in found:
         words += (
             f" The silhouette is of a sample of {found.pop('silhouette_sample'):,.0f} rows, each "
             "scored against all rows."
         )
-    if np.isfinite(tree.Z[:, 2]).all() and (
-        space.distances is None or np.isfinite(space.distances).all()
-    ):
-        correlation = tree.cophenetic_correlation(sample=scores.SAMPLE if checks else _QUICK_SAMPLE)
+    has_finite_distances = space.distances is None or np.isfinite(space.distances).all()
+    if has_finite_distances and np.isfinite(fit.Z[:, 2]).all():
+        sample = scores.SAMPLE if checks else _QUICK_SAMPLE
+        correlation = cophenetic.correlation(space, fit.Z, sample)
         found["cophenetic_correlation"] = correlation
         if isinstance(correlation, scores.Estimate):
             words += f" The cophenetic correlation is of a sample of {correlation.sample:,} rows."
     yield "Scores", words, _table(found.to_frame("value"))
 
 
-def _checks(groups: Groups, checks: bool) -> Iterator[tuple[str, str, str]]:
+def _checks(cut: Cut, checks: bool) -> Iterator[tuple[str, str, str]]:
+    """Yield the sections that refit, or one that says how to ask for them."""
     if not checks:
         words = (
             "The heatmap, other cuts, sensitivity, stability and influence were left out to save "
@@ -120,13 +126,13 @@ def _checks(groups: Groups, checks: bool) -> Iterator[tuple[str, str, str]]:
         )
         yield "Checks", words, ""
         return
-    count = len(groups._labels)
-    candidates = min(count, _MOST_CANDIDATES) if count <= 3000 else None
+    count = len(cut.labels)
+    candidates = min(count, _MOST_CANDIDATES) if count <= EVERY_ROW_UP_TO else None
     calls: dict[str, Callable[[], pd.DataFrame]] = {
-        "Other cuts": groups.tree.suggest_k,
-        "Sensitivity": groups.sensitivity,
-        "Stability": groups.stability,
-        "Influence": lambda: groups.influence(candidates),
+        "Other cuts": lambda: suggest_k(cut.fit, None, "auto"),
+        "Sensitivity": lambda: sensitivity(cut, scores.SAMPLE),
+        "Stability": lambda: stability(cut, None, 0),
+        "Influence": lambda: influence(cut, candidates),
     }
     for heading, check in calls.items():
         words = _WORDS.get(heading, "")
@@ -174,15 +180,11 @@ def _cells(tag: str, values: Iterable[object]) -> str:
 def _text(value: object) -> str:
     if isinstance(value, tuple):
         return ", ".join(map(_text, value[:10])) + ", …" * (len(value) > 10)
+    if value is None or (isinstance(value, float) and np.isnan(value)):
+        return ""
     if isinstance(value, float):
-        return (
-            ""
-            if np.isnan(value)
-            else f"{value:,.0f}"
-            if 1000 <= abs(value) < 1e12
-            else f"{value:.4g}"
-        )
-    return "" if value is None else str(value)
+        return f"{value:,.0f}" if 1000 <= abs(value) < 1e12 else f"{value:.4g}"
+    return str(value)
 
 
 def _picture(draw: Callable[[Figure], object], size: tuple[float, float], name: str) -> str:

@@ -1,197 +1,687 @@
-"""A cut of a tree: its labels, what the clusters are like, and how far to trust them."""
+"""`Tree`, `Groups` and `Change`, which document the methods and leave the work to other modules.
+
+Each of them gives the next, so they share a file. The plots and the report are imported on first
+use, because they load matplotlib.
+"""
 
 from __future__ import annotations
 
 import html
 import os
+from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
-import numpy as np
 import pandas as pd
 
-import hclust_fast as hc
-
-from .evidence import checks, scores
-from .evidence.scores import SAMPLE, Sample
-from .space import transformed
-from .tables.table import Array, as_frame_like, read_table
-from .tables.text import as_index, heading, visible
+from .._api.newick import to_newick
+from . import clusters
+from .evidence import checks, choice_of_k, cophenetic, shares, without
+from .evidence.scores import SAMPLE, Sample, score_table
+from .fitted import Cut, Fit
+from .records.record import record
+from .tables.table import Array
+from .tables.text import heading, visible
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
-    from .evidence.without import Change
-    from .tree import Tree
 
+@dataclass(frozen=True, repr=False, eq=False)
+class Tree:
+    """A tree of a table's rows, with the evidence for where to cut it. `cluster` makes one.
 
-class Rule(NamedTuple):
-    k: int | None
-    height: float | None
-    min_size: int | None
+    Attributes
+    ----------
+    Z : ndarray, shape (n - 1, 4)
+        SciPy's linkage matrix. Leaf i is the row ``index[i]``.
+    index, dropped : pandas Index
+        The rows that were clustered, and those that were left out.
 
-    def __str__(self) -> str:
-        where = f"k = {self.k}" if self.height is None else f"height {self.height:g}"
-        return where + (f", min_size {self.min_size}" if self.min_size else "")
+    Examples
+    --------
+    >>> tree = hc.cluster({"x": [0, 1, None, 5]}, "single", "none", missing="drop")
+    >>> tree.index.tolist(), tree.dropped.tolist()
+    ([0, 1, 3], [2])
+    """
 
-    def apply(self, Z: Array) -> Array:
-        """To a refitted tree, which may not have k clusters to give."""
-        if self.k is None:
-            return hc.cut(Z, height=self.height, min_size=self.min_size)
-        for k in range(min(self.k, (len(Z) + 1) // (self.min_size or 1)), 0, -1):
-            try:
-                return hc.cut(Z, k, min_size=self.min_size)
-            except ValueError:
-                continue
-        return np.full(len(Z) + 1, -1)
+    _fit: Fit
+
+    @property
+    def Z(self) -> Array:
+        """SciPy's linkage matrix."""
+        return self._fit.Z
+
+    @property
+    def index(self) -> pd.Index:
+        """The rows that were clustered."""
+        return self._fit.space.table.index
+
+    @property
+    def dropped(self) -> pd.Index:
+        """The rows that were left out."""
+        return self._fit.dropped
+
+    def cut(
+        self, k: int | None = None, *, height: float | None = None, min_size: int | None = None
+    ) -> Groups:
+        """Cut the tree into flat clusters, by the rules of `hc.cut`.
+
+        Parameters
+        ----------
+        k : int, optional
+            The number of clusters.
+        height : float, optional
+            Keep the merges up to this height. Give either this or `k`.
+        min_size : int, optional
+            Label the rows of smaller clusters -1.
+
+        Returns
+        -------
+        Groups
+
+        Raises
+        ------
+        ValueError
+            Unless exactly one of `k` and `height` is given, or if no cut has `k` clusters.
+        TypeError
+            If either is a list.
+
+        Examples
+        --------
+        >>> tree = hc.cluster({"x": [0, 1, 3, 10, 11, 13]}, "single", "none")
+        >>> tree.cut(2).labels.tolist()
+        [0, 0, 0, 1, 1, 1]
+        """
+        if any(map(pd.api.types.is_list_like, (k, height))):
+            raise TypeError("a tree is cut at one k or one height; hc.cut(tree.Z, ...) takes lists")
+        return Groups(self, self._fit.cut(k, height, min_size))
+
+    def merges(self) -> pd.DataFrame:
+        """List the merges.
+
+        Returns
+        -------
+        DataFrame
+            By node: `left`, `right`, `height`, `size`, and `gap`, the rise to the next merge. Ward's
+            linkage adds `ss_increase`, the rise in the within-cluster sum of squares.
+
+        Examples
+        --------
+        >>> tree = hc.cluster({"x": [0, 1, 3, 10, 11, 13]}, "single", "none")
+        >>> tree.merges()["gap"].tolist()
+        [0.0, 1.0, 0.0, 5.0, nan]
+        """
+        return self._fit.merges()
+
+    def feature_shares(self) -> pd.DataFrame:
+        """Give each feature's share of the distance, or of its square, summed over all pairs.
+
+        Returns
+        -------
+        DataFrame
+            By feature: its `transform`, `scale`, `weight` and `share`.
+
+        Raises
+        ------
+        ValueError
+            If the metric is not a sum over features.
+
+        Examples
+        --------
+        >>> tree = hc.cluster({"x": [0, 1, 5], "y": [0, 2, 10]}, "ward", "none")
+        >>> tree.feature_shares()["share"].round(2).tolist()
+        [0.2, 0.8]
+        """
+        return shares.feature_shares(self._fit.space)
+
+    def suggest_k(
+        self, ks: Iterable[int] | None = None, *, sample: Sample = "auto"
+    ) -> pd.DataFrame:
+        """Give the evidence for each number of clusters. Higher is better in each column.
+
+        Parameters
+        ----------
+        ks : iterable of int, optional
+            By default 2 to 10, and the k of the largest gaps in height.
+        sample : int, "auto" or None
+            As for `Groups.scores`.
+
+        Returns
+        -------
+        DataFrame
+            By k: `height_gap`, the range of heights that give k clusters, the mean `silhouette`
+            [1]_ and `calinski_harabasz` [2]_. `silhouette_sample` is added if rows were sampled.
+
+        Raises
+        ------
+        ValueError
+            If a k is not from 1 to the number of rows, or the sample is too small.
+
+        References
+        ----------
+        .. [1] Rousseeuw, P. J. (1987). Silhouettes: a graphical aid to the interpretation and
+           validation of cluster analysis. J. Comput. Appl. Math. 20, 53-65.
+        .. [2] Calinski, T. and Harabasz, J. (1974). A dendrite method for cluster analysis.
+           Communications in Statistics 3, 1-27.
+
+        Examples
+        --------
+        >>> tree = hc.cluster({"x": [0, 1, 3, 10, 11, 13]}, "single", "none")
+        >>> int(tree.suggest_k()["silhouette"].idxmax())
+        2
+        """
+        return choice_of_k.suggest_k(self._fit, ks, sample)
+
+    def cophenetic_correlation(self, *, sample: int | None = SAMPLE) -> float:
+        """Measure how well the heights keep the distances, by their correlation [1]_.
+
+        Parameters
+        ----------
+        sample : int or None
+            Above so many rows, estimate it from so many. None uses every row.
+
+        Returns
+        -------
+        float
+            An estimate has the attribute `sample`, and its repr says so.
+
+        Raises
+        ------
+        ValueError
+            If a height or a distance is infinite, or the sample is too small.
+
+        References
+        ----------
+        .. [1] Sokal, R. R. and Rohlf, F. J. (1962). The comparison of dendrograms by objective
+           methods. Taxon 11, 33-40.
+
+        Examples
+        --------
+        >>> tree = hc.cluster({"x": [0, 1, 3, 10, 11, 13]}, "single", "none")
+        >>> round(tree.cophenetic_correlation(), 1)
+        0.9
+        """
+        return cophenetic.correlation(self._fit.space, self.Z, sample)
+
+    def plot(
+        self,
+        k: int | None = None,
+        *,
+        height: float | None = None,
+        leaves: int | None = None,
+        ax: Axes | None = None,
+    ) -> Axes:
+        """Draw the dendrogram, and a cut if one is given.
+
+        Parameters
+        ----------
+        k, height : optional
+            As for `cut`.
+        leaves : int, optional
+            How many branches to show. By default, all rows up to 500, and then the top branches.
+        ax : matplotlib Axes, optional
+            Where to draw; a new figure by default.
+
+        Returns
+        -------
+        matplotlib Axes
+
+        Raises
+        ------
+        ValueError
+            If the cut or `leaves` is out of range.
+
+        Examples
+        --------
+        >>> from matplotlib.figure import Figure
+        >>> tree = hc.cluster({"x": [0, 1, 3, 10, 11, 13]}, "single", "none")
+        >>> tree.plot(ax=Figure().add_subplot()).get_ylabel()
+        'height (single linkage)'
+        """
+        from .plots.figures import dendrogram
+
+        cut = None if k is None and height is None else self.cut(k, height=height)._cut
+        return dendrogram(self._fit, cut, leaves, ax)
+
+    def heatmap(self, *, figure: Figure | None = None) -> Figure:
+        """Draw the standardised features, with rows in the tree's order and columns clustered.
+
+        Parameters
+        ----------
+        figure : matplotlib Figure, optional
+            Where to draw; a new figure by default.
+
+        Returns
+        -------
+        matplotlib Figure
+
+        Raises
+        ------
+        ValueError
+            If no feature is a number.
+
+        Examples
+        --------
+        >>> from matplotlib.figure import Figure
+        >>> tree = hc.cluster({"x": [0, 1, 3, 10, 11, 13]}, "single", "none")
+        >>> figure = tree.heatmap(figure=Figure())
+        """
+        from .plots.figures import heatmap
+
+        return heatmap(self._fit, None, figure)
+
+    def to_newick(self) -> str:
+        """Write the tree in Newick format, as `hc.to_newick` does.
+
+        Returns
+        -------
+        str
+            The leaves are named by the table's index.
+
+        Examples
+        --------
+        >>> tree = hc.cluster({"x": [0, 1, 3, 10, 11, 13]}, "single", "none")
+        >>> tree.to_newick().count("(")
+        5
+        """
+        return to_newick(self.Z, self.index)
+
+    def _best_cut(self, min_size: int | None) -> Groups:
+        return Groups(self, choice_of_k.best_cut(self._fit, min_size))
+
+    def __repr__(self) -> str:
+        return heading("Tree", self._fit.facts())
+
+    def _repr_html_(self) -> str:
+        return f"<pre>{html.escape(repr(self))}</pre>"
 
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Groups:
-    """What `Tree.cut` gives."""
+    """Flat clusters: their labels, what they are like, and how far to trust them.
+
+    `Tree.cut` and `replay` make them.
+
+    Attributes
+    ----------
+    tree : Tree
+        The tree that was cut.
+    k : int
+        The number of clusters.
+    labels : pandas Series
+        The cluster of each row of the table.
+
+    Examples
+    --------
+    >>> groups = hc.cluster({"x": [0, 1, 3, 10, 11, 13]}, "single", "none").cut(2)
+    >>> groups.k, groups.labels.tolist()
+    (2, [0, 0, 0, 1, 1, 1])
+    """
 
     tree: Tree
-    _rule: Rule
-    _labels: Array  # of the clustered rows
+    _cut: Cut
 
     @property
     def k(self) -> int:
-        return int(self._labels.max()) + 1
+        """The number of clusters."""
+        return self._cut.k
 
     @property
     def labels(self) -> pd.Series:
-        """On the table's index. -1 marks a dropped row, or one in a cluster below `min_size`."""
-        labels = np.full(len(self.tree._is_kept), -1)
-        labels[self.tree._is_kept] = self._labels
-        return pd.Series(labels, self.tree._whole.index, name="cluster")
+        """Each row's cluster. -1 marks a dropped row, or one in a cluster below `min_size`."""
+        return pd.Series(self._cut.all_labels(), self._cut.fit.whole.index, name="cluster")
 
     def summary(self) -> pd.DataFrame:
-        """Each cluster's size, and its features in their own units: means, or modes."""
-        table, labels = self.tree._space.table, self._labels
-        summary = pd.DataFrame(scores.means_by(labels, table.values, self.k))
-        modes = {
-            place: _modes(labels, table.values[:, place], table.categories[name], self.k)
-            for place, name in enumerate(table.features)
-            if name in table.categories
-        }
-        if modes:
-            summary = pd.concat([summary.drop(columns=list(modes)), pd.DataFrame(modes)], axis=1)
-            summary = summary.sort_index(axis=1).copy()
-        summary.insert(0, -1, np.bincount(labels + 1)[1:])
-        names = ["size (feature)" if name == "size" else name for name in table.features]
-        return summary.set_axis(as_index(["size", *names]), axis=1).rename_axis("cluster")
+        """Describe each cluster in the features' own units.
+
+        Returns
+        -------
+        DataFrame
+            By cluster: its `size`, the mean of each number and the mode of each category.
+
+        Examples
+        --------
+        >>> groups = hc.cluster({"x": [0, 1, 3, 10, 11, 13]}, "single", "none").cut(2)
+        >>> groups.summary().round(1).to_dict("list")
+        {'size': [3, 3], 'x': [1.3, 11.3]}
+        """
+        return clusters.summary(self._cut)
 
     def scores(self, *, sample: Sample = "auto") -> pd.Series:
-        """Mean silhouette and Calinski-Harabasz (higher is better), and Davies-Bouldin (lower).
+        """Score how compact and how separate the clusters are.
 
-        Above `sample` rows, the silhouette is the mean of so many, each scored against all rows,
-        and an entry says so. "auto" scores every row up to 10,000, and above that enough for a
-        standard error near 0.01. None scores every row.
+        Parameters
+        ----------
+        sample : int, "auto" or None
+            Above so many rows, the silhouette is the mean of so many, each scored against all rows.
+            "auto" scores every row up to 10,000, and above that enough for a standard error near
+            0.01. None scores every row.
+
+        Returns
+        -------
+        Series
+            The mean `silhouette` [1]_ and `calinski_harabasz` [2]_, for which higher is better, and
+            `davies_bouldin` [3]_, for which lower is. An undefined score is NaN.
+            `silhouette_sample` is added if rows were sampled.
+
+        Raises
+        ------
+        ValueError
+            If the sample is too small.
+
+        References
+        ----------
+        .. [1] Rousseeuw, P. J. (1987). Silhouettes: a graphical aid to the interpretation and
+           validation of cluster analysis. J. Comput. Appl. Math. 20, 53-65.
+        .. [2] Calinski, T. and Harabasz, J. (1974). A dendrite method for cluster analysis.
+           Communications in Statistics 3, 1-27.
+        .. [3] Davies, D. L. and Bouldin, D. W. (1979). A cluster separation measure. IEEE Trans.
+           Pattern Anal. Mach. Intell. 1, 224-227.
+
+        Examples
+        --------
+        >>> groups = hc.cluster({"x": [0, 1, 3, 10, 11, 13]}, "single", "none").cut(2)
+        >>> round(float(groups.scores()["silhouette"]), 1)
+        0.8
         """
-        space = self.tree._space
-        (silhouette,), scored = scores.mean_silhouettes(space, [self._labels], sample)
-        harabasz, bouldin = scores.centre_scores(space.coordinates, self._labels)
-        found = {"silhouette": silhouette, "calinski_harabasz": harabasz, "davies_bouldin": bouldin}
-        return pd.Series(found | ({} if scored is None else {"silhouette_sample": scored}))
+        return score_table(self._cut, sample)
 
     def predict(self, new_rows: Any) -> pd.Series:
-        """The label of each new row's nearest clustered row, under the fitted scaling."""
-        space = self.tree._space
-        known, choices = space.table, space.choices
-        if not known.features or not isinstance(space.metric, str):
-            raise ValueError("predict needs a tree of features under a built-in metric")
-        frame = as_frame_like(new_rows, known)
-        kinds = dict(zip(known.features, known.kinds, strict=True))
-        new = read_table(frame, known.features, kinds if space.metric == "gower" else None, known)
-        is_missing = np.isnan(new.values) & (choices.missing != "pairwise")
-        if is_missing.any() and choices.missing == "error":
-            raise ValueError(f"{new.place(is_missing)[0]} of the new rows is missing")
-        is_whole = ~is_missing.any(axis=1)
-        centre, spread = space.scaling()
-        both = np.vstack([space.unscaled, transformed(new, choices.transforms)[is_whole]])
-        labels = np.full(len(frame), -1)
-        with space.naming_rows(new.index[is_whole]):
-            nearest = hc.nearest(
-                space.weighted((both - centre) / spread), len(space), space.metric,
-                workers=choices.workers, **space.arguments,
-            )  # fmt: skip
-        labels[is_whole] = self._labels[nearest]
-        return pd.Series(labels, frame.index, name="cluster")
+        """Give each new row the label of its nearest clustered row, under the fitted scaling.
+
+        Parameters
+        ----------
+        new_rows : table or array
+            Without column names, it has the table's columns or just its features.
+
+        Returns
+        -------
+        Series
+            The labels. Under ``missing="drop"``, a row with a missing value gets -1.
+
+        Raises
+        ------
+        ValueError
+            If the tree is of given distances or of a function, or a feature is absent, or a value
+            is missing under ``missing="error"``.
+
+        Examples
+        --------
+        >>> groups = hc.cluster({"x": [0, 1, 3, 10, 11, 13]}, "single", "none").cut(2)
+        >>> groups.predict({"x": [12, 2]}).tolist()
+        [1, 0]
+        """
+        return clusters.predict(self._cut, new_rows)
 
     def sensitivity(self, *, sample: int | None = SAMPLE) -> pd.DataFrame:
-        """Agreement with the groups under other scalings, other linkages and shuffled rows.
+        """Compare the groups with those of other scalings, other linkages and shuffled rows.
 
-        All are cut at this k. Above `sample` rows, linkages are compared on a sample, and a column
-        says so.
+        Parameters
+        ----------
+        sample : int or None
+            Above so many rows, linkages are compared on a sample. None uses every row.
+
+        Returns
+        -------
+        DataFrame
+            By change: the `adjusted_rand` index [1]_ and the clusters' `sizes`, at this k. `rows`
+            and `is_sample` are added if rows were sampled, and `error` if a refit failed.
+
+        Raises
+        ------
+        ValueError
+            If the sample is too small.
+
+        References
+        ----------
+        .. [1] Hubert, L. and Arabie, P. (1985). Comparing partitions. J. Classification 2, 193-218.
+
+        Examples
+        --------
+        >>> groups = hc.cluster({"x": [0, 1, 3, 10, 11, 13]}, "single", "none").cut(2)
+        >>> float(groups.sensitivity()["adjusted_rand"].min())
+        1.0
         """
-        return checks.sensitivity(self, sample)
+        return checks.sensitivity(self._cut, sample)
 
     def stability(self, resamples: int | None = None, *, seed: int = 0) -> pd.DataFrame:
-        """Each cluster's Jaccard overlap with its best match, over refits on bootstrap samples.
+        """Measure each cluster's Jaccard overlap with its best match in bootstrap refits [1]_.
 
-        There are 100 by default, falling to 20 from 100,000 rows.
+        Parameters
+        ----------
+        resamples : int, optional
+            100 by default, falling to 20 from 100,000 rows.
+        seed : int
+            Fixes the samples.
+
+        Returns
+        -------
+        DataFrame
+            By cluster: its `size`, the mean `jaccard`, the `lowest`, the fraction of samples in
+            which it `dissolved` (0.5 or less), and the number of `resamples` that counted.
+
+        Raises
+        ------
+        ValueError
+            If `resamples` is not a whole number of 1 or more.
+
+        References
+        ----------
+        .. [1] Hennig, C. (2007). Cluster-wise assessment of cluster stability. Computational
+           Statistics & Data Analysis 52, 258-271.
+
+        Examples
+        --------
+        >>> groups = hc.cluster({"x": [0, 1, 3, 10, 11, 13]}, "single", "none").cut(2)
+        >>> bool((groups.stability(20)["jaccard"] > 0.75).all())
+        True
         """
-        return checks.stability(self, resamples, seed)
+        return checks.stability(self._cut, resamples, seed)
 
     def influence(self, candidates: int | None = None) -> pd.DataFrame:
-        """The rows whose removal changes the groups, the most influential first.
+        """Find the rows whose removal changes the groups, the most influential first.
 
-        Every row is tried up to 3,000. Above that, or given a number of `candidates`, half are the
-        rows that stay alone longest, and half are drawn at random; a column says how many.
+        Parameters
+        ----------
+        candidates : int, optional
+            How many rows to try; by default all, up to 3,000. If not all are tried, half are those
+            that stay alone longest, and half are drawn at random.
+
+        Returns
+        -------
+        DataFrame
+            By row: its `cluster`, the `adjusted_rand` index [1]_ without it, and how many rows
+            `moved`. `rows_tried` is added if that is not all of them.
+
+        Raises
+        ------
+        ValueError
+            If `candidates` is not a whole number of 1 or more.
+
+        References
+        ----------
+        .. [1] Hubert, L. and Arabie, P. (1985). Comparing partitions. J. Classification 2, 193-218.
+
+        Examples
+        --------
+        >>> tree = hc.cluster({"x": [0, 1, 4, 10, 100]}, "single", "none")
+        >>> tree.cut(height=7).influence().index.tolist()
+        [2]
         """
-        return checks.influence(self, candidates)
+        return checks.influence(self._cut, candidates)
 
     def without(self, rows: Any) -> Change:
-        """Refit without the rows of these index labels, and compare merges and groups."""
-        from .evidence.without import without
+        """Refit without some rows, and compare the merges and the groups.
 
-        return without(self, rows)
+        Parameters
+        ----------
+        rows : label or list of labels
+            Of the table's index.
+
+        Returns
+        -------
+        Change
+            The new `groups`, the fate of the `merges`, the rows `moved`, and `adjusted_rand`.
+
+        Raises
+        ------
+        ValueError
+            If a label is unknown, or no row would be left.
+        TypeError
+            If `rows` is a boolean mask.
+
+        Examples
+        --------
+        >>> groups = hc.cluster({"x": [0, 1, 3, 10, 11, 13]}, "single", "none").cut(2)
+        >>> groups.without([5]).groups.labels.tolist()
+        [0, 0, 0, 1, 1, -1]
+        """
+        cut, merges, moved, agreement = without.without(self._cut, rows)
+        return Change(Groups(Tree(cut.fit), cut), merges, moved, agreement)
 
     def record(self) -> dict[str, Any]:
-        """Every choice and convention, a hash of the data and the labels, for JSON and `replay`."""
-        from .records.record import record
+        """Record the analysis, so that `replay` can repeat it.
 
-        return record(self)
+        Returns
+        -------
+        dict
+            Every choice and convention, a hash of the data, and the labels, ready for JSON.
+
+        Examples
+        --------
+        >>> groups = hc.cluster({"x": [0, 1, 3, 10, 11, 13]}, "single", "none").cut(2)
+        >>> groups.record()["cut"]
+        {'k': 2, 'height': None, 'min_size': None}
+        """
+        return record(self._cut)
 
     def plot(self, *, leaves: int | None = None, ax: Axes | None = None) -> Axes:
-        """The dendrogram, with the cut drawn and the clusters coloured."""
+        """Draw the dendrogram, with the cut marked and the clusters coloured.
+
+        Parameters
+        ----------
+        leaves : int, optional
+            How many branches to show. By default, all rows up to 500, and then the top branches.
+        ax : matplotlib Axes, optional
+            Where to draw; a new figure by default.
+
+        Returns
+        -------
+        matplotlib Axes
+
+        Raises
+        ------
+        ValueError
+            If `leaves` is out of range.
+
+        Examples
+        --------
+        >>> from matplotlib.figure import Figure
+        >>> groups = hc.cluster({"x": [0, 1, 3, 10, 11, 13]}, "single", "none").cut(2)
+        >>> groups.plot(ax=Figure().add_subplot()).lines[0].get_label()
+        'cut at k = 2'
+        """
         from .plots.figures import dendrogram
 
-        return dendrogram(self.tree, self, leaves, ax)
+        return dendrogram(self._cut.fit, self._cut, leaves, ax)
 
     def heatmap(self, *, figure: Figure | None = None) -> Figure:
+        """Draw the heatmap of `Tree.heatmap`, with the clusters coloured.
+
+        Parameters
+        ----------
+        figure : matplotlib Figure, optional
+            Where to draw; a new figure by default.
+
+        Returns
+        -------
+        matplotlib Figure
+
+        Raises
+        ------
+        ValueError
+            If no feature is a number.
+
+        Examples
+        --------
+        >>> from matplotlib.figure import Figure
+        >>> groups = hc.cluster({"x": [0, 1, 3, 10, 11, 13]}, "single", "none").cut(2)
+        >>> figure = groups.heatmap(figure=Figure())
+        """
         from .plots.figures import heatmap
 
-        return heatmap(self.tree, self, figure)
+        return heatmap(self._cut.fit, self._cut, figure)
 
     def report(self, path: str | os.PathLike[str], *, checks: bool | None = None) -> None:
-        """Write one self-contained page. The checks that refit run by default on small tables."""
+        """Write one self-contained HTML page about the groups.
+
+        Parameters
+        ----------
+        path : str or path
+            The file, which appears whole or not at all.
+        checks : bool, optional
+            Whether to run the checks that refit; by default, only on small tables.
+
+        Raises
+        ------
+        FileNotFoundError
+            If the file's folder does not exist.
+
+        Examples
+        --------
+        >>> groups = hc.cluster({"x": [0, 1, 3, 10, 11, 13]}, "single", "none").cut(2)
+        >>> groups.report("report.html", checks=False)
+        """
         from .report import write_report
 
-        write_report(self, path, checks)
-
-    def _facts(self) -> dict[str, str]:
-        facts = self.tree._facts() | {"cut": str(self._rule), "clusters": f"{self.k:,}"}
-        if small := np.count_nonzero(self._labels < 0):
-            facts["too small"] = f"{small:,} rows, labelled -1"
-        return facts
+        write_report(self._cut, path, checks)
 
     def __repr__(self) -> str:
-        return f"{heading('Groups', self._facts())}\n{visible(repr(self.summary()))}"
+        return f"{heading('Groups', self._cut.facts())}\n{visible(repr(self.summary()))}"
 
     def _repr_html_(self) -> str:
         summary = visible(self.summary().to_html(max_rows=30, max_cols=20))
-        return f"<pre>{html.escape(heading('Groups', self._facts()))}</pre>{summary}"
+        return f"<pre>{html.escape(heading('Groups', self._cut.facts()))}</pre>{summary}"
 
 
-def _modes(labels: Array, codes: Array, categories: pd.Index, groups: int) -> pd.Series:
-    is_known = ~np.isnan(codes) & (labels >= 0)
-    modes = np.full(groups, None)
-    if is_known.any():
-        clusters, found, counts = scores.overlaps(labels[is_known], codes[is_known].astype(np.intp))
-        order = np.lexsort((-counts, clusters))
-        present, firsts = np.unique(clusters[order], return_index=True)
-        modes[present] = categories[found[order[firsts]]]
-    index = as_index(modes)
-    return pd.Series(index, dtype=index.dtype)
+@dataclass(frozen=True, repr=False, eq=False)
+class Change:
+    """What changes when some rows are left out. `Groups.without` makes one.
+
+    Attributes
+    ----------
+    groups : Groups
+        Refitted with the same choices and cut by the same rule. Labels are numbered afresh.
+    merges : DataFrame
+        The original merges. `status` is "stands", "changed", or "gone" if a side was left out.
+    moved : DataFrame
+        The rows that end up in another cluster, once new clusters are matched to the old.
+    adjusted_rand : float
+        The agreement of the old and the new labels of the remaining rows.
+
+    Examples
+    --------
+    >>> groups = hc.cluster({"x": [0, 1, 3, 10, 11, 13]}, "single", "none").cut(2)
+    >>> groups.without([5])
+    Merges: 4 standing, 0 changed, 1 gone
+    Clusters: 2; rows moved: 0; adjusted Rand: 1.000
+    """
+
+    groups: Groups
+    merges: pd.DataFrame
+    moved: pd.DataFrame
+    adjusted_rand: float
+
+    def __repr__(self) -> str:
+        counts = self.merges["status"].value_counts()
+        moves = self.moved.value_counts().rename("rows").reset_index()
+        return (
+            f"Merges: {counts['stands']:,} standing, {counts['changed']:,} changed, "
+            f"{counts['gone']:,} gone\nClusters: {self.groups.k:,}; "
+            f"rows moved: {len(self.moved):,}; adjusted Rand: {self.adjusted_rand:.3f}"
+        ) + (f"\n{moves.to_string(index=False, max_rows=20)}" if len(moves) else "")
+
+    def _repr_html_(self) -> str:
+        return f"<pre>{html.escape(repr(self))}</pre>"

@@ -9,21 +9,18 @@ from typing import Any
 
 import numpy as np
 
-import hclust_fast as hc
-
+from .._api.linkage import linkage
 from .._api.scale import Scaled, fit_scale
-from .._runtime.progress import Callback
-from .choices import TRANSFORMS, Choices, Metric
+from .._distances.metrics.registry import parameters_of
+from .choices import TRANSFORMS, Choices, GivenMetric
 from .tables.distances import naming_pairs
 from .tables.table import Array, Table, plain
 
-# The power of a feature's gap in these metrics. Stretching a column then weighs it, which keeps
-# the routes that need no matrix.
-_POWERS = {"euclidean": 2, "sqeuclidean": 2, "cosine": 2, "cityblock": 1, "chebyshev": 1}
 _DOMAINS = {"log": "above 0", "log1p": "above -1", "sqrt": "of 0 or more"}
 
 
 def transformed(table: Table, transforms: list[str]) -> Array:
+    """Apply each feature's transform, and name the first value outside its domain."""
     if set(transforms) <= {"none"}:
         return table.values
     values = table.values.astype(np.float64)
@@ -41,6 +38,8 @@ def transformed(table: Table, transforms: list[str]) -> Array:
 
 @dataclass(frozen=True)
 class Space:
+    """Some rows under some choices. Each step from the table to the points is cached."""
+
     table: Table  # the rows that are clustered
     choices: Choices
     distances: Array | None = None  # condensed or square, for a table without features
@@ -50,22 +49,27 @@ class Space:
         return len(self.table.index)
 
     def refit(self, rows: Array | None = None, choices: Choices | None = None) -> "Space":
-        """For some of the rows, or other choices. The scaling is fitted again."""
+        """Make the space of some of the rows, or of other choices, with its own scaling."""
         if rows is None:
             return Space(self.table, choices or self.choices, self.distances, self.rows)
         within = rows if self.rows is None else self.rows[rows]
         return Space(self.table.take(rows), choices or self.choices, self.distances, within)
+
+    def keeping(self, is_kept: Array) -> "Space":
+        """Make the space of the flagged rows, without a copy if they are all of them."""
+        return self if is_kept.all() else self.refit(np.flatnonzero(is_kept))
 
     @cached_property
     def unscaled(self) -> Array:
         return transformed(self.table, self.choices.transforms)
 
     @cached_property
-    def _fitted(self) -> Scaled:
+    def scaled(self) -> Scaled:
+        """The scaled values, and the centre and the spread that were fitted to each feature."""
         values, scales = self.unscaled, self.choices.scales
         hows: set[Any] = set(scales)
         centre, spread = np.zeros(len(scales)), np.ones(len(scales))
-        if hows <= {"none"} or self.choices.metric == "gower":
+        if hows <= {"none"} or self.choices.traits.is_mixed:
             return Scaled(values, centre, spread)
         if len(hows) == 1:
             return fit_scale(values, hows.pop())
@@ -75,34 +79,23 @@ class Space:
             scaled[:, some], centre[some], spread[some] = fit_scale(values[:, some], how)
         return Scaled(scaled, centre, spread)
 
-    @property
-    def scaled(self) -> Array:
-        return self._fitted.values
-
-    def scaling(self) -> tuple[Array, Array]:
-        """The centre and the spread that were fitted to each feature."""
-        return self._fitted.centre, self._fitted.spread
-
     def weighted(self, scaled: Array) -> Array:
-        power = self._power()
-        if power is None or set(self.choices.weights) == {1}:
+        """Weigh the columns by stretching them, if the metric allows it.
+
+        Unlike the metric's argument `w`, this keeps the routes that need no matrix.
+        """
+        power = self.choices.traits.stretch_power
+        if not power or set(self.choices.weights) == {1}:
             return scaled
         stretched: Array = scaled * np.array(self.choices.weights) ** (1 / power)
         return stretched
 
-    def _power(self) -> float | None:
-        metric = self.choices.metric
-        if metric == "minkowski":
-            p = self.choices.metric_args.get("p", 2)
-            return 1 if p == np.inf else float(p)
-        return _POWERS.get(metric) if isinstance(metric, str) else None
-
     @cached_property
     def points(self) -> Array:
-        return self.weighted(self.scaled)
+        return self.weighted(self.scaled.values)
 
     def y(self, rows: Array | None = None) -> Array:
-        """For the core, as fitted to all rows."""
+        """Give the points or the distances of some rows, under the scaling of all rows."""
         if self.distances is None:
             return self.points if rows is None else self.points[rows]
         if self.rows is not None:
@@ -110,48 +103,38 @@ class Space:
         return self.distances if rows is None else _among(self.distances, rows)
 
     @property
-    def metric(self) -> Metric:
+    def metric(self) -> GivenMetric:
         return self.choices.metric
 
     @cached_property
     def arguments(self) -> dict[str, Any]:
-        arguments = dict(self.choices.metric_args)
-        if self._power() is None and set(self.choices.weights) - {1}:
-            if self.metric in (
-                "haversine",
-                "jensenshannon",
-                "mahalanobis",
-                "seuclidean",
-                "spearman",
-            ):
+        """The metric's keyword arguments, which every function that takes the metric is given."""
+        arguments, traits = dict(self.choices.metric_args), self.choices.traits
+        if not traits.stretch_power and set(self.choices.weights) - {1}:
+            if isinstance(self.metric, str) and "w" not in parameters_of(traits.prepare):
                 raise ValueError(f"{self.metric} takes no feature_weights")
             arguments["w"] = self.choices.weights
-        if self.metric == "gower":
+        if traits.is_mixed:
             # Ordinal codes pass as numbers, which keeps the steps of unused levels.
             arguments["kinds"] = [
                 "numeric" if kind == "ordinal" else kind for kind in self.table.kinds
             ]
-        elif self.choices.missing == "pairwise" and self.metric != "nan_euclidean":
+        elif self.choices.missing == "pairwise" and not traits.takes_missing:
             arguments["missing"] = "pairwise"
         return arguments
 
     def link(self, workers: int | None, **options: Any) -> Array:
-        """The linkage matrix. `options` are further arguments of `hc.linkage`."""
+        """Build the linkage matrix. `options` are further arguments of `linkage`."""
         choices = self.choices
         with self.naming_rows(), naming_pairs(self.table.index, choices.similarity):
-            return hc.linkage(
+            return linkage(
                 self.y(), choices.method, self.metric, workers=workers,
-                max_memory=choices.max_memory, **options, **self.arguments,
+                max_memory=choices.max_memory, **options, **choices.method_args, **self.arguments,
             )  # fmt: skip
-
-    def link_for_analyst(self, progress: bool | Callback = False, executor: Any = None) -> Array:
-        """With the leaves in the chosen order, which the refits of a check do not need."""
-        workers, is_ordered = self.choices.workers, self.choices.optimal_ordering
-        return self.link(workers, optimal_ordering=is_ordered, progress=progress, executor=executor)
 
     @contextmanager
     def naming_rows(self, new_rows: Iterable[Any] = ()) -> Iterator[None]:
-        """The core counts rows and columns; the analyst knows them by name."""
+        """Reword the core's errors, which number rows and columns, with the table's names."""
 
         def named(match: re.Match[str]) -> str:
             names = self.table.features if match[1] == "column" else [*self.table.index, *new_rows]
@@ -167,19 +150,21 @@ class Space:
     @cached_property
     def coordinates(self) -> Array | None:
         """Points whose sums of squares mean something under the metric, if there are any."""
-        if self.distances is not None or self.metric == "gower" or np.isnan(self.points).any():
+        traits = self.choices.traits
+        if self.distances is not None or traits.is_mixed or np.isnan(self.points).any():
             return None
         points: Array = np.asarray(self.points, np.float64)
-        if self.metric == "correlation":
+        if traits.centres_rows:
             points = points - points.mean(axis=1, keepdims=True)
-        if self.metric in ("cosine", "correlation"):
+        if traits.normalises_rows:
             points = points / np.linalg.norm(points, axis=1, keepdims=True)
-        # About a typical row, since subtracting an extreme one would round the others away.
+        # Centre on a typical row, since subtracting an extreme one would round the others away.
         points = points - np.quantile(points[:: len(points) // 16 + 1], 0.5, 0, method="lower")
         return np.asarray(np.ldexp(points, -np.frexp(abs(points).max())[1]))  # safe to square
 
 
 def _among(distances: Array, rows: Array) -> Array:
+    """Select the distances among some rows, in the form in which they were given."""
     if distances.ndim == 2:
         return np.asarray(distances[np.ix_(rows, rows)])
     count, parts = int((2 * len(distances)) ** 0.5) + 1, []

@@ -22,7 +22,7 @@ _PACKAGES = ("pandas", "pyarrow", "matplotlib", "openpyxl")
 
 
 def script() -> int:
-    """`main`, in a process that ends with it."""
+    """Run `main` in a process that ends with it."""
     # Collections while the libraries load and at exit would take a fifth of a second each.
     gc.set_threshold(200_000)
     sys.setswitchinterval(2e-4)  # or a thread that is importing holds up the others
@@ -58,7 +58,7 @@ def _run(options: argparse.Namespace, notes: list[str]) -> None:
 
     with draft_of(options.output, options.input) as draft:
         table, chosen = read_input(options, notes.append)
-        # Loading matplotlib takes as long as a small job, so it goes on beside the job.
+        # Loading matplotlib takes as long as clustering a small table, so both go on at once.
         groups, _ = side_by_side(
             lambda: _group(table, chosen, options, notes.append),
             lambda: importlib.import_module("hclust_fast._analysis.report"),
@@ -80,7 +80,7 @@ def _group(
             table, options.method, metric=options.metric, missing=options.missing,
             similarity=options.similarity, symmetrize=options.symmetrize, workers=options.workers,
             progress=sys.stderr.isatty() if options.progress is None else options.progress,
-            max_memory=options.max_memory, executor=executor, **chosen,
+            max_memory=options.max_memory, executor=executor, **chosen, **options.method_args,
             **_settings(options, features),
         )  # fmt: skip
     if options.k is not None or options.height is not None:
@@ -102,7 +102,7 @@ def _client(address: str | None) -> contextlib.AbstractContextManager[Any]:
 
 
 def _settings(options: argparse.Namespace, features: list[Any]) -> dict[str, Any]:
-    """The arguments of `cluster` that take a value for each feature, and minkowski's p."""
+    """Give the arguments of `cluster` that take a value for each feature, and minkowski's p."""
     settings: dict[str, Any] = {} if options.p is None else {"p": options.p}
     for argument, option, given in (
         ("scale", "--scale", options.scale),

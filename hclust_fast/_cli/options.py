@@ -7,6 +7,9 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, NoReturn
 
+from .._distances.metrics.mixed import KINDS
+from .._inputs.methods import METHODS
+
 
 class _Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
@@ -22,7 +25,7 @@ class _Version(argparse.Action):
 
 
 def _setting(convert: Callable[[str], Any], form: str) -> Callable[[str], tuple[str, Any]]:
-    """Reads COLUMN=VALUE. Without a column, the value is for all."""
+    """Make a reader of COLUMN=VALUE. Without a column, the value is for all."""
 
     def read(text: str) -> tuple[str, Any]:
         column, _, value = text.rpartition("=")
@@ -58,7 +61,7 @@ def _encoding(name: str) -> str:
 
 
 def parse(arguments: Sequence[str]) -> argparse.Namespace:
-    """Exits with status 2, and one line, if an option is wrong."""
+    """Read the options. Exit with status 2, and one line, if an option is wrong."""
     parser = _parser()
     options = [text.partition("=")[0] for text in arguments if re.match(r"--\w", text)]
     known = set(re.findall(r"--[\w-]+", parser.format_usage())) | {"--help", "--output"}
@@ -67,7 +70,23 @@ def parse(arguments: Sequence[str]) -> argparse.Namespace:
         nearest = longer or difflib.get_close_matches(option, known, 1)
         hint = f"did you mean {nearest[0]}?" if nearest else "see --help"
         parser.exit(2, f"{parser.prog}: unknown option {option}; {hint}\n")
-    return parser.parse_args(arguments)
+    parsed = parser.parse_args(arguments)
+    given = {name: getattr(parsed, name) for name in _parameters()}
+    parsed.method_args = {name: value for name, value in given.items() if value is not None}
+    for name in parsed.method_args:
+        owners = _parameters()[name]
+        if parsed.method.lower() not in map(str.lower, owners):
+            parser.error(f"--{name} needs --method {owners[0]}")
+    return parsed
+
+
+def _parameters() -> dict[str, list[str]]:
+    """Map the name of each linkage's parameter to the names and aliases that take it."""
+    owners: dict[str, list[str]] = {}
+    for method in METHODS:
+        if method.parameter:
+            owners.setdefault(method.parameter.name, []).extend((method.name, *method.aliases))
+    return owners
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -84,55 +103,28 @@ def _parser() -> argparse.ArgumentParser:
     parser.add_argument("--version", action=_Version, nargs=0, help="show the version and exit")
 
     add = parser.add_argument_group("choices", "Options with COLUMN= may be repeated.").add_argument
-    by_column: dict[str, Any] = {"action": "append", "default": []}
-    how = _setting(str, "")
-    add(
-        "--method",
-        required=True,
-        metavar="M",
-        help="single, complete, average, weighted, ward, centroid, median or member_median",
-    )
-    add(
-        "--scale",
-        required=True,
-        type=how,
-        metavar="[COLUMN=]S",
-        **by_column,
-        help="none, center, zscore, range or robust",
-    )
-    add(
-        "--metric",
-        type=str.lower,
-        metavar="M",
-        help="euclidean by default; gower for text; precomputed for distances",
-    )
+
+    def by_column(option: str, metavar: str, help: str, **more: Any) -> None:
+        more = {"type": _setting(str, "")} | more
+        add(option, metavar=metavar, help=help, action="append", default=[], **more)
+
+    add("--method", required=True, metavar="M", help=", ".join(each.name for each in METHODS))
+    for name, owners in _parameters().items():
+        add(f"--{name}", type=float, help=f"the parameter of {owners[0]} linkage")
+    by_column("--scale", "[COLUMN=]S", "none, center, zscore, range or robust", required=True)
+    metrics = "euclidean by default; gower for text; precomputed for distances"
+    add("--metric", type=str.lower, metavar="M", help=metrics)
     add("--p", type=float, help="minkowski's power")
     columns: dict[str, Any] = {"nargs": "+", "action": "extend", "metavar": "COLUMN"}
     add("--features", **columns, help="the columns to use, apart or with commas; all by default")
     add("--exclude", **columns, help="columns to leave out")
     add("--transpose", action="store_true", help="cluster the file's columns, not its rows")
     add("--id", metavar="COLUMN", help="names the rows, and is not a feature")
-    add("--transform", type=how, metavar="[COLUMN=]T", **by_column, help="log, log1p or sqrt")
-    add(
-        "--feature-weight",
-        type=_setting(float, "COLUMN=NUMBER"),
-        metavar="COLUMN=W",
-        **by_column,
-        help="1 by default",
-    )
-    add(
-        "--kind",
-        type=how,
-        metavar="COLUMN=K",
-        **by_column,
-        help="for gower: numeric, ordinal, nominal, boolean or asymmetric",
-    )
-    add(
-        "--missing",
-        default="error",
-        choices=("error", "drop", "pairwise"),
-        help="what a gap leads to; error by default",
-    )
+    by_column("--transform", "[COLUMN=]T", "log, log1p or sqrt")
+    by_column("--feature-weight", "COLUMN=W", "1 by default", type=_setting(float, "COLUMN=NUMBER"))
+    by_column("--kind", "COLUMN=K", f"for gower: {', '.join(KINDS)}")
+    rules = ("error", "drop", "pairwise")
+    add("--missing", default="error", choices=rules, help="for missing values; error by default")
 
     add = parser.add_argument_group("distances", "Both imply --metric precomputed.").add_argument
     add("--similarity", type=float, metavar="TOP", help="the distance is TOP less the value")
@@ -163,11 +155,7 @@ def _parser() -> argparse.ArgumentParser:
     add("--sheet", metavar="NAME", help="of a workbook; the first by default")
 
     add = parser.add_argument_group("running").add_argument
-    add(
-        "--checks",
-        action=yes_or_no,
-        help="refit for the report's checks; by default on small tables",
-    )
+    add("--checks", action=yes_or_no, help="run the report's refits; by default on small tables")
     add("--progress", action=yes_or_no, help="show a bar; by default on a terminal")
     add("--workers", type=int, metavar="N", help="threads")
     add("--max-memory", metavar="SIZE", help="such as 4GB, for building the tree")

@@ -20,7 +20,7 @@ FILES = ("labels.csv", "linkage.npy", "summary.csv", "record.json", "report.html
 
 @contextlib.contextmanager
 def draft_of(folder: Path, source: Path) -> Iterator[Path]:
-    """A folder to write into, whose files replace those of `folder` at the end."""
+    """Yield a folder to write into, whose files replace those of `folder` at the end."""
     for target in (folder / name for name in FILES):
         if target.is_dir() or (target.exists() and source.exists() and target.samefile(source)):
             raise ValueError(

@@ -123,7 +123,7 @@ def test_other_kinds_of_table(groups):
         assert same.labels.equals(groups.labels)
 
 
-def test_categories_and_gaps():
+def test_categories_and_missing_values():
     table = PENGUINS.assign(heavy=PENGUINS["body_mass_g"] > 4000).set_axis(range(1000, 1344))
     table["year"] = pd.Categorical(table["year"], [2006, 2007, 2008, 2009], ordered=True)
     groups = hc.cluster(table, "average", "none", "gower", missing="pairwise").cut(3)
@@ -147,7 +147,7 @@ def test_predict_uses_the_fitted_scaling(scale):
     assert_array_equal(groups.predict(X), expected)
 
 
-def test_predict_treats_gaps_as_the_fit_did(groups):
+def test_predict_treats_missing_values_as_the_fit_did(groups):
     assert groups.predict(PENGUINS).equals(groups.labels)
     with pytest.raises(ValueError, match="column 1, row 0 of the new rows is missing"):
         hc.cluster(blobs(9), "ward", "none").cut(2).predict([[1, np.nan, 2]])
@@ -357,5 +357,5 @@ def test_a_record_that_cuts_at_a_merges_height_survives_its_last_bits(shift, dri
 
 
 def test_small_refits_run_side_by_side():
-    both, space = threading.Barrier(2), hc.cluster([[0], [1]], "ward", "none", workers=2)._space
+    both, space = threading.Barrier(2), hc.cluster([[0], [1]], "ward", "none", workers=2)._fit.space
     assert sorted(checks._refits(space, lambda *_: both.wait(30), range(2))) == [0, 1]

@@ -76,7 +76,7 @@ def test_one_pass_serves_every_cut(min_size):
     tree = hc.cluster(X, "average", "none")
     cuts = [hc.cut(tree.Z, k, min_size=min_size) for k in (7, 2, 1, 12, 7)]
     expected = [np.nanmean(hc.silhouette(X, cut)) if cut.max() else np.nan for cut in cuts]
-    assert_allclose(scores.mean_silhouettes(tree._space, cuts, None)[0], expected)
+    assert_allclose(scores.mean_silhouettes(tree._fit.space, cuts, None)[0], expected)
 
 
 def test_a_sample_for_refits_holds_every_cluster():

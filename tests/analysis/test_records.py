@@ -15,8 +15,8 @@ import hclust_fast as hc
 DATA = Path(__file__).parents[1] / "data"
 ARRESTS = pd.read_csv(DATA / "USArrests.csv", index_col=0)[:12]
 UNUSUAL = json.loads((DATA / "records_1_unusual.json").read_text())
-GAPS = abs(np.subtract.outer(*[ARRESTS["Murder"].to_numpy()] * 2))
-SIMILARITIES = pd.DataFrame(100 - GAPS - np.tri(12, k=-1), ARRESTS.index, ARRESTS.index)
+DIFFERENCES = abs(np.subtract.outer(*[ARRESTS["Murder"].to_numpy()] * 2))
+SIMILARITIES = pd.DataFrame(100 - DIFFERENCES - np.tri(12, k=-1), ARRESTS.index, ARRESTS.index)
 
 
 def through_json(groups):
@@ -27,13 +27,14 @@ def through_json(groups):
 def test_what_format_1_allowed_gives_the_same_tree(case):
     table = ARRESTS.assign(id=range(12))
     if case == "columns by position":
-        table = pd.DataFrame(GAPS, ARRESTS.index, ARRESTS.index[::-1])
+        table = pd.DataFrame(DIFFERENCES, ARRESTS.index, ARRESTS.index[::-1])
     record = copy.deepcopy(UNUSUAL[case]["record"])
     groups = hc.replay(record, table)
     assert record == UNUSUAL[case]["record"]
     assert_allclose(groups.tree.Z, UNUSUAL[case]["Z"], atol=1e-12)
     again = through_json(groups)
     assert again["format"] == 2
+    assert again["method_args"] == {}
     assert_array_equal(hc.replay(again, table).tree.Z, groups.tree.Z)
 
 

@@ -1,6 +1,7 @@
 """The code in the docs runs, and prints what they show."""
 
 import doctest
+import importlib
 import re
 import shlex
 import shutil
@@ -8,6 +9,7 @@ from pathlib import Path
 
 import pytest
 
+import hclust_fast as hc
 from hclust_fast._cli.main import main
 
 ROOT = Path(__file__).parents[2]
@@ -33,3 +35,21 @@ def test_the_readmes_command(capsys):
     assert re.search(
         r"161 .*\n.* 58 .*\n.* 123 |161 .*\n.* 123 .*\n.* 58 ", capsys.readouterr().out
     )
+
+
+@pytest.mark.parametrize("name", ["_analysis.api", "_analysis.results", "hierarchy", "sklearn"])
+def test_every_public_docstring_has_an_example_that_runs(name):
+    module = importlib.import_module(f"hclust_fast.{name}")
+    finder = doctest.DocTestFinder(exclude_empty=False)
+    found = finder.find(module, extraglobs={"hc": hc})
+    public = [
+        test
+        for test in found
+        if re.fullmatch(r"(\.[a-zA-Z]\w*)+", test.name[len(module.__name__) :])
+    ]
+    assert len(public) > 1
+    for test in public:
+        *owners, last = test.name[len(module.__name__) + 1 :].split(".")
+        member = getattr(getattr(module, owners[0]) if owners else module, last)
+        assert test.examples or isinstance(member, property) or last.startswith("set_"), test.name
+        assert not doctest.DocTestRunner().run(test).failed, test.name

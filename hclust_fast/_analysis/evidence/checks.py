@@ -1,27 +1,22 @@
 """Refits that ask whether a grouping survives other choices and other rows."""
 
-from __future__ import annotations
-
 import numbers
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
 
-import hclust_fast as hc
-
-from ..._inputs.methods import find_method
+from ..._api.linkage import plan
+from ..._inputs.methods import METHODS, find_method
 from ..._runtime.thread_pool import ThreadPool
 from ..choices import Choices, scaling_fault
+from ..fitted import Cut, Rule
 from ..space import Space
 from ..tables.table import Array
 from . import scores
-
-if TYPE_CHECKING:
-    from ..groups import Groups, Rule
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -35,12 +30,12 @@ _DISSOLVED = 0.5  # Jaccard overlap
 def _refits(
     space: Space, task: Callable[[Item, Link], Result], items: Sequence[Item]
 ) -> list[Result]:
-    """The results of `task(item, link)`."""
+    """Call `task(item, link)` for each item, side by side if the refits are small."""
     choices = space.choices
     if len(space) > _SIDE_BY_SIDE_UP_TO or choices.max_memory or callable(choices.metric):
         return [task(item, lambda refit: refit.link(choices.workers)) for item in items]
-    any_large_job = np.broadcast_to(0.0, (_SIDE_BY_SIDE_UP_TO, 100))
-    with ThreadPool(hc.plan(any_large_job, workers=choices.workers).workers) as threads:
+    any_large_input = np.broadcast_to(0.0, (_SIDE_BY_SIDE_UP_TO, 100))
+    with ThreadPool(plan(any_large_input, workers=choices.workers).workers) as threads:
 
         def stop_if_abandoned(_: float) -> None:
             if threads.is_abandoned:  # Ctrl-C itself reaches only the calling thread
@@ -50,8 +45,9 @@ def _refits(
         return threads.map(lambda index, _: task(items[index], link), len(items))
 
 
-def _at_equal_k(groups: Groups) -> Rule:
-    return groups._rule._replace(k=groups.k, height=None)
+def _at_equal_k(cut: Cut) -> Rule:
+    """Restate the cut by its number of clusters, since other trees have other heights."""
+    return cut.rule._replace(k=cut.k, height=None)
 
 
 def _check_count(count: Any, name: str) -> int:
@@ -61,34 +57,36 @@ def _check_count(count: Any, name: str) -> int:
 
 
 def _alternatives(space: Space) -> Iterator[tuple[str, str, Choices]]:
+    """Yield what is changed, what it is changed to, and the choices that result."""
     choices = space.choices
-    if choices.scales and choices.metric != "gower":
+    if choices.scales and not choices.traits.is_mixed:
         for how in ("none", "zscore", "range", "robust"):
             other = replace(choices, scales=[how] * len(choices.scales))
             if set(choices.scales) != {how} and not scaling_fault(
                 other, space.table, space.unscaled
             ):
                 yield "scale", how, other
-    methods = ["single", "complete", "average", "weighted"]
-    if choices.metric == "euclidean" or find_method(choices.method).is_geometric:
-        methods += ["ward", "centroid"]
-    for method in methods:
-        if method != choices.method:
-            yield "method", method, replace(choices, method=method)
+    own = find_method(choices.method)
+    tries_centres = choices.traits.tries_centres or own.needs_euclidean
+    for method in METHODS:
+        is_same = method.formula == own.formula and not own.has_median_centres
+        if method.is_common and not is_same and (tries_centres or not method.needs_euclidean):
+            yield "method", method.name, replace(choices, method=method.name, method_args={})
     yield "order", "shuffled", choices
 
 
-def sensitivity(groups: Groups, sample: int | None) -> pd.DataFrame:
-    space, rule = groups.tree._space, _at_equal_k(groups)
-    rows = scores.sample_of_clusters(groups._labels, sample, rule.min_size)
+def sensitivity(cut: Cut, sample: int | None) -> pd.DataFrame:
+    """Refit with one choice changed at a time, and compare each result with the cut."""
+    space, rule = cut.fit.space, _at_equal_k(cut)
+    rows = scores.sample_of_clusters(cut.labels, sample, rule.min_size)
     # Another linkage may take far longer than this one. On a sample, both are fitted to it.
-    on_sample = groups._labels
+    on_sample = cut.labels
     if rows is not None:
         on_sample = rule.apply(space.refit(rows).link(space.choices.workers))
 
     def compare(alternative: tuple[str, str, Choices], link: Link) -> dict[str, Any]:
         change, value, choices = alternative
-        order, expected = (rows, on_sample) if change == "method" else (None, groups._labels)
+        order, expected = (rows, on_sample) if change == "method" else (None, cut.labels)
         if change == "order":
             order = np.random.default_rng(0).permutation(len(space))
             expected = expected[order]
@@ -99,19 +97,17 @@ def sensitivity(groups: Groups, sample: int | None) -> pd.DataFrame:
             return found | {"adjusted_rand": np.nan, "sizes": (), "error": str(error)}
         sizes = tuple(np.sort(np.bincount(labels + 1)[1:])[::-1].tolist())
         found |= {"adjusted_rand": scores.adjusted_rand(expected, labels), "sizes": sizes}
-        return (
-            found
-            if rows is None
-            else found | {"rows": len(labels), "is_sample": change == "method"}
-        )
+        if rows is not None:
+            found |= {"rows": len(labels), "is_sample": change == "method"}
+        return found
 
-    return pd.DataFrame(_refits(space, compare, list(_alternatives(space)))).set_index(
-        ["change", "to"]
-    )
+    results = _refits(space, compare, list(_alternatives(space)))
+    return pd.DataFrame(results).set_index(["change", "to"])
 
 
-def stability(groups: Groups, resamples: int | None, seed: int) -> pd.DataFrame:
-    space, rule, count = groups.tree._space, _at_equal_k(groups), len(groups._labels)
+def stability(cut: Cut, resamples: int | None, seed: int) -> pd.DataFrame:
+    """Measure the cluster-wise bootstrap stability of Hennig (2007)."""
+    space, rule, count = cut.fit.space, _at_equal_k(cut), len(cut.labels)
     if resamples is None:
         resamples = min(max(2_000_000 // count, 20), 100)
     seeds = np.random.SeedSequence(seed).spawn(_check_count(resamples, "resamples"))
@@ -122,40 +118,39 @@ def stability(groups: Groups, resamples: int | None, seed: int) -> pd.DataFrame:
         try:
             labels = rule.apply(link(space.refit(rows)))
         except ValueError:  # the metric is undefined on this sample, which then does not count
-            return np.full(groups.k, np.nan)
-        return scores.best_jaccard(groups._labels[rows], labels, groups.k)
+            return np.full(cut.k, np.nan)
+        return scores.best_jaccard(cut.labels[rows], labels, cut.k)
 
     found = pd.DataFrame(np.array(_refits(space, overlap, seeds)))
-    columns = {"size": np.bincount(groups._labels + 1)[1:], "jaccard": found.mean()}
+    columns = {"size": cut.sizes, "jaccard": found.mean()}
     columns |= {"lowest": found.min(), "dissolved": (found <= _DISSOLVED).sum() / found.count()}
     return pd.DataFrame({**columns, "resamples": found.count()}).rename_axis("cluster")
 
 
-def influence(groups: Groups, candidates: int | None) -> pd.DataFrame:
-    space, count = groups.tree._space, len(groups._labels)
+def influence(cut: Cut, candidates: int | None) -> pd.DataFrame:
+    """Refit without one row at a time, and list the rows whose removal moves others."""
+    space, count = cut.fit.space, len(cut.labels)
     if candidates is None:
         candidates = count if count <= EVERY_ROW_UP_TO else min(max(1_000_000 // count, 12), 200)
-    rows = _candidates(groups.tree.Z, _check_count(candidates, "candidates")) if count > 1 else []
+    rows = _candidates(cut.fit.Z, _check_count(candidates, "candidates")) if count > 1 else []
 
     def effect(row: int, link: Link) -> tuple[float, int]:
         others = np.delete(np.arange(count), row)
-        before, after = (
-            groups._labels[others],
-            groups._rule.apply(link(space.refit(others))),
-        )
+        before, after = (cut.labels[others], cut.rule.apply(link(space.refit(others))))
         moved = np.count_nonzero(scores.renamed_like(before, after) != before)
         return scores.adjusted_rand(before, after), int(moved)
 
     table = pd.DataFrame(
         _refits(space, effect, rows), space.table.index[rows], ["adjusted_rand", "moved"]
     )
-    table.insert(0, "cluster", groups._labels[rows])
+    table.insert(0, "cluster", cut.labels[rows])
     table = table.assign(rows_tried=len(rows)) if len(rows) < count else table
     table.attrs["rows_tried"] = len(rows)
     return table[table["moved"] > 0].sort_values("adjusted_rand", kind="stable")
 
 
 def _candidates(Z: Array, wanted: int) -> list[int]:
+    """Choose rows: half are those that stay alone longest, and the rest are random."""
     count = len(Z) + 1
     if wanted >= count:
         return list(range(count))

@@ -1,16 +1,60 @@
-"""The numbers of clusters at which the heights of a tree rise most."""
+"""The numbers of clusters that are worth trying, and the evidence for each."""
+
+import contextlib
+from collections.abc import Iterable
 
 import numpy as np
+import pandas as pd
 
+from ..._api.cut import cut
+from ..fitted import Cut, Fit
 from ..tables.table import Array
+from . import scores
 
+_USUAL_KS = range(2, 11)
 _FEW = 3
 _LEAST_RATIO, _CLEAR_RATIO = 1.5, 4  # evenly spaced rows give ratios of up to 3
 _MOST_DISTINCT = 30
 
 
-def ks_at_largest_gaps(heights: Array) -> list[int]:
-    """The k of the three largest differences, and ratios, of a merge's height to the one before.
+def suggest_k(fit: Fit, ks: Iterable[int] | None, sample: scores.Sample) -> pd.DataFrame:
+    """Tabulate the gap in height and two scores for each k."""
+    wanted = _candidate_ks(fit, None) if ks is None else list(ks)
+    cuts = list(cut(fit.Z, wanted).T)
+    silhouettes, scored = scores.mean_silhouettes(fit.space, cuts, sample)
+    with np.errstate(invalid="ignore"):
+        gaps = np.diff(fit.Z[:, 2], prepend=0, append=np.nan)
+    columns = {
+        "height_gap": gaps[len(fit.space) - np.array(wanted, np.intp)],
+        "silhouette": silhouettes,
+        "calinski_harabasz": [
+            scores.centre_scores(fit.space.coordinates, each)[0] for each in cuts
+        ],
+    }
+    table = pd.DataFrame(columns, pd.Index(wanted, name="k"))
+    return table if scored is None else table.assign(silhouette_sample=scored)
+
+
+def best_cut(fit: Fit, min_size: int | None) -> Cut:
+    """Choose the candidate with the highest silhouette, or one cluster if there is none."""
+    whole, cuts = fit.cut(1, min_size=min_size), []
+    with contextlib.suppress(ValueError):  # past the largest k attainable
+        for k in _candidate_ks(fit, min_size):
+            cuts.append(fit.cut(k, min_size=min_size))
+    found = scores.mean_silhouettes(fit.space, [each.labels for each in cuts], "auto")[0]
+    return whole if np.isnan(found).all() else cuts[np.nanargmax(found)]
+
+
+def _candidate_ks(fit: Fit, min_size: int | None) -> list[int]:
+    """With `min_size`, a gap in height stands for the number of large enough clusters at it."""
+    ks = _ks_at_largest_gaps(fit.Z[:, 2])
+    if min_size is not None:
+        ks = [int((np.bincount(cut(fit.Z, k)) >= min_size).sum()) for k in ks]
+    return sorted(k for k in {*_USUAL_KS, *ks} if 1 < k < len(fit.space))
+
+
+def _ks_at_largest_gaps(heights: Array) -> list[int]:
+    """Find the k of the three largest differences, and ratios, of one height to the one before.
 
     Differences alone would miss many tight groups, because heights grow with the clusters.
     """

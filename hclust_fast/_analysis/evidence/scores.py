@@ -5,12 +5,13 @@ from collections.abc import Sequence
 from typing import Any, Literal, Self
 
 import numpy as np
-
-import hclust_fast as hc
+import pandas as pd
 
 from ..._api.cells import grouped
+from ..._api.pdist import pdist
 from ..._api.silhouette import silhouettes
 from ..._routes.distance_source import read_request
+from ..fitted import Cut
 from ..space import Space
 from ..tables.table import Array
 
@@ -41,24 +42,24 @@ class Estimate(float):
         return f"{float(self)!r} (on a sample of {self.sample:,} rows)"
 
 
-def is_sampled(count: int, most: int | None) -> bool:
-    """Whether a sample of `most` rows leaves any of `count` out."""
-    if most is None:
-        return False
+def score_table(cut: Cut, sample: Sample) -> pd.Series:
+    """Score one cut by its silhouette and by the two indices of its centres."""
+    space = cut.fit.space
+    (silhouette,), scored = mean_silhouettes(space, [cut.labels], sample)
+    harabasz, bouldin = centre_scores(space.coordinates, cut.labels)
+    found = {"silhouette": silhouette, "calinski_harabasz": harabasz, "davies_bouldin": bouldin}
+    return pd.Series(found | ({} if scored is None else {"silhouette_sample": scored}))
+
+
+def is_sampled(count: int, most: int) -> bool:
+    """Check the size of a sample, and say whether it leaves any of `count` rows out."""
     if not isinstance(most, int | np.integer) or most < min(3, count):
         raise ValueError(f"sample must be at least 3 rows, or None for all; got {most!r}")
     return bool(count > most)
 
 
-def sample_rows(count: int, most: int | None) -> Array | None:
-    """The same on every call. None stands for all."""
-    if most is None or not is_sampled(count, most):
-        return None
-    return np.sort(np.random.default_rng(0).choice(count, most, replace=False))
-
-
 def sample_of_clusters(labels: Array, most: int | None, min_size: int | None) -> Array | None:
-    """Rows in which a refit can find every cluster again. None stands for all.
+    """Draw rows in which a refit can find every cluster again. None stands for all.
 
     Each cluster gives five rows or `min_size`, even if that makes more than `most` in all.
     """
@@ -76,7 +77,7 @@ def sample_of_clusters(labels: Array, most: int | None, min_size: int | None) ->
 def mean_silhouettes(
     space: Space, cuts: Sequence[Array], sample: Sample
 ) -> tuple[Array, int | None]:
-    """Each cut's mean silhouette, and the number of rows scored unless it is all of them.
+    """Give each cut's mean silhouette, and the number of rows scored unless it is all of them.
 
     Sampled rows are scored against all rows. "auto" first takes as many distances as `SAMPLE` rows
     have among themselves, and then as many more rows as the standard error calls for (Stein's
@@ -87,17 +88,17 @@ def mean_silhouettes(
     if not places:
         return means, None
     cuts = [cuts[place] for place in places]
-    listed = np.flatnonzero(np.logical_or.reduce([labels >= 0 for labels in cuts]))
+    labelled = np.flatnonzero(np.logical_or.reduce([labels >= 0 for labels in cuts]))
     if sample != "auto":
         first = most = sample
     elif callable(space.metric):  # which is called on every pair anyway
         first = most = None
     else:
-        first, most = max(SAMPLE**2 // len(listed), _LEAST_SCORED), SAMPLE
-    if first is None or most is None or not is_sampled(len(listed), first):
+        first, most = max(SAMPLE**2 // len(labelled), _LEAST_SCORED), SAMPLE
+    if first is None or most is None or not is_sampled(len(labelled), first):
         widths, scored = _widths(space, cuts, None), None
     else:
-        rows = np.random.default_rng(0).choice(listed, most, replace=False)
+        rows = np.random.default_rng(0).choice(labelled, most, replace=False)
         widths = _widths(space, cuts, rows[:first])
         if (scored := min(_rows_needed(widths), most)) > first:
             widths = np.hstack([widths, _widths(space, cuts, rows[first:scored])])
@@ -106,7 +107,7 @@ def mean_silhouettes(
 
 
 def _rows_needed(widths: Array) -> int:
-    """For the standard error to be met under every cut, in each of which some may be NaN."""
+    """Estimate how many rows meet the standard error under every cut. NaN does not count."""
     known = np.ma.masked_invalid(widths)
     squared_errors = (known.var(axis=1, ddof=1) / known.count(axis=1)).filled(1)
     error, rows = math.sqrt(squared_errors.max()), len(widths.T)
@@ -114,18 +115,19 @@ def _rows_needed(widths: Array) -> int:
 
 
 def _widths(space: Space, cuts: Sequence[Array], rows: Array | None) -> Array:
+    """Compute the silhouette widths of some rows, or of all, under each cut."""
     y = space.points if space.distances is None else space.distances
-    job = read_request(y, space.metric, space.choices.workers, space.arguments)
+    request = read_request(y, space.metric, space.choices.workers, space.arguments)
     if space.distances is not None and space.rows is not None:
         # Rows that were left out stay in the matrix, in no cluster, which saves a copy of it.
-        padded = np.full((len(cuts), job.size), -1)
+        padded = np.full((len(cuts), request.size), -1)
         padded[:, space.rows] = cuts
         cuts, rows = list(padded), None if rows is None else space.rows[rows]
-    return silhouettes(job, cuts, rows)
+    return silhouettes(request, cuts, rows)
 
 
 def means_by(labels: Array, values: Array, groups: int) -> Array:
-    """A row for each label from 0, over the values that are not missing."""
+    """Average the values that are not missing, giving one row for each label from 0."""
     means, step = np.empty((groups, values.shape[1])), _BLOCK_CELLS // len(values) + 1
     places, sizes = labels + 1, np.bincount(labels + 1, minlength=groups + 1)
     for start in range(0, values.shape[1], step):
@@ -143,15 +145,15 @@ def means_by(labels: Array, values: Array, groups: int) -> Array:
 
 
 def centre_scores(points: Array | None, labels: Array) -> tuple[float, float]:
-    """Calinski-Harabasz and Davies-Bouldin, or NaN where they are undefined."""
+    """Compute the Calinski-Harabasz and Davies-Bouldin indices, which are NaN if undefined."""
     k = int(labels.max()) + 1
     if points is None or k < 2:
         return math.nan, math.nan
     if labels.min() < 0:
         points, labels = points[labels >= 0], labels[labels >= 0]
     sizes, centres = np.bincount(labels), means_by(labels, points, k)
-    gaps = points - centres.take(labels, axis=0)
-    squares = np.einsum("ij,ij->i", gaps, gaps)
+    differences = points - centres.take(labels, axis=0)
+    squares = np.einsum("ij,ij->i", differences, differences)
     between = np.average(np.square(centres - np.average(centres, 0, sizes)).sum(axis=1), 0, sizes)
     scatter = np.bincount(labels, np.sqrt(squares)) / sizes
     with np.errstate(divide="ignore", invalid="ignore"):
@@ -160,7 +162,7 @@ def centre_scores(points: Array | None, labels: Array) -> tuple[float, float]:
             return float(harabasz), math.nan
         first, second = np.triu_indices(k, 1)
         ratios = np.nan_to_num(
-            (scatter[first] + scatter[second]) / hc.pdist(centres), nan=np.inf, posinf=np.inf
+            (scatter[first] + scatter[second]) / pdist(centres), nan=np.inf, posinf=np.inf
         )
     worst = np.zeros(k)
     for side in (first, second):
@@ -169,7 +171,7 @@ def centre_scores(points: Array | None, labels: Array) -> tuple[float, float]:
 
 
 def overlaps(a: Array, b: Array) -> tuple[Array, Array, Array]:
-    """The pairs of labels that occur together, and how often."""
+    """Give the sparse contingency table: the pairs of labels that occur, and how often."""
     width = int(b.max()) + 2
     codes = (a + 1) * width + b + 1
     if (a.max() + 2) * width <= 4 * len(a):
@@ -182,7 +184,7 @@ def overlaps(a: Array, b: Array) -> tuple[Array, Array, Array]:
 
 
 def adjusted_rand(a: Array, b: Array) -> float:
-    """1 for the same grouping, and about 0 by chance. The rows labelled -1 count as a group."""
+    """Compute Hubert and Arabie's adjusted Rand index. The rows labelled -1 count as a group."""
     both, in_a, in_b = (
         int((counts * (counts - 1)).sum())
         for counts in (overlaps(a, b)[2], np.bincount(a + 1), np.bincount(b + 1))
@@ -194,7 +196,7 @@ def adjusted_rand(a: Array, b: Array) -> float:
 
 
 def best_jaccard(a: Array, b: Array, groups: int) -> Array:
-    """For each cluster of `a`, its best match in `b`. NaN for one without rows."""
+    """Give each cluster of `a` its highest Jaccard index in `b`, or NaN if it has no rows."""
     in_a, in_b, shared = overlaps(a, b)
     sizes, others = np.bincount(a + 1, minlength=groups + 1), np.bincount(b + 1)
     best = np.where(sizes > 0, 0.0, np.nan)
@@ -205,7 +207,7 @@ def best_jaccard(a: Array, b: Array, groups: int) -> Array:
 
 
 def renamed_like(old: Array, new: Array) -> Array:
-    """`new`, with clusters named after old ones, from the largest overlap down."""
+    """Rename the clusters of `new` after those of `old`, from the largest overlap down."""
     in_old, in_new, shared = overlaps(old, new)
     names, taken = {-1: -1}, {-1}
     order = np.argsort(-shared, kind="stable")

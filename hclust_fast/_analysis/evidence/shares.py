@@ -1,42 +1,45 @@
 """Each feature's share of the distances, summed over all pairs of rows."""
 
 import numpy as np
+import pandas as pd
 
+from ..._distances.metrics.registry import METRICS, Metric
 from ..._inputs.arrays import blocks
 from ..space import Space
 from ..tables.table import Array
-
-_SQUARED = ("euclidean", "sqeuclidean", "nan_euclidean", "cosine", "correlation")
-ADDITIVE = (*_SQUARED, "cityblock", "gower")
+from ..tables.text import as_index
 
 
-def feature_shares(space: Space) -> Array:
-    if space.metric not in ADDITIVE:
-        raise ValueError(f"only these distances are sums over features: {', '.join(ADDITIVE)}")
+def feature_shares(space: Space) -> pd.DataFrame:
+    """Tabulate each feature's share beside the choices that led to it."""
+    choices = space.choices
+    if not (metric := choices.traits).share_power:
+        additive = ", ".join(each.name for each in METRICS if each.share_power)
+        raise ValueError(f"only these distances are sums over features: {additive}")
     points = space.points if space.coordinates is None else space.coordinates
     kinds = np.array(space.arguments.get("kinds", ["numeric"] * points.shape[1]))
-    metric = str(space.metric)
     sums = np.concatenate([
         _sums_of_terms(np.array(points.T[some], np.float64, order="C"), kinds[some], metric)
         for some in blocks(points.T)
     ]) * space.arguments.get("w", 1)  # fmt: skip
-    shares: Array = sums / (sums.sum() or np.nan)
-    return shares
+    columns = {"transform": choices.transforms, "scale": choices.scales, "weight": choices.weights}
+    index = as_index(space.table.features, "feature")
+    return pd.DataFrame({**columns, "share": sums / (sums.sum() or np.nan)}, index)
 
 
-def _sums_of_terms(columns: Array, kinds: Array, metric: str) -> Array:
-    """`columns` holds one feature a row, and is overwritten."""
+def _sums_of_terms(columns: Array, kinds: Array, metric: Metric) -> Array:
+    """Sum each feature's term over all pairs. `columns` has a feature a row, and is overwritten."""
     is_known = ~np.isnan(columns)
     counts = is_known.sum(axis=1, keepdims=True)
-    if metric in _SQUARED:
+    if metric.share_power == 2:
         columns -= columns.sum(axis=1, keepdims=True, where=is_known) / counts.clip(1)
         return np.asarray(counts[:, 0] * np.square(columns).sum(axis=1, where=is_known))
     is_boolean, is_nominal = np.isin(kinds, ("boolean", "asymmetric")), kinds == "nominal"
     columns[is_boolean] = np.sign(abs(columns[is_boolean]))
-    steps = np.nan_to_num(np.diff(np.sort(columns)))  # gaps are sorted last
+    steps = np.nan_to_num(np.diff(np.sort(columns)))  # missing values are sorted last
     below = np.arange(1.0, columns.shape[1])  # a step lies between so many values and the others
     sums: Array = (steps * below * (counts - below)).sum(axis=1)
-    if metric == "gower":
+    if metric.is_mixed:
         sums /= np.where(steps.any(axis=1), steps.sum(axis=1), 1)
     # A value differs from all those below the last step before it.
     differing = np.maximum.accumulate((steps[is_nominal] > 0) * below, axis=1)

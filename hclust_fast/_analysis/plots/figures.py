@@ -5,14 +5,13 @@ from typing import Any
 
 import numpy as np
 
-import hclust_fast as hc
-
+from ..._api.linkage import linkage
+from ..._api.scale import scale
 from ..._runtime.extras import needs_extra
 from ..evidence.scores import means_by
-from ..groups import Groups
+from ..fitted import Cut, Fit
 from ..tables.table import Array
 from ..tables.text import visible
-from ..tree import Tree
 from .layout import Layout, lay_out
 
 with needs_extra("analysis", "matplotlib"):
@@ -42,14 +41,14 @@ def _new_figure(size: tuple[float, float]) -> Figure:
     return pyplot.figure(figsize=size, layout="constrained")
 
 
-def _layout(tree: Tree, groups: Groups | None, tips: int | None) -> Layout:
-    count = len(tree.index)
+def _layout(fit: Fit, cut: Cut | None, tips: int | None) -> Layout:
+    count = len(fit.space)
     if tips is None:
-        tips = min(max(_TIPS, 3 * groups.k if groups else 0), _EVERY_LEAF_UP_TO)
+        tips = min(max(_TIPS, 3 * cut.k if cut else 0), _EVERY_LEAF_UP_TO)
         tips = count if count <= _EVERY_LEAF_UP_TO else tips
     elif not (isinstance(tips, int | np.integer) and 1 <= min(tips, count) <= _MOST_TIPS):
         raise ValueError(f"leaves must be a whole number from 1 to {_MOST_TIPS:,}, not {tips!r}")
-    return lay_out(tree.Z, min(tips, count), groups._labels if groups else None)
+    return lay_out(fit.Z, min(tips, count), cut.labels if cut else None)
 
 
 def _draw_branches(ax: Axes, layout: Layout, is_upright: bool) -> None:
@@ -57,13 +56,9 @@ def _draw_branches(ax: Axes, layout: Layout, is_upright: bool) -> None:
         COLOURS[label % len(COLOURS)] if label >= 0 else _GREY for label in layout.branch_labels
     ]
     lines = layout.branches if is_upright else layout.branches[..., ::-1]
+    width = 1.3 if layout.tips <= 100 else 0.8
     ax.add_collection(
-        LineCollection(
-            list(lines),
-            colors=colours,
-            capstyle="round",
-            linewidths=1.3 if layout.tips <= 100 else 0.8,
-        )
+        LineCollection(list(lines), colors=colours, capstyle="round", linewidths=width)
     )
     top = 1.05 * layout.branches[..., 1].max(initial=0) or 1
     if is_upright:
@@ -73,7 +68,7 @@ def _draw_branches(ax: Axes, layout: Layout, is_upright: bool) -> None:
 
 
 def _name_ticks(axis: Any, names: Sequence[object], rotation: int) -> None:
-    """Names are the user's text: a dollar sign must not start a formula."""
+    """Label the ticks with the user's names, in which a dollar sign starts no formula."""
     texts = [visible(name) for name in names] if len(names) <= _MOST_NAMED else []
     texts = [text if len(text) <= 30 else text[:29] + "…" for text in texts]
     axis.set_ticks(
@@ -82,27 +77,27 @@ def _name_ticks(axis: Any, names: Sequence[object], rotation: int) -> None:
     axis.set_tick_params(length=0)
 
 
-def dendrogram(tree: Tree, groups: Groups | None, leaves: int | None, ax: Axes | None) -> Axes:
-    layout, count = _layout(tree, groups, leaves), len(tree.index)
+def dendrogram(fit: Fit, cut: Cut | None, leaves: int | None, ax: Axes | None) -> Axes:
+    layout, count = _layout(fit, cut, leaves), len(fit.space)
     ax = ax or _new_figure(DENDROGRAM_SIZE).add_subplot()
     _draw_branches(ax, layout, True)
     if layout.tips == count:
-        _name_ticks(ax.xaxis, tree.index[layout.first_rows], 90)
+        _name_ticks(ax.xaxis, fit.space.table.index[layout.first_rows], 90)
         ax.set_xlabel(f"{count:,} rows")
     else:
         _name_ticks(ax.xaxis, [f"{size:,}" for size in np.bincount(layout.tip_of_row)], 90)
         sized = ", with their sizes" * (layout.tips <= _MOST_NAMED)
         ax.set_xlabel(f"the top {layout.tips:,} branches of {count:,} rows{sized}")
-    ax.set_ylabel(f"height ({tree._space.choices.method} linkage)")
+    ax.set_ylabel(f"height ({fit.space.choices.method} linkage)")
     ax.spines[["top", "right"]].set_visible(False)
-    if groups:
-        _draw_cut(ax, groups, layout)
+    if cut:
+        _draw_cut(ax, cut, layout)
     return ax
 
 
-def _draw_cut(ax: Axes, groups: Groups, layout: Layout) -> None:
-    rule, heights, handles = groups._rule, groups.tree.Z[:, 2], []
-    height, step = rule.height, layout.cut_step if rule.min_size else len(heights) + 1 - groups.k
+def _draw_cut(ax: Axes, cut: Cut, layout: Layout) -> None:
+    rule, heights, handles = cut.rule, cut.fit.Z[:, 2], []
+    height, step = rule.height, layout.cut_step if rule.min_size else len(heights) + 1 - cut.k
     if height is None and step is not None and step < len(heights):
         height = (heights[step] + (heights[step - 1] if step else 0)) / 2
     if height is not None:
@@ -110,8 +105,8 @@ def _draw_cut(ax: Axes, groups: Groups, layout: Layout) -> None:
         handles.append(
             ax.axhline(level, color="#222222", linestyle="--", linewidth=1, label=f"cut at {rule}")
         )
-    if groups.k <= len(COLOURS):
-        for label, size in enumerate(np.bincount(groups._labels + 1)[1:]):
+    if cut.k <= len(COLOURS):
+        for label, size in enumerate(cut.sizes):
             handles.append(
                 Line2D([], [], color=COLOURS[label], linewidth=3, label=f"{label}: {size:,} rows")
             )
@@ -121,19 +116,19 @@ def _draw_cut(ax: Axes, groups: Groups, layout: Layout) -> None:
         )
 
 
-def heatmap(tree: Tree, groups: Groups | None, figure: Figure | None) -> Figure:
-    space, layout = tree._space, _layout(tree, groups, None)
+def heatmap(fit: Fit, cut: Cut | None, figure: Figure | None) -> Figure:
+    space, layout = fit.space, _layout(fit, cut, None)
     shown = [place for place, kind in enumerate(space.table.kinds) if kind != "nominal"]
     if not shown:
         raise ValueError("a heatmap needs a feature that is a number")
     values = space.unscaled if len(shown) == len(space.table.kinds) else space.unscaled[:, shown]
-    standardised, numeric = hc.scale(values, "zscore"), len(shown)
+    standardised, numeric = scale(values, "zscore"), len(shown)
     if numeric > _MOST_FEATURES:
-        telling = _most_telling(standardised, tree, groups)
+        telling = _most_telling(standardised, fit, cut)
         standardised, shown = standardised[:, telling], [shown[place] for place in telling]
     cells = means_by(layout.tip_of_row, standardised, layout.tips)
     sized = np.nan_to_num(cells) * np.sqrt(np.bincount(layout.tip_of_row))[:, None]
-    columns = lay_out(hc.linkage(sized.T, "average", "euclidean"), len(shown))
+    columns = lay_out(linkage(sized.T, "average", "euclidean"), len(shown))
 
     figure = figure or _new_figure(HEATMAP_SIZE)
     grid = figure.add_gridspec(2, 2, width_ratios=(1, 4), height_ratios=(1, 6), wspace=0, hspace=0)
@@ -142,15 +137,10 @@ def heatmap(tree: Tree, groups: Groups | None, figure: Figure | None) -> Figure:
         _draw_branches(ax, branches, ax is above)
         ax.set_axis_off()
     limit = min(float(abs(np.nan_to_num(cells)).max()), 3) or 1
-    image = middle.imshow(
-        cells[:, columns.first_rows],
-        cmap="RdBu_r",
-        vmin=-limit,
-        vmax=limit,
-        aspect="auto",
-        interpolation="none",
-    )
-    middle.set_facecolor("#bbbbbb")  # shows through gaps
+    ordered = cells[:, columns.first_rows]
+    image = middle.imshow(ordered, "RdBu_r", aspect="auto", interpolation="none")
+    image.set_clim(-limit, limit)
+    middle.set_facecolor("#bbbbbb")  # shows where values are missing
     middle.yaxis.tick_right()
     middle.yaxis.set_label_position("right")
     names = [space.table.features[shown[place]] for place in columns.first_rows]
@@ -160,17 +150,17 @@ def heatmap(tree: Tree, groups: Groups | None, figure: Figure | None) -> Figure:
             f"the {len(shown):,} of {numeric:,} features that differ most between clusters"
         )
     is_whole = layout.tips == len(space)
-    _name_ticks(middle.yaxis, tree.index[layout.first_rows] if is_whole else [], 0)
+    _name_ticks(middle.yaxis, fit.space.table.index[layout.first_rows] if is_whole else [], 0)
     if not is_whole:
         middle.set_ylabel(f"means of the top {layout.tips:,} branches of {len(space):,} rows")
     figure.colorbar(image, ax=middle, shrink=0.6, label="standard deviations from the mean")
     return figure
 
 
-def _most_telling(standardised: Array, tree: Tree, groups: Groups | None) -> Array:
-    """The features with the largest sums of squares between the clusters, or the top branches."""
-    if groups is None or groups.k < 2:
-        groups = tree.cut(min(_TOP_BRANCHES, len(tree.index)))
-    means = np.nan_to_num(means_by(groups._labels, standardised, groups.k))
-    between = np.bincount(groups._labels + 1)[1:] @ np.square(means)
+def _most_telling(standardised: Array, fit: Fit, cut: Cut | None) -> Array:
+    """Pick the features with the largest sums of squares between clusters, or top branches."""
+    if cut is None or cut.k < 2:
+        cut = fit.cut(min(_TOP_BRANCHES, len(fit.space)))
+    means = np.nan_to_num(means_by(cut.labels, standardised, cut.k))
+    between = cut.sizes @ np.square(means)
     return np.sort(np.argsort(-between, kind="stable")[:_MOST_FEATURES])

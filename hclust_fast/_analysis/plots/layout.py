@@ -4,8 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-import hclust_fast as hc
-
+from ..._api.cut import cut
 from ..tables.table import Array
 
 MIXED = -2
@@ -27,6 +26,7 @@ class Layout:
 
 
 def lay_out(Z: Array, tips: int, labels: Array | None = None) -> Layout:
+    """Place the last `tips - 1` merges, visiting no others. Left children come first."""
     count = len(Z) + 1
     first_shown, nodes, waiting = 2 * count - tips, [], [2 * count - 2]
     while waiting:
@@ -35,8 +35,8 @@ def lay_out(Z: Array, tips: int, labels: Array | None = None) -> Layout:
         else:
             waiting += map(int, Z[node - count, 1::-1])
     first_rows = np.array([_any_row(Z, node) for node in nodes])
-    cut = hc.cut(Z, tips)
-    tip_of_row = np.argsort(cut[first_rows])[cut]
+    clusters = cut(Z, tips)
+    tip_of_row = np.argsort(clusters[first_rows])[clusters]
     tip_labels = np.full(tips, MIXED)
     if labels is not None:
         is_pure = np.bincount(tip_of_row, labels != labels[first_rows][tip_of_row]) == 0
@@ -58,17 +58,12 @@ def lay_out(Z: Array, tips: int, labels: Array | None = None) -> Layout:
             branch_labels.append(own)
         branches.append([(left[0], height), (right[0], height)])
         branch_labels.append(label)
-    return Layout(
-        tip_of_row,
-        first_rows,
-        np.reshape(branches, (-1, 2, 2)),
-        np.array(branch_labels, int),
-        cut_step,
-    )
+    lines = np.reshape(branches, (-1, 2, 2))
+    return Layout(tip_of_row, first_rows, lines, np.array(branch_labels, int), cut_step)
 
 
 def _any_row(Z: Array, node: int) -> int:
-    """The smaller id is the older child, so the way down is short even in a chain."""
+    """Find a leaf below a node. Going to the older child keeps the way short even in a chain."""
     while node > len(Z):
         node = int(Z[node - len(Z) - 1, :2].min())
     return node

@@ -6,14 +6,14 @@ from typing import Any
 
 from ..._distances.metrics.mixed import KINDS
 from ..._inputs.names import shown
-from ..choices import MISSING, SCALINGS, TRANSFORMS, metric_name
+from ..choices import MISSING, SCALINGS, TRANSFORMS, metric_name, metric_traits
 
 FORMAT = 2
 Test = Callable[[Any], bool]
 
 
 def current(record: Mapping[str, Any]) -> Mapping[str, Any]:
-    """The record in the current format, with every entry that `replay` reads of the right type."""
+    """Migrate a record to the current format, and check each entry that `replay` reads."""
     _check(record, {"format": _is_count})
     if not 1 <= record["format"] <= FORMAT:
         raise ValueError(
@@ -45,15 +45,14 @@ def _from_format_1(record: Mapping[str, Any]) -> dict[str, Any]:
         metric = metric_name(record["metric"])
     except ValueError as error:
         raise damaged(error) from None
-    is_largest_gap = metric == "chebyshev" or (
-        metric == "minkowski" and arguments.get("p") == "inf"
-    )
-    if is_largest_gap and metric != record["metric"]:
+    is_maximum = metric_traits(metric, {}).is_maximum or arguments.get("p") == "inf"
+    if is_maximum and metric != record["metric"]:
         # Under an alias, a weight only said whether its feature counted.
         features = [{**entry, "weight": float(entry["weight"] > 0)} for entry in features]
     return {
         **record,
         "format": 2,
+        "method_args": {},
         "metric": metric,
         "optimal_ordering": bool(arguments.pop("optimal_ordering", False)),
         "metric_args": arguments,
@@ -105,6 +104,7 @@ _SINCE_1: dict[str, Test] = {
     "labels": _list_of(lambda label: _is_count(label, -1)),
 }
 _SINCE_2: dict[str, Test] = {
+    "method_args": _is(Mapping),
     "optimal_ordering": _is(bool),
     "similarity": lambda top: top is None or _is_number(top),
     "symmetrize": _is(str, type(None)),

@@ -18,7 +18,7 @@ Array = NDArray[Any]
 
 @dataclass(frozen=True)
 class Table:
-    """The features in their own units. Categories are codes, and gaps are NaN."""
+    """The features in their own units. Categories are codes, and missing values are NaN."""
 
     values: Array
     index: pd.Index
@@ -31,13 +31,13 @@ class Table:
         return replace(self, values=self.values[rows], index=self.index[rows])
 
     def place(self, is_bad: Array) -> tuple[str, float]:
-        """The first flagged cell in words, and its value."""
+        """Name the first flagged cell, and give its value."""
         row, column = np.unravel_index(is_bad.argmax(), is_bad.shape)
         return cell(self.features[column], self.index, int(row)), float(self.values[row, column])
 
 
 def plain(label: Any) -> Any:
-    """A label as JSON can hold it."""
+    """Convert a label to a string or an integer, which JSON can hold."""
     label = label.item() if isinstance(label, np.number | np.bool_ | np.str_) else label
     return label if isinstance(label, str | int) else str(label)
 
@@ -68,7 +68,7 @@ def as_frame(table: Any) -> pd.DataFrame:
 
 
 def as_frame_like(rows: Any, table: Table) -> pd.DataFrame:
-    """New rows. Without names, they have the table's columns or just its features."""
+    """Read new rows. Without names, they have the table's columns or just its features."""
     if isinstance(rows, pd.Series) and set(table.features) <= set(rows.index):
         return rows.to_frame().T.infer_objects()
     if isinstance(rows, np.ndarray) and rows.ndim == 1:
@@ -111,7 +111,7 @@ def check_one_of(value: Any, allowed: Collection[str], what: str) -> None:
 
 
 def kept(array: Array, source: Any) -> Array:
-    """Safe from later edits of `source`. Only a read-only file is trusted not to change."""
+    """Copy the array against later edits of `source`, unless that is a read-only file."""
     is_fixed = isinstance(source, np.memmap) and not source.flags.writeable
     return array if is_fixed else array.copy()
 
@@ -123,8 +123,9 @@ def read_table(
     like: Table | None = None,
     source: Any = None,
 ) -> Table:
-    """Categories need `kinds`, which may be empty. With `like` they get its codes.
+    """Read the features as numbers.
 
+    Categories are refused without `kinds`, which may be empty. With `like` they get its codes.
     Given the `source` of the frame, the values are safe from later edits of it.
     """
     columns = list(frame.columns)
@@ -145,10 +146,9 @@ def read_table(
         values = values if source is None else kept(values, source)
     else:
         values = np.empty(frame.shape)
-        for place, name in enumerate(features):
-            found[place] = (
-                "" if kinds and kinds.get(name, found[place]) != found[place] else found[place]
-            )
+        if kinds:  # a column that is declared to be of another kind must be looked into
+            pairs = zip(features, found, strict=True)
+            found = [kind if kinds.get(name, kind) == kind else "" for name, kind in pairs]
         _copy_columns(frame, np.flatnonzero([bool(kind) for kind in found]), values)
         for place, name in enumerate(features):
             if found[place]:
@@ -178,7 +178,7 @@ def read_table(
 
 
 def _plain_kind(dtype: Any) -> str:
-    """The kind of a column of NumPy's numbers, and "" for one that must be looked into."""
+    """Give the kind of a column of NumPy's numbers, or "" for one that must be looked into."""
     if not isinstance(dtype, np.dtype) or dtype.kind not in "fiub":
         return ""
     return "boolean" if dtype.kind == "b" else "numeric"

@@ -12,17 +12,17 @@ _UNPRINTABLE = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufffe\ufff
 
 
 def visible(value: object) -> str:
-    """As text, with each character that cannot be shown spelled as a Python escape."""
+    """Convert to text, with each character that cannot be shown spelled as a Python escape."""
     return _UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1], str(value))
 
 
 def heading(title: str, facts: dict[str, str]) -> str:
-    """A title over its facts, one a line."""
+    """Set a title over its facts, one a line."""
     return visible("\n".join([title, *(f"  {key:<10}{text}" for key, text in facts.items())]))
 
 
 def as_index(names: Sequence[Hashable] | Array, name: str | None = None) -> pd.Index:
-    """An index of these names, whatever characters they hold."""
+    """Make an index of these names, whatever characters they hold."""
     try:
         return pd.Index(names, name=name, tupleize_cols=False)
     except UnicodeEncodeError:  # pandas keeps text as UTF-8, which has no lone surrogates

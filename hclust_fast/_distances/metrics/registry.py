@@ -40,6 +40,8 @@ class Metric(NamedTuple):
     is_fitted: bool = False  # to the spread of the rows, so that a sample changes it
     needs_raw_values: bool = False  # shifting a column would change what it reads
     needs_non_negative: bool = False
+    is_maximum: bool = False  # of the differences, whatever its arguments
+    tries_centres: bool = False  # a check of sensitivity adds the linkages that need Euclidean
     centres_rows: bool = False
     normalises_rows: bool = False
     with_missing: str = ""  # the metric that compares two rows on the features that both have
@@ -63,7 +65,7 @@ METRICS = (
     Metric("braycurtis", braycurtis, needs_non_negative=True),
     Metric("canberra", canberra, is_costly=True),
     Metric("chebyshev", chebyshev, ("chebychev", "cheby", "cheb", "ch"), is_norm=True,
-           stretch_power=1),
+           stretch_power=1, is_maximum=True),
     Metric("cityblock", cityblock, ("manhattan", "cblock", "cb", "c"), is_norm=True, share_power=1,
            stretch_power=1),
     Metric("correlation", correlation, ("co",), **_ANGLES, centres_rows=True,
@@ -71,7 +73,7 @@ METRICS = (
     Metric("cosine", cosine, ("cos",), **_ANGLES, stretch_power=2),
     _boolean("dice", Finish.DICE),
     Metric("euclidean", euclidean, ("euclid", "eu", "e"), is_euclidean=True, is_norm=True,
-           with_missing="nan_euclidean", share_power=2, stretch_power=2),
+           with_missing="nan_euclidean", share_power=2, stretch_power=2, tries_centres=True),
     Metric("gower", gower, copies=3, takes_missing=True, is_mixed=True, is_fitted=True,
            with_missing="gower", share_power=1),
     Metric("hamming", hamming, ("matching", "hamm", "ha", "h"), counts_mismatches=True),
