@@ -58,9 +58,8 @@ def _read(y: ArrayLike, metric: Any) -> tuple[Array, Any]:
         if metric == "precomputed":
             raise ValueError("SciPy has no metric 'precomputed'; pass squareform(y)")
         # SciPy's dice computes with the values, where the core takes non-zero for true.
-        if not (
-            callable(metric) or (str(metric).lower() == "dice" and not np.isin(array, (0, 1)).all())
-        ):
+        is_numeric_dice = str(metric).lower() == "dice" and not np.isin(array, (0, 1)).all()
+        if not (callable(metric) or is_numeric_dice):
             return array, metric
         array = _scipy_pdist(np.asarray(array, np.float64), metric)
     if not array.max() < np.inf:

@@ -173,20 +173,17 @@ class AgglomerativeClustering(ClusterMixin, BaseEstimator):  # type: ignore[misc
             given, metric = squareform(np.asarray(metric(leaves)), checks=False), None
 
         link = hc.linkage if self.memory is None else check_memory(self.memory).cache(hc.linkage)
-        method_args = {} if self.beta is None else {"beta": self.beta}
+        method_args: dict[str, Any] = {} if self.beta is None else {"beta": self.beta}
         Z = link(
             given, self.linkage, metric, weights=weights, connectivity=graph,
             workers=self.workers, max_memory=self.max_memory, **method_args, **self._metric_args,
         )  # fmt: skip
         self.linkage_matrix_, self.n_leaves_ = Z, len(Z) + 1
         self.children_, self.distances_ = Z[:, :2].astype(np.intp), Z[:, 2].copy()
-        self.n_connected_components_ = (
-            1 if graph is None else connected_components(sparse.csr_array(graph) != 0, False)[0]
-        )
-        self.n_clusters_ = (
-            self.n_clusters if threshold is None else int((Z[:, 2] >= threshold).sum()) + 1
-        )
-        labels = hc.cut(Z, self.n_clusters_)
+        parts = 1 if graph is None else connected_components(sparse.csr_array(graph) != 0, False)[0]
+        k = self.n_clusters if threshold is None else int((Z[:, 2] >= threshold).sum()) + 1
+        self.n_connected_components_, self.n_clusters_ = parts, k
+        labels = hc.cut(Z, k)
         if self.metric != "precomputed" and not self._is_mixed():
             labels = _numbered_by_value(labels, leaves)
         self._leaf_labels, self._is_leaf = labels, is_leaf
@@ -242,10 +239,8 @@ class AgglomerativeClustering(ClusterMixin, BaseEstimator):  # type: ignore[misc
             nearest = pairwise_distances_argmin(X, self._leaves, metric=self.metric)
         else:
             both = [self._leaves, X]
-            if any(map(sparse.issparse, both)):
-                rows = sparse.vstack(list(map(sparse.csr_array, both)))
-            else:
-                rows = np.vstack(both)
+            is_sparse = any(map(sparse.issparse, both))
+            rows = sparse.vstack([*map(sparse.csr_array, both)]) if is_sparse else np.vstack(both)
             nearest = hc.nearest(
                 rows, self.n_leaves_, self._metric(), workers=self.workers, **self._metric_args
             )

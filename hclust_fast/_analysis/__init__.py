@@ -4,7 +4,7 @@ Each line imports only from the lines below it:
 
 - `api`: `cluster` and `replay`.
 - `results`: `Tree`, `Groups` and `Change`, which document the methods and delegate them.
-- `report`, then `plots`, `records` and `clusters`, then `evidence`: functions of a `Fit` or a `Cut`.
+- `report`, then `plots`, `records` and `clusters`, then `evidence`: the work on a fitted tree.
 - `fitted`: `Fit` and `Cut`, the plain data of a tree and of its flat clusters.
 - `space`, `choices`, `tables`: what the core is given, the analyst's decisions, and the input.
 """

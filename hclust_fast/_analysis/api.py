@@ -10,7 +10,7 @@ import pandas as pd
 
 from .._api.linkage import linkage
 from .._runtime.machine_limits import check_workers
-from .choices import GivenMetric, metric_name, metric_traits, read_choices, scaling_fault
+from .choices import GivenMetric, metric_name, metric_traits, read_choices
 from .fitted import fit_tree, rows_to_keep
 from .records.formats import current
 from .records.record import refit
@@ -120,7 +120,7 @@ def cluster(
     )  # fmt: skip
     is_kept = rows_to_keep(whole, missing)
     space = Space(whole, choices, distances).keeping(is_kept)
-    if fault := scaling_fault(choices, space.table, space.unscaled):
+    if fault := space.scaling_fault(choices):
         raise ValueError(fault)
     return Tree(fit_tree(space, whole, is_kept, progress=progress, executor=executor))
 
@@ -180,10 +180,8 @@ def _check_keywords(metric_args: Mapping[str, Any], optimal_ordering: bool) -> N
     if "w" in metric_args:
         raise TypeError("pass feature_weights in place of w")
     # The scores, the refits and `predict` would all go without these.
-    for keyword in inspect.signature(linkage).parameters.keys() & metric_args.keys():
-        raise TypeError(
-            f"unexpected argument {keyword!r}: hc.linkage takes it, but cluster does not"
-        )
+    for key in inspect.signature(linkage).parameters.keys() & metric_args.keys():
+        raise TypeError(f"unexpected argument {key!r}: hc.linkage takes it, but cluster does not")
 
 
 def _read_observations(

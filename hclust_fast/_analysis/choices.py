@@ -2,7 +2,7 @@
 
 import math
 import numbers
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,11 +12,12 @@ import pandas as pd
 from .._distances.metrics.registry import METRICS, Metric, find_metric
 from .._inputs.methods import METHODS, find_method, take_parameter
 from .._inputs.names import shown
-from .tables.table import Array, Table, check_names, check_one_of, plain
+from .tables.table import Table, check_names, check_one_of, plain
 
 SCALINGS = ("none", "center", "zscore", "range", "robust")
 TRANSFORMS = {"none": None, "log": np.log, "log1p": np.log1p, "sqrt": np.sqrt}
 MISSING = ("error", "drop", "pairwise")
+NEEDS_NO_SCALING = "scaling would change what {} reads; pass scale='none'"
 # `cluster` once passed these on to `linkage`, so a record may hold them as the metric's arguments.
 _LINKAGE_KEYWORDS = ("weights", "connectivity", "algorithm", "preserve_input")
 
@@ -28,7 +29,7 @@ class Choices:
     """The decisions behind a tree. The lists hold one entry for each feature."""
 
     method: str
-    method_args: dict[str, float]  # the linkage's parameter, if it has one
+    method_args: dict[str, Any]  # the linkage's parameter, if it has one
     metric: GivenMetric
     missing: str
     scales: list[str]
@@ -98,21 +99,10 @@ def read_choices(
     method_args = {linkage.parameter.name: linkage.parameter.value} if linkage.parameter else {}
     traits = metric_traits(metric, metric_args)
     check_one_of(missing, MISSING, "missing=")
-    if not isinstance(scale, Mapping):
-        check_one_of(scale, SCALINGS, "scale=")
-    if not isinstance(transform, Mapping):
-        check_one_of(transform or "none", TRANSFORMS, "transform=")
-    scales = _by_feature(scale, table, "scale", None)
-    transforms = _by_feature(transform or "none", table, "transform", "none")
-    for name, how, change in zip(table.features, scales, transforms, strict=True):
-        if how is None:
-            raise ValueError(
-                f"scale does not name {plain(name)!r}; give 'none' to leave it as it is"
-            )
-        check_one_of(how, SCALINGS, f"the scale of {shown(plain(name))}")
-        check_one_of(change, TRANSFORMS, f"the transform of {shown(plain(name))}")
+    scales = _by_feature(scale, table, "scale", SCALINGS, None)
+    transforms = _by_feature(transform or "none", table, "transform", TRANSFORMS, "none")
     if metric == "precomputed" and scale != "none":
-        raise ValueError(_needs_no_scaling(metric))
+        raise ValueError(NEEDS_NO_SCALING.format(metric))
     if traits.is_mixed:  # such a metric scales each column itself
         scales = ["range" if kind == "numeric" else "none" for kind in table.kinds]
     if missing == "pairwise":
@@ -131,45 +121,22 @@ def read_choices(
     )  # fmt: skip
 
 
-def scaling_fault(choices: Choices, table: Table, unscaled: Array) -> str | None:
-    """Say why the metric cannot read the transformed values under that scaling, if it cannot."""
-    if choices.traits.needs_raw_values and set(choices.scales) - {"none"}:
-        return _needs_no_scaling(choices.metric)
-    if not choices.traits.needs_non_negative:
-        return None
-    # Bray and Curtis's divisor, the sum of |u + v|, shrinks to nothing where the signs differ.
-    need = f"{choices.metric} needs values of 0 or more"
-    if centring := set(choices.scales) - {"none", "range"}:
-        return (
-            f"{need}, but scale={min(centring)!r} gives negative ones; pass scale='none' or "
-            "scale='range'"
-        )
-    is_negative = (unscaled < 0) & (np.array(choices.scales) == "none")
-    if not is_negative.any():
-        return None
-    place, value = table.place(is_negative)
-    after = f", whose {choices.transforms[is_negative.argmax() % len(choices.scales)]} is negative"
-    return (
-        f"{need}, but {place} is {value:g}{after if value >= 0 else ''}; pass scale='range', or "
-        "choose another metric"
-    )
-
-
-def _needs_no_scaling(metric: GivenMetric) -> str:
-    return f"scaling would change what {metric} reads; pass scale='none'"
-
-
-def _by_feature(given: Any, table: Table, argument: str, default: str | None) -> list[Any]:
-    """Spell out one value, or a dict, for each feature. Categories always get "none"."""
+def _by_feature(
+    given: Any, table: Table, argument: str, allowed: Collection[str], default: str | None
+) -> list[str]:
+    """Check one value, or a dict, and spell it out for each feature. Categories get "none"."""
     if not isinstance(given, Mapping):
-        given, default = {}, given
+        check_one_of(given, allowed, f"{argument}=")
+        return ["none" if name in table.categories else given for name in table.features]
     check_names(list(given), table.features, argument)
-    for name in table.categories:
-        if given.get(name, "none") != "none":
-            raise ValueError(f"{argument} names {plain(name)!r}, which holds categories")
-    return [
-        "none" if name in table.categories else given.get(name, default) for name in table.features
-    ]
+    for name in table.features:
+        value, label = given.get(name, "none" if name in table.categories else default), plain(name)
+        if name in table.categories and value != "none":
+            raise ValueError(f"{argument} names {label!r}, which holds categories")
+        if value is None and default is None:
+            raise ValueError(f"scale does not name {label!r}; give 'none' to leave it as it is")
+        check_one_of(value, allowed, f"the {argument} of {shown(label)}")
+    return [given.get(name, "none") for name in table.features]
 
 
 def _read_weights(given: Any, table: Table) -> list[float]:
@@ -177,10 +144,8 @@ def _read_weights(given: Any, table: Table) -> list[float]:
     if isinstance(given, Mapping):
         check_names(list(given), table.features, "feature_weights")
         given = [given.get(name, 1) for name in table.features]
-    if np.ndim(given) != 1 or len(given) != len(table.features):
-        raise ValueError(
-            f"feature_weights must be a dict, or a list of {len(table.features)} numbers"
-        )
+    if np.shape(given) != (count := len(table.features),):
+        raise ValueError(f"feature_weights must be a dict, or a list of {count} numbers")
     for name, weight in zip(table.features, given, strict=True):
         if not (isinstance(weight, numbers.Real) and 0 <= float(weight) < math.inf):
             raise ValueError(f"the weight of {plain(name)!r} must be 0 or more, not {weight!r}")

@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from html import escape
 from pathlib import Path
+from typing import Any
 
 import matplotlib
 import numpy as np
@@ -36,6 +37,8 @@ _WORDS = {
     "same grouping, and 0 is chance.",
     "Stability": "Each cluster's overlap with its best match in bootstrap samples. It dissolves at "
     "0.5 or less.",
+    "Influence": "{rows_tried:,} of the {count:,} rows were left out one at a time, and {found:,} "
+    "of them changed the clusters.",
 }
 _STYLE = """
 body { font: 16px/1.5 system-ui, sans-serif; color: #222; background: #fff; max-width: 58rem;
@@ -83,11 +86,11 @@ def page(cut: Cut, checks: bool | None) -> str:
 def _findings(cut: Cut, checks: bool) -> Iterator[tuple[str, str, str]]:
     """Yield the heading, the explanation and the body of each section that needs no refit."""
     fit, space = cut.fit, cut.fit.space
-    picture = _picture(
-        lambda figure: plots.dendrogram(fit, cut, None, figure.add_subplot()),
-        plots.DENDROGRAM_SIZE,
-        "Dendrogram",
-    )
+
+    def draw_tree(figure: Figure) -> None:
+        plots.dendrogram(fit, cut, None, figure.add_subplot())
+
+    picture = _picture(draw_tree, plots.DENDROGRAM_SIZE, "Dendrogram")
     yield "Tree", "Each join is drawn at the distance of the two clusters that it merges.", picture
     words = "Means in the original units, and the most common category. Labels are not a ranking."
     yield "Clusters", words, _table(summary(cut))
@@ -103,10 +106,8 @@ def _findings(cut: Cut, checks: bool) -> Iterator[tuple[str, str, str]]:
     found = scores.score_table(cut, "auto")
     words = "Lower is better for Davies-Bouldin, and higher for the rest."
     if "silhouette_sample" in found:
-        words += (
-            f" The silhouette is of a sample of {found.pop('silhouette_sample'):,.0f} rows, each "
-            "scored against all rows."
-        )
+        rows = f"{found.pop('silhouette_sample'):,.0f} rows"
+        words += f" The silhouette is of a sample of {rows}, each scored against all rows."
     has_finite_distances = space.distances is None or np.isfinite(space.distances).all()
     if has_finite_distances and np.isfinite(fit.Z[:, 2]).all():
         sample = scores.SAMPLE if checks else _QUICK_SAMPLE
@@ -135,24 +136,17 @@ def _checks(cut: Cut, checks: bool) -> Iterator[tuple[str, str, str]]:
         "Influence": lambda: influence(cut, candidates),
     }
     for heading, check in calls.items():
-        words = _WORDS.get(heading, "")
         try:
             table = check()
         except ValueError as error:  # a metric can be undefined on part of the rows
             yield heading, f"This check could not be made: {error}.", ""
-            continue
-        if heading == "Influence":
-            words = (
-                f"{table.attrs['rows_tried']:,} of the {count:,} rows were left out one at a time, "
-                f"and {len(table):,} of them changed the clusters."
-            )
-        yield heading, words, _table(table, 10 if heading == "Influence" else _MOST_ROWS)
+        else:
+            words = _WORDS[heading].format(count=count, found=len(table), **table.attrs)
+            yield heading, words, _table(table, 10 if heading == "Influence" else _MOST_ROWS)
 
 
 def _list(facts: dict[str, str]) -> str:
-    items = (
-        f"<dt>{escape(key.replace('_', ' '))}<dd>{escape(text)}" for key, text in facts.items()
-    )
+    items = (f"<dt>{escape(key.replace('_', ' '))}<dd>{escape(facts[key])}" for key in facts)
     return f"<dl>{''.join(items)}</dl>"
 
 
@@ -163,10 +157,8 @@ def _table(table: pd.DataFrame, most_rows: int = _MOST_ROWS) -> str:
     names = [name or "" for name in shown.index.names] + list(shown.columns)
     keys = shown.index if shown.index.nlevels > 1 else ((key,) for key in shown.index)
     rows = [f"<tr>{_cells('th', names)}"]
-    rows += [
-        f"<tr>{_cells('th', key)}{_cells('td', row)}"
-        for key, row in zip(keys, shown.itertuples(False), strict=True)
-    ]
+    for key, row in zip(keys, shown.itertuples(False), strict=True):
+        rows.append(f"<tr>{_cells('th', key)}{_cells('td', row)}")
     text = f"<div><table>{''.join(rows)}</table></div>"
     for part, whole, what in zip(shown.shape, table.shape, ("rows", "columns"), strict=True):
         text += f"<p>These are {part:,} of {whole:,} {what}.</p>" if part < whole else ""
@@ -190,10 +182,8 @@ def _text(value: object) -> str:
 def _picture(draw: Callable[[Figure], object], size: tuple[float, float], name: str) -> str:
     figure, svg = Figure(size, layout="constrained"), io.BytesIO()
     # The browser sets the text, so it finds fonts for scripts that matplotlib's own lacks.
-    with (
-        matplotlib.rc_context({"svg.fonttype": "none", "svg.hashsalt": name}),
-        warnings.catch_warnings(),
-    ):
+    settings: Any = {"svg.fonttype": "none", "svg.hashsalt": name}
+    with matplotlib.rc_context(settings), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")
         draw(figure)
         figure.savefig(svg, format="svg", metadata={"Date": None, "Creator": None})

@@ -104,8 +104,8 @@ class Tree:
         Returns
         -------
         DataFrame
-            By node: `left`, `right`, `height`, `size`, and `gap`, the rise to the next merge. Ward's
-            linkage adds `ss_increase`, the rise in the within-cluster sum of squares.
+            By node: `left`, `right`, `height`, `size`, and `gap`, the rise to the next merge.
+            Ward's linkage adds `ss_increase`, the rise in the within-cluster sum of squares.
 
         Examples
         --------

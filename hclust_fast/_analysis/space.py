@@ -12,7 +12,7 @@ import numpy as np
 from .._api.linkage import linkage
 from .._api.scale import Scaled, fit_scale
 from .._distances.metrics.registry import parameters_of
-from .choices import TRANSFORMS, Choices, GivenMetric
+from .choices import NEEDS_NO_SCALING, TRANSFORMS, Choices, GivenMetric
 from .tables.distances import naming_pairs
 from .tables.table import Array, Table, plain
 
@@ -79,6 +79,26 @@ class Space:
             scaled[:, some], centre[some], spread[some] = fit_scale(values[:, some], how)
         return Scaled(scaled, centre, spread)
 
+    def scaling_fault(self, choices: Choices) -> str | None:
+        """Say why the metric cannot read the values under the scaling of `choices`, if so."""
+        unscaled, hows = self.unscaled, set(choices.scales)
+        if choices.traits.needs_raw_values and hows - {"none"}:
+            return NEEDS_NO_SCALING.format(choices.metric)
+        if not choices.traits.needs_non_negative:
+            return None
+        # Bray and Curtis's divisor, the sum of |u + v|, shrinks to nothing where the signs differ.
+        need = f"{choices.metric} needs values of 0 or more"
+        if centring := hows - {"none", "range"}:
+            fault = f"scale={min(centring)!r} gives negative ones"
+            return f"{need}, but {fault}; pass scale='none' or scale='range'"
+        is_negative = (unscaled < 0) & (np.array(choices.scales) == "none")
+        if not is_negative.any():
+            return None
+        place, value = self.table.place(is_negative)
+        transform = choices.transforms[is_negative.argmax() % len(choices.scales)]
+        fault = f"{value:g}, whose {transform} is negative" if value >= 0 else f"{value:g}"
+        return f"{need}, but {place} is {fault}; pass scale='range', or choose another metric"
+
     def weighted(self, scaled: Array) -> Array:
         """Weigh the columns by stretching them, if the metric allows it.
 
@@ -116,9 +136,8 @@ class Space:
             arguments["w"] = self.choices.weights
         if traits.is_mixed:
             # Ordinal codes pass as numbers, which keeps the steps of unused levels.
-            arguments["kinds"] = [
-                "numeric" if kind == "ordinal" else kind for kind in self.table.kinds
-            ]
+            kinds = self.table.kinds
+            arguments["kinds"] = ["numeric" if kind == "ordinal" else kind for kind in kinds]
         elif self.choices.missing == "pairwise" and not traits.takes_missing:
             arguments["missing"] = "pairwise"
         return arguments

@@ -12,7 +12,7 @@ import pandas as pd
 from ..._api.linkage import plan
 from ..._inputs.methods import METHODS, find_method
 from ..._runtime.thread_pool import ThreadPool
-from ..choices import Choices, scaling_fault
+from ..choices import Choices
 from ..fitted import Cut, Rule
 from ..space import Space
 from ..tables.table import Array
@@ -62,9 +62,7 @@ def _alternatives(space: Space) -> Iterator[tuple[str, str, Choices]]:
     if choices.scales and not choices.traits.is_mixed:
         for how in ("none", "zscore", "range", "robust"):
             other = replace(choices, scales=[how] * len(choices.scales))
-            if set(choices.scales) != {how} and not scaling_fault(
-                other, space.table, space.unscaled
-            ):
+            if other.scales != choices.scales and not space.scaling_fault(other):
                 yield "scale", how, other
     own = find_method(choices.method)
     tries_centres = choices.traits.tries_centres or own.needs_euclidean
@@ -140,9 +138,8 @@ def influence(cut: Cut, candidates: int | None) -> pd.DataFrame:
         moved = np.count_nonzero(scores.renamed_like(before, after) != before)
         return scores.adjusted_rand(before, after), int(moved)
 
-    table = pd.DataFrame(
-        _refits(space, effect, rows), space.table.index[rows], ["adjusted_rand", "moved"]
-    )
+    effects = _refits(space, effect, rows)
+    table = pd.DataFrame(effects, space.table.index[rows], ["adjusted_rand", "moved"])
     table.insert(0, "cluster", cut.labels[rows])
     table = table.assign(rows_tried=len(rows)) if len(rows) < count else table
     table.attrs["rows_tried"] = len(rows)

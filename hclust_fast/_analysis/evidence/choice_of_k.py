@@ -24,13 +24,9 @@ def suggest_k(fit: Fit, ks: Iterable[int] | None, sample: scores.Sample) -> pd.D
     silhouettes, scored = scores.mean_silhouettes(fit.space, cuts, sample)
     with np.errstate(invalid="ignore"):
         gaps = np.diff(fit.Z[:, 2], prepend=0, append=np.nan)
-    columns = {
-        "height_gap": gaps[len(fit.space) - np.array(wanted, np.intp)],
-        "silhouette": silhouettes,
-        "calinski_harabasz": [
-            scores.centre_scores(fit.space.coordinates, each)[0] for each in cuts
-        ],
-    }
+    harabasz = [scores.centre_scores(fit.space.coordinates, each)[0] for each in cuts]
+    gaps = gaps[len(fit.space) - np.array(wanted, np.intp)]
+    columns = {"height_gap": gaps, "silhouette": silhouettes, "calinski_harabasz": harabasz}
     table = pd.DataFrame(columns, pd.Index(wanted, name="k"))
     return table if scored is None else table.assign(silhouette_sample=scored)
 
@@ -67,10 +63,8 @@ def _ks_at_largest_gaps(heights: Array) -> list[int]:
     distinct = len(heights) + 1 - repeats
     # The first merges of distinct rows have erratic ratios, and their cuts are mostly singletons.
     is_open = (differences > 0) & (4 * ks <= 3 * distinct)
-    found = [
-        *_largest(differences, is_open, ks),
-        *_largest(ratios, is_open & (ratios >= _LEAST_RATIO), ks),
-    ]
+    found = _largest(differences, is_open, ks)
+    found += _largest(ratios, is_open & (ratios >= _LEAST_RATIO), ks)
     # Clusters of identical rows have a silhouette of 1 in any table of counts or categories, so
     # they are proposed only if they are few and have no clear groups of their own.
     if repeats and 1 < distinct <= _MOST_DISTINCT and not (ratios[is_open] >= _CLEAR_RATIO).any():

@@ -120,7 +120,7 @@ def _widths(space: Space, cuts: Sequence[Array], rows: Array | None) -> Array:
     request = read_request(y, space.metric, space.choices.workers, space.arguments)
     if space.distances is not None and space.rows is not None:
         # Rows that were left out stay in the matrix, in no cluster, which saves a copy of it.
-        padded = np.full((len(cuts), request.size), -1)
+        padded = np.full((len(cuts), request.n), -1)
         padded[:, space.rows] = cuts
         cuts, rows = list(padded), None if rows is None else space.rows[rows]
     return silhouettes(request, cuts, rows)
@@ -136,9 +136,8 @@ def means_by(labels: Array, values: Array, groups: int) -> Array:
         keys = places if step == 1 else np.add.outer(range(0, bins, groups + 1), places).ravel()
         is_missing = np.isnan(cells)
         counts = np.tile(sizes, len(columns)) - np.bincount(keys[is_missing], minlength=bins)
-        totals = np.bincount(
-            keys, np.where(is_missing, 0, cells) if is_missing.any() else cells, bins
-        )
+        known = np.where(is_missing, 0, cells) if is_missing.any() else cells
+        totals = np.bincount(keys, known, bins)
         found = np.divide(totals, counts, np.full(bins, np.nan), where=counts > 0)
         means[:, start : start + step] = found.reshape(-1, groups + 1).T[1:]
     return means
@@ -161,9 +160,8 @@ def centre_scores(points: Array | None, labels: Array) -> tuple[float, float]:
         if k > _MOST_CENTRES:
             return float(harabasz), math.nan
         first, second = np.triu_indices(k, 1)
-        ratios = np.nan_to_num(
-            (scatter[first] + scatter[second]) / pdist(centres), nan=np.inf, posinf=np.inf
-        )
+        ratios = (scatter[first] + scatter[second]) / pdist(centres)
+    ratios[np.isnan(ratios)] = np.inf  # two clusters that are the same point
     worst = np.zeros(k)
     for side in (first, second):
         np.maximum.at(worst, side, ratios)
@@ -200,9 +198,8 @@ def best_jaccard(a: Array, b: Array, groups: int) -> Array:
     in_a, in_b, shared = overlaps(a, b)
     sizes, others = np.bincount(a + 1, minlength=groups + 1), np.bincount(b + 1)
     best = np.where(sizes > 0, 0.0, np.nan)
-    np.maximum.at(
-        best, in_a + 1, (in_b >= 0) * shared / (sizes[in_a + 1] + others[in_b + 1] - shared)
-    )
+    unions = sizes[in_a + 1] + others[in_b + 1] - shared
+    np.maximum.at(best, in_a + 1, (in_b >= 0) * shared / unions)
     return best[1:]
 
 

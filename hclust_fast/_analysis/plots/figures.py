@@ -21,10 +21,8 @@ with needs_extra("analysis", "matplotlib"):
     from matplotlib.lines import Line2D
 
 # Okabe and Ito's colours, which stay apart for colour-blind readers, and then three more.
-COLOURS = (
-    *("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00"),
-    *("#6a3d9a", "#999933", "#882255"),
-)
+_OKABE_ITO = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00")
+COLOURS = (*_OKABE_ITO, "#6a3d9a", "#999933", "#882255")
 _GREY = "#777777"
 _EVERY_LEAF_UP_TO = 500
 _TIPS = 40
@@ -52,9 +50,7 @@ def _layout(fit: Fit, cut: Cut | None, tips: int | None) -> Layout:
 
 
 def _draw_branches(ax: Axes, layout: Layout, is_upright: bool) -> None:
-    colours = [
-        COLOURS[label % len(COLOURS)] if label >= 0 else _GREY for label in layout.branch_labels
-    ]
+    colours = [COLOURS[each % len(COLOURS)] if each >= 0 else _GREY for each in layout.labels]
     lines = layout.branches if is_upright else layout.branches[..., ::-1]
     width = 1.3 if layout.tips <= 100 else 0.8
     ax.add_collection(
@@ -102,14 +98,11 @@ def _draw_cut(ax: Axes, cut: Cut, layout: Layout) -> None:
         height = (heights[step] + (heights[step - 1] if step else 0)) / 2
     if height is not None:
         level = min(height, ax.get_ylim()[1] * 0.98)
-        handles.append(
-            ax.axhline(level, color="#222222", linestyle="--", linewidth=1, label=f"cut at {rule}")
-        )
+        handles = [ax.axhline(level, color="#222222", ls="--", lw=1, label=f"cut at {rule}")]
     if cut.k <= len(COLOURS):
         for label, size in enumerate(cut.sizes):
-            handles.append(
-                Line2D([], [], color=COLOURS[label], linewidth=3, label=f"{label}: {size:,} rows")
-            )
+            text = f"{label}: {size:,} rows"
+            handles.append(Line2D([], [], color=COLOURS[label], linewidth=3, label=text))
     if handles:
         ax.legend(
             handles=handles, frameon=False, fontsize=8, loc="upper left", bbox_to_anchor=(1, 1)
@@ -146,9 +139,8 @@ def heatmap(fit: Fit, cut: Cut | None, figure: Figure | None) -> Figure:
     names = [space.table.features[shown[place]] for place in columns.first_rows]
     _name_ticks(middle.xaxis, names, 0 if len(names) <= 4 else 90)
     if len(shown) < numeric:
-        middle.set_xlabel(
-            f"the {len(shown):,} of {numeric:,} features that differ most between clusters"
-        )
+        some = f"{len(shown):,} of {numeric:,}"
+        middle.set_xlabel(f"the {some} features that differ most between clusters")
     is_whole = layout.tips == len(space)
     _name_ticks(middle.yaxis, fit.space.table.index[layout.first_rows] if is_whole else [], 0)
     if not is_whole:

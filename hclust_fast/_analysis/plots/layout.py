@@ -17,7 +17,7 @@ class Layout:
     tip_of_row: Array
     first_rows: Array  # one row of each tip
     branches: Array  # three lines for each shown merge: up from each child, and across
-    branch_labels: Array  # the cluster that each lies in, or a negative number
+    labels: Array  # the cluster that each lies in, or a negative number
     cut_step: int | None  # the first shown merge that joins two clusters
 
     @property
@@ -53,11 +53,9 @@ def lay_out(Z: Array, tips: int, labels: Array | None = None) -> Layout:
         if cut_step is None and label == MIXED and min(left[2], right[2]) >= 0:
             cut_step = step
         found[count + step] = middle, height, label
-        for x, y, own in (left, right):
-            branches.append([(x, y), (x, height)])
-            branch_labels.append(own)
-        branches.append([(left[0], height), (right[0], height)])
-        branch_labels.append(label)
+        corners = [left[:2], (left[0], height), right[:2], (right[0], height)]
+        branches += [*corners, corners[1], corners[3]]
+        branch_labels += [left[2], right[2], label]
     lines = np.reshape(branches, (-1, 2, 2))
     return Layout(tip_of_row, first_rows, lines, np.array(branch_labels, int), cut_step)
 

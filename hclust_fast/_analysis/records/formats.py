@@ -9,16 +9,15 @@ from ..._inputs.names import shown
 from ..choices import MISSING, SCALINGS, TRANSFORMS, metric_name, metric_traits
 
 FORMAT = 2
+Record = Mapping[str, Any]
 Test = Callable[[Any], bool]
 
 
-def current(record: Mapping[str, Any]) -> Mapping[str, Any]:
+def current(record: Record) -> Record:
     """Migrate a record to the current format, and check each entry that `replay` reads."""
     _check(record, {"format": _is_count})
-    if not 1 <= record["format"] <= FORMAT:
-        raise ValueError(
-            f"the record has format {record['format']}, but this release reads 1 to {FORMAT}"
-        )
+    if not 1 <= (number := record["format"]) <= FORMAT:
+        raise ValueError(f"the record has format {number}, but this release reads 1 to {FORMAT}")
     _check(record, _SINCE_1)
     _check(record["cut"], _CUT, "cut.")
     _check(record["data"], {"rows": _is_count, "sha256": _is(str)}, "data.")
@@ -28,7 +27,7 @@ def current(record: Mapping[str, Any]) -> Mapping[str, Any]:
         raise ValueError("the record's metric was a function, which a record cannot hold")
     if max(record["left_out_positions"], default=-1) >= record["data"]["rows"]:
         raise damaged("its entry 'left_out_positions' goes beyond the rows")
-    if record["format"] == 1:
+    if number == 1:
         record = _from_format_1(record)
     _check(record, _SINCE_2)
     return record
@@ -38,7 +37,7 @@ def damaged(cause: object) -> ValueError:
     return ValueError(f"the record is damaged: {cause}")
 
 
-def _from_format_1(record: Mapping[str, Any]) -> dict[str, Any]:
+def _from_format_1(record: Record) -> dict[str, Any]:
     """Format 1 held a metric as it was spelled, and `optimal_ordering` among its arguments."""
     arguments, features = dict(record["metric_args"]), record["features"]
     try:
@@ -49,20 +48,13 @@ def _from_format_1(record: Mapping[str, Any]) -> dict[str, Any]:
     if is_maximum and metric != record["metric"]:
         # Under an alias, a weight only said whether its feature counted.
         features = [{**entry, "weight": float(entry["weight"] > 0)} for entry in features]
-    return {
-        **record,
-        "format": 2,
-        "method_args": {},
-        "metric": metric,
-        "optimal_ordering": bool(arguments.pop("optimal_ordering", False)),
-        "metric_args": arguments,
-        "features": features,
-        "similarity": None,
-        "symmetrize": None,
-    }
+    is_ordered = bool(arguments.pop("optimal_ordering", False))
+    changed = {"format": 2, "metric": metric, "metric_args": arguments, "features": features}
+    added: Record = {"method_args": {}, "similarity": None, "symmetrize": None}
+    return {**record, **changed, **added, "optimal_ordering": is_ordered}
 
 
-def _check(entries: Mapping[str, Any], tests: Mapping[str, Test], within: str = "") -> None:
+def _check(entries: Record, tests: Mapping[str, Test], within: str = "") -> None:
     for key, test in tests.items():
         if key not in entries:
             raise ValueError(f"the record lacks its entry {within + key!r}")

@@ -3,7 +3,7 @@
 import hashlib
 import json
 import platform
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import compress
 from typing import Any
@@ -17,7 +17,7 @@ from ..fitted import Cut, Fit, Rule, fit_tree, rows_to_keep
 from ..space import Space
 from ..tables.distances import read_distances
 from ..tables.table import Array, Table, as_frame, plain, read_table
-from .formats import FORMAT, damaged
+from .formats import FORMAT, Record, damaged
 
 CONVENTIONS = {
     "ward_height": "sqrt(2 x the increase in the within-cluster sum of squares)",
@@ -111,7 +111,7 @@ def _blaming_the_record() -> Iterator[None]:
         raise damaged(error) from None
 
 
-def refit(record: Mapping[str, Any], table: Any, workers: int | None) -> Cut:
+def refit(record: Record, table: Any, workers: int | None) -> Cut:
     """Repeat a current record. It bypasses `cluster`, which may refuse what it once allowed."""
     with _blaming_the_record():
         metric = metric_name(record["metric"])
@@ -139,11 +139,9 @@ def refit(record: Mapping[str, Any], table: Any, workers: int | None) -> Cut:
         return _cut(fit_tree(space, whole, is_kept), record)
 
 
-def _recorded_data(
-    record: Mapping[str, Any], table: Any, metric: Any
-) -> tuple[Table, Array | None]:
+def _recorded_data(record: Record, table: Any, metric: Any) -> tuple[Table, Array | None]:
     """Read the table as the record says, and refuse it unless it is the recorded data."""
-    distances, digest = None, record["data"]["sha256"]
+    distances, rows, digest = None, record["data"]["rows"], record["data"]["sha256"]
     if metric == "precomputed":
         whole, distances = read_distances(table, record["similarity"], record["symmetrize"])
         is_square_frame = isinstance(table, pd.DataFrame) and table.shape == distances.shape
@@ -158,22 +156,22 @@ def _recorded_data(
         try:
             whole = read_table(frame, features, kinds if is_mixed else None, source=table)
         except (TypeError, ValueError) as error:
-            cause = str(error).replace("features= names", "the record names")
-            raise ValueError(f"the table is not the recorded data: {cause}") from None
-    if len(whole.index) != record["data"]["rows"]:
-        raise ValueError(
-            f"the table is not the recorded data: it has {len(whole.index):,} rows, "
-            f"not {record['data']['rows']:,}"
-        )
+            raise _other_data(str(error).replace("features= names", "the record names")) from None
+    if len(whole.index) != rows:
+        raise _other_data(f"it has {len(whole.index):,} rows, not {rows:,}")
     if _digest(whole, distances) != digest:
-        raise ValueError(
-            "the table is not the recorded data: its values or their order differ. To get a CSV "
-            "file's exact numbers from pandas, read it with float_precision='round_trip'"
+        raise _other_data(
+            "its values or their order differ. To get a CSV file's exact numbers from pandas, read "
+            "it with float_precision='round_trip'"
         )
     return whole, distances
 
 
-def _cut(fit: Fit, record: Mapping[str, Any]) -> Cut:
+def _other_data(cause: str) -> ValueError:
+    return ValueError(f"the table is not the recorded data: {cause}")
+
+
+def _cut(fit: Fit, record: Record) -> Cut:
     rule = Rule(*(_from_json(record["cut"][key]) for key in Rule._fields))
     if (rule.k is None) == (rule.height is None):
         raise ValueError("its cut must have either a k or a height")

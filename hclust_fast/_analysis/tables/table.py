@@ -74,15 +74,12 @@ def as_frame_like(rows: Any, table: Table) -> pd.DataFrame:
     if isinstance(rows, np.ndarray) and rows.ndim == 1:
         rows = rows[:, None] if len(table.columns) == 1 else rows[None]
     frame = as_frame(rows)
-    if not (
-        isinstance(rows, np.ndarray | list | tuple) and isinstance(frame.columns, pd.RangeIndex)
-    ):
+    width, has_no_names = frame.shape[1], isinstance(frame.columns, pd.RangeIndex)
+    if not (has_no_names and isinstance(rows, np.ndarray | list | tuple)):
         return frame
-    fitting = [
-        list(names) for names in (table.columns, table.features) if len(names) == frame.shape[1]
-    ]
+    fitting = [list(each) for each in (table.columns, table.features) if len(each) == width]
     if not fitting:
-        raise ValueError(f"new rows need {len(table.features)} columns, not {frame.shape[1]}")
+        raise ValueError(f"new rows need {len(table.features)} columns, not {width}")
     if fitting[0] != fitting[-1] and fitting[0] != list(frame.columns):
         raise ValueError("the features are not in the table's order, so new rows need column names")
     return frame.set_axis(fitting[0], axis=1)

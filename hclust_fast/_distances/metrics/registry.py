@@ -60,7 +60,7 @@ def _boolean(name: str, finish: Finish, *aliases: str) -> Metric:
 
 
 _SQUARES: dict[str, Any] = {"is_norm": True, "is_squared": True}
-_ANGLES = _SQUARES | {"normalises_rows": True, "share_power": 2}
+_ANGLES: dict[str, Any] = _SQUARES | {"normalises_rows": True, "share_power": 2}
 METRICS = (
     Metric("braycurtis", braycurtis, needs_non_negative=True),
     Metric("canberra", canberra, is_costly=True),
