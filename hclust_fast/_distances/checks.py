@@ -76,11 +76,16 @@ def _noise(sample: Array, epsilon: float) -> float:
 
 
 def are_same_names(rows: Collection[object], columns: Collection[object]) -> bool:
-    """Whether the rows are named after the columns, in any order. Positions are no names."""
-    if len(rows) != len(columns) or len(rows) < 2:
+    """Whether most rows are named after columns, in any order.
+
+    Numbers match by chance, so all of them have to, and positions are no names.
+    """
+    if not 2 <= len(rows) < 2 * len(columns):
         return False
-    names = set(map(str, rows))
-    return names == set(map(str, columns)) and names != set(map(str, range(len(rows))))
+    names, others = set(map(str, rows)), set(map(str, columns))
+    if names == others and len(rows) == len(columns):
+        return names != set(map(str, range(len(rows))))
+    return 2 * sum(not name.isdecimal() for name in names & others) > len(rows)
 
 
 def may_be_distances(y: Array) -> bool:

@@ -32,7 +32,9 @@ def refuse_square_names(frame: pd.DataFrame, features: Sequence[Hashable]) -> No
 
 def refuse_square_values(table: Table) -> None:
     """Refuse values that may be distances or similarities, before scaling disguises them."""
-    if may_be_distances(table.values):
+    rows, columns = table.values.shape
+    first = int(columns == rows + 1 > 3)  # numbers may name the items
+    if may_be_distances(table.values[:, first:]):
         raise _may_be_distances()
 
 
@@ -141,10 +143,8 @@ def _blank_sides(square: Array) -> list[bool]:
 def _is_triangle(square: Array) -> bool:
     """Whether each pair is given in one direction only."""
     sides = _blank_sides(square)
-    if all(sides):
-        return bool(np.isnan(square).any())
-    if any(sides) or square.dtype.kind != "f":
-        return any(sides)
+    if sides[0] != sides[1] or square.dtype.kind != "f":
+        return sides[0] != sides[1]
     # A triangle whose rows were put in another order still gives each pair once.
     return all(
         (np.isnan(square[row, :row]) | np.isnan(square[:row, row])).all()
