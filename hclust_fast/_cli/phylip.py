@@ -2,12 +2,14 @@
 
 The first line gives the number of items. Each item then starts a line with its name, and its
 distances follow, over several lines if need be. The file does not say which entries it holds or
-where a name ends, so each form is tried, and must account for every line.
+where a name ends, so each form is tried, and must account for every line. Where several do, the
+diagonal decides.
 """
 
 import argparse
 import re
 from collections.abc import Callable, Iterator
+from itertools import product
 
 import numpy as np
 import pandas as pd
@@ -33,7 +35,7 @@ _SHAPES: tuple[Callable[[int, int], range], ...] = (
 
 
 class _Misfit(Exception):
-    """Holds the number of the line that a form could not read, and why."""
+    """Holds the number of the line that a form could not read, why, and if all else fits."""
 
 
 def read_phylip(options: argparse.Namespace) -> pd.DataFrame:
@@ -46,19 +48,28 @@ def read_phylip(options: argparse.Namespace) -> pd.DataFrame:
             "distance matrix; for another format, pass --format"
         )
     count, misfits = int(lines[0][1]), []
-    for split in (_first_word, _before_tab, _fixed_width):
-        for shape in _SHAPES:
-            try:
-                names, rows = zip(*_items(lines, count, split, shape), strict=True)
-            except _Misfit as misfit:
-                misfits.append(misfit.args)
-                continue
-            matrix = np.full((count, count), np.nan)
-            for i, row in enumerate(rows):
-                matrix[i, shape(i, count)] = row
-            return pd.DataFrame(matrix, pd.Index(names, name="id"), list(names), copy=False)
-    number, cause = max(misfits, key=lambda misfit: misfit[0])
-    raise ValueError(f"line {number:,} of {options.input} {cause}")
+    best, least_doubt = None, 3
+    for split, shape in product((_first_word, _before_tab, _fixed_width), _SHAPES):
+        has_diagonal = 0 in shape(0, count)
+        if least_doubt <= (0 if has_diagonal else 1):
+            continue
+        try:
+            names, rows = zip(*_items(lines, count, split, shape), strict=True)
+        except _Misfit as misfit:
+            misfits.append(misfit.args)
+            continue
+        matrix = np.full((count, count), np.nan)
+        for i, row in enumerate(rows):
+            matrix[i, shape(i, count)] = row
+        # A level diagonal is no accident. An uneven one comes from numbers that end the names.
+        is_level = has_diagonal and np.allclose(matrix.diagonal(), matrix[0, 0], equal_nan=True)
+        if (doubt := 0 if is_level else 1 + int(abs(matrix[0, 0]) > 0)) < least_doubt:
+            best = pd.DataFrame(matrix, pd.Index(names, name="id"), list(names), copy=False)
+            least_doubt = doubt
+    if best is None:
+        number, cause, *_ = max(misfits, key=lambda misfit: (misfit[2:], misfit[0]))
+        raise ValueError(f"line {number:,} of {options.input} {cause}")
+    return best
 
 
 def _first_word(text: str) -> tuple[str, str]:
@@ -78,14 +89,14 @@ def _fixed_width(text: str) -> tuple[str, str]:
 def _items(
     lines: Lines, count: int, split: Split, shape: Callable[[int, int], range]
 ) -> Iterator[tuple[str, Floats]]:
-    waiting, seen = iter(lines[1:]), set()
+    waiting, seen, repeats = iter(lines[1:]), set(), []
     cut_short = _Misfit(lines[-1][0], f"is the last, but the {count:,} items are not complete")
     for i in range(count):
         if (line := next(waiting, None)) is None:
             raise cut_short
         name, rest = split(line[1])
         if name in seen and split is _first_word:  # as "Seq" would be, for "Seq 1" and "Seq 2"
-            raise _Misfit(line[0], f"repeats the name {shown(name)}")
+            repeats.append(_Misfit(line[0], f"repeats the name {shown(name)}", True))
         seen.add(name)
         wanted, parts = len(shape(i, count)), [_numbers(line[0], rest)]
         found = len(parts[0])
@@ -99,13 +110,16 @@ def _items(
         yield name, np.concatenate(parts)
     if line := next(waiting, None):
         raise _Misfit(line[0], f"comes after the last of the {count:,} items; keep one matrix")
+    if repeats:
+        raise repeats[0]
 
 
 def _numbers(number: int, text: str) -> Floats:
+    plain = text.replace("NA", "nan").replace("nanN", "nan").strip()
     try:
         if len(text) < 1000:  # for which a call of Arrow costs more than it saves
-            return np.array(text.split(), np.float64)
-        words = pc.ascii_split_whitespace(text.strip()).values
+            return np.array(plain.split(), np.float64)
+        words = pc.ascii_split_whitespace(plain).values
         return np.asarray(pc.cast(words, pa.float64()))
     except ValueError:
         raise _Misfit(number, f"holds {shown(text.strip())} where distances are due") from None
