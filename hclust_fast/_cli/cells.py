@@ -11,6 +11,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from .._distances.checks import are_same_names
 from .._inputs.arrays import Array, Floats
 from .._inputs.names import shown
 from .._runtime.machine_limits import workers_for
@@ -22,7 +23,7 @@ TEXT = pa.large_string()
 _CELLS_AT_A_TIME = 1 << 18
 _MOST_WORKERS = 8
 _TIME = r"\d+:\d\d(:\d\d(\.\d+)?)?( ?(Z|UTC|[AP]M|[-+]\d\d:?\d*))?"
-# PackedPoints whose words all have one of these forms are not categories, unless --kind says so.
+# Columns whose words all have one of these forms are not categories, unless --kind says so.
 _NOT_CATEGORIES = {
     rf"(\d{{4}}[-/]\d\d?[-/]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{{4}})([T ]{_TIME})?|{_TIME}": (
         "a date or time; convert the column to numbers, pass --exclude {name}"
@@ -56,7 +57,8 @@ def table_of_cells(cells: pa.ChunkedArray, width: int) -> pa.Table:
 def named(cells: pa.Table, names: list[str]) -> pa.Table:
     """A header that is one name short lacks that of the row names, or the rows end in a comma."""
     if len(names) < cells.num_columns:
-        names = [*names, ""] if is_blank(cells.column(len(names))).all() else ["", *names]
+        is_matrix = len(names) == len(cells) and are_same_names(cells[0].to_pylist(), names)
+        names = [*names, ""] if is_blank(cells[-1]).all() and not is_matrix else ["", *names]
     return cells.rename_columns(names)
 
 
@@ -106,10 +108,14 @@ def _cast(cells: pa.ChunkedArray) -> Floats | None:
         return None
 
 
-def typed(table: pa.Table, decimal: str, kinds: Mapping[str, str], note: Note) -> pd.DataFrame:
+def typed(
+    table: pa.Table, decimal: str, kinds: Mapping[str, str], is_matrix: bool, note: Note
+) -> pd.DataFrame:
     """Numbers where a column holds them, and otherwise booleans or text."""
     names, columns = table.column_names, table.columns
     values, is_word = as_numbers(columns, decimal)
+    for place in np.flatnonzero(is_word.any(axis=1)) if is_matrix else ():
+        is_word[place] &= np.asarray(pc.not_equal(columns[place], "-"))  # as on a diagonal
     has_words = np.asarray(is_word.any(axis=1))
     others = {
         place: _from_words(name, columns[place], is_word[place], kinds.get(name), note)

@@ -8,14 +8,15 @@ from .._inputs.names import shown, suggestion
 Name = TypeVar("Name", bound=str | int)
 
 
-def split_names(given: list[str] | None, names: Sequence[str | int]) -> list[str]:
-    """A comma separates names, unless it is part of one."""
+def listed(given: list[str] | None, names: Sequence[Name], option: str) -> list[Name]:
+    """The names that an option lists, each once. A comma separates them, unless it is in one."""
     known = set(map(str, names))
-    return [
+    texts = [
         text.strip()
         for item in given or ()
         for text in ([item] if item in known else item.split(","))
     ]
+    return list(dict.fromkeys(resolved(texts, names, option)))
 
 
 def resolved(texts: Collection[str], names: Sequence[Name], option: str) -> list[Name]:

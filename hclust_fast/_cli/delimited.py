@@ -11,20 +11,22 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
-from itertools import chain, islice
+from itertools import chain, islice, pairwise
 from typing import NamedTuple
 
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
+from .._inputs.names import shown
 from .cells import TEXT, as_numbers, named, table_of_rows
-from .header import Line, Note, find_header, is_number, name_passed_over
+from .header import Line, Note, find_header, is_number, name_passed_over, with_fields
 
 _DELIMITERS = "\t;,|"  # the rarer in text, the earlier
 _HEAD_LINES, _HEAD_CHARACTERS = 40, 1 << 18
 _WIDEST_FOR_ARROW = 10_000  # columns, each of which costs it 10 kB
 _MOST_COMMENTS = 1000  # above the header
+_PHYLIP = re.compile(rb"\s*\d+[ \t]*[\r\n]\s*([A-Za-z]|\S+[ \t]+\S)")  # a count, then an item
 
 
 class _Dialect(NamedTuple):
@@ -61,6 +63,11 @@ def read_as_utf8(options: argparse.Namespace) -> bytes:
 def read_delimited(options: argparse.Namespace, note: Note) -> pa.Table:
     """A column of text for each field."""
     data = _without_footer(read_as_utf8(options), options.skip_footer)
+    if options.format is None and options.skip_rows is None and _PHYLIP.match(data):
+        raise ValueError(
+            f"{options.input} starts with a lone number; pass --format phylip if that counts the "
+            "items of a distance matrix, or else --format text"
+        )
     readings = [(data, options.quotes is not False)]
     if options.quotes is not False and b'\\"' in data:  # as R's write.table escapes a quote
         readings.append((data.replace(b'\\"', b'""'), True))
@@ -197,17 +204,51 @@ def _read_table(data: bytes, has_quotes: bool, options: argparse.Namespace, note
     width = max(widths, key=widths.__getitem__, default=1)
     is_triangle = options.metric == "precomputed" and max(widths.values(), default=0) <= 2
     if is_triangle:  # whose lines may end at the diagonal
-        width = max(widths, default=1)
+        width = _triangle_width(data, dialect, head, options.header is not False)
+    elif options.delimiter is None and options.header is not False:
+        _refuse_split_column(head, dialect.delimiter)
     header = find_header(head, width, options, note)
     if header.first_row == len(head):
         raise ValueError(f"{options.input} has no rows of data")
-    above = head[header.first_row].number - 1 if header.first_row else options.skip_rows or 0
+    above = options.skip_rows or 0
+    if header.first_row:  # the head leaves out empty rows, and a triangle may start with one
+        last = head[header.first_row - 1]
+        above = last.number + len(re.findall(r"\r\n?|\n", last.text))
     start = sum(len(line.encode()) for line in islice(_physical_lines(data), above))
     longest = max(len(line.text) for line in head)
     cells = _split_regular(pa.py_buffer(data)[start:], dialect, width, longest, b'"' in data)
     if cells is None:
         cells = table_of_rows(_rows(_lines(data, dialect, above), width, is_triangle, note), width)
     return named(cells, header.names)
+
+
+def _triangle_width(data: bytes, dialect: _Dialect, head: list[Line], has_header: bool) -> int:
+    """The longest line's fields, and one more if the lines end before the diagonal."""
+    last = next(_lines(data[len(_without_footer(data, 1)) :], dialect, 0), head[-1])
+    last = head[-1] if last.is_comment else last
+    width = max([len(last.fields), *_widths(head)])
+    for place, (line, below) in enumerate(pairwise(head)):
+        if (len(line.fields), len(below.fields)) == (1, 2) and not is_number(line.text):
+            if len({each.fields[-1] for each in head[place + 1 :]}) > 1:  # so it is no diagonal
+                width = max(width, len(last.fields) + 1)
+                line.fields.extend([] if has_header else [""] * (width - 1))  # and is no title
+            break
+    return width
+
+
+def _refuse_split_column(head: list[Line], mark: str) -> None:
+    """One name above the likes of 1,5 or 10 mm heads one column, unless R numbered the rows."""
+    starts = [line.text.partition(mark)[0] for line in head[1:]]
+    if mark not in ", " or [len(line.fields) for line in head] != [1] + [2] * max(len(starts), 1):
+        return
+    is_counting = mark == " " and starts == [str(row + 1) for row in range(len(starts))]
+    if all(map(is_number, starts)) and not is_counting:
+        raise ValueError(
+            f"{with_fields(head[0])}, but {shown(head[1].text)} below it splits into 2; pass "
+            + ("--decimal ," if mark == "," else "--delimiter tab")
+            + " if that is one value, or else --delimiter "
+            + ("," if mark == "," else "space")
+        )
 
 
 def _split_regular(
@@ -257,10 +298,14 @@ def _rows(lines: Iterator[Line], width: int, is_triangle: bool, note: Note) -> I
         elif not any(line.fields[width:]) and (count > width or is_triangle or not line.filled):
             yield list(islice(chain(line.fields, [""] * width), width))
         else:
+            later = [len(each.fields) for each in islice(lines, 1000)]
+            advice = "--skip-footer with the number of lines below the table"
+            if later[:2] == [count + 1, count + 2] and not is_triangle:
+                advice = "--metric precomputed if this is a triangle of distances"
+            elif width in later:
+                advice = "--skip-rows if the table starts further down"
             raise ValueError(
-                f"line {line.number:,} has {count:,} field{'s' if count > 1 else ''}, but the "
-                f"table has {width:,}; mend it, or pass --skip-footer with the number of lines "
-                "below the table"
+                f"{with_fields(line)}, but the table has {width:,}; mend it, or pass {advice}"
             )
     name_passed_over(comments, note)
 
@@ -272,8 +317,9 @@ def _refuse_swallowed_rows(data: bytes, table: pa.Table, options: argparse.Names
     cells = pa.chunked_array([part for column in table.columns for part in column.chunks], TEXT)
     if not any(pc.any(pc.match_substring(cells, end)).as_py() for end in "\n\r"):
         return
+    strays = re.sub(rb'"[^"\r\n\t;,|][^"\r\n]*"', b"text", data)  # quotes that close are no strays
     try:
-        unquoted = _read_table(data, False, options, lambda _: None)
+        unquoted = _read_table(strays, False, options, lambda _: None)
     except ValueError:
         return
     if len(unquoted) <= len(table) or unquoted.num_columns != table.num_columns:
@@ -285,6 +331,6 @@ def _refuse_swallowed_rows(data: bytes, table: pa.Table, options: argparse.Names
         lines = _lines(data, _choose_dialect(data, True, options)[0], options.skip_rows or 0)
         number = next(line.number for line in lines if re.search("[\r\n]", line.text))
         raise ValueError(
-            f"line {number:,} opens a quote that takes in lines which look like rows; pass "
-            "--no-quotes if they are rows, or --quotes if they are one text"
+            f"line {number:,} opens a quote that takes in lines which look like rows; mend it "
+            "or pass --no-quotes if they are rows, or --quotes if they are one text"
         )

@@ -55,13 +55,19 @@ def find_header(lines: list[Line], width: int, options: argparse.Namespace, note
         return Header([""] * width, start)
     line = lines[start]
     names = [field.strip() for field in line.fields]
+    as_header = f"line {line.number}, {shown(line.text)}, is read as the header; see --skip-rows"
     if _lacks_corner(lines[start:], width):
+        # A title can be one field short too. Quotes, or rows that end in a separator, say no.
+        if options.skip_rows is None and line.text[0] != '"' and lines[-1].fields[-1]:
+            note(as_header)
         return Header(names, start + 1)
     if len(names) < width or any(names[width:]):
-        other = next(each for each in lines if len(each.fields) == width)
+        other = min(lines, key=lambda each: abs(len(each.fields) - width))
         raise ValueError(
-            f"line {line.number:,} has {len(names):,} fields, but line {other.number:,} has "
-            f"{width:,}; mend it, or pass --skip-rows with the number of lines above the header"
+            f"{with_fields(line)}, but line {other.number:,} has {len(other.fields):,}; mend it, "
+            "or pass --skip-rows with the number of lines above the header"
+            + ", or --no-header if there is none"
+            * (options.metric == "precomputed")
         )
     if (
         "" in names[1:width]
@@ -73,8 +79,12 @@ def find_header(lines: list[Line], width: int, options: argparse.Namespace, note
             "--skip-rows with the number of lines above the one that names the columns"
         )
     if width > 1 and line.filled == line.fields[:1] and options.skip_rows is None:
-        note(f"line {line.number}, {shown(names[0])}, is read as the header; see --skip-rows")
+        note(as_header)
     return Header(names[:width], start + 1)
+
+
+def with_fields(line: Line) -> str:
+    return f"line {line.number:,} has {len(line.fields):,} field{'s' * (len(line.fields) > 1)}"
 
 
 def name_passed_over(lines: list[Line], note: Note) -> None:
@@ -101,9 +111,13 @@ def _is_title(lines: list[Line], width: int, has_header: bool) -> bool:
     below = [each for each in lines[1:] if not each.is_comment and len(each.filled) > 1]
     if (has_names_below := _starts_with_names(below)) is not None:
         return has_names_below
-    if not is_phrase:
-        return _is_prose(line, lines[-1])
-    return is_set_apart or " " in line.fields[0].strip()
+    may_be_title = " " in line.fields[0].strip() if is_phrase else _is_prose(line, lines[-1])
+    if may_be_title and not is_set_apart:
+        raise ValueError(
+            f"line {line.number:,}, {shown(line.text)}, may be a title or the header; pass "
+            f"--skip-rows {line.number} if it is a title, or --skip-rows {line.number - 1} if not"
+        )
+    return is_set_apart and (is_phrase or may_be_title)
 
 
 def _is_prose(line: Line, row: Line) -> bool:

@@ -12,6 +12,7 @@ _AS_OPTIONS = (
     (r"\bset_index\b", "--id"),
     (r"out of features=?, convert it,", "out with --exclude, name it with --id, convert it,"),
     (r"\bout of features\b=?", "out with --exclude"),
+    (rf"\b({_ARGUMENTS})='(\w+)', '(\w+)' or '(\w+)'", r"--\1 \2, \3 or \4"),
     (rf"\b({_ARGUMENTS})='(\w+)'", r"--\1 \2"),
     (rf"\b({_ARGUMENTS})=(?=[-\d])", r"--\1 "),
     (rf"\b({_ARGUMENTS})=", r"--\1"),
@@ -35,6 +36,11 @@ def in_options(message: str) -> str:
     if len(message) > _LONGEST:  # the advice is at the end
         message = f"{message[: _LONGEST // 2]} ... {message[-_LONGEST // 2 :]}"
     return message
+
+
+def likely_cause(notes: list[str]) -> str:
+    """The ending of an error: the first note on what was passed over or guessed, if any."""
+    return next((f" ({note})" for note in notes if not note.startswith("saved row names")), "")
 
 
 def say(text: str) -> None:

@@ -6,9 +6,11 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
+from .._analysis.tables.ids import refuse_id_names
 from .._inputs.arrays import Array
-from .columns import resolved, split_names
+from .columns import listed
 from .delimited import read_delimited
 from .header import Note
 from .phylip import read_phylip
@@ -40,26 +42,53 @@ def read_input(options: argparse.Namespace, note: Note) -> tuple[Any, dict[str, 
         options.metric = options.metric or "precomputed"
     if form in ("npy", "phylip") and options.id is not None:
         raise ValueError(f"a {form} file has no column for --id")
-    if form == "npy":
-        return _read_array(options)
-    if form == "phylip":
-        frame = read_phylip(options)
-        excluded = split_names(options.exclude, list(frame.columns))
-        left_out = resolved(excluded, list(frame.columns), "--exclude")
-        return frame.drop(index=left_out, columns=left_out) if left_out else frame, {}
+    if form in ("npy", "phylip"):
+        table, chosen = _read_matrix(form, options)
+    else:
+        table, chosen = _read_table(form, options, note)
+    if options.similarity and table.ndim == 2 and (np.asarray(table[:20]).diagonal() == 0).all():
+        note("the diagonal's zeros are read as blanks; leave out --similarity for distances")
+    return table, chosen
+
+
+def _read_table(form: str, options: argparse.Namespace, note: Note) -> tuple[Any, dict[str, Any]]:
     # openpyxl and Arrow's Parquet reader take a while to load.
     if form == "parquet":
         table, levels = importlib.import_module(".parquet", __package__).read_parquet(options)
-        frame = as_frame(table, levels, False, options, note)
+        frame = as_frame(table, levels, None, options, note)
     elif form == "xlsx":
-        cells = importlib.import_module(".workbook", __package__).read_sheet(options, note)
-        frame = from_cells(cells, options, note)
+        table = importlib.import_module(".workbook", __package__).read_sheet(options, note)
+        frame = from_cells(table, options, note)
     else:
-        frame = from_cells(read_delimited(options, note), options, note)
-    return frame, {} if options.features is None else {"features": list(frame.columns)}
+        frame = from_cells(table := read_delimited(options, note), options, note)
+    is_settled = options.features or options.transpose
+    if options.metric == "precomputed":
+        return frame, {}
+    if not is_settled and options.exclude and table.field(0).name not in ("", *frame.columns):
+        refuse_id_names(
+            frame, frame.columns
+        )  # but `cluster` must not take the second for the first
+        is_settled = True
+    return frame, {"features": list(frame.columns)} if is_settled else {}
 
 
-def _read_array(options: argparse.Namespace) -> tuple[Array, dict[str, Any]]:
+def _read_matrix(form: str, options: argparse.Namespace) -> tuple[Any, dict[str, Any]]:
+    """Among distances, --features and --exclude choose the items."""
+    matrix: Any = read_phylip(options) if form == "phylip" else _read_array(options)
+    names = list(getattr(matrix, "columns", range(matrix.shape[1] if matrix.ndim == 2 else 0)))
+    chosen = {
+        argument: listed(given, names, f"--{argument}")
+        for argument, given in (("features", options.features), ("exclude", options.exclude))
+        if given
+    }
+    if not chosen or options.metric != "precomputed" or len(matrix) != len(names):
+        return matrix, chosen
+    frame = pd.DataFrame(matrix, copy=False)
+    is_kept = frame.columns.isin(set(chosen.get("features", names)) - {*chosen.get("exclude", ())})
+    return frame.loc[is_kept, is_kept], {}
+
+
+def _read_array(options: argparse.Namespace) -> Array:
     try:
         array: Array = np.lib.format.open_memmap(options.input, "r")
     except OSError:
@@ -68,10 +97,4 @@ def _read_array(options: argparse.Namespace) -> tuple[Array, dict[str, Any]]:
         raise ValueError(f"cannot read {options.input} as an array of numbers: {error}") from None
     if array.ndim == 1 and options.metric is None:
         options.metric = "precomputed"
-    array = array.T if options.transpose else array
-    names = list(range(array.shape[1] if array.ndim == 2 else 0))
-    return array, {
-        argument: resolved(split_names(given, names), names, f"--{argument}")
-        for argument, given in (("features", options.features), ("exclude", options.exclude))
-        if given
-    }
+    return array.T if options.transpose else array

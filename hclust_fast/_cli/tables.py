@@ -2,6 +2,7 @@
 
 import argparse
 import re
+import shlex
 from itertools import islice, takewhile
 
 import numpy as np
@@ -9,24 +10,27 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from .._analysis.tables.ids import refuse_id_names
+from .._analysis.tables.ids import id_refusal, refuse_id_names
 from .._distances.checks import are_same_names
+from .._inputs.arrays import Array
 from .._inputs.names import shown
 from .cells import TEXT, as_numbers, is_blank, table_of_cells, typed
-from .columns import made_distinct, resolved, split_names
+from .columns import listed, made_distinct, resolved
 from .header import MISSING, Note, is_number
 
 Columns = list[pa.ChunkedArray]
 
 _SAMPLE = 100  # rows that show whether a column holds numbers
+_RESPELLED = re.compile(r"^X(?=[\W\d_])|\W")  # what R adds to or changes in a column's name
 
 
 def from_cells(table: pa.Table, options: argparse.Namespace, note: Note) -> pd.DataFrame:
     """For the cells of a text file or a sheet. A column with no name has the name ''."""
-    names = table.column_names
-    # In a triangle of distances without names, the first or the last item has no cell at all.
-    if options.metric != "precomputed" or any(names) or not _is_square(table, options.decimal):
-        table = _without_empty(table, note)
+    names, numbers = table.column_names, np.arange(1, len(table) + 1)
+    # In a triangle of distances without row names, the first or the last item has no cell at all.
+    is_matrix = options.metric == "precomputed"
+    if not (is_matrix and (all(names) or not any(names)) and _is_square(table, options.decimal)):
+        table, numbers = _without_empty(table, numbers, note)
         names = table.column_names
     if not len(table):
         raise ValueError(f"{options.input} has no rows of data")
@@ -34,7 +38,7 @@ def from_cells(table: pa.Table, options: argparse.Namespace, note: Note) -> pd.D
     if options.header is None:
         _check_header(table, levels, options.decimal)
     _check_last_row(table, options.decimal)
-    return as_frame(table, levels, True, options, note)
+    return as_frame(table, levels, numbers, options, note)
 
 
 def _is_square(table: pa.Table, decimal: str) -> bool:
@@ -45,24 +49,27 @@ def _holds_words(column: pa.ChunkedArray, decimal: str) -> bool:
     return bool(2 * as_numbers([column], decimal)[1].sum() > len(column))
 
 
-def _without_empty(table: pa.Table, note: Note) -> pa.Table:
-    """Without the empty rows, and the empty columns that have no name."""
+def _without_empty(table: pa.Table, numbers: Array, note: Note) -> tuple[pa.Table, Array]:
+    """Drop the empty rows with their numbers, and the empty columns that have no name."""
     is_empty = np.ones(len(table), bool)
     for column in table.itercolumns():
         if not (is_empty := is_empty & is_blank(column)).any():
             break
-    else:
-        note(f"passed over {np.count_nonzero(is_empty):,} empty rows")
-        table = table.filter(~is_empty)
+    if is_empty.any():
+        count, first = int(is_empty.sum()), numbers[is_empty.argmax()]
+        note(
+            f"passed over row {first:,}, which is empty" + f", and {count - 1:,} more" * (count > 1)
+        )
+        table, numbers = table.filter(~is_empty), numbers[~is_empty]
     names = table.column_names
     used = [place for place, name in enumerate(names) if name or not is_blank(table[place]).all()]
-    return table if len(used) == len(names) else table.select(used)
+    return table if len(used) == len(names) else table.select(used), numbers
 
 
 def _check_header(table: pa.Table, levels: int, decimal: str) -> None:
-    """Refuse a header that has a number above each column of numbers."""
+    """Refuse a header that has a number or a missing value above each column of numbers."""
     names, sample = table.column_names[levels:], table.slice(0, _SAMPLE)
-    if not any(map(is_number, names)):
+    if not any(is_number(name) or name in MISSING for name in names):
         return
     # The rows of a matrix have the names of its columns, which may be numbers.
     others = table.column_names[1:]
@@ -96,61 +103,82 @@ def _check_last_row(table: pa.Table, decimal: str) -> None:
 
 
 def as_frame(
-    table: pa.Table, levels: int, is_text: bool, options: argparse.Namespace, note: Note
+    table: pa.Table, levels: int, numbers: Array | None, options: argparse.Namespace, note: Note
 ) -> pd.DataFrame:
-    """The first `levels` columns hold the row names that a program saved, and are no features."""
+    """The first `levels` columns hold the row names that a program saved, and are no features.
+
+    Cells of text come with the `numbers` of their rows, and typed columns with None.
+    """
     if not table.num_columns:
         raise ValueError(f"{options.input} has no columns")
+    is_text, is_matrix = numbers is not None, options.metric == "precomputed"
     labels, columns = table.column_names, table.columns
     spelled = [label or f"column{place}" for place, label in enumerate(labels)]
-    # Saved row names give way to a column of the same name.
-    names = made_distinct(spelled[levels:] + spelled[:levels])
-    names = names[len(names) - levels :] + names[: len(names) - levels]
+    lead = levels or int(options.id is None and _starts_with_names(table, is_text, options))
+    # Row names give way to a column of the same name.
+    names = made_distinct(spelled[lead:] + spelled[:lead])
+    names = names[len(names) - lead :] + names[: len(names) - lead]
+    ids = list(range(lead))
     if options.id is not None:
         ids = [names.index(resolved([options.id], names, "--id")[0])]
-    else:
-        ids = list(range(levels or _starts_with_names(table, is_text, options)))
-    row_names = _texts(columns[ids[0]]) if ids and _reaches_rows(options) else []
-    known = names + row_names
-    features = resolved(split_names(options.features, known), known, "--features")
-    excluded = set(resolved(split_names(options.exclude, known), known, "--exclude"))
+    elif lead > levels and options.transpose:
+        note(f"column {shown(names[0])} names the features; --id picks another")
+    index = _index([columns[place] for place in ids], [labels[place] for place in ids])
+    if index is None:
+        is_whole = numbers is None or numbers[-1] == len(table)
+        index = pd.Index(range(1, len(table) + 1) if is_whole else numbers, name="row")
+    rest = [place for place in range(lead, len(names)) if place not in ids]
+    reaches_rows = is_matrix or (options.transpose and (options.features or options.exclude))
+    rows = _texts(columns[ids[0]]) if ids and reaches_rows else []
+    if is_matrix and ids:
+        for place, name in zip(rest, _as_rows([spelled[p] for p in rest], rows), strict=True):
+            names[place] = spelled[place] = name
+    elif is_matrix and len(rest) >= len(table):  # the rows are in the order of the columns
+        rows = names[: len(table)]
+        index = pd.Index(labels[: len(table)], name="id") if all(labels) else index
 
-    places = {name: place for place, name in enumerate(names)}
-    chosen = [places[name] for name in features if name in places]
-    if not chosen:
-        chosen = [place for place in range(levels, len(names)) if place not in ids]
-    chosen = [place for place in chosen if names[place] not in excluded]
-    if not chosen:
-        raise ValueError(f"{options.input} has no column left to cluster")
+    chosen, is_kept = _choose(names, rest, rows, options)
     if saved := [names[place] for place in range(levels) if place not in chosen]:
         note(f"saved row names are not clustered: {', '.join(saved)}")
-    is_named = [labels[place] != "" for place in ids]
-    index = _index([columns[place] for place in ids], len(table))
-    if ids:
-        defaults = made_distinct(["id"] * len(ids))
-        index.names = np.where(is_named, [labels[place] for place in ids], defaults).tolist()
     table = pa.table([columns[place] for place in chosen], [spelled[place] for place in chosen])
-    wanted = set(features).difference(names) or set(row_names)
-    if row_names and not all(
-        is_kept := [name in wanted and name not in excluded for name in row_names]
-    ):
+    if not all(is_kept):
         table, index = table.filter(is_kept), index[is_kept]
     if options.transpose:
-        table, index, is_text = _transposed(table, index, is_text, options)
-    if options.metric != "precomputed":
+        table, index, is_text = _transposed(table, index, is_text)
+        if not is_matrix and set(options.features or ()).issubset(rows):
+            _check_samples(table, index, is_text, not ids and chosen[0] == 0, options.decimal)
+    if not is_matrix:
         table = _with_distinct_names(table, note)
     if not is_text:
         return table.to_pandas().set_axis(index)
-    by_column = [(name, kind) for name, kind in options.kind if name]
-    kind_names = resolved([name for name, _ in by_column], table.column_names, "--kind")
-    kinds = dict(zip(kind_names, (kind for _, kind in by_column), strict=True))
-    return typed(table, options.decimal, kinds, note).set_axis(index)
+    by_column = {name: kind for name, kind in options.kind if name}
+    kinds = zip(resolved(by_column, table.column_names, "--kind"), by_column.values(), strict=True)
+    return typed(table, options.decimal, dict(kinds), is_matrix, note).set_axis(index)
 
 
-def _reaches_rows(options: argparse.Namespace) -> bool:
-    """Whether the file's rows are features or items, so that options may name them."""
-    is_chosen = bool(options.features or options.exclude)
-    return is_chosen and (options.transpose or options.metric == "precomputed")
+def _choose(
+    names: list[str], default: list[int], rows: list[str], options: argparse.Namespace
+) -> tuple[list[int], list[bool]]:
+    """The places of the columns that --features and --exclude leave, and which `rows` they do."""
+    features = listed(options.features, names + rows, "--features")
+    excluded = set(listed(options.exclude, names + rows, "--exclude"))
+    places = {name: place for place, name in enumerate(names)}
+    chosen = [places[name] for name in features if name in places] or default
+    chosen = [place for place in chosen if names[place] not in excluded]
+    wanted = set(features).difference(names) or set(rows)
+    if options.metric == "precomputed" and features:  # the columns keep the rows' order
+        chosen, wanted = sorted(chosen), set(features)
+    is_kept = [name in wanted and name not in excluded for name in rows]
+    if not chosen or (rows and not any(is_kept)):
+        raise ValueError(f"{options.input} has no {'row' if chosen else 'column'} left to cluster")
+    return chosen, is_kept
+
+
+def _as_rows(columns: list[str], rows: list[str]) -> list[str]:
+    """Name a matrix's columns as its rows, undoing R's respelling; by position if none match."""
+    known, by_letters = set(rows), {_RESPELLED.sub("", row): row for row in rows}
+    names = [n if n in known else by_letters.get(_RESPELLED.sub("", n), n) for n in columns]
+    return rows if len(rows) == len(names) and known.isdisjoint(names) else names
 
 
 def _starts_with_names(table: pa.Table, is_text: bool, options: argparse.Namespace) -> bool:
@@ -160,7 +188,9 @@ def _starts_with_names(table: pa.Table, is_text: bool, options: argparse.Namespa
         return True
     if options.metric != "precomputed" and not options.transpose:
         return False
-    if options.metric == "precomputed" and len(others) == len(table) and any(others):
+    is_matrix = options.metric == "precomputed" and len(others) == len(table) and any(others)
+    # With a blank last column, it may be a triangle whose empty first row is gone.
+    if is_matrix and all(_texts(first)) and any(_texts(table[-1])):
         return True
     return _holds_words(first, options.decimal) if is_text else not _is_numeric(first.type)
 
@@ -185,21 +215,18 @@ def _texts(column: pa.ChunkedArray) -> list[str]:
     return [text.strip() for text in _as_text(column).to_pylist()]
 
 
-def _index(ids: Columns, count: int) -> pd.Index:
-    levels = [pd.Index(pd.arrays.ArrowExtensionArray(_as_text(column))) for column in ids]
-    if len(levels) > 1:
-        return pd.MultiIndex.from_arrays(levels)
-    return levels[0] if levels else pd.RangeIndex(1, count + 1, name="row")
+def _index(ids: Columns, labels: list[str]) -> pd.Index | None:
+    levels = [
+        pd.Index(pd.arrays.ArrowExtensionArray(_as_text(column)), name=label or default)
+        for column, label, default in zip(
+            ids, labels, made_distinct(["id"] * len(ids)), strict=True
+        )
+    ]
+    return pd.MultiIndex.from_arrays(levels) if len(levels) > 1 else next(iter(levels), None)
 
 
-def _transposed(
-    table: pa.Table, index: pd.Index, is_text: bool, options: argparse.Namespace
-) -> tuple[pa.Table, pd.Index, bool]:
+def _transposed(table: pa.Table, index: pd.Index, is_text: bool) -> tuple[pa.Table, pd.Index, bool]:
     """The table, its index, and whether its cells are now text."""
-    if isinstance(index, pd.RangeIndex) and options.features is None:
-        first = table.select([0])  # which would be clustered as one more row
-        frame = typed(first, options.decimal, {}, lambda _: None) if is_text else first.to_pandas()
-        refuse_id_names(frame, first.column_names)
     is_text = is_text or not all(map(_is_numeric, table.schema.types))
     columns = [
         _as_text(column) if is_text else pc.cast(column, pa.float64(), safe=False)
@@ -209,6 +236,26 @@ def _transposed(
     names = [" ".join(name) if isinstance(name, tuple) else str(name) for name in index]
     ids = pd.Index(table.column_names, name="id")
     return table_of_cells(cells, len(table)).rename_columns(names), ids, is_text
+
+
+def _check_samples(
+    table: pa.Table, samples: pd.Index, is_text: bool, may_lead: bool, decimal: str
+) -> None:
+    """Refuse a column of the file that describes the features. The table is already transposed."""
+    columns = list(islice(table.itercolumns(), 20))
+    if is_text:
+        values, is_word = as_numbers(columns, decimal)
+        is_prose = is_word.any(axis=0) & np.isnan(values).all(axis=0)
+        if is_prose.any() and not is_word.any(axis=0).all():
+            name = samples[is_prose.argmax()]
+            raise ValueError(f"column {shown(name)} holds text; pass --exclude {shlex.quote(name)}")
+    else:
+        values = np.array([np.asarray(column) for column in columns])
+    # Names that differ in their digits only, such as id_1 and id_2, are those of samples.
+    is_odd = ~samples.str.replace(r"\d+", "", regex=True).duplicated(keep=False)
+    refuse_id_names(pd.DataFrame(values[:, is_odd], columns=samples[is_odd]), samples[is_odd])
+    if may_lead and is_odd[0] and (values[:, 0] == np.rint(values[:, 0])).all():
+        raise id_refusal(samples[0], "comes first and holds whole numbers, like an id")
 
 
 def _with_distinct_names(table: pa.Table, note: Note) -> pa.Table:

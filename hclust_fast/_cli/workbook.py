@@ -33,9 +33,11 @@ def read_sheet(options: argparse.Namespace, note: Note) -> pa.Table:
     header = find_header(lines[:_HEAD_LINES], len(used), options, note)
     if not (body := lines[header.first_row :]):
         raise ValueError(f"the sheet of {options.input} has no rows of data; see --sheet")
-    if empty := body[-1].number - body[0].number + 1 - len(body):
-        note(f"passed over {empty:,} empty rows")
-    return named(table_of_rows((line.fields for line in body), len(used)), header.names)
+    # Empty rows stay, since they count in the numbering and may belong to a triangle.
+    start = lines[header.first_row - 1].number + 1 if header.first_row else body[0].number
+    filled, empty = {line.number: line.fields for line in body}, [""] * len(used)
+    cells = (filled.get(number, empty) for number in range(start, body[-1].number + 1))
+    return named(table_of_rows(cells, len(used)), header.names)
 
 
 @contextmanager

@@ -58,6 +58,8 @@ def test_a_column_that_counts_the_rows():
         with pytest.raises(ValueError, match="'no' only counts the rows"):
             hc.cluster(table, "average", "none")
         hc.cluster(table.to_numpy(), "average", "none")
+        hc.cluster(table.set_axis(NAMES[:6]), "average", "none")
+        hc.cluster(table[["visits", "no"]], "average", "none")
         hc.cluster(pl.DataFrame(table.to_numpy()), "average", "none")
     hc.cluster({"age": range(23, 29), "pipe_id": np.arange(6) / 4}, "average", "none")
 
@@ -100,7 +102,10 @@ def test_rows_named_after_the_columns():
     for table, exclude in ((frame, None), (with_names, None), (with_names, "index")):
         with pytest.raises(ValueError, match="looks like a distance matrix"):
             hc.cluster(table, "average", "none", exclude=exclude)
+    with pytest.raises(ValueError, match="looks like a distance matrix"):
+        hc.linkage(frame.iloc[1:, :-1])
     hc.cluster(frame, "average", "none", "euclidean")
+    hc.cluster(pd.DataFrame(X.T).iloc[[2, 0, 1]], "average", "none")
 
 
 @pytest.mark.parametrize("size", [2, 3, 5, 8, 40, 400])

@@ -187,7 +187,7 @@ def test_transposing(suffix):
         ("Penguins\n" + PENGUINS + "Source: Palmer\n", "", "line 347 has 1 field.*--skip-footer"),
         ('a,b\n"x\ny",1\nz\n', "", "line 4 has 1 field"),
         ("x\n" + "1\n" * 99 + "1,2\n", "", "line 101 has 2 fields"),
-        ("x\n1,5\n2,3\n", "", "looks like data"),
+        ("x\n1,5\n2,3\n", "", "--decimal ,"),
         ('"a","b"\n"x",1\n"y', "", "line 3 opens a quote"),
         ('n,x,y\na,0,1\n",1,2\nb,3,4\n",5,6\n', "", "line 3 opens a quote.*--no-quotes"),
         ("d,x\n2024-01-05,1\n2024-02-05,2\n", "", "'2024-01-05', a date.*--exclude d"),
@@ -212,7 +212,10 @@ def test_refusals(content, options, message):
         ([["My name"], ["a", "red"], ["b", "red"]], [["a", "red"], ["b", "red"]]),
         ([["x"], [3, 1], [5, 2]], [[3, 1], [5, 2]]),
         ([["Survey"], ["k", "x"], ["a", 1], ["b", 2]], [["a", 1], ["b", 2]]),
-        ([["A survey"], ["k", "c"], ["a", "red"], ["b", "blue"]], [["a", "red"], ["b", "blue"]]),
+        (
+            [["A survey"], [], ["k", "c"], ["a", "red"], ["b", "blue"]],
+            [["a", "red"], ["b", "blue"]],
+        ),
         ([["x", "y"], [0.1 + 0.2, True], [1e-300, False]], [[0.3, True], [1e-300, False]]),
     ],
 )
@@ -360,6 +363,8 @@ def test_frames_with_awkward_text_come_back_whole(monkeypatch, name, has_arrow, 
 def test_numbers_keep_every_bit():
     values = np.random.default_rng(0).normal(size=(300, 3)) * 10.0 ** np.arange(-150, 150)[:, None]
     values[::7, 1] = np.nan
-    for gap in MISSING:
-        frame, _ = read(pd.DataFrame(values, columns=list("abc")).to_csv(index=False, na_rep=gap))
+    for missing in MISSING:
+        frame, _ = read(
+            pd.DataFrame(values, columns=list("abc")).to_csv(index=False, na_rep=missing)
+        )
         assert_array_equal(frame, values)

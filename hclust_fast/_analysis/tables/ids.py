@@ -27,19 +27,26 @@ def refuse_id_names(frame: pd.DataFrame, features: Sequence[Hashable]) -> None:
     wanted = set(features)
     for place, name in enumerate(frame.columns):
         if name in wanted and _is_id_name(name) and not _is_measured(frame.iloc[:, place]):
-            raise _refusal(name, "looks like an id")
+            raise id_refusal(name, "looks like an id")
 
 
 def refuse_row_counts(table: Table) -> None:
-    """Refuse a named feature that goes up by 1 from row to row, from 0, 1, 101 or the like."""
-    values = table.values
-    if len(values) < _COUNTS_FROM or values.shape[1] == 1:
+    """Refuse a first column that counts up from 0, 1, 101 or the like, unless rows have names."""
+    name, index = table.columns[0], table.index
+    if len(index) < _COUNTS_FROM or len(table.features) == 1 or table.features[0] != name:
         return
-    for place in np.flatnonzero(np.isin(values[0] % 100, (0, 1)) & (values[1] == values[0] + 1)):
-        name = table.features[place]
-        is_named = isinstance(name, str) and not _UNNAMED.fullmatch(name)
-        if is_named and name not in table.categories and (np.diff(values[:, place]) == 1).all():
-            raise _refusal(name, "only counts the rows, like an id")
+    is_named = isinstance(name, str) and not _UNNAMED.fullmatch(name)
+    if is_named and name not in table.categories and _is_numbering(index):
+        column = table.values[:, 0]
+        if column[0] % 100 in (0, 1) and (np.diff(column) == 1).all():
+            raise id_refusal(name, "only counts the rows, like an id")
+
+
+def _is_numbering(index: pd.Index) -> bool:
+    """Whether the index is pandas' default, or the numbers that the command gives to rows."""
+    if index.name == "row":
+        return bool(pd.api.types.is_integer_dtype(index))
+    return index.name is None and bool(index.equals(pd.RangeIndex(len(index))))
 
 
 def _is_id_name(name: Hashable) -> bool:
@@ -59,7 +66,7 @@ def _is_measured(column: pd.Series) -> bool:
     return bool(pd.api.types.is_bool_dtype(column))
 
 
-def _refusal(name: Hashable, cause: str) -> ValueError:
+def id_refusal(name: Hashable, cause: str) -> ValueError:
     return ValueError(
         f"column {shown(plain(name))} {cause}; name the rows by it with set_index, leave it out "
         "with exclude=, or list the columns to cluster in features="
