@@ -1,52 +1,42 @@
 """The table of table.py that sets the route that "auto" takes against all the others."""
 
+import math
 from functools import partial
-from unittest import mock
 
 import numpy as np
 from measure import header, once, race_to_decide, row
 from suite.datasets import load
 
-import hclust_fast as hc
-from hclust_fast._plan import costs
+from hclust_fast._api.linkage import follow
+from hclust_fast._plan.choice import choose_route
+from hclust_fast._plan.request import Request
+from hclust_fast._plan.strategy import Row, always
+from hclust_fast._routes.computed_rows import ComputedRows
+from hclust_fast._routes.kdtree import KdTree
+from hclust_fast._routes.matrix import FullMatrix
+from hclust_fast._routes.table import TABLE
+from hclust_fast._routes.tiles.strategy import Tiles
 
-_NEVER = 10**9
-_NOT_COMPUTED = {"COMPUTED": dict.fromkeys(costs.COMPUTED, (0, 0, 0, 0))}
-_FORCED = {  # the most columns that each serves, and the settings that lead to it
-    "matrix": (_NEVER, {"TREE_FROM": _NEVER, **_NOT_COMPUTED}),
-    "computed rows": (
-        64,
-        {
-            "TREE_FROM": _NEVER,
-            "COMPUTED": dict.fromkeys(costs.COMPUTED, (0, _NEVER, 64, _NEVER)),
-        },
-    ),
-    "tree": (30, {"ALWAYS_PRUNES": 30}),
-    "tiles": (
-        _NEVER,
-        {
-            "TREE_UP_TO": 0,
-            "TILES_FROM": dict.fromkeys(costs.TILES_FROM, 0),
-            "MATRIX_UP_TO": dict.fromkeys(costs.MATRIX_UP_TO, 0),
-            "HUBS_ON_MATRIX_UP_TO": 0,
-            **_NOT_COMPUTED,
-        },
-    ),
+_FORCED = {  # the most columns at which each is tried, and its rows of the table
+    "matrix": (math.inf, [Row(FullMatrix())]),
+    "computed rows": (64, [Row(ComputedRows(), may_hand_over=always), Row(FullMatrix())]),
+    "tree": (30, [Row(KdTree())]),
+    "tiles": (math.inf, [Row(Tiles())]),
 }
 _METHODS = ("single", "complete", "average", "ward", "centroid")
 _AIM = 1.3
 
 
-def _forced(settings, X, method):
-    with mock.patch.dict(vars(costs), settings):
-        hc.linkage(X, method)
+def _forced(rows, X, method):
+    request = Request(X, method, None, {})
+    follow(request, choose_route(request, TABLE._replace(rows=rows)), False, None)
 
 
 def _against_best(X, method):
-    calls = {"auto": partial(_forced, {}, X, method)}
-    for name, (columns, settings) in _FORCED.items():
+    calls = {"auto": partial(_forced, TABLE.rows, X, method)}
+    for name, (columns, rows) in _FORCED.items():
         if X.shape[1] <= columns:
-            calls[name] = partial(_forced, settings, X, method)
+            calls[name] = partial(_forced, rows, X, method)
     first = {name: once(call) for name, call in calls.items()}
     slowest = 2 * max(first["auto"], min(list(first.values())[1:]))
     close = [name for name in calls if first[name] < slowest]

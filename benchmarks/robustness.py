@@ -4,14 +4,10 @@ import signal
 import sys
 import time
 from pathlib import Path
-from unittest import mock
 
 import numpy as np
 import psutil
 from measure import duration, header, row, timed
-
-import hclust_fast as hc
-from hclust_fast._plan import costs
 
 sys.path.append(str(Path(__file__).parents[1] / "tests" / "helpers"))
 from forced_routes import EVERY_ROUTE
@@ -63,12 +59,11 @@ def repeats():
     header("Route", "Growth")
     X = np.random.default_rng(0).normal(size=(24, 3))
 
-    def resident_after(calls):
+    def resident_after(route, calls):
         for turn in range(calls):
-            hc.linkage(X, METHODS[turn % len(METHODS)], workers=2)
+            route.linkage(X, METHODS[turn % len(METHODS)], workers=2)
         return psutil.Process().memory_info().rss
 
-    for name, settings in EVERY_ROUTE.items():
-        with mock.patch.dict(vars(costs), settings):
-            before = resident_after(1000)
-            row(name, f"{(resident_after(10_000) - before) / 1000:.0f} kB")
+    for name, route in EVERY_ROUTE.items():
+        before = resident_after(route, 1000)
+        row(name, f"{(resident_after(route, 10_000) - before) / 1000:.0f} kB")

@@ -10,15 +10,13 @@ __path__ = pkgutil.extend_path(__path__, __name__)
 from ._api.cophenet import cophenet, cophenetic_correlation
 from ._api.cut import cut, validate
 from ._api.leaf_order import optimal_leaf_ordering
-from ._api.linkage import linkage, plan
+from ._api.linkage import Plan, linkage, plan
 from ._api.nearest import nearest
 from ._api.newick import to_newick
 from ._api.patch_scipy import patch_scipy
 from ._api.pdist import pdist
 from ._api.scale import scale
 from ._api.silhouette import silhouette
-from ._plan.description import Plan
-from ._runtime import simd_level as _simd_level  # noqa: F401  (selects the vector kernels)
 
 __all__ = [
     "Plan",

@@ -3,35 +3,39 @@ import os
 import pytest
 from forced_routes import EVERY_ROUTE, ROUTES, TILE_ROUTES, TREE_ROUTES
 
-from hclust_fast._plan import costs
+import hclust_fast as hc
 from hclust_fast._runtime import simd_level
 
 os.environ["MPLBACKEND"] = "agg"  # no window, even where there is a screen
 
 
 @pytest.fixture
-def tune(monkeypatch):
-    def apply(name):
-        for setting, value in EVERY_ROUTE[name].items():
-            monkeypatch.setattr(costs, setting, value)
-        return name
+def force(monkeypatch):
+    """A function that sends `hc.linkage` and `hc.plan` down a `Forced` route, or one by name."""
+
+    def apply(route):
+        forced = EVERY_ROUTE.get(route, route)
+        if route != "default":
+            monkeypatch.setattr(hc, "linkage", forced.linkage)
+            monkeypatch.setattr(hc, "plan", forced.plan)
+        return route
 
     return apply
 
 
 @pytest.fixture(params=ROUTES)
-def route(request, tune):
-    return tune(request.param)
+def route(request, force):
+    return force(request.param)
 
 
 @pytest.fixture(params=TREE_ROUTES)
-def tree_route(request, tune):
-    return tune(request.param)
+def tree_route(request, force):
+    return force(request.param)
 
 
 @pytest.fixture(params=TILE_ROUTES)
-def tile_route(request, tune):
-    return tune(request.param)
+def tile_route(request, force):
+    return force(request.param)
 
 
 @pytest.fixture

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from .._core.distances.matrix import Matrix
 from .._core.tools.cophenetic import Cophenetic
 from .._core.tools.dendrogram import pruned
-from .._distances.fill import UndefinedDistance, band_of, pair_work
+from .._distances.fill import UndefinedDistance, band_of, empty_condensed, pair_work
 from .._distances.metrics.function import MetricFunction
 from .._distances.spec import DistanceSpec
 from .._inputs.arrays import Array, Floats
@@ -18,7 +18,6 @@ from .._routes.distance_source import check_same_size, opened, read_request
 from .._runtime import machine_limits
 from .._runtime.thread_pool import LONGEST_TASK, ThreadPool
 from .cut import child_sizes, read_linkage_matrix
-from .pdist import empty_condensed
 
 _BAND_ENTRIES = 1 << 22
 

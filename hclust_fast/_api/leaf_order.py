@@ -10,10 +10,10 @@ from numpy.typing import ArrayLike
 from .._core.distances.matrix import Matrix
 from .._core.tools.leaf_order import BAND, Ordering
 from .._distances.fill import UndefinedDistance, fill_distances
+from .._distances.memory import BYTES_PER_WORKER
 from .._distances.metrics.function import MetricFunction
 from .._inputs.arrays import Array, Floats
-from .._plan.choice import memory_limit
-from .._plan.memory import ordering_memory
+from .._plan import costs
 from .._plan.request import Request
 from .._routes.distance_source import check_same_size, opened
 from .._runtime import machine_limits
@@ -45,19 +45,22 @@ def optimal_leaf_ordering(
            [2., 3., 2., 3.]])
     """
     Z = read_linkage_matrix(Z)
-    request = Request(y, "single", metric, None, "auto", True, workers, max_memory, metric_args)
+    request = Request(y, "single", metric, metric_args, workers=workers, max_memory=max_memory)
     check_same_size(Z, request)
-    check_room(request)
+    ordering_memory(request)
     return order_leaves(Z, request)
 
 
-def check_room(request: Request) -> None:
-    needed = ordering_memory(request)
-    if needed > (limit := memory_limit(request, needed)):
-        raise MemoryError(
-            f"ordering {request.n:,} leaves needs {machine_limits.format_size(needed)}, but max_memory "
-            f"is {machine_limits.format_size(limit)}; raise it, or order fewer leaves"
-        )
+def ordering_memory(request: Request) -> int:
+    """The bytes for a square, and a band of it for each worker. A MemoryError if they do not fit."""
+    n = request.n
+    workers = machine_limits.workers_for(request.workers, n < costs.SCORING_THREADS_FROM)
+    needed = 8 * n * n + 256 * n + workers * (8 * BAND * n + BYTES_PER_WORKER)
+    needed += request.input_memory(n, workers) + (
+        0 if request.builtin else request.matrix_copy_bytes(n)
+    )
+    request.check_fits(f"ordering {n:,} leaves", needed, "Raise it, or order fewer leaves")
+    return needed
 
 
 def order_leaves(Z: Floats, request: Request) -> Floats:
@@ -94,9 +97,11 @@ def _solve(ordering: Ordering, Z: Floats, threads: ThreadPool) -> None:
         if is_large[first]:
             rows = int(left[first])
             band = int(min(BAND, -(-rows // 2), _LONGEST_BAND * rows // terms[first] + 4))
-            threads.split(
-                lambda start, end, _, run=run: ordering.solve(run, start, end), rows, band
-            )  # type: ignore[misc]
+            threads.split(partial(_solve_band, ordering, run), rows, band)
         else:
             ordering.solve(run, 0, count)
     return None
+
+
+def _solve_band(ordering: Ordering, steps: Array, start: int, stop: int, worker: int) -> None:
+    ordering.solve(steps, start, stop)

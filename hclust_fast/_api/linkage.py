@@ -2,27 +2,44 @@
 
 import sys
 from contextlib import nullcontext
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from numpy.typing import ArrayLike
 
-from .._core.algorithms.merge_log import MergeLog
 from .._distances.metrics.function import MetricFunction
 from .._inputs.arrays import Floats
-from .._plan.choice import choose_route
-from .._plan.description import Plan, describe
-from .._plan.memory import ordering_memory, worker_memory
+from .._plan.choice import Route, choose_route
 from .._plan.request import Request
-from .._plan.run import link_points
-from .._plan.strategy import Route
-from .._routes.connectivity import link_on_graph, plan_on_graph, read_links
-from .._routes.matrix import link_matrix
-from .._routes.matrix_input import read_matrix
+from .._plan.run import Run
+from .._routes.table import TABLE
+from .._runtime import simd_level
 from .._runtime.progress import Callback, reporting
 from .._runtime.thread_pool import ALONE, ThreadPool
-from .leaf_order import check_room, order_leaves
+from .leaf_order import order_leaves, ordering_memory
 
 Algorithm = Literal["auto", "chain", "queue"]
+
+
+class Plan(NamedTuple):
+    """What `linkage` would do.
+
+    Attributes
+    ----------
+    route : str
+        The steps, in words. They may change between releases.
+    observations : int
+    memory : int
+        An upper bound on the bytes used beyond the input.
+    workers : int
+    level : str
+        The SIMD level of the vector kernels.
+    """
+
+    route: str
+    observations: int
+    memory: int
+    workers: int
+    level: str
 
 
 def linkage(
@@ -87,20 +104,13 @@ def linkage(
            [2., 4., 3., 3.],
            [3., 5., 7., 4.]])
     """
-    keeps = True if optimal_ordering else preserve_input
     request = Request(
-        y, method, metric, weights, algorithm, keeps, workers, max_memory, metric_args
-    )
-    if executor is not None:
-        _check_client(executor)
+        y, method, metric, metric_args, weights, connectivity, algorithm,
+        True if optimal_ordering else preserve_input, workers, max_memory,
+    )  # fmt: skip
     if optimal_ordering:
-        check_room(request)
-    if connectivity is None:
-        Z = _link(request, choose_route(request), progress, executor)
-    else:
-        plan_on_graph(request, links := read_links(connectivity, request))
-        with reporting(progress) as tracker:
-            Z = link_on_graph(request, links, tracker)
+        ordering_memory(request)
+    Z = follow(request, choose_route(request, TABLE), progress, executor).Z
     return order_leaves(Z, request) if optimal_ordering else Z
 
 
@@ -129,24 +139,27 @@ def plan(
     >>> plan([[0.0, 0.0]] * 5000, "ward").route
     'rounds on a k-d tree of centres'
     """
-    keeps = True if optimal_ordering else preserve_input
     request = Request(
-        y, method, metric, weights, algorithm, keeps, workers, max_memory, metric_args
-    )
-    if executor is not None:
-        _check_client(executor)
-    if connectivity is None:
-        found = describe(request, choose_route(request), executor is not None)
-    else:
-        found = plan_on_graph(request, read_links(connectivity, request))
+        y, method, metric, metric_args, weights, connectivity, algorithm,
+        True if optimal_ordering else preserve_input, workers, max_memory,
+    )  # fmt: skip
+    found = describe(request, choose_route(request, TABLE), executor)
     if not optimal_ordering:
         return found
-    check_room(request)
     memory = max(found.memory, ordering_memory(request))
     return found._replace(route=f"{found.route}; then the order of the leaves", memory=memory)
 
 
-def _check_client(executor: Any) -> None:
+def describe(request: Request, route: Route, executor: Any) -> Plan:
+    words = route.describe(request)
+    if executor is not None:
+        sent = "long passes" if _memory_on_cluster(request, route, executor) else "nothing"
+        words += f"; {sent} on the cluster"
+    return Plan(words, request.n, route.memory(request), route.workers, simd_level.current)
+
+
+def _memory_on_cluster(request: Request, route: Route, executor: Any) -> int:
+    """The bytes that each worker needs, or 0 if nothing is sent; once the client is checked."""
     distributed = sys.modules.get("distributed")  # which whoever has a client has imported
     if distributed is None or not isinstance(executor, distributed.Client):
         raise TypeError(
@@ -157,28 +170,21 @@ def _check_client(executor: Any) -> None:
         raise TypeError("executor must be a Client that is not asynchronous")
     if executor.status != "running":
         raise ValueError(f"executor is a Client that is {executor.status}")
+    return route.worker_memory(request)
 
 
-def _link(request: Request, route: Route, progress: bool | Callback, executor: Any) -> Floats:
-    merges, dispatcher = MergeLog(request.n), None
-    if executor is not None and route.has_passes:
+def follow(request: Request, route: Route, progress: bool | Callback, executor: Any) -> Run:
+    """Follow the route with the threads, the progress report and the Dask cluster that it needs."""
+    dispatcher = None
+    if executor is not None and (worker_memory := _memory_on_cluster(request, route, executor)):
         from .._runtime.dask_dispatch import DaskDispatcher  # not at start-up, as it loads asyncio
 
-        dispatcher = DaskDispatcher(executor, worker_memory(request, route))
+        dispatcher = DaskDispatcher(executor, worker_memory)
     elif route.workers == 1 and progress is False:
-        return _run(request, route, merges, ALONE)
+        return route.follow(request, ALONE)
     with (
         reporting(progress) as tracker,
         dispatcher or nullcontext(),
         ThreadPool(route.workers, tracker, dispatcher) as threads,
     ):
-        merges.progress = tracker
-        return _run(request, route, merges, threads)
-
-
-def _run(request: Request, route: Route, merges: MergeLog, threads: ThreadPool) -> Floats:
-    if request.metric is not None:
-        return link_points(request, route, merges, threads)
-    return link_matrix(
-        read_matrix(request, threads), request, route, request.sizes, merges, threads
-    )
+        return route.follow(request, threads)

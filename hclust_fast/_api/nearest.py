@@ -8,14 +8,13 @@ from numpy.typing import ArrayLike, NDArray
 from .._core.stores.kdtree.build_order import tree_order
 from .._core.tools.nearest import FullSearch, TreeSearch
 from .._distances.fill import UndefinedDistance, explain, pair_work
-from .._distances.metrics.registry import find_metric
+from .._distances.metrics.registry import find_metric, read_observations
 from .._distances.spec import DistanceSpec
 from .._inputs.arrays import Array
 from .._inputs.observations import Observations
 from .._plan import costs
 from .._runtime import machine_limits
 from .._runtime.thread_pool import LONGEST_TASK, ThreadPool
-from .pdist import read_observations
 
 _TREE_FROM = 200  # new rows
 _TREE_UP_TO = 10  # columns
@@ -49,7 +48,7 @@ def nearest(
     spec, new = measure.prepare(data, **arguments), count - known
     suits_tree = measure.is_norm and features <= _TREE_UP_TO and not data.is_extreme
     with ThreadPool(workers) as threads:
-        if suits_tree and new >= _TREE_FROM and known >= costs.TREE_FROM:
+        if suits_tree and new >= _TREE_FROM and known >= costs.KDTREE_FROM:
             points = np.roll(spec.points.dense(), new, axis=0)
             search = TreeSearch(points, tree_order(points, threads), new, spec.term, threads)
             threads.split(search.search, count, 512)

@@ -1,28 +1,26 @@
 """Condensed pairwise distances."""
 
-import math
-from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from .._core.distances.matrix import Matrix
-from .._distances.fill import UndefinedDistance, explain, fill_distances, is_too_small_for_threads
+from .._distances.fill import (
+    UndefinedDistance,
+    empty_condensed,
+    explain,
+    fill_distances,
+    is_too_small_for_threads,
+)
 from .._distances.metrics.function import MetricFunction, call_for_each_pair
-from .._distances.metrics.mixed import encode
-from .._distances.metrics.registry import Metric, find_metric
+from .._distances.metrics.registry import Metric, find_metric, read_observations
 from .._inputs.arrays import (
     Array,
-    as_array,
-    as_real_array,
-    check_table,
-    is_frame,
-    refuse_dates,
     resident_bytes,
 )
 from .._inputs.observations import Observations
-from .._inputs.sparse import as_csr, is_sparse, stored_numbers
+from .._inputs.sparse import stored_numbers
 from .._runtime import machine_limits
 from .._runtime.thread_pool import ALONE, ThreadPool
 
@@ -69,7 +67,7 @@ def pdist(
         raise ValueError(f"dtype must be float64 or float32, not {dtype!r}")
     if out is None:
         held = resident_bytes(stored_numbers(X))
-        out = empty_condensed(count, dtype, held, "pass a numpy.memmap as out, or ")
+        out = empty_condensed(count, dtype, held, "Pass a numpy.memmap as out, or ")
     else:
         _check_out(out, pairs, np.dtype(dtype), X)
     data = Observations(X, "X", like_scipy=False)
@@ -88,34 +86,6 @@ def pdist(
             except UndefinedDistance as fault:
                 raise explain(fault, spec, measure, "X", None, out.dtype) from None
     return out
-
-
-def read_observations(
-    X: Any, metric: Metric | MetricFunction, name: str, arguments: Mapping[str, Any]
-) -> tuple[Array, Mapping[str, Any]]:
-    """The table, and the metric's arguments. A callable may compare anything, such as words."""
-    if callable(metric):
-        array = as_array(X, name)
-        refuse_dates(X if is_frame(X) else array, name)
-    elif metric.name == "gower":
-        array, kinds = encode(X, name, arguments.get("kinds"))
-        arguments = {**arguments, "kinds": kinds}
-    else:
-        array = as_csr(X, name) if is_sparse(X) else as_real_array(X, name)
-    check_table(array, name)
-    return array, arguments
-
-
-def empty_condensed(count: int, dtype: DTypeLike, held: int, way_out: str) -> Array:
-    pairs, itemsize = count * (count - 1) // 2, np.dtype(dtype).itemsize
-    limit = machine_limits.default_memory(pairs * itemsize, held)
-    if pairs * itemsize > limit:
-        raise MemoryError(
-            f"the distances of {count:,} rows need {machine_limits.format_size(pairs * itemsize)}, but "
-            f"only {machine_limits.format_size(limit)} may be used; {way_out}use at most "
-            f"{math.isqrt(2 * limit // itemsize):,} rows"
-        )
-    return np.empty(pairs, dtype)
 
 
 def _check_out(out: Array, pairs: int, dtype: np.dtype[Any], X: Array) -> None:

@@ -9,12 +9,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .._core.distances.matrix import Matrix
+from .._core.formulas.linkages import Linkage
 from .._distances.fill import UndefinedDistance, pair_work
 from .._distances.metrics.function import MetricFunction
 from .._distances.pooling import pool_to_points
 from .._distances.spec import DistanceSpec
 from .._inputs.arrays import Array, Floats, as_array
-from .._inputs.methods import AVERAGE
 from .._plan.request import Request
 from .._routes.distance_source import opened, read_request
 from .._runtime.thread_pool import LONGEST_TASK, ThreadPool
@@ -182,11 +182,11 @@ class _PointPass:
         rows, columns = self.order[offset + start : offset + stop], self.order[strip]
         cells, first = self.cells.of_row[rows], strip.start - offset - start
         firsts, shares = run_starts(cells), 1 / self.cells.sizes[cells]
-        block = pool_to_points(self.spec, AVERAGE, rows, shares, firsts, columns, first)
+        block = pool_to_points(self.spec, Linkage.AVERAGE, rows, shares, firsts, columns, first)
         if not np.isfinite(block).all():
             place = int(np.isfinite(block).all(axis=0).argmin())
             ones, each, one = np.ones(len(rows)), np.arange(len(rows)), columns[place : place + 1]
-            row = pool_to_points(self.spec, AVERAGE, rows, ones, each, one, first + place)
+            row = pool_to_points(self.spec, Linkage.AVERAGE, rows, ones, each, one, first + place)
             raise UndefinedDistance(columns[place], rows[np.isfinite(row).argmin()])
         return cells[firsts], block
 

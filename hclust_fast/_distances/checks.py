@@ -37,15 +37,6 @@ def _bad(message: str, pair: tuple[int, int], *values: float, cause: str = "") -
     return error
 
 
-def safe_range(method: Method, is_float32: bool) -> tuple[float, float]:
-    """The positive distances for which a linkage's arithmetic neither underflows nor overflows."""
-    if method.name in ("single", "complete"):
-        return 0.0, math.inf
-    if is_float32:  # only what is written back to the matrix can leave the range
-        return 0.0, 2.0**100 if method.name == "ward" else 2.0**128
-    return (2.0**-450, 2.0**450) if method.is_geometric else (2.0**-960, 2.0**960)
-
-
 def noise_level(distances: Array) -> float:
     """How far from zero or from symmetry rounding may have put an entry.
 
@@ -209,7 +200,7 @@ def diagnose(matrix: Matrix, method: Method, noise: float) -> int:
     smallest, largest = math.inf, 0.0
     for start, values in condensed_runs(matrix.array):
         is_bad = ~(values >= -noise)
-        if method.is_geometric:
+        if not method.safe_range.allows_infinity:
             is_bad |= values == np.inf
         if is_bad.any():
             value = values[is_bad.argmax()]
@@ -221,7 +212,7 @@ def diagnose(matrix: Matrix, method: Method, noise: float) -> int:
             raise _bad(message, (i, j), value, cause=cause)
         smallest = min(smallest, float(np.where(values > 0, values, np.inf).min(initial=np.inf)))
         largest = max(largest, float(np.where(values < np.inf, values, 0).max(initial=0)))
-    low, high = safe_range(method, matrix.array.dtype == np.float32)
+    low, high = method.safe_range.of(matrix.array.dtype == np.float32)
     if low <= smallest and largest <= high:
         return 0
     exponent = math.frexp(high)[1] - 1 - math.frexp(largest)[1]
@@ -236,7 +227,7 @@ def diagnose(matrix: Matrix, method: Method, noise: float) -> int:
 
 def clean(matrix: Matrix, method: Method, exponent: int, out: Array) -> None:
     """Write the condensed distances times 2**exponent, with noise and the negligible made zero."""
-    low, _ = safe_range(method, out.dtype == np.float32)
+    low, _ = method.safe_range.of(out.dtype == np.float32)
     for start, values in condensed_runs(matrix.array):
         scaled = np.ldexp(values, exponent) if exponent else values
         out[start : start + len(values)] = np.where((scaled >= low) & (scaled > 0), scaled, 0)

@@ -15,6 +15,9 @@ class Range(NamedTuple):
     largest_in_float32: float  # only what is written back to the matrix can leave that range
     allows_infinity: bool
 
+    def of(self, is_float32: bool) -> tuple[float, float]:
+        return (0.0, self.largest_in_float32) if is_float32 else self[:2]
+
 
 COMPARED = Range(0.0, math.inf, math.inf, True)
 AVERAGED = Range(2.0**-960, 2.0**960, 2.0**128, True)
@@ -52,11 +55,10 @@ class Method(NamedTuple):
     rescans_often: bool = False  # its centres move far, and so empty lists of neighbours
     is_common: bool = False  # so that a check of sensitivity tries it
 
-    def cost_key(self, loop: str) -> str:
-        return "ward" if self.size_power else loop
-
-    def compares_members(self, metric_is_squared: bool) -> bool:
-        return self is COMPLETE or not (self is SINGLE or self.is_geometric or metric_is_squared)
+    @property
+    def value(self) -> float:
+        """The value of the parameter, for the kernels."""
+        return 0.0 if self.parameter is None else self.parameter.value
 
     @property
     def is_spanning(self) -> bool:
@@ -108,6 +110,3 @@ def take_parameter(method: Method, arguments: dict[str, Any]) -> Method:
             f"not {value}"
         )
     return method._replace(parameter=parameter._replace(value=float(value)))
-
-
-COMPLETE, AVERAGE, WARD, MEDIAN, MEMBER_MEDIAN = (METHODS[i] for i in (1, 2, 4, 6, 7))

@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 
 from .._core.distances.points import has_whole_rows, reads_dtype
-from .._plan import costs
 from .arrays import Array, blocks, describe
+
+_THIN = 0.05  # the share of the entries that rows may store, for a sparse product to pay
 
 
 def is_sparse(data: object) -> bool:
@@ -49,7 +50,7 @@ def stored_numbers(values: Any) -> Array:
 
 def is_thin(values: Any) -> bool:
     """Whether a sparse product beats a dense one."""
-    return is_sparse(values) and values.nnz < costs.THIN * values.shape[0] * values.shape[1]
+    return is_sparse(values) and values.nnz < _THIN * values.shape[0] * values.shape[1]
 
 
 def is_hollow(values: Any) -> bool:

@@ -1,115 +1,103 @@
-"""Measured crossovers. Tests lower them to reach every route with small inputs."""
+"""The measured costs and crossovers that choose between strategies.
 
-# Up to this many observations, ties fall as in SciPy. This one is a promise, not a measurement.
-SCIPY_TIES_UP_TO = 2000
+`python benchmarks/table.py routes` sets the resulting choice against every forced route. Costs are
+in nanoseconds of one core, and are only compared with each other, never with a clock. The length
+of a task is counted apart, in the cheap terms of `_distances.fill.pair_work`.
+"""
 
-SQUARE_UP_TO = 1024  # a square copy this small stays in cache
-# Smaller matrices are not worth a pass for close pairs.
-SHRINK_FROM = {"chain": 3500, "queue": 2500, "spanning": 1200}
-SHRINK_TO = 0.8  # nor is a rewrite that would keep more than this share of the clusters
-QUERIES_ON_LISTS = 16  # that rounds may spend on each merge
-QUERIES_ON_TREE = 6  # fewer, because the chain can take over on the same store
-NEIGHBOURS = 24  # listed per item
-NEIGHBOURS_FOR_SINGLE = 12
-NEIGHBOURS_FOR_QUEUE = 20
+from typing import NamedTuple
+
+SCIPY_TIES_UP_TO = 2000  # observations. This one is a promise, not a measurement.
 
 # Starting and waking a thread takes some tenths of a millisecond.
 THREADS_FROM = 1500  # observations, on a matrix
-TREE_THREADS_FROM = 80_000  # observations times the square of the columns
+KDTREE_THREADS_FROM = 80_000  # observations times the square of the columns
 SCORING_THREADS_FROM = 500  # observations, for scores and the order of the leaves
-CREW_FROM = 3100  # four blocks
-LARGEST_CREW = 6
-BLOCK_BITS = 10  # cached rows are swept in blocks of 2**this columns; at least 3
-CACHE_ROWS = 768  # most rows cached beside a matrix that may be overwritten
-CACHE_FLOOR = 2 << 20  # bytes
 
-PRODUCT_FROM = (256, 48)  # rows and columns
-THIN = 0.05  # share of the entries that sparse rows may store, for a sparse product
+KDTREE_FROM = 400  # observations
+KDTREE_UP_TO = 64  # columns
+ALWAYS_PRUNES_UP_TO = 3  # columns
+# Observations for each column, from which a k-d tree repays an attempt that may meet a tie.
+SPANNING_TIE_RISK_FROM, WARD_TIE_RISK_FROM = 700, 150
 
-# Rows that are computed as needed beat their matrix from and up to these numbers of observations,
-# and up to these numbers of columns and entries.
-COMPUTED = {
-    "spanning": (150, 8000, 48, 140_000),
-    "chain": (600, 26_000, 32, 300_000),
-    "ward": (600, 4000, 32, 60_000),
-    "queue": (600, 8000, 20, 130_000),
-}
-
-# Where ties must fall as in SciPy, a tree is tried from so many observations for each column.
-UNTIED_FROM = {"single": 700, "ward": 150}
-TREE_FROM = 400  # observations
-TREE_UP_TO = 64  # columns
-ALWAYS_PRUNES = 3  # columns
-KEEP = 0.45  # share of a tree's clusters that is left when the next tree is built
-LAST_TREE = 256  # clusters
-FINISH_BYTES = 600 << 20  # for the matrix after a tree that always prunes
-POOLED_WORK = 1 << 29  # cheap terms in a block of the pooling pass
-POOLED_BLOCK = (64, 1024)  # clusters along each side of a block of the pooling pass, in few columns
-
-TILES_FROM = {"spanning": 4000, "chain": 4000, "queue": 12_000}  # observations
 HUBS_ON_MATRIX_UP_TO = 30_000  # observations
 # Observations, for the linkages that a matrix serves better than tiles.
-MATRIX_UP_TO = {"narrow": 10_000, "wide": 20_000}
-LARGEST_BLOCK = 2048  # clusters along one side of a tile
-LISTED = {"spanning": 12, "chain": 16, "queue": 64, "members": 128}  # neighbours for each cluster
-REPEAT_BELOW = 0.8  # share of the clusters that rounds may leave, for another pass over all pairs
-REPEAT_BELOW_WHEN_LEAN = 0.87  # without the filter's rows, scanning a few costs more
-BATCH = 64  # clusters that are scanned together, at least
-STORED_FROM = 2  # members, for a centre to be stored
-MOST_FRESH = 96
-MOST_MEMOS = 512
-MOST_PAIRS = 1024  # of members, compared one by one to confirm a neighbour
-QUERIES_ON_TILES = 256  # for each cluster, before the chain takes over; a scan counts as 32
-SKETCH_FROM = (6000, 96)  # rows and columns
-SKETCH_PAYS = 0.8  # if it is expected to leave less than this share of the work
-LARGEST_FINISH = 40_000  # clusters in the matrix that tiles may hand over to
+NARROW_MATRIX_UP_TO, WIDE_MATRIX_UP_TO = 10_000, 20_000
+NEIGHBOURS_OF_MEMBERS = 128  # listed on tiles, in place of the chain's `tile_neighbours`
 
-# Cheap terms for each local thread: about three round trips through a Dask scheduler.
-REMOTE_FROM = 1 << 31
-
-# Costs are in nanoseconds of one core. They are only compared with each other, never with a clock.
+SHARE_OF_SLACK = 0.8  # of the memory that a strategy does not strictly need; threads get the rest
 FREE_WORK = 1e7
-_TREE_COSTS = {
-    "spanning": (900, 2.3),
-    "chain": (900, 5.6),
-    "queue": (300, 6),
-    "members": (4000, 12),
-}
-MATRIX_COST = {"spanning": 1.5, "chain": 4, "queue": 8}  # of merging, for each pair
+
+
+class RowCosts(NamedTuple):
+    """Where rows that are computed as needed beat their matrix, and what merging on them costs."""
+
+    least_rows: int
+    most_rows: int
+    most_columns: int
+    most_entries: int
+    per_pair: float
+
+
+class KdTreeCosts(NamedTuple):
+    """For each point."""
+
+    setup: float
+    searches: float
+
+
+class Algorithm(NamedTuple):
+    """A merge algorithm: its names in a plan, and what it costs on each kind of store."""
+
+    name: str
+    name_in_rounds: str  # of its form that makes many merges at once
+    shrink_from: int  # clusters. A smaller matrix is not worth a pass for close pairs.
+    close_neighbours: int  # that such a pass lists for each cluster
+    matrix_per_pair: float
+    rows: RowCosts
+    kdtree: KdTreeCosts
+    tiles_from: int  # observations
+    tile_neighbours: int
+    tiles_per_point: float
+
+
+SPANNING = Algorithm(
+    "Prim's spanning tree", "Boruvka's spanning tree",
+    shrink_from=1200, close_neighbours=12, matrix_per_pair=1.5,
+    rows=RowCosts(150, most_rows=8000, most_columns=48, most_entries=140_000, per_pair=0.1),
+    kdtree=KdTreeCosts(setup=900, searches=2.3),
+    tiles_from=4000, tile_neighbours=12, tiles_per_point=2000,
+)  # fmt: skip
+CHAIN = Algorithm(
+    "nearest-neighbour chain", "rounds",
+    shrink_from=3500, close_neighbours=24, matrix_per_pair=4,
+    rows=RowCosts(600, most_rows=26_000, most_columns=32, most_entries=300_000, per_pair=1.1),
+    kdtree=KdTreeCosts(setup=900, searches=5.6),
+    tiles_from=4000, tile_neighbours=16, tiles_per_point=6000,
+)  # fmt: skip
+QUEUE = Algorithm(
+    "priority queue", "priority queue",
+    shrink_from=2500, close_neighbours=20, matrix_per_pair=8,
+    rows=RowCosts(600, most_rows=8000, most_columns=20, most_entries=130_000, per_pair=1.1),
+    kdtree=KdTreeCosts(setup=300, searches=6),
+    tiles_from=12_000, tile_neighbours=64, tiles_per_point=20_000,
+)  # fmt: skip
+# Ward's recurrence divides for each entry, and comparing members takes longer than centres.
+WARD_ROWS = RowCosts(600, most_rows=4000, most_columns=32, most_entries=60_000, per_pair=1.8)
+KDTREE_OF_MEMBERS = KdTreeCosts(setup=4000, searches=12)
+TILES_OF_MEMBERS_PER_POINT = 40_000
 
 
 def step_cost(dims: int) -> float:
-    """Of visiting one leaf or node of a tree."""
+    """The cost of visiting one leaf or node of a k-d tree."""
     return 8 + 2 * dims
 
 
-def tree_cost(steps_per_search: float, dims: int, kind: str) -> float:
-    """For each point: a fixed part, and so many searches."""
-    fixed, searches = _TREE_COSTS[kind]
-    return min(fixed, fixed * dims * dims / 20) + searches * steps_per_search * step_cost(dims)
-
-
-def matrix_cost(clusters: int) -> float:
-    """Of merging on a matrix of pooled clusters. Gigabytes of fresh memory are slow to get."""
-    return clusters * clusters * (2 + clusters / 4000)
-
-
 def pair_cost(dims: int, with_root: bool) -> float:
+    """The cost of one distance in a pass over all pairs."""
     return 0.15 + 0.04 * dims + 0.4 * with_root
 
 
-def computed_cost(count: int, dims: int, kind: str) -> float:
-    """For each point."""
-    merging = {"spanning": 0.1, "chain": 1.1, "ward": 1.8, "queue": 1.1}[kind]
-    return 100 + count * (merging + dims / 30)
-
-
-def tiled_cost(count: int, dims: int, kind: str) -> float:
-    """For each point."""
-    if kind == "members":
-        return 40_000 + count * (pair_cost(dims, True) + 0.5)
-    return {"spanning": 2000, "chain": 6000, "queue": 20_000}[kind] + count * (dims + 12) / 150
-
-
-def suits_product(rows: int, columns: int) -> bool:
-    return rows >= PRODUCT_FROM[0] and columns >= PRODUCT_FROM[1]
+def finish_cost(clusters: int) -> float:
+    """The cost of merging on a pooled matrix. Gigabytes of fresh memory are slow to get."""
+    return clusters * clusters * (2 + clusters / 4000)

@@ -1,74 +1,85 @@
-"""Clusters observations: collapses duplicates, then searches a tree or tiles, or fills a matrix."""
+"""The state that the strategies of one call share, and the one way from merges to heights."""
+
+from typing import NamedTuple
 
 import numpy as np
 
 from .._core.algorithms.merge_log import MergeLog
-from .._core.distances.matrix import Matrix
+from .._core.distances.pairwise import Distances
 from .._core.formulas.metrics import Term
 from .._core.tools.duplicates import merge_duplicates
-from .._distances.fill import UndefinedDistance, explain, fill_distances
-from .._distances.metrics.function import call_for_each_pair
-from .._distances.metrics.registry import Metric
 from .._distances.spec import DistanceSpec
 from .._inputs.arrays import Array, Floats
 from .._inputs.observations import Observations
-from .._routes.computed_rows import merge_on_computed_rows
-from .._routes.matrix import label_merges, link_matrix
-from .._routes.rescaling import link_without_matrix
 from .._runtime.thread_pool import ThreadPool
-from . import costs
+from .costs import SPANNING
 from .request import Request
-from .strategy import Route
 
 
-def link_points(request: Request, route: Route, merges: MergeLog, threads: ThreadPool) -> Floats:
-    assert request.metric is not None
-    like_scipy = request.n <= costs.SCIPY_TIES_UP_TO or request.algorithm == "chain"
-    data = Observations(request.data, "y", like_scipy, request.weights)
-    sizes, rows = request.sizes, None
-    if request.n == 1:
-        if isinstance(request.metric, Metric) and not request.metric.takes_missing:
-            data.check()  # nothing to compare, but a gap is still an error
-        return merges.to_linkage_matrix(False)
-    if not isinstance(request.metric, Metric):
-        out = np.empty(request.n * (request.n - 1) // 2)
-        threads.stage(0.98)
-        call_for_each_pair(out, data, request.metric, request.metric_args, threads.report)
-        return link_matrix(Matrix(out, request.n, True), request, route, sizes, merges, threads)
+class Units(NamedTuple):
+    """What the heights that a strategy logged are measured in."""
 
-    spec = request.metric.prepare(data, **request.metric_args)
-    is_free = (route.has_tree and not route.keeps_ties) or route.tiling or not like_scipy
-    if is_free and spec.has_zero_diagonal:
-        spec, sizes, rows = _collapse_duplicates(spec, sizes, merges)
-    count = len(spec.points)
-    if count == 1:
-        return merges.to_linkage_matrix(False)
-    try:
-        if route.has_tree or route.tiling:
-            Z = link_without_matrix(spec, data, request, route, sizes, merges, threads)
-            if Z is not None:
-                return Z
-        if route.computes_rows and merge_on_computed_rows(
-            spec, data, request.method, route, sizes, merges, threads
-        ):
-            return label_merges(request, route, sizes, merges, 0)
-        matrix = Matrix(np.empty(count * (count - 1) // 2), count, True)
-        threads.stage(0.4)
-        fill_distances(matrix, spec, threads)
-    except UndefinedDistance as fault:
-        raise explain(fault, spec, request.metric, "y", rows) from None
-    del spec
-    return link_matrix(matrix, request, route, sizes, merges, threads)
+    exponent: int  # the distances were multiplied by this power of two
+    sums_of: DistanceSpec | None = None  # they are sums of its terms, without its finish
 
 
-def _collapse_duplicates(
-    spec: DistanceSpec, sizes: Floats | None, merges: MergeLog
-) -> tuple[DistanceSpec, Floats | None, Array | None]:
-    """The spec for the distinct rows, their total weights, and which rows they are."""
-    points = spec.points if spec.originals is None else spec.originals
-    firsts = merge_duplicates(points, spec.term == Term.BITS_IN_BOTH, merges)
-    if merges.count == 0:
-        return spec, sizes, None
-    rows = np.flatnonzero(firsts == np.arange(len(firsts)))
-    merges.renumber(rows)
-    return spec.take(rows), np.bincount(firsts, sizes)[rows].astype(np.float64), rows
+UNSCALED = Units(0)
+
+
+class Run:
+    """One call of `linkage`. `steps` records the strategies that really ran, in order."""
+
+    __slots__ = ("Z", "data", "merges", "request", "rows", "sizes", "spec", "steps", "threads")
+    Z: Floats
+    data: Observations  # these two exist for observations only
+    spec: DistanceSpec
+
+    def __init__(self, request: Request, threads: ThreadPool) -> None:
+        self.request, self.threads, self.sizes = request, threads, request.sizes
+        self.merges, self.steps = MergeLog(request.n), list[object]()
+        self.merges.progress = threads.progress
+        self.rows: Array | None = None  # the user's row for each point, unless they are the same
+
+    def prepare_points(self, needs_distinct_rows: bool) -> None:
+        """Check the observations, and merge identical ones unless ties must fall as in SciPy."""
+        request, metric = self.request, self.request.builtin
+        like_scipy = request.n <= request.ties_up_to or request.asked_for == "chain"
+        self.data = Observations(request.data, "y", like_scipy, request.weights)
+        if metric is None:
+            return
+        if request.n == 1:
+            if not metric.takes_missing:
+                self.data.check()  # nothing to compare, but a missing value is still an error
+            return
+        self.spec = spec = metric.prepare(self.data, **request.metric_args)
+        is_free = not like_scipy or (needs_distinct_rows and not request.keeps_ties)
+        if not (is_free and spec.has_zero_diagonal and request.method.has_repeats):
+            return
+        points = spec.points if spec.originals is None else spec.originals
+        firsts = merge_duplicates(points, spec.term == Term.BITS_IN_BOTH, self.merges)
+        if self.merges.count:
+            self.rows = np.flatnonzero(firsts == np.arange(len(firsts)))
+            self.merges.renumber(self.rows)
+            self.spec = spec.take(self.rows)
+            self.sizes = np.bincount(firsts, self.sizes)[self.rows].astype(np.float64)
+
+    def finish(self, units: Units) -> "Run":
+        """Turn the merges into the linkage matrix `Z`, with heights in the units of the input."""
+        request, method = self.request, self.request.method
+        is_sorted = method.is_reducible and request.links is None
+        # Where SciPy's ties are promised, its order of merges is kept to the last ulp.
+        is_like_scipy = request.keeps_ties and self.sizes is None
+        if is_sorted and not is_like_scipy and request.algorithm is not SPANNING:
+            self.merges.lift_parents()
+        self.Z = Z = self.merges.to_linkage_matrix(is_sorted)
+        if units.sums_of is not None:
+            heights = Z[:, 2].copy()
+            Distances(units.sums_of).finish_sums(heights)
+            Z[:, 2] = heights
+        if exponent := request.height_exponent - units.exponent:
+            is_finite = np.isfinite(Z[:, 2])
+            with np.errstate(over="ignore"):
+                Z[:, 2] = np.ldexp(Z[:, 2], exponent)
+            if np.isinf(Z[is_finite, 2]).any():
+                raise ValueError(f"the {method.name} heights overflow float64; rescale the data")
+        return self

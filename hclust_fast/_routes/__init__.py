@@ -1,1 +1,1 @@
-"""The ways from a request to its merges. `_plan.py` chooses among them."""
+"""One strategy to a file. `table` lists them in the order in which they are tried."""

@@ -5,13 +5,13 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
+import numpy as np
 from numpy.typing import ArrayLike
 
-from .._api.pdist import pdist
 from .._core.distances.matrix import Matrix
 from .._distances import checks
-from .._distances.fill import UndefinedDistance, explain
-from .._distances.metrics.function import MetricFunction
+from .._distances.fill import UndefinedDistance, empty_condensed, explain
+from .._distances.metrics.function import MetricFunction, call_for_each_pair
 from .._distances.metrics.registry import Metric
 from .._distances.spec import DistanceSpec
 from .._inputs.arrays import Floats
@@ -21,18 +21,30 @@ from .._plan import costs
 from .._plan.request import Request
 from .._runtime import machine_limits
 from .._runtime.thread_pool import ThreadPool
-from .matrix_input import read_matrix
 
 
 def read_request(
     y: ArrayLike, metric: str | MetricFunction | None, workers: int | None, args: Mapping[str, Any]
 ) -> Request:
-    return Request(y, "single", metric, None, "auto", True, workers, None, args)
+    return Request(y, "single", metric, dict(args), workers=workers)
 
 
 def check_same_size(Z: Floats, request: Request) -> None:
     if request.n != len(Z) + 1:
         raise ValueError(f"Z is a tree of {len(Z) + 1:,} observations, but y has {request.n:,}")
+
+
+def read_matrix(request: Request, threads: ThreadPool) -> Matrix:
+    """The given distances as the kernels read them, with a copy only where that is needed."""
+    data, n = request.data, request.n
+    matrix = None if request.needs_copy else Matrix(data, n, request.may_overwrite)
+    if data.ndim == 2:
+        checks.check_square(data, matrix, threads)
+    if matrix is None:
+        matrix = Matrix(np.empty(n * (n - 1) // 2, request.copy_dtype(n)), n, True)
+        for start, values in checks.condensed_runs(data):
+            matrix.array[start : start + len(values)] = values
+    return matrix
 
 
 @contextmanager
@@ -53,8 +65,10 @@ def opened(request: Request) -> Iterator[tuple[Matrix | DistanceSpec, ThreadPool
         if request.metric is None:
             matrix = read_matrix(request, threads)
         else:
-            matrix = Matrix(
-                pdist(request.data, request.metric, **request.metric_args), request.n, False
+            data = Observations(request.data, "y", False)
+            matrix = Matrix(empty_condensed(request.n, np.float64, 0, ""), request.n, False)
+            call_for_each_pair(
+                matrix.array, data, request.metric, request.metric_args, threads.report
             )
         matrix.expect(0, math.inf, True)
         yield matrix, threads

@@ -1,88 +1,113 @@
-"""Finishes a route without a matrix on the matrix of the clusters that are left."""
+"""Finishes a strategy without a matrix on the matrix of the clusters that are left."""
 
 import math
 from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import pairwise
+from typing import Self
 
 import numpy as np
 
-from .._core.algorithms.merge_log import MergeLog
 from .._core.distances.group_distances import GroupDistances
 from .._core.distances.matrix import Matrix
+from .._core.stores.matrix.row_cache import least_cache
 from .._distances.fill import pair_work
 from .._distances.spec import DistanceSpec
 from .._inputs.arrays import Array, Floats
-from .._inputs.methods import Method
-from .._plan import costs
-from .._plan.memory import POOLED_BLOCKS_PER_WORKER, pooled_block
-from .._plan.strategy import Route
+from .._inputs.sparse import stored_numbers
+from .._plan.choice import largest
+from .._plan.request import Request
+from .._plan.run import Run
 from .._runtime.portable import PortableFunction
-from .._runtime.thread_pool import ThreadPool
-from .matrix import merge_all
+from .matrix import FullMatrix
 
 Corners = tuple[int, int, int, int]  # a block's first row, its end, its first column and their end
 
+BYTES_PER_POINT = 320  # for its merge, its row of the result, and what a spec knows of it
+_BLOCKS_PER_WORKER = 16
+_MATRIX = FullMatrix()
 
-def finish_on_matrix(
-    spec: DistanceSpec,
-    order: Array | None,
-    shares: Floats,
-    starts: Array,
-    sizes: Floats,
-    method: Method,
-    route: Route,
-    merges: MergeLog,
-    threads: ThreadPool,
-) -> None:
-    """In this order the points lie cluster by cluster. One pass over them fills the matrix."""
-    count = len(sizes)
-    matrix = Matrix(np.empty(count * (count - 1) // 2), count, True)
-    threads.stage(0.98)
-    _pool_all_pairs(spec, partial(_BlockPooling, order, method, shares, starts), matrix, threads)
-    threads.stage(0.99)
-    # What the plan allowed for, and whatever a smaller matrix leaves over.
-    spare = count**2 // 3 + 4 * (route.largest_matrix**2 - count**2)
-    is_clean = merge_all(
-        matrix, method, Route(route.loop, True, threads.workers, spare), sizes, merges, threads
-    )
-    assert is_clean
+
+def worker_memory(request: Request) -> int:
+    """The bytes of a Dask worker before any pass. It holds the observations twice."""
+    observations = max(stored_numbers(request.data).nbytes, request.input_memory(request.n, 0))
+    return int(2 * observations + BYTES_PER_POINT * request.n)
+
+
+@dataclass(frozen=True, slots=True)
+class PooledFinish:
+    """One pass over the pairs of points pools the distances of the clusters into a matrix."""
+
+    clusters: int = 0  # the most that it may be given, once it is fitted
+    most_clusters: int = 40_000
+    block: tuple[int, int] = (64, 1024)  # clusters along each side, in few columns
+    block_work: int = 1 << 29  # cheap terms
+
+    def memory(self, request: Request, workers: int) -> int:
+        if not (n := self.clusters):
+            return 0
+        blocks = 8 * min(workers * _BLOCKS_PER_WORKER * math.prod(self.block), 2 * n * n)
+        cache = max(n * n // 3, least_cache(n, True))
+        return 4 * n * n + blocks + cache + _MATRIX.bookkeeping(request, n, workers)
+
+    def fit(self, request: Request, room: int) -> Self:
+        most = min(request.n, self.most_clusters)
+        fits = largest(most, lambda n: PooledFinish(n, n, self.block).memory(request, 1) <= room)
+        return replace(self, clusters=fits)
+
+    def run(
+        self, run: Run, spec: DistanceSpec, order: Array | None, shares: Floats, starts: Array,
+        sizes: Floats,
+    ) -> None:  # fmt: skip
+        """In this order the points lie cluster by cluster."""
+        n, threads = len(sizes), run.threads
+        run.steps.append(self)
+        matrix = Matrix(np.empty(n * (n - 1) // 2), n, True)
+        threads.stage(0.98)
+        build = partial(_BlockPooling, order, run.request.method.formula, shares, starts)
+        self._pool_all_pairs(run, PortableFunction(build(spec), spec, build), matrix)
+        threads.stage(0.99)
+        # What the plan allowed for, and whatever a smaller matrix leaves over.
+        is_clean = _MATRIX.merge_all(
+            run, matrix, sizes, n * n // 3 + 4 * (self.clusters**2 - n * n)
+        )
+        assert is_clean
+
+    def _pool_all_pairs(
+        self, run: Run, function: PortableFunction[Corners, tuple[int, int, Floats]], matrix: Matrix
+    ) -> None:
+        """Blocks are added in order, wherever they are computed."""
+        pooling, threads, work = function.run, run.threads, pair_work(function.spec)
+        assert isinstance(pooling, _BlockPooling)
+        threads.split_triangle(partial(pooling.distances.clear, matrix), matrix.n)
+        # More rows repay the transposing of costlier columns.
+        taller, points = min(function.spec.points.features // 16 + 1, 4), len(function.spec.points)
+        most_rows, most_columns = self.block[0] * taller, self.block[1] // taller
+        side, aspect = (
+            math.isqrt(self.block_work // work),
+            math.isqrt(most_columns // most_rows) or 1,
+        )
+        rows = _cuts(pooling.starts, side // aspect, most_rows)
+        columns = _cuts(pooling.starts, side * aspect, most_columns)
+        tasks, count = _blocks(rows, columns, pooling.starts), len(rows) * len(columns) // 2
+        cost, most = points * points // 2 * work // count, _BLOCKS_PER_WORKER * threads.workers
+        for blocks in threads.stream(function, tasks, count, cost, most):
+            for row, column, block in blocks:
+                pooling.distances.add_block(matrix, row, column, block)
+            del blocks
+            threads.report(1 - (1 - row / points) ** 2)
 
 
 class _BlockPooling:
     def __init__(
-        self, order: Array | None, method: Method, shares: Floats, starts: Array, spec: DistanceSpec
+        self, order: Array | None, formula: int, shares: Floats, starts: Array, spec: DistanceSpec
     ) -> None:
         ordered = spec if order is None else spec.take(order)
-        self.pooling, self.starts = GroupDistances(ordered, method.formula, shares, starts), starts
+        self.distances, self.starts = GroupDistances(ordered, formula, shares, starts), starts
 
     def __call__(self, corners: Corners) -> tuple[int, int, Floats]:
-        return corners[0], corners[2], self.pooling.pool_block(*corners)
-
-
-def _pool_all_pairs(
-    spec: DistanceSpec, build: partial[_BlockPooling], matrix: Matrix, threads: ThreadPool
-) -> None:
-    """Blocks are added in order, wherever they are computed."""
-    run, count = build(spec), len(spec.points)
-    threads.split_triangle(partial(run.pooling.clear, matrix), matrix.n)
-    side = math.isqrt(costs.POOLED_WORK // pair_work(spec))
-    most_rows, most_columns = pooled_block(spec.points.features)
-    aspect = math.isqrt(most_columns // most_rows) or 1
-    rows = _cuts(run.starts, side // aspect, most_rows)
-    columns = _cuts(run.starts, side * aspect, most_columns)
-    tasks = len(rows) * len(columns) // 2
-    for blocks in threads.stream(
-        PortableFunction(run, spec, build),
-        _blocks(rows, columns, run.starts),
-        tasks,
-        count * count // 2 * pair_work(spec) // tasks,
-        POOLED_BLOCKS_PER_WORKER * threads.workers,
-    ):
-        for row, column, block in blocks:
-            run.pooling.add_block(matrix, row, column, block)
-        del blocks
-        threads.report(1 - (1 - row / count) ** 2)
+        return corners[0], corners[2], self.distances.pool_block(*corners)
 
 
 def _blocks(rows: list[int], columns: list[int], starts: Array) -> Iterator[Corners]:

@@ -23,12 +23,12 @@ from typing import Any
 
 import distributed
 
-from .._distances.spec import DistanceSpec
 from . import machine_limits
 from .dask_worker import Parcel, WorkerState, pack
 from .interrupts import interrupt_deferred
 from .portable import PortableFunction, Result, Task
 
+_REMOTE_FROM = 1 << 31  # about three round trips through a scheduler
 _BATCHES_PER_THREAD = 2  # so that the next one is there when one ends
 _BATCH_COST = (1 << 30, 1 << 34)  # cheap terms: enough to repay a message, and about a second
 _MOST_TASKS = 32  # in a batch
@@ -73,7 +73,7 @@ class DaskDispatcher:
         self._client, self._worker_memory = client, worker_memory
         self._workers: dict[str, _Worker] = {}
         self._unsent: deque[_Batch] = deque()
-        self._spec: DistanceSpec | None = None
+        self._spec: Any = None
         self._upload: Future[Any] | None = None  # gives the future of the observations
         self._call_for_workers: Future[int] | None = None
         self._build: object = None
@@ -93,6 +93,10 @@ class DaskDispatcher:
         except Exception:
             self._check_connection()
             raise
+
+    def pays(self, cost: int) -> bool:
+        """Whether a step of so many cheap terms for each local thread is worth sending."""
+        return cost >= _REMOTE_FROM
 
     def __enter__(self) -> None:
         pass

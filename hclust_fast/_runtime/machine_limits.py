@@ -70,6 +70,15 @@ def format_size(size: float) -> str:
     return f"{math.ceil(size / 1000**unit * 10) / 10:g} {' kMGTP'[unit]}B"
 
 
+def too_large(what: str, needed: int, limit: int, is_default: bool, advice: str) -> MemoryError:
+    """The error for anything that does not fit."""
+    source = "the default max_memory on this machine" if is_default else "max_memory"
+    return MemoryError(
+        f"{what} needs {format_size(needed)} beyond the input, but {source} is "
+        f"{format_size(limit)}. {advice}"
+    )
+
+
 def default_memory(wanted: int, held: int) -> int:
     """A share of what the machine, container or `ulimit` leaves beside `held` bytes of input."""
     if wanted <= _LEAST_BUDGET:

@@ -2,10 +2,9 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 from .._core.stores.partition import Partition
-from .._distances.spec import DistanceSpec
 
 Task = TypeVar("Task")
 Result = TypeVar("Result")
@@ -20,12 +19,6 @@ class PortableFunction(Generic[Task, Result]):
     """
 
     run: Callable[[Task], Result]
-    spec: DistanceSpec
-    build: Callable[[DistanceSpec], Callable[[Task], Result]]
+    spec: Any  # a `DistanceSpec`, which goes to each worker once
+    build: Callable[[Any], Callable[[Task], Result]]
     partition: Partition | None = None
-
-    @classmethod
-    def of(
-        cls, spec: DistanceSpec, build: Callable[[DistanceSpec], Callable[[Task], Result]]
-    ) -> "PortableFunction[Task, Result]":
-        return cls(build(spec), spec, build)

@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Any
 
 from .._core.base.spin_pool import SpinPool
 from .._core.base.thread_pool import NativeThreadPool
-from .._plan import costs
 from .portable import PortableFunction, Result, Task
 from .progress import Progress
 
@@ -22,10 +21,10 @@ _ENTRIES_PER_TASK = 1 << 22
 
 
 class ThreadPool(NativeThreadPool):
-    """The calling thread and `workers - 1` helpers.
+    """The calling thread and `workers - 1` more.
 
     A pool that outlived the call would hang in a forked child. The caller takes tasks too, and sees
-    Ctrl-C between them. How a request is cut into tasks never depends on `workers`.
+    Ctrl-C between them. How work is cut into tasks never depends on `workers`.
     """
 
     def __init__(
@@ -45,12 +44,9 @@ class ThreadPool(NativeThreadPool):
         if self.progress:
             self.progress(fraction)
 
-    def spin_pool_for(self, columns: int) -> SpinPool:
-        return SpinPool(min(self.workers, costs.LARGEST_CREW) if columns >= costs.CREW_FROM else 1)
-
     @contextmanager
     def serving(self, spin_pool: SpinPool) -> Iterator[None]:
-        """Lend helpers to a spin_pool, whose leader is the caller."""
+        """Lend threads to a spinning pool, whose leader is the caller."""
         try:
             self.lend(spin_pool)
             yield
@@ -76,7 +72,7 @@ class ThreadPool(NativeThreadPool):
     ) -> Iterator[list[Result]]:
         """The results in order, `most` at a time, of about `count` tasks of `cost` cheap terms."""
         waiting = iter(tasks)
-        if self.dispatcher is not None and count * cost >= costs.REMOTE_FROM * self.workers:
+        if self.dispatcher is not None and self.dispatcher.pays(count * cost // self.workers):
             yield from self.dispatcher.stream(work, waiting, count, cost)
             return
         while some := list(islice(waiting, most)):

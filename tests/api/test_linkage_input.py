@@ -71,8 +71,8 @@ def test_a_bad_distance_is_named_before_anything_is_written(route, method, dtype
 
 
 @pytest.mark.parametrize("value", [np.nan, -1, np.inf])
-def test_a_bad_distance_is_found_in_every_lane(tune, each_level, value):
-    tune("close pairs")
+def test_a_bad_distance_is_found_in_every_lane(force, each_level, value):
+    force("close pairs")
     clean = np.random.default_rng(1).random(150 * 149 // 2) + 1
     for _ in each_level():
         for j in range(1, 150):

@@ -26,8 +26,8 @@ def documents(rng, n, columns=3000, words=12):
 
 @pytest.mark.parametrize("dtype", ["f2", "f4", ">f4", "u1", "i1", "i2", "?"])
 @pytest.mark.parametrize("metric", [*PRODUCTS, "cityblock", "canberra"])
-def test_dtypes(tune, dtype, metric):
-    tune("tiles")
+def test_dtypes(force, dtype, metric):
+    force("tiles")
     X = WIDE["embeddings"](np.random.default_rng(0), 300) * 9
     X = (X > 0 if dtype == "?" else abs(X) if dtype == "u1" else X).astype(dtype)
     for view in (X, X[::-2, 3:], np.asfortranarray(X)):

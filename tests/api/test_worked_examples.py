@@ -12,8 +12,8 @@ import hclust_fast as hc
 
 
 @pytest.fixture(autouse=True, params=[*ROUTES, *TREE_ROUTES, *TILE_ROUTES])
-def _every_route(request, tune):
-    tune(request.param)
+def _every_route(request, force):
+    force(request.param)
 
 
 def heights(*arguments, **options):

@@ -1,88 +1,92 @@
-"""Settings of `costs` that bring each route for large inputs down to small ones."""
+"""Strategies with settings that bring each route for large inputs down to small ones."""
 
-from hclust_fast._plan import costs
+from hclust_fast._api.linkage import describe, follow
+from hclust_fast._plan.choice import choose_route
+from hclust_fast._plan.costs import SCIPY_TIES_UP_TO
+from hclust_fast._plan.request import Request
+from hclust_fast._plan.strategy import Row, Table, always, never
+from hclust_fast._routes.computed_rows import ComputedRows
+from hclust_fast._routes.connectivity import Connectivity
+from hclust_fast._routes.kdtree import KdTree
+from hclust_fast._routes.matrix import FullMatrix
+from hclust_fast._routes.pooled_finish import PooledFinish
+from hclust_fast._routes.table import TABLE
+from hclust_fast._routes.tiles.merging import Renewal
+from hclust_fast._routes.tiles.projection import Projection
+from hclust_fast._routes.tiles.strategy import Tiles
 
-_NO_COMPUTED_ROWS = dict.fromkeys(costs.COMPUTED, (0, 0, 0, 0))
-_ROW_CACHE = {
-    "COMPUTED": _NO_COMPUTED_ROWS,
-    "SQUARE_UP_TO": 0,
-    "THREADS_FROM": 0,
-    "CREW_FROM": 0,
-    "BLOCK_BITS": 3,
-    "CACHE_FLOOR": 0,
-}
-_CLOSE_PAIRS = {
-    "COMPUTED": _NO_COMPUTED_ROWS,
-    "SCIPY_TIES_UP_TO": 0,
-    "TREE_FROM": 10**9,
-    "THREADS_FROM": 0,
-    "SHRINK_FROM": {"chain": 2, "queue": 2, "spanning": 2},
-    "SHRINK_TO": 0.95,
-}
-_SHORT_LISTS = {"NEIGHBOURS": 3, "NEIGHBOURS_FOR_SINGLE": 1, "NEIGHBOURS_FOR_QUEUE": 3}
+_OPTIONS = ("weights", "connectivity", "algorithm", "preserve_input", "workers", "max_memory")
 
+
+class Forced:
+    """`linkage` and `plan` that take one strategy wherever it applies, and threads at any size.
+
+    Without a strategy, they take the package's own table. `steps` holds what last ran.
+    """
+
+    def __init__(self, strategy=None, fallback=None, ties_up_to=0):
+        self.strategy, self.ties_up_to, self.steps = strategy, ties_up_to, []
+        first = Row(strategy, may_hand_over=always if fallback else never)
+        for_medians = strategy if isinstance(strategy, KdTree) else KdTree()
+        rest = (Connectivity(), fallback or FullMatrix(), for_medians)
+        self.table = TABLE if strategy is None else Table((first, *map(Row, rest)))
+
+    def _route(self, y, method, metric, arguments):
+        options = {name: arguments.pop(name) for name in _OPTIONS if name in arguments}
+        request = Request(y, method, metric, arguments, **options, ties_up_to=self.ties_up_to)
+        return request, choose_route(request, self.table)
+
+    def linkage(self, y, method="single", metric=None, *, progress=False, executor=None, **more):
+        request, route = self._route(y, method, metric, more)
+        run = follow(request, route, progress, executor)
+        self.steps = run.steps
+        if self.strategy and self.strategy.applies(request) and not request.max_memory:
+            is_trivial = not run.steps and not run.Z[:, 2].any()  # all rows are the same
+            assert is_trivial or type(run.steps[0]) is type(self.strategy)
+        return run.Z
+
+    def plan(self, y, method="single", metric=None, *, executor=None, **more):
+        return describe(*self._route(y, method, metric, more), executor)
+
+
+def steps_of(*arguments, **options):
+    """The linkage matrix under the package's own table, and the kinds of strategy that ran."""
+    automatic = Forced(ties_up_to=SCIPY_TIES_UP_TO)
+    return automatic.linkage(*arguments, **options), list(map(type, automatic.steps))
+
+
+_ROW_CACHE = {"square_up_to": 0, "spin_from": 0, "block_bits": 3, "least_extra_bytes": 0}
+_CLOSE_PAIRS = {"shrink_from": 2, "shrink_to": 0.95}
 ROUTES = {
-    "default": {},
-    "row cache": _ROW_CACHE,
-    "computed rows": {
-        **_ROW_CACHE,
-        "COMPUTED": dict.fromkeys(costs.COMPUTED, (0, 10**9, 64, 10**9)),
-    },
-    "close pairs": _CLOSE_PAIRS,
-    "short lists": {**_ROW_CACHE, **_CLOSE_PAIRS, **_SHORT_LISTS},
+    "default": Forced(ties_up_to=SCIPY_TIES_UP_TO),
+    "row cache": Forced(FullMatrix(**_ROW_CACHE), None, SCIPY_TIES_UP_TO),
+    "computed rows": Forced(ComputedRows(), FullMatrix(**_ROW_CACHE), SCIPY_TIES_UP_TO),
+    "close pairs": Forced(FullMatrix(**_CLOSE_PAIRS)),
+    "short lists": Forced(FullMatrix(**_ROW_CACHE, **_CLOSE_PAIRS, neighbours=3)),
 }
 
-_TREE = {
-    "SCIPY_TIES_UP_TO": 0,
-    "THREADS_FROM": 0,
-    "TREE_THREADS_FROM": 0,
-    "TREE_FROM": 0,
-    "ALWAYS_PRUNES": 10**9,
-    "TREE_UP_TO": 10**9,
-    "LAST_TREE": 4,
-}
-_NO_MATRIX = {"FINISH_BYTES": -(10**12)}
+NO_FINISH = PooledFinish(most_clusters=0)
+_SMALL_BLOCKS = PooledFinish(block=(5, 11), block_work=20_000)
 TREE_ROUTES = {
-    "tree to the end": {**_TREE, **_NO_MATRIX},
-    "tree and chain": {**_TREE, **_NO_MATRIX, "SHRINK_TO": 0},
-    "tree, then matrix": {
-        **_TREE,
-        "step_cost": lambda dims: 1e6,
-        "matrix_cost": lambda clusters: -1e99,
-        "POOLED_WORK": 20_000,
-        "POOLED_BLOCK": (5, 11),
-    },
+    "tree to the end": Forced(KdTree(NO_FINISH, last_generation=4)),
+    "tree and chain": Forced(KdTree(NO_FINISH, last_generation=4, stalled_above=0)),
+    "tree, then matrix": Forced(KdTree(_SMALL_BLOCKS, last_generation=4, step_weight=1e5)),
 }
 
-_TILES = {
-    "SCIPY_TIES_UP_TO": 0,
-    "THREADS_FROM": 0,
-    "TREE_FROM": 0,
-    "TREE_UP_TO": 0,
-    "TILES_FROM": dict.fromkeys(costs.TILES_FROM, 0),
-    "HUBS_ON_MATRIX_UP_TO": 0,
-    "COMPUTED": _NO_COMPUTED_ROWS,
-    "MATRIX_UP_TO": dict.fromkeys(costs.MATRIX_UP_TO, 0),
-    "LARGEST_BLOCK": 80,
-}
-_NO_FINISH = {"LARGEST_FINISH": 0}
-_FEW_LISTED = {
-    "LISTED": {"spanning": 2, "chain": 3, "queue": 3, "members": 3},
-    "BATCH": 16,
-    "MOST_FRESH": 5,
-    "MOST_MEMOS": 8,
-    "MOST_PAIRS": 12,
-}
+ANY_SHAPE = Projection(least_rows=0, least_columns=0)
+_FEW_LISTED = {"block": 80, "neighbours": 3, "memos": 8}
+_OFTEN = Renewal(batch=16, most_fresh=5, most_pairs=12)
 TILE_ROUTES = {
-    "tiles": _TILES,
-    "tiles with sketches": {**_TILES, **_NO_FINISH, "SKETCH_FROM": (0, 0), "SKETCH_PAYS": 10**9},
-    "tiles with short lists": {**_TILES, **_FEW_LISTED, "LARGEST_FINISH": 12, "STORED_FROM": 5},
-    "tiles and chain": {**_TILES, **_FEW_LISTED, **_NO_FINISH, "QUERIES_ON_TILES": 0},
+    "tiles": Forced(Tiles(block=80)),
+    "tiles with sketches": Forced(
+        Tiles(block=80, finish=NO_FINISH, projection=Projection(0, 0, pays_below=1e9))
+    ),
+    "tiles with short lists": Forced(
+        Tiles(**_FEW_LISTED, renewal=_OFTEN, stored_from=5, finish=PooledFinish(most_clusters=12))
+    ),
+    "tiles and chain": Forced(
+        Tiles(**_FEW_LISTED, renewal=_OFTEN._replace(queries=0), finish=NO_FINISH)
+    ),
 }
-_UNTIED = {
-    "TREE_FROM": 0,
-    "UNTIED_FROM": {"single": 0, "ward": 0},
-    "LAST_TREE": 4,
-    "tree_cost": lambda *_: 0,
-}
-EVERY_ROUTE = ROUTES | TREE_ROUTES | TILE_ROUTES | {"tree until a tie": _UNTIED}
+_UNTIL_A_TIE = Forced(KdTree(last_generation=4, step_weight=0), FullMatrix(), SCIPY_TIES_UP_TO)
+EVERY_ROUTE = ROUTES | TREE_ROUTES | TILE_ROUTES | {"tree until a tie": _UNTIL_A_TIE}

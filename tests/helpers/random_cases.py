@@ -24,7 +24,6 @@ from verifier import METHODS, REDUCIBLE, SQUARED, verify, verify_medians
 
 import hclust_fast as hc
 from hclust_fast._distances.metrics.registry import METRICS
-from hclust_fast._plan import costs
 from hclust_fast._runtime import simd_level
 
 _OUT_OF_RANGE = "overflow|wider range"
@@ -36,10 +35,11 @@ def check_case(seed):
     rng = np.random.default_rng(seed)
     route, check = _pick(rng, EVERY_ROUTE), _pick(rng, [_points] * 7 + [_distances] * 2 + [_tree])
     n = int(rng.integers(2, _pick(rng, [6, 20, 20, 40, 40, 40, 130])))
+    forced = hc if route == "default" else EVERY_ROUTE[route]
     level = simd_level.current
     simd_level.use(_pick(rng, simd_level.available()))
     try:
-        with mock.patch.dict(vars(costs), EVERY_ROUTE[route]):
+        with mock.patch.multiple(hc, linkage=forced.linkage, plan=forced.plan):
             return route, check(rng, n)
     finally:
         simd_level.use(level)

@@ -65,7 +65,7 @@ def test_parts_are_linked_with_a_warning():
     [
         (LINE[:3], {}, r"shape \(3, 3\)"),
         (hc.pdist(LINE), {"method": "ward"}, "needs observations"),
-        (LINE, {"algorithm": "chain"}, "neither"),
+        (LINE, {"algorithm": "chain"}, "does not serve"),
         ([1, 2, np.nan, 4, 5, 6], {}, "0 and 3 is missing"),
         (LINE - 2, {"metric": "braycurtis"}, "rows 1 and 2 of y is undefined"),
         (hc.pdist(LINE), {"connectivity": np.eye(4)}, "falls into 4 parts"),

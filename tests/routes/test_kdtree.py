@@ -2,14 +2,17 @@
 
 import numpy as np
 import pytest
+from forced_routes import EVERY_ROUTE, NO_FINISH, Forced, steps_of
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.cluster import hierarchy
 from shapes import POINTS, column
 from verifier import METHODS, REDUCIBLE, verify
 
 import hclust_fast as hc
-from hclust_fast._plan import costs
 from hclust_fast._routes import kdtree
+from hclust_fast._routes.kdtree import KdTree
+from hclust_fast._routes.matrix import FullMatrix
+from hclust_fast._routes.pooled_finish import PooledFinish
 
 ANY_METRIC = REDUCIBLE[:4]
 
@@ -96,9 +99,8 @@ def test_a_stray_tiny_value_is_harmless_but_an_impossible_range_is_refused(tree_
 
 
 @pytest.mark.parametrize("method", ["complete", "average", "weighted"])
-def test_a_giant_that_takes_in_points_one_by_one_stays_quadratic(tune, monkeypatch, method):
-    tune("tree to the end")
-    monkeypatch.setattr(costs, "LAST_TREE", 10**6)
+def test_a_giant_that_takes_in_points_one_by_one_stays_quadratic(force, monkeypatch, method):
+    force(Forced(KdTree(NO_FINISH, last_generation=10**6)))
     work = []
 
     class Counted(kdtree.MemberStore):
@@ -115,17 +117,18 @@ def test_a_giant_that_takes_in_points_one_by_one_stays_quadratic(tune, monkeypat
     assert work[1] < 2 * 4**2 * work[0]
 
 
-def test_a_tree_that_cannot_prune_gives_way_to_the_matrix(monkeypatch):
-    finished = []
-    run = kdtree.TreeRoute.run
-    monkeypatch.setattr(
-        kdtree.TreeRoute, "run", lambda *args: finished.append(run(*args)) or finished[-1]
-    )
+def test_a_tree_that_cannot_prune_gives_way_to_the_matrix():
     rng = np.random.default_rng(6)
     flat = rng.normal(size=(9000, 2)) @ rng.normal(size=(2, 30))
-    for X in (flat, rng.normal(size=(3000, 30))):
-        hc.linkage(X, "ward")
-    assert finished == [True, False]
+    assert steps_of(flat, "ward")[1] == [KdTree]
+    assert steps_of(rng.normal(size=(3000, 30)), "ward")[1] == [KdTree, FullMatrix]
+
+
+@pytest.mark.parametrize("method", ["single", "complete", "average"])
+def test_the_forced_hand_over_to_a_pooled_matrix_happens(method):
+    forced = EVERY_ROUTE["tree, then matrix"]
+    forced.linkage(np.random.default_rng(6).normal(size=(300, 2)), method)
+    assert list(map(type, forced.steps)) == [KdTree, PooledFinish]
 
 
 @pytest.mark.parametrize("method", ["single", "complete", "ward", "centroid"])
@@ -139,14 +142,14 @@ def test_a_long_line_with_growing_gaps(method):
     "metric", ["euclidean", "canberra", "jaccard", "mahalanobis", "russellrao"]
 )
 @pytest.mark.parametrize("method", ["single", "average", "weighted"])
-def test_collapsing_duplicates_changes_nothing(tune, metric, method):
-    tune("close pairs")
+def test_collapsing_duplicates_changes_nothing(force, metric, method):
+    force("close pairs")
     X = np.random.default_rng(7).integers(-1, 2, size=(120, 3)) * -0.5  # with zeros of both signs
     verify(hc.linkage(X, method, metric), hc.pdist(X, metric), method)
 
 
-def test_an_error_names_the_users_rows_after_duplicates_are_collapsed(tune):
-    tune("close pairs")
+def test_an_error_names_the_users_rows_after_duplicates_are_collapsed(force):
+    force("close pairs")
     with pytest.raises(ValueError, match="rows 2 and 3 of y is undefined"):
         hc.linkage([[5, 5], [5, 5], [1, 2], [-1, -2]], metric="braycurtis")
     with pytest.raises(ValueError, match="rows 1 and 2 of y is undefined"):

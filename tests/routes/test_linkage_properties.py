@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from forced_routes import Forced, steps_of
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.cluster import hierarchy
 from scipy.spatial.distance import pdist, squareform
@@ -10,6 +11,8 @@ from verifier import METHODS, REDUCIBLE, naive_linkage, verify
 
 import hclust_fast as hc
 from hclust_fast._distances.metrics.registry import METRICS
+from hclust_fast._routes.kdtree import KdTree
+from hclust_fast._routes.matrix import FullMatrix
 
 
 def algorithms(method):
@@ -159,10 +162,8 @@ def test_the_queue_when_every_row_keeps_losing_its_neighbour(route, method):
 
 
 @pytest.mark.parametrize("method", ["single", "average", "centroid"])
-def test_too_many_close_pairs(tune, monkeypatch, method):
-    tune("close pairs")
-    for name in ("NEIGHBOURS", "NEIGHBOURS_FOR_SINGLE", "NEIGHBOURS_FOR_QUEUE"):
-        monkeypatch.setattr(hc._tuning, name, 900)
+def test_too_many_close_pairs(force, method):
+    force(Forced(FullMatrix(shrink_from=2, neighbours=900)))
     y = DISTANCES["plane"](np.random.default_rng(11), 900)
     assert_allclose(hc.linkage(y, method), hierarchy.linkage(y, method), rtol=1e-11)
 
@@ -198,14 +199,15 @@ class TestWithoutAMatrixUpToTwoThousand:
         assert_array_equal(hc.linkage(X, method), hierarchy.linkage(X, method))
 
     @pytest.mark.parametrize("method", ["single", "ward"])
-    def test_without_ties_the_tree_serves(self, monkeypatch, method):
+    def test_without_ties_the_tree_serves(self, method):
         X = np.random.default_rng(10).random((2000, 2))
-        monkeypatch.delattr("hclust_fast._routes.points.merge_on_computed_rows")
-        assert_allclose(hc.linkage(X, method), hierarchy.linkage(X, method), rtol=1e-12)
+        Z, steps = steps_of(X, method)
+        assert steps == [KdTree]
+        assert_allclose(Z, hierarchy.linkage(X, method), rtol=1e-12)
 
     @pytest.mark.parametrize("metric", [metric.name for metric in METRICS])
-    def test_computed_rows_are_those_of_the_matrix(self, tune, metric):
-        tune("computed rows")
+    def test_computed_rows_are_those_of_the_matrix(self, force, metric):
+        force("computed rows")
         rng = np.random.default_rng(11)
         X = rng.random((150, 2 if metric == "haversine" else 9))
         X = X * (X > 0.3) + np.eye(X.shape[1])[0] / 7

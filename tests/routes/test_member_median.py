@@ -5,7 +5,6 @@ from shapes import POINTS, column
 from verifier import verify_medians
 
 import hclust_fast as hc
-from hclust_fast._plan import costs
 
 
 def test_an_outlier_on_a_line():
@@ -14,8 +13,8 @@ def test_an_outlier_on_a_line():
 
 
 @pytest.mark.parametrize("shape", POINTS)
-def test_each_merge_joins_the_nearest_medians(monkeypatch, shape):
-    monkeypatch.setattr(costs, "LAST_TREE", 4)
+def test_each_merge_joins_the_nearest_medians(force, shape):
+    force("tree to the end")
     rng = np.random.default_rng(0)
     for n in (1, 2, 3, 45):
         X, repeats = POINTS[shape](rng, n), rng.integers(1, 5, n)

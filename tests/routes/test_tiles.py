@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from forced_routes import ANY_SHAPE, Forced, steps_of
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.cluster import hierarchy
 from shapes import POINTS, WIDE, column
@@ -9,9 +10,10 @@ from verifier import METHODS, REDUCIBLE, verify
 
 import hclust_fast as hc
 from hclust_fast._distances.metrics.registry import METRICS
-from hclust_fast._distances.pooling import MemoPooling
-from hclust_fast._plan import costs
+from hclust_fast._routes.matrix import FullMatrix
+from hclust_fast._routes.tiles.memos import MemoPooling
 from hclust_fast._routes.tiles.passes import Passes
+from hclust_fast._routes.tiles.strategy import Tiles
 
 ANY_METRIC = REDUCIBLE[:4]
 
@@ -81,8 +83,8 @@ def test_magnitude_does_not_matter(tile_route, method, exponent):
 
 @pytest.mark.parametrize("exponent", [-1, 1])
 @pytest.mark.parametrize("where", ["default", "tiles"])
-def test_extreme_feature_weights(tune, where, exponent):
-    tune(where)
+def test_extreme_feature_weights(force, where, exponent):
+    force(where)
     X = WIDE["embeddings"](np.random.default_rng(5), 40)
     Z = hc.linkage(X * 1e115**exponent, "ward", w=np.full(70, 1e100**exponent))
     assert_allclose(Z[:, 2], hc.linkage(X, "ward")[:, 2] * 1e165**exponent, rtol=1e-12)
@@ -98,9 +100,8 @@ def test_errors_name_the_users_rows(tile_route):
 
 
 @pytest.mark.parametrize(("method", "metric"), [(m, None) for m in METHODS] + [("average", "dice")])
-def test_result_is_the_same_for_any_workers(monkeypatch, method, metric):
-    monkeypatch.setattr(costs, "MATRIX_UP_TO", dict.fromkeys(costs.MATRIX_UP_TO, 0))
-    monkeypatch.setattr(costs, "SKETCH_FROM", (0, 0))
+def test_result_is_the_same_for_any_workers(force, method, metric):
+    force(Forced(Tiles(projection=ANY_SHAPE)))
     rng = np.random.default_rng(6)
     X = (rng.normal(size=(2500, 6)) @ rng.normal(size=(6, 100))) > 0
     one, many = (hc.linkage(X, method, metric, workers=workers) for workers in (1, 5))
@@ -108,8 +109,8 @@ def test_result_is_the_same_for_any_workers(monkeypatch, method, metric):
 
 
 @pytest.mark.parametrize("method", METHODS)
-def test_every_level(level, tune, method):
-    tune("tiles with sketches")
+def test_every_level(level, force, method):
+    force("tiles with sketches")
     X = WIDE["embeddings"](np.random.default_rng(7), 300)
     verify(hc.linkage(X, method), hc.pdist(X), method)
 
@@ -119,8 +120,8 @@ def test_every_level(level, tune, method):
     [("ward", None), ("average", "sqeuclidean"), ("average", None), ("complete", "cityblock")],
 )
 @pytest.mark.parametrize("shape", ["star", "near duplicates", "simplex"])
-def test_work_stays_quadratic(tune, monkeypatch, method, metric, shape):
-    tune("tiles with sketches")
+def test_work_stays_quadratic(force, monkeypatch, method, metric, shape):
+    force("tiles with sketches")
     scanned = []
     across, pool = Passes.across, MemoPooling.add
 
@@ -139,13 +140,12 @@ def test_work_stays_quadratic(tune, monkeypatch, method, metric, shape):
     assert sum(scanned) < 12 * n
 
 
-@pytest.mark.parametrize(
-    ("shape", "unused"), [("hubs", "matrix_free.TileRoute"), ("embeddings", "points.link_matrix")]
-)
-def test_hubs_go_to_the_matrix_while_it_is_small(monkeypatch, shape, unused):
+@pytest.mark.parametrize(("shape", "ran"), [("hubs", [Tiles, FullMatrix]), ("embeddings", [Tiles])])
+def test_hubs_go_to_the_matrix_while_it_is_small(shape, ran):
     rng = np.random.default_rng(9)
     X = rng.normal(size=(4000, 300)) * rng.uniform(0.1, 2, (4000, 1))
     X = X if shape == "hubs" else WIDE[shape](rng, 4000)
     expected = hc.linkage(hc.pdist(X), "ward")
-    monkeypatch.delattr(f"hclust_fast._routes.{unused}")
-    assert_allclose(hc.linkage(X, "ward"), expected, rtol=1e-10)
+    Z, steps = steps_of(X, "ward")
+    assert steps == ran
+    assert_allclose(Z, expected, rtol=1e-10)

@@ -12,16 +12,18 @@ from unittest import mock
 import distributed
 import numpy as np
 import pytest
+from forced_routes import Forced
 from numpy.testing import assert_array_equal
 from scipy import sparse
 from shapes import POINTS, WIDE
 from verifier import METHODS
 
 import hclust_fast as hc
-from hclust_fast._api import linkage
 from hclust_fast._cli.main import main
-from hclust_fast._plan import costs
-from hclust_fast._runtime import dask_dispatch, dask_worker
+from hclust_fast._routes.pooled_finish import PooledFinish
+from hclust_fast._routes.tiles.strategy import Tiles
+from hclust_fast._runtime import dask_dispatch
+from hclust_fast._runtime.dask_worker import WorkerState
 
 X = WIDE["embeddings"](np.random.default_rng(0), 260).astype(np.float32)
 
@@ -38,10 +40,10 @@ def client():
 
 
 @pytest.fixture(autouse=True)
-def sent(client, monkeypatch, tune):
+def sent(client, monkeypatch, force):
     """The addresses to which batches went. Every wave goes to the cluster."""
-    tune("tiles with sketches")
-    monkeypatch.setattr(costs, "REMOTE_FROM", 0)
+    force("tiles with sketches")
+    monkeypatch.setattr(dask_dispatch, "_REMOTE_FROM", 0)
     client.wait_for_workers(2)
     addresses, send = [], dask_dispatch.DaskDispatcher._send
 
@@ -100,9 +102,12 @@ def test_every_linkage(client, sent, method):
         ("tree, then matrix", POINTS["lattice"](np.random.default_rng(1), 300), "average", {}),
     ],
 )
-def test_every_kind_of_pass(client, sent, tune, monkeypatch, route, table, method, arguments):
-    monkeypatch.setattr(costs, "LARGEST_FINISH", 100)
-    tune(route)
+def test_every_kind_of_pass(client, sent, force, route, table, method, arguments):
+    force(
+        Forced(Tiles(block=80, finish=PooledFinish(most_clusters=100)))
+        if route == "tiles"
+        else route
+    )
     Z = hc.linkage(table, method, executor=client, **arguments)
     assert_array_equal(Z, hc.linkage(table, method, **arguments))
     assert sent
@@ -310,10 +315,10 @@ def test_what_cannot_work_is_refused(client, monkeypatch):
         pass
     with pytest.raises(ValueError, match="Client that is closed"):
         hc.linkage(X, executor=closed)
-    monkeypatch.setattr(dask_worker, "_version", lambda: "0.0.1")
+    monkeypatch.setattr("hclust_fast._runtime.dask_worker._version", lambda: "0.0.1")
     with pytest.raises(RuntimeError, match=r"but the caller has 0\.0\.1"):
         hc.linkage(X, executor=client)
-    monkeypatch.setattr(linkage, "worker_memory", lambda *_: 8e14)
+    monkeypatch.setattr(Tiles, "worker_memory", lambda *_: 8e14)
     with pytest.raises(MemoryError, match="each Dask worker needs a memory limit of 1 PB"):
         hc.linkage(X, executor=client)
 
@@ -321,7 +326,7 @@ def test_what_cannot_work_is_refused(client, monkeypatch):
 def test_a_workers_state_survives_being_spilled(client, monkeypatch):
     def reload(dask_worker):
         for key, value in list(dask_worker.data.items()):
-            if isinstance(value, dask_worker.WorkerState):
+            if isinstance(value, WorkerState):
                 dask_worker.data[key] = pickle.loads(pickle.dumps(value))
 
     on_nth_batch(monkeypatch, 12, lambda *_: client.run(reload))

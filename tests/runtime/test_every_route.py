@@ -114,8 +114,8 @@ for name in JOBS:
 
 
 @pytest.mark.parametrize("name", EVERY_ROUTE)
-def test_memory_is_flat_without_the_collector(tune, name):
-    tune(name)
+def test_memory_is_flat_without_the_collector(force, name):
+    force(name)
     X = np.random.default_rng(0).normal(size=(24, 3))
 
     def growth_per_call():

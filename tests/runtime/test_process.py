@@ -14,11 +14,11 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
+from forced_routes import NO_FINISH, Forced
 
 import hclust_fast as hc
 from hclust_fast._core.base.spin_pool import SpinPool
 from hclust_fast._core.simd import processor
-from hclust_fast._plan import costs
 from hclust_fast._routes import kdtree
 from hclust_fast._runtime.interrupts import INTERRUPTS, interrupt_deferred
 from hclust_fast._runtime.thread_pool import ThreadPool, side_by_side
@@ -36,7 +36,7 @@ def python(code, **environment):
 
 @pytest.mark.skipif(not hasattr(signal, "setitimer"), reason="needs an interval timer")
 @pytest.mark.parametrize("workers", [1, 2])
-def test_an_interrupt_lands_inside_the_comparison_of_two_huge_clusters(monkeypatch, workers):
+def test_an_interrupt_lands_inside_the_comparison_of_two_huge_clusters(monkeypatch, force, workers):
     angles = np.random.default_rng(2).uniform(0, 2 * np.pi, 200_000)
     work = []
 
@@ -52,7 +52,7 @@ def test_an_interrupt_lands_inside_the_comparison_of_two_huge_clusters(monkeypat
                 work.append(self.work())
 
     monkeypatch.setattr(kdtree, "MemberStore", Watched)
-    monkeypatch.setattr(costs, "LAST_TREE", 8)
+    force(Forced(kdtree.KdTree(NO_FINISH, last_generation=8)))
     circle = np.column_stack([np.cos(angles), np.sin(angles)])
     hc.linkage(circle, "complete", workers=workers)
     before = signal.signal(signal.SIGALRM, signal.default_int_handler)
@@ -100,7 +100,7 @@ def test_a_late_helper_does_not_keep_a_finished_tasks_memory():
 
     alive, go_on = weakref.ref(task), threading.Event()
     with ThreadPool(2) as threads:
-        threads.lend(SimpleNamespace(size=2, serve=lambda worker: go_on.wait(30), dismiss=int))
+        threads.lend(SimpleNamespace(n=2, serve=lambda worker: go_on.wait(30), dismiss=int))
         workers = threads.map(task, 2)
         del task
         is_freed = alive() is None

@@ -7,13 +7,14 @@ import tracemalloc
 
 import numpy as np
 import pytest
+from forced_routes import ANY_SHAPE, Forced
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from shapes import POINTS
 
 import hclust_fast as hc
 from hclust_fast._distances.metrics.registry import METRICS
-from hclust_fast._plan import costs
+from hclust_fast._routes.tiles.strategy import Tiles
 from hclust_fast._runtime import machine_limits
 
 
@@ -100,8 +101,8 @@ def test_the_tree_keeps_to_the_least_budget_that_it_accepts(method, metric, shap
         ("ward", None, "sparse"),
     ],
 )
-def test_tiles_keep_to_every_budget(monkeypatch, method, metric, form):
-    monkeypatch.setattr(costs, "SKETCH_FROM", (0, 0))
+def test_tiles_keep_to_every_budget(force, method, metric, form):
+    force(Forced(Tiles(projection=ANY_SHAPE)))
     rng, n = np.random.default_rng(7), 4200
     X = rng.normal(size=(n, 8)) @ rng.normal(size=(8, 100))
     if form == "hubs":
@@ -278,4 +279,4 @@ def test_the_default_budget_respects_ulimit(kind, field, rows, room):
     code = _UNDER_ULIMIT.format(kind=kind, field=field, rows=rows, room=room)
     result = subprocess.run([sys.executable, "-P", "-c", code], capture_output=True, text=True)
     assert result.stdout == f"True {rows}\n", result.stderr
-    assert "may be used" in result.stderr
+    assert "the default max_memory" in result.stderr

@@ -12,10 +12,10 @@ from ..._core.formulas.metrics import Finish, Term
 from ..._inputs.arrays import Floats, blocks
 from ..._inputs.observations import Observations
 from ..._inputs.sparse import is_thin
-from ..._plan import costs
 from ..spec import DistanceSpec
 from .magnitudes import middle
 
+PRODUCT_FROM_ROWS, _PRODUCT_FROM_COLUMNS = 256, 48
 TINY_SUM = 1e-280  # below this, a sum may have lost terms to underflow
 
 
@@ -24,12 +24,13 @@ def squared_differences(
 ) -> DistanceSpec:
     spec = DistanceSpec(points, Term.SQUARED_DIFFERENCE, finish, w, total=total)
     spec.is_thin = w is None and is_thin(points.values)
+    is_large = len(points) >= PRODUCT_FROM_ROWS and points.features >= _PRODUCT_FROM_COLUMNS
     if data.is_extreme:
         tiny = math.sqrt(TINY_SUM) if finish == Finish.ROOT else TINY_SUM
         spec.error_bounds = np.full(len(points), tiny)
-    elif w is None and not (data.like_scipy or spec.is_thin):
-        spec.centre = middle(points) if costs.suits_product(*points.values.shape) else None
-        spec.point_terms = None if spec.centre is None else points.squared_lengths(spec.centre)
+    elif w is None and is_large and not (data.like_scipy or spec.is_thin):
+        spec.centre = middle(points)
+        spec.point_terms = points.squared_lengths(spec.centre)
     return spec
 
 

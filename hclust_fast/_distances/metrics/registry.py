@@ -8,12 +8,16 @@ from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 from ..._core.formulas.metrics import Finish
+from ..._inputs.arrays import Array, as_array, as_real_array, check_table, is_frame, refuse_dates
 from ..._inputs.names import shown, suggestion
+from ..._inputs.sparse import as_csr, is_sparse
 from ..spec import DistanceSpec
 from .booleans import boolean, hamming
 from .directions import correlation, cosine, spearman
 from .fitted import mahalanobis, seuclidean
+from .function import MetricFunction
 from .missing import gower, nan_euclidean
+from .mixed import encode
 from .norms import chebyshev, cityblock, euclidean, haversine, minkowski, sqeuclidean
 from .ratios import braycurtis, canberra, jensenshannon
 
@@ -25,6 +29,7 @@ class Metric(NamedTuple):
     prepare: Callable[..., DistanceSpec]
     aliases: tuple[str, ...] = ()
     copies: int = 0  # the most float64 copies of the points that `prepare` holds at once
+    square_copies: int = 0  # the same for matrices of the columns against each other
 
     # For the routes
     is_euclidean: bool = False
@@ -80,7 +85,7 @@ METRICS = (
     Metric("haversine", haversine, copies=2, is_norm=True, needs_raw_values=True),
     _boolean("jaccard", Finish.JACCARD, "jacc", "ja", "j"),
     Metric("jensenshannon", jensenshannon, ("js",), is_costly=True, needs_raw_values=True),
-    Metric("mahalanobis", mahalanobis, ("mahal", "mah"), copies=5, is_fitted=True),
+    Metric("mahalanobis", mahalanobis, ("mahal", "mah"), copies=5, square_copies=7, is_fitted=True),
     Metric("minkowski", minkowski, ("pnorm", "mi", "m"), is_euclidean=True, is_norm=True,
            stretch_power=2),
     Metric("nan_euclidean", nan_euclidean, copies=2, takes_missing=True,
@@ -135,3 +140,19 @@ def _with_arguments(metric: Metric, arguments: Mapping[str, Any]) -> Metric:
             is_norm=False, is_boolean=False, counts_mismatches=False, copies=metric.copies + 4
         )
     return metric
+
+
+def read_observations(
+    X: Any, metric: Metric | MetricFunction, name: str, arguments: dict[str, Any]
+) -> tuple[Array, dict[str, Any]]:
+    """The table, and the metric's arguments. A callable may compare anything, such as words."""
+    if callable(metric):
+        array = as_array(X, name)
+        refuse_dates(X if is_frame(X) else array, name)
+    elif metric.is_mixed:
+        array, kinds = encode(X, name, arguments.get("kinds"))
+        arguments = {**arguments, "kinds": kinds}
+    else:
+        array = as_csr(X, name) if is_sparse(X) else as_real_array(X, name)
+    check_table(array, name)
+    return array, arguments

@@ -2,12 +2,11 @@
 
 import sys
 from collections.abc import Callable
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from ..._core.algorithms import nn_chain, priority_queue
-from ..._core.algorithms.merge_log import MergeLog
 from ..._core.algorithms.mutual_rounds import Rounds
 from ..._core.distances.pairwise import Distances
 from ..._core.stores.partition import Partition
@@ -16,32 +15,39 @@ from ..._core.stores.tiles.centre_list_store import CentreListStore
 from ..._core.stores.tiles.list_store import ListStore
 from ..._core.stores.tiles.member_list_store import MemberListStore
 from ..._core.stores.tiles.neighbour_lists import NeighbourLists
-from ..._distances.pooling import MemoPooling
 from ..._distances.spec import DistanceSpec
 from ..._inputs.arrays import Array
-from ..._inputs.methods import Method
-from ..._plan import costs
-from ..._plan.strategy import Tiling
-from ..._runtime.thread_pool import ThreadPool
+from ..._plan.run import Run
+from ..matrix import QUERIES_ON_LISTS
+from .memos import MemoPooling
 from .passes import Passes
 
 _QUERIES_PER_SCAN = 32
+# The share of the clusters that rounds may leave, for another pass over all pairs. Without the
+# filter's rows, scanning a few costs more.
+_REPEAT_BELOW, _REPEAT_BELOW_WHEN_LEAN = 0.8, 0.87
 
 
-@dataclass(slots=True)
+class Renewal(NamedTuple):
+    """When lists are renewed by a scan."""
+
+    batch: int = 64  # clusters that are scanned together, at least
+    most_fresh: int = 96  # merged clusters that the others' lists do not know of yet
+    most_pairs: int = 1024  # of members, compared one by one to confirm a neighbour
+    queries: int = 256  # for each cluster, before the chain takes over
+
+
 class ListMerging:
-    method: Method
-    tiling: Tiling
-    shuffled: Array
-    merges: MergeLog
-    threads: ThreadPool
+    def __init__(self, run: Run, renewal: Renewal, shuffled: Array) -> None:
+        self.method, self.merges, self.threads = run.request.method, run.merges, run.threads
+        self.renewal, self.shuffled = renewal, shuffled
 
-    def on_centres(self, bounds: FilterBounds, passes: Passes) -> None:
-        store = CentreListStore(bounds, passes.lists, costs.MOST_FRESH, self.threads.workers)
+    def on_centres(self, bounds: FilterBounds, passes: Passes, keeps_rows: bool) -> None:
+        store = CentreListStore(bounds, passes.lists, self.renewal.most_fresh, self.threads.workers)
 
         def rescan(cluster: int) -> None:
-            wanted = costs.BATCH * (store.partition.alive // (costs.BATCH * 128) + 1)
-            wanted = min(wanted if self.tiling.keeps_rows else 4 * wanted, passes.largest_block)
+            wanted = self.renewal.batch * (store.partition.alive // (self.renewal.batch * 128) + 1)
+            wanted = min(wanted if keeps_rows else 4 * wanted, passes.largest_block)
             queries, is_mutual = _batch(store, cluster, wanted)
             bounds.update_sketches(self.threads)
             while len(queries):
@@ -51,12 +57,10 @@ class ListMerging:
                 passes.is_careful |= len(queries) > 0
 
         # A pass over all pairs is the cheapest way to renew the lists, while most need it.
-        repeat_below = (
-            costs.REPEAT_BELOW if self.tiling.keeps_rows else costs.REPEAT_BELOW_WHEN_LEAN
-        )
+        repeat_below = _REPEAT_BELOW if keeps_rows else _REPEAT_BELOW_WHEN_LEAN
         while self.method.is_reducible:
             before = store.partition.alive
-            Rounds(store, self.merges, costs.QUERIES_ON_LISTS).run(self.threads)
+            Rounds(store, self.merges, QUERIES_ON_LISTS).run(self.threads)
             if not 1 < store.partition.alive < repeat_below * before:
                 break
             bounds.update_sketches(self.threads)
@@ -71,17 +75,22 @@ class ListMerging:
         return self.shuffled
 
     def on_members(
-        self, spec: DistanceSpec, partition: Partition, lists: NeighbourLists, stop_at: int
+        self,
+        spec: DistanceSpec,
+        partition: Partition,
+        lists: NeighbourLists,
+        memos: int,
+        stop_at: int,
     ) -> None:
-        most = self.tiling.memos // 2
+        most = memos // 2
         store = MemberListStore(
-            Distances(spec), partition, lists, self.tiling.memos, costs.MOST_PAIRS,
-            costs.MOST_FRESH, self.threads.workers,
+            Distances(spec), partition, lists, memos, self.renewal.most_pairs,
+            self.renewal.most_fresh, self.threads.workers,
         )  # fmt: skip
         pooling = MemoPooling(spec, self.method, store.memo_rows, self.threads)
 
         def rescan(cluster: int) -> None:
-            queries, is_mutual = _batch(store, cluster, min(costs.BATCH, most))
+            queries, is_mutual = _batch(store, cluster, min(self.renewal.batch, most))
             for start in range(0, len(queries), most):
                 some = queries[start : start + most]
                 pooling.add(*store.open_memos(some))
@@ -89,7 +98,7 @@ class ListMerging:
             store.still_stuck(queries, self.threads)
 
         if self.method.is_reducible:
-            Rounds(store, self.merges, costs.QUERIES_ON_LISTS).run(self.threads)
+            Rounds(store, self.merges, QUERIES_ON_LISTS).run(self.threads)
         store.stop_at = stop_at
         self._merge_in_order(store, rescan)
 
@@ -100,7 +109,7 @@ class ListMerging:
         store.rescan = rescan
         try:
             if self.method.is_reducible:
-                store.credit = costs.QUERIES_ON_TILES * store.n
+                store.credit = self.renewal.queries * store.n
             priority_queue.run(store, self.merges, self.threads)
             store.credit = sys.maxsize
             nn_chain.run(store, self.merges)

@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..._core.stores.tiles.neighbour_lists import NeighbourLists
+from ..._core.stores.tiles.neighbour_lists import NeighbourLists, capacity_for
 from ..._inputs.arrays import Array, Floats
 from ..._runtime.portable import PortableFunction
 from ..._runtime.thread_pool import ThreadPool
@@ -61,6 +61,14 @@ def block_size(count: int, most: int) -> int:
 def tiles_held(count: int, largest_block: int) -> int:
     """How many tiles' finds may wait to be added."""
     return min(count // block_size(count, largest_block) + 2, 64)
+
+
+def pass_bytes(n: int, largest_block: int, wanted: int, row_bytes: int, workers: int) -> int:
+    """A bound on the tiles at work and their finds. A tile rounds its own rows of `row_bytes`."""
+    block = block_size(n, largest_block)
+    found = 16 * capacity_for(share_to_keep(wanted, block / n)) + 16
+    finds = (tiles_held(n, largest_block) + workers) * (2 * block * found + (1 << 14))
+    return finds + workers * (block * (256 + 2 * row_bytes) + (1 << 17))
 
 
 @dataclass(slots=True)

@@ -1,0 +1,96 @@
+"""The whole choice of route. The numbers are in `_plan.costs`."""
+
+from .._distances.fill import is_too_small_for_threads
+from .._distances.memory import kernel_features
+from .._plan import costs
+from .._plan.request import Request
+from .._plan.strategy import Row, Strategy, Table, always
+from .computed_rows import ComputedRows, row_costs
+from .connectivity import Connectivity
+from .kdtree import KdTree
+from .matrix import FullMatrix
+from .tiles.strategy import Tiles, has_members, is_filtered
+
+
+def _kdtree_pays(request: Request) -> bool:
+    if (
+        request.n < costs.KDTREE_FROM
+        or request.builtin is None
+        or request.method.has_median_centres
+    ):
+        return request.method.has_median_centres  # which no other strategy serves
+    dims: int = request.data.shape[1]
+    if request.keeps_ties:
+        is_spanning = request.method.is_spanning
+        least = costs.SPANNING_TIE_RISK_FROM if is_spanning else costs.WARD_TIE_RISK_FROM
+        return request.n >= least * dims
+    return dims <= costs.KDTREE_UP_TO
+
+
+def _kdtree_may_fail(request: Request) -> bool:
+    return request.keeps_ties or request.data.shape[1] > costs.ALWAYS_PRUNES_UP_TO
+
+
+def _tiles_beat_matrix(request: Request) -> bool:
+    if request.n < costs.CHAIN.tiles_from or request.builtin is None:  # which is the least
+        return False
+    if _rows_pay(request) and (has_members(request) or request.algorithm is not costs.CHAIN):
+        return False
+    if has_members(request) or request.method.rescans_often:
+        is_narrow = is_filtered(request) and request.data.shape[1] <= costs.KDTREE_UP_TO
+        return request.n > (costs.NARROW_MATRIX_UP_TO if is_narrow else costs.WIDE_MATRIX_UP_TO)
+    return request.n >= request.algorithm.tiles_from
+
+
+def _hubs_take_matrix(request: Request) -> bool:
+    return request.algorithm is not costs.SPANNING and request.n <= costs.HUBS_ON_MATRIX_UP_TO
+
+
+def _rows_pay(request: Request) -> bool:
+    if (metric := request.builtin) is None or metric.is_costly:
+        return False
+    limits = row_costs(request)
+    if not limits.least_rows <= request.n <= limits.most_rows:
+        return False
+    features = kernel_features(request.data, metric)
+    return features <= limits.most_columns and request.n * features <= limits.most_entries
+
+
+def _has_work_for_threads(request: Request) -> bool:
+    return request.n >= costs.THREADS_FROM or not (
+        request.metric is None or is_too_small_for_threads(*request.data.shape)
+    )
+
+
+def _threads_pay(request: Request, first: Strategy) -> bool:
+    if isinstance(first, Connectivity):
+        return first.parts > 1
+    is_quick = isinstance(first, KdTree) and not request.compares_members
+    if is_quick and request.n * request.data.shape[1] ** 2 < costs.KDTREE_THREADS_FROM:
+        return False
+    return _has_work_for_threads(request)
+
+
+def _is_tiny(request: Request) -> bool:
+    if request.links is not None or _has_work_for_threads(request):
+        return False
+    return request.metric is None or not (
+        request.n >= costs.KDTREE_FROM
+        or request.data.shape[1] > 1024
+        or request.method.has_median_centres
+    )
+
+
+_TILES = Tiles()
+TABLE = Table(
+    (
+        Row(Connectivity(), lambda request: request.links is not None),
+        Row(KdTree(), _kdtree_pays, may_hand_over=_kdtree_may_fail),
+        Row(_TILES, _tiles_beat_matrix, may_hand_over=_hubs_take_matrix),
+        Row(ComputedRows(), _rows_pay, may_hand_over=always),
+        Row(FullMatrix()),
+        Row(_TILES, lambda request: request.n >= costs.KDTREE_FROM),  # where no matrix fits
+    ),
+    _is_tiny,
+    _threads_pay,
+)
