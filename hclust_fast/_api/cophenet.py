@@ -25,6 +25,24 @@ _BAND_ENTRIES = 1 << 22
 def cophenet(Z: ArrayLike, *, workers: int | None = None) -> Floats:
     """For each pair of observations, in condensed order, the height of the merge that joins them.
 
+    Parameters
+    ----------
+    Z : array_like, shape (n - 1, 4)
+        A linkage matrix.
+    workers : int, optional
+        Threads, as for `linkage`.
+
+    Returns
+    -------
+    ndarray, shape (n * (n - 1) // 2,)
+
+    Raises
+    ------
+    ValueError
+        If `Z` is not a linkage matrix.
+    MemoryError
+        If the result does not fit the machine.
+
     Examples
     --------
     >>> cophenet([[0, 1, 1.0, 2], [2, 3, 2.0, 3]])
@@ -33,7 +51,7 @@ def cophenet(Z: ArrayLike, *, workers: int | None = None) -> Floats:
     Z = read_linkage_matrix(Z)
     count = len(Z) + 1
     workers = machine_limits.check_workers(workers)
-    out = empty_condensed(count, np.float64, 0, "")
+    out = empty_condensed(count, np.float64, 0)
     with ThreadPool(machine_limits.workers_for(workers, count < 1000)) as threads:
         threads.split_triangle(
             partial(Cophenetic(Z, Z[:, 2]).write, Matrix(out, count, True)), count
@@ -55,6 +73,31 @@ def cophenetic_correlation(
     `y` and `metric` are as for `linkage`. No matrix is built from observations. The result is NaN
     if either kind of distance is the same for all pairs. With `leaves`, `y` holds only those
     observations, in that order, and only their pairs count.
+
+    Parameters
+    ----------
+    Z : array_like, shape (n - 1, 4)
+        A linkage matrix.
+    y, metric, **metric_args
+        Distances or observations, as for `linkage`.
+    leaves : array_like of int, optional
+        The leaves of `Z` that `y` describes.
+    workers : int, optional
+        Threads, as for `linkage`.
+
+    Returns
+    -------
+    float
+        From -1 to 1, or NaN.
+
+    Raises
+    ------
+    ValueError
+        If `Z` and `y` differ in size, or either holds an infinite distance.
+
+    References
+    ----------
+    Sokal and Rohlf (1962), The comparison of dendrograms by objective methods, Taxon 11.
 
     Examples
     --------

@@ -19,6 +19,16 @@ def validate(Z: ArrayLike) -> None:
 
     Children may come in either order, and heights may fall or be infinite.
 
+    Parameters
+    ----------
+    Z : array_like, shape (n - 1, 4)
+
+    Raises
+    ------
+    ValueError
+        For a child that is not a whole number, does not exist yet or is used twice, a NaN or
+        negative height, or a wrong count.
+
     Examples
     --------
     >>> validate([[0, 1, 1.0, 2], [1, 2, 2.0, 2]])
@@ -70,6 +80,13 @@ def cut(
     Returns
     -------
     labels : ndarray, shape (n,), or one column for each entry of a list
+
+    Raises
+    ------
+    TypeError
+        Unless exactly one of `k` and `height` is given.
+    ValueError
+        If `Z` is not a linkage matrix, or no cut has `k` clusters.
 
     Examples
     --------

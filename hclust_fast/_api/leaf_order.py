@@ -38,6 +38,31 @@ def optimal_leaf_ordering(
     `y` and `metric` are as for `linkage`. Of the two mirror orders, it gives the one that leaves
     the last merge as it is. It takes 8n² bytes and cubic time.
 
+    Parameters
+    ----------
+    Z : array_like, shape (n - 1, 4)
+        A linkage matrix.
+    y, metric, **metric_args
+        Distances or observations, as for `linkage`.
+    workers, max_memory
+        As for `linkage`.
+
+    Returns
+    -------
+    ndarray, shape (n - 1, 4)
+
+    Raises
+    ------
+    ValueError
+        If `Z` and `y` differ in size.
+    MemoryError
+        If the square of distances does not fit `max_memory`.
+
+    References
+    ----------
+    Bar-Joseph, Gifford and Jaakkola (2001), Fast optimal leaf ordering for hierarchical clustering,
+    Bioinformatics 17.
+
     Examples
     --------
     >>> optimal_leaf_ordering([[0, 1, 1.0, 2], [2, 3, 2.0, 3]], [[0], [1], [3]])
@@ -52,7 +77,7 @@ def optimal_leaf_ordering(
 
 
 def ordering_memory(request: Request) -> int:
-    """The bytes for a square, and a band of it for each worker. A MemoryError if they do not fit."""
+    """The bytes for a square, and a band of it for each worker, or a MemoryError."""
     n = request.n
     workers = machine_limits.workers_for(request.workers, n < costs.SCORING_THREADS_FROM)
     needed = 8 * n * n + 256 * n + workers * (8 * BAND * n + BYTES_PER_WORKER)

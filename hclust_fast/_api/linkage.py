@@ -97,6 +97,21 @@ def linkage(
     Z : ndarray, shape (n - 1, 4)
         SciPy's linkage matrix: two children, a height and a count for each merge.
 
+    Raises
+    ------
+    ValueError
+        For a missing value, a negative or undefined distance, an input that may be distances
+        although no metric says so, or a linkage that does not go with the other arguments.
+    MemoryError
+        Before any work, if no route fits `max_memory`.
+
+    References
+    ----------
+    Lance and Williams (1967), A general theory of classificatory sorting strategies, The Computer
+    Journal 9.
+
+    Müllner (2011), Modern hierarchical, agglomerative clustering algorithms, arXiv:1109.2378.
+
     Examples
     --------
     >>> linkage([[0], [1], [3], [7]], "complete")
@@ -133,6 +148,22 @@ def plan(
     """The route that `linkage` would take with these arguments, and its peak memory.
 
     No distance is computed. A request that cannot fit raises the MemoryError that `linkage` would.
+
+    Parameters
+    ----------
+    y, method, metric, optimal_ordering, weights, connectivity, algorithm, preserve_input
+        As for `linkage`.
+    workers, max_memory, progress, executor, **metric_args
+        As for `linkage`.
+
+    Returns
+    -------
+    Plan
+
+    Raises
+    ------
+    MemoryError
+        If no route fits `max_memory`.
 
     Examples
     --------

@@ -33,6 +33,27 @@ def nearest(
     The rows come in one table so that categories are coded alike. What a metric fits to the data,
     such as variances and ranges, is fitted to the known rows alone.
 
+    Parameters
+    ----------
+    X : array_like or sparse, shape (n, d)
+        The known rows, and then the new ones.
+    known : int
+        How many rows are known.
+    metric : str
+        A built-in metric of `pdist`, with its `metric_args`.
+    workers : int, optional
+        Threads, as for `linkage`.
+
+    Returns
+    -------
+    ndarray of int, shape (n - known,)
+        Positions among the known rows.
+
+    Raises
+    ------
+    ValueError
+        For a missing value or an undefined distance.
+
     Examples
     --------
     >>> nearest([[0], [10], [9], [2], [7]], 2)

@@ -18,6 +18,22 @@ def to_newick(Z: ArrayLike, names: Iterable[object] | None = None) -> str:
 
     Leaves are numbered from 0 unless they have `names`, which are quoted where they need it.
 
+    Parameters
+    ----------
+    Z : array_like, shape (n - 1, 4)
+        A linkage matrix.
+    names : iterable, optional
+        One for each leaf.
+
+    Returns
+    -------
+    str
+
+    Raises
+    ------
+    ValueError
+        For an infinite height, or the wrong number of names.
+
     Examples
     --------
     >>> to_newick([[0, 1, 1.0, 2], [2, 3, 2.5, 3]], ["a", "b", "it's"])

@@ -15,6 +15,16 @@ def patch_scipy() -> ExitStack:
     A name that was bound earlier, as by ``from scipy.cluster.hierarchy import linkage``, is not
     reached, and one that is bound inside the block stays ours.
 
+    Returns
+    -------
+    contextlib.ExitStack
+        Leaving or closing it puts SciPy's functions back.
+
+    Raises
+    ------
+    ImportError
+        If SciPy is not installed.
+
     Examples
     --------
     >>> import scipy.cluster.hierarchy

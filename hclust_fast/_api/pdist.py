@@ -53,6 +53,23 @@ def pdist(
         SciPy's ``w``, ``p``, ``V`` and ``VI``; ``kinds`` for gower; ``missing`` for correlation
         and spearman; or whatever a callable takes.
 
+    Returns
+    -------
+    ndarray, shape (n * (n - 1) // 2,)
+        The distance of rows i < j is at position n * i - i * (i + 1) // 2 + j - i - 1.
+
+    Raises
+    ------
+    ValueError
+        For an infinite value, a missing one that the metric does not allow, or a distance that is
+        undefined or overflows. The message names the row or the pair.
+    MemoryError
+        If the result does not fit the machine and there is no `out`.
+
+    References
+    ----------
+    Gower (1971), A general coefficient of similarity and some of its properties, Biometrics 27.
+
     Examples
     --------
     >>> pdist([[0, 0], [3, 4], [6, 8]])
@@ -67,7 +84,7 @@ def pdist(
         raise ValueError(f"dtype must be float64 or float32, not {dtype!r}")
     if out is None:
         held = resident_bytes(stored_numbers(X))
-        out = empty_condensed(count, dtype, held, "Pass a numpy.memmap as out, or ")
+        out = empty_condensed(count, dtype, held, "Pass a numpy.memmap as out, or use")
     else:
         _check_out(out, pairs, np.dtype(dtype), X)
     data = Observations(X, "X", like_scipy=False)
@@ -75,7 +92,7 @@ def pdist(
         call_for_each_pair(out, data, measure, metric_args, ALONE.report)
     elif count == 1:
         if not measure.takes_missing:
-            data.check()  # nothing to compare, but a gap is still an error
+            data.check()  # nothing to compare, but a missing value is still an error
     else:
         spec = measure.prepare(data, **arguments)
         with ThreadPool(

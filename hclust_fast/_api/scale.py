@@ -38,6 +38,15 @@ def scale(X: ArrayLike, how: Scaling) -> Floats:
         deviation; "range" maps to [0, 1]; "robust" subtracts the median and divides by the
         interquartile range. Except under "none", a constant column becomes zeros.
 
+    Returns
+    -------
+    ndarray, the shape of `X`
+
+    Raises
+    ------
+    ValueError
+        For an unknown `how`, an infinite value, or one that overflows when scaled.
+
     Examples
     --------
     >>> scale([[1, 10], [2, 10], [3, 10]], "zscore")
@@ -61,7 +70,7 @@ def fit_scale(X: ArrayLike, how: Scaling) -> Scaled:
         raise ValueError(f"{describe(first_true(np.isinf(columns.T)))} of X is infinite")
     result, is_known = np.empty(table.shape), ~np.isnan(columns)
     centre, spread, counts = np.zeros(len(columns)), np.ones(len(columns)), is_known.sum(axis=1)
-    # PackedPoints with equally many known values make a table without gaps.
+    # Columns with equally many known values make a table without missing values.
     for count in np.unique(counts):
         some = counts == count
         block = columns[some]
@@ -78,7 +87,7 @@ def fit_scale(X: ArrayLike, how: Scaling) -> Scaled:
 
 
 def _scale_columns(columns: Floats, how: Scaling) -> Scaled:
-    """`columns` holds one feature a row, without gaps."""
+    """`columns` holds one feature a row, without missing values."""
     ones = np.ones(len(columns))
     if how == "none":
         return Scaled(columns, 0 * ones, ones)

@@ -45,6 +45,31 @@ def silhouette(
     With `rows`, a list of positions, only those observations are scored, each against all the
     others. The result is `silhouette(y, labels)[rows]`, from len(rows) x n distances.
 
+    Parameters
+    ----------
+    y, metric, **metric_args
+        Distances or observations, as for `linkage`.
+    labels : array_like, shape (n,)
+        All numbers or all text.
+    rows : array_like of int, optional
+        The positions to score.
+    workers : int, optional
+        Threads, as for `linkage`.
+
+    Returns
+    -------
+    ndarray, shape (n,) or that of `rows`
+
+    Raises
+    ------
+    ValueError
+        For a missing label, or fewer than two clusters.
+
+    References
+    ----------
+    Rousseeuw (1987), Silhouettes: a graphical aid to the interpretation and validation of cluster
+    analysis, Journal of Computational and Applied Mathematics 20.
+
     Examples
     --------
     >>> silhouette([[0], [1], [10], [11]], [0, 0, 1, 1]).round(3)

@@ -15,7 +15,7 @@ import hclust_fast as hc
 from .._runtime.extras import needs_extra
 from .._runtime.thread_pool import side_by_side
 from .columns import resolved
-from .messages import in_options, printable, say
+from .messages import in_options, likely_cause, printable, say
 from .options import parse
 
 _PACKAGES = ("pandas", "pyarrow", "matplotlib", "openpyxl")
@@ -44,8 +44,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         say("interrupted; nothing was written")
         return 130
     except (ValueError, TypeError, MemoryError, OSError, RuntimeError, ImportError) as error:
-        # What was passed over may be the cause.
-        say((in_options(str(error)) or "out of memory") + (f" ({notes[0]})" if notes else ""))
+        say((in_options(str(error)) or "out of memory") + likely_cause(notes))
         return 1
     finally:
         signal.signal(signal.SIGTERM, before)

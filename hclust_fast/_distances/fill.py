@@ -106,10 +106,10 @@ def _run(spec: DistanceSpec, out: Matrix, threads: ThreadPool) -> tuple[int, int
     return min(filter(None, threads.map(fill_block, len(corners))), default=None)
 
 
-def empty_condensed(n: int, dtype: DTypeLike, held: int, way_out: str) -> Array:
+def empty_condensed(n: int, dtype: DTypeLike, held: int, way_out: str = "Use") -> Array:
     """Room for the distances of n rows, if the machine has it beside `held` bytes."""
     pairs, itemsize = n * (n - 1) // 2, np.dtype(dtype).itemsize
     if pairs * itemsize > (limit := default_memory(pairs * itemsize, held)):
-        advice = f"{way_out}{'use' if way_out else 'Use'} at most {math.isqrt(2 * limit // itemsize):,} rows"
+        advice = f"{way_out} at most {math.isqrt(2 * limit // itemsize):,} rows"
         raise too_large(f"the distance matrix of {n:,} rows", pairs * itemsize, limit, True, advice)
     return np.empty(pairs, dtype)

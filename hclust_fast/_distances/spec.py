@@ -20,7 +20,7 @@ class DistanceSpec:
     total: float = 1.0
     point_terms: Floats | None = None  # what each point brings to the finish or to a product
 
-    # Squared gaps come from a matrix product about this centre, wherever that does not cancel.
+    # Squared differences come from a matrix product about this centre, wherever that does not cancel.
     # `point_terms` then holds the squared distances from it.
     centre: Floats | None = None
     is_thin: bool = False  # they come from a sparse product

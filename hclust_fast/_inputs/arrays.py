@@ -26,7 +26,7 @@ _POLARS_NUMBERS = {"Boolean": "bool", "Float32": "f4", "Float64": "f8"} | {
 
 
 def as_real_array(data: ArrayLike, name: str) -> Array:
-    """An array of booleans, integers or floats, without a copy where possible. MissingRule become NaN."""
+    """An array of booleans, integers or floats, with NaN for a missing value. It may be a view."""
     if type(data) is np.ndarray and data.dtype.kind in "fiub":
         return data
     array = as_array(data, name)
@@ -216,7 +216,7 @@ def as_float64(X: Array) -> Floats:
 def finite_range(
     X: Array, name: str, describe: Callable[[tuple[int, ...]], str] = describe
 ) -> tuple[float, float]:
-    """The smallest absolute value above zero and the largest. Refuses gaps and infinities."""
+    """The smallest absolute value above zero and the largest. Refuses NaN and infinities."""
     if X.size <= _BLOCK_ENTRIES and (found := magnitudes(as_float64(X)))[1] < np.inf:
         return found
     smallest, largest = np.inf, 0.0

@@ -70,14 +70,13 @@ def _method(name: str, formula: Linkage, safe_range: Range, *aliases: str, **tra
     return Method(name, formula, *traits_of(formula), safe_range, aliases, **traits)
 
 
+_COMMON = {"has_repeats": True, "is_common": True}
 _CENTRES = {"has_repeats": True, "needs_euclidean": True}
 METHODS = (
-    SINGLE := _method("single", Linkage.SINGLE, COMPARED, has_repeats=True, is_common=True),
-    _method("complete", Linkage.COMPLETE, COMPARED, has_repeats=True, is_common=True),
-    _method("average", Linkage.AVERAGE, AVERAGED, "upgma", has_repeats=True, is_common=True),
-    _method(
-        "weighted", Linkage.WEIGHTED, AVERAGED, "wpgma", "mcquitty", has_repeats=True, is_common=True
-    ),
+    SINGLE := _method("single", Linkage.SINGLE, COMPARED, **_COMMON),
+    _method("complete", Linkage.COMPLETE, COMPARED, **_COMMON),
+    _method("average", Linkage.AVERAGE, AVERAGED, "upgma", **_COMMON),
+    _method("weighted", Linkage.WEIGHTED, AVERAGED, "wpgma", "mcquitty", **_COMMON),
     _method("ward", Linkage.WARD, GROWING, "ward.D2", **_CENTRES, is_common=True),
     _method("centroid", Linkage.CENTROID, SQUARED, "upgmc", **_CENTRES, is_common=True),
     _method("median", Linkage.MEDIAN, SQUARED, "wpgmc", **_CENTRES, rescans_often=True),

@@ -89,7 +89,7 @@ class Request:
 
     @property
     def pools_points(self) -> bool:
-        """Whether the distance of two clusters follows from their points, without the recurrence."""
+        """Whether the distance of two clusters follows from their points alone."""
         if self.builtin is None or not self.method.pooling:
             return False
         return self.builtin.is_euclidean or not self.method.is_geometric
@@ -220,7 +220,8 @@ class Request:
             raise ValueError(f"connectivity does not serve {what}")
         if method.is_geometric and not self.pools_points:
             raise ValueError(
-                f"with connectivity, {method.name} linkage needs observations and Euclidean distance"
+                f"with connectivity, {method.name} linkage needs observations under the "
+                "Euclidean metric"
             )
         self.links = read_links(connectivity, self.n)
 

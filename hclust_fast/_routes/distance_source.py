@@ -66,7 +66,7 @@ def opened(request: Request) -> Iterator[tuple[Matrix | DistanceSpec, ThreadPool
             matrix = read_matrix(request, threads)
         else:
             data = Observations(request.data, "y", False)
-            matrix = Matrix(empty_condensed(request.n, np.float64, 0, ""), request.n, False)
+            matrix = Matrix(empty_condensed(request.n, np.float64, 0), request.n, False)
             call_for_each_pair(
                 matrix.array, data, request.metric, request.metric_args, threads.report
             )

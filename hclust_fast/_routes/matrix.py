@@ -110,7 +110,7 @@ class FullMatrix(Strategy):
             return UNSCALED
         noise = checks.noise_level(request.data if request.metric is None else matrix.array)
         exponent, n = checks.diagnose(matrix, request.method, noise), matrix.n
-        # Heights that were scaled down may overflow at the end, and an error leaves the input whole.
+        # Heights that were scaled down may overflow at the end, which must leave the input whole.
         if matrix.is_scratch and (exponent >= 0 or matrix.array is not request.data):
             out = matrix.array.reshape(-1)[: n * (n - 1) // 2]
         else:

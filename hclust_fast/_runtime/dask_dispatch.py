@@ -23,9 +23,9 @@ from typing import Any
 
 import distributed
 
-from . import machine_limits
 from .dask_worker import Parcel, WorkerState, pack
 from .interrupts import interrupt_deferred
+from .machine_limits import format_size
 from .portable import PortableFunction, Result, Task
 
 _REMOTE_FROM = 1 << 31  # about three round trips through a scheduler
@@ -38,6 +38,10 @@ _POLL = 0.25  # seconds between looks at who is in the cluster
 _LONGEST_WAIT = 0.1  # seconds, with Ctrl-C deferred
 _LONGEST_PAUSE = 60  # seconds, of all workers at once
 _USABLE_MEMORY = 0.8  # of a worker's limit; above that, Dask pauses it
+
+
+class _NoWorker(Exception):
+    """No worker is running that could take the observations."""
 
 
 @dataclass(slots=True)
@@ -67,7 +71,7 @@ class _Worker:
 
 
 class DaskDispatcher:
-    """For one request, which needs about `worker_memory` bytes on each worker."""
+    """For one call, which needs about `worker_memory` bytes on each worker."""
 
     def __init__(self, client: Any, worker_memory: int) -> None:
         self._client, self._worker_memory = client, worker_memory
@@ -191,8 +195,8 @@ class DaskDispatcher:
         limits = {address: worker["memory_limit"] or needed for address, worker in workers.items()}
         if max(limits.values(), default=needed) < needed:
             raise MemoryError(
-                f"each Dask worker needs a memory limit of {machine_limits.format_size(needed)} for "
-                f"this request, but the largest is {machine_limits.format_size(max(limits.values()))}; use "
+                f"each Dask worker needs a memory limit of {format_size(needed)} for "
+                f"this job, but the largest is {format_size(max(limits.values()))}; use "
                 "fewer workers with more threads each"
             )
         return {address: workers[address] for address in workers if limits[address] >= needed}
@@ -231,13 +235,13 @@ class DaskDispatcher:
         return self._await(self._upload)
 
     async def _send_observations(self, parcel: Parcel) -> Any:
-        """Send them to one of the workers that have the memory for this request."""
+        """Send them to one of the workers that have the memory for this job."""
         workers = self._large_enough(await _workers_of(self._client))
         running = [address for address in workers if workers[address]["status"] == "running"]
         if running:
             with suppress(KeyError):  # one of them has just left
                 return await _scatter(self._client, parcel, running)
-        raise ConnectionError("no Dask worker could take the observations")
+        raise _NoWorker
 
     def _await(self, call: Future[Result]) -> Result:
         while True:
@@ -255,9 +259,10 @@ class DaskDispatcher:
     def _send(self, batch: _Batch, address: str) -> None:
         try:
             observations = self._observations() if self._workers[address].remote is None else None
-        except OSError as error:  # the worker that was to receive them has gone
+        except (OSError, _NoWorker) as error:  # the worker that was to receive them has gone
             self._drop_upload()
             time.sleep(_POLL)  # for the scheduler to notice
+            batch.losses -= isinstance(error, _NoWorker)  # waiting for a worker is no loss
             self._requeue(batch, error)
         else:
             self._submit(batch, address, observations)

@@ -16,7 +16,7 @@ if sys.platform != "win32":
 
 MOST_WORKERS = 1024
 _SHARE_OF_MACHINE = 0.8
-_ALWAYS_FITS = 64 << 20  # jobs below this do not look up the machine's limits
+_ALWAYS_FITS = 64 << 20  # needs below this do not look up the machine's limits
 _LEAST_BUDGET = 4 << 20  # under `ulimit`, which can leave less than any machine has
 _THREAD_RESERVE = 72 << 20  # the address space of a thread's stack and of its arena in glibc
 _OWN_STATUS = Path("/proc/self/status")
@@ -92,7 +92,7 @@ def default_memory(wanted: int, held: int) -> int:
 def _address_space_left(held: int) -> int:
     """The bytes that `ulimit -v` and `ulimit -d` still allow, less a reserve for threads.
 
-    Libraries and mapped files count toward these limits, so the use is read afresh for each request.
+    Libraries and mapped files count toward these limits, so the use is read afresh for each call.
     """
     left = sys.maxsize
     if sys.platform != "win32":

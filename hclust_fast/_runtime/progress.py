@@ -1,4 +1,4 @@
-"""Reports the share of a request that is done, from the calling thread."""
+"""Reports the share of a call that is done, from the calling thread."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -9,14 +9,14 @@ Callback = Callable[[float], object]
 
 
 class Progress:
-    """Maps each stage's own fraction to the request's, which never falls."""
+    """Maps each stage's own fraction to the call's, which never falls."""
 
     def __init__(self, callback: Callback) -> None:
         self._callback = callback
         self._done = self._start = self._stop = 0.0
 
     def stage(self, stop: float) -> None:
-        """What follows takes the request from where it is to `stop`."""
+        """What follows takes the call from where it is to `stop`."""
         self._start, self._stop = self._done, max(stop, self._done)
 
     def __call__(self, fraction: float) -> None:

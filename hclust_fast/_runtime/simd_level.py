@@ -1,4 +1,4 @@
-"""Chooses the instruction-set level of the vector loops, once, at import."""
+"""Chooses the SIMD level of the vector kernels, once, at import."""
 
 import importlib
 import importlib.util
@@ -30,7 +30,7 @@ def available() -> list[str]:
 
 
 def use(level: str) -> None:
-    """Switch level. No request may be running."""
+    """Switch level. No call may be running."""
     global current
     if level not in available():
         raise ValueError(

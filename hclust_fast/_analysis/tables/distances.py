@@ -9,8 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-import hclust_fast as hc
-
+from ..._api.linkage import plan
 from ..._distances.checks import FLOAT32_NOISE, BadDistance, are_same_names, may_be_distances
 from ..._inputs.arrays import as_real_array, is_frame
 from ..._inputs.names import shown
@@ -84,7 +83,7 @@ def read_distances(
             f"with metric='precomputed' the table must be square, but it has {values.shape[0]:,} "
             f"rows and {values.shape[1]:,} columns"
         )
-    count = hc.plan(values, metric="precomputed").observations
+    count = plan(values, metric="precomputed").observations
     whole = Table(
         np.empty((count, 0)), pd.RangeIndex(count) if index is None else index, [], [], {}
     )

@@ -16,7 +16,7 @@ _RANGED = frozenset(("numeric", "ordinal"))
 
 
 def known_values(data: Observations, metric: str) -> tuple[Floats, Floats]:
-    """The table with its gaps, and with zeros in their place."""
+    """The table with its missing values, and with zeros in their place."""
     X = data.unchecked_floats(metric)
     filled = np.where(np.isnan(X), 0.0, X)
     checked = replace(data, values=filled)
@@ -52,7 +52,7 @@ def gower(data: Observations, kinds: tuple[str, ...], w: ArrayLike | None = None
     weights = None if weights is None else power_of_two_scale(weights, axis=0)
     total = X.shape[1] if weights is None else weights.sum()
     if _RANGED.issuperset(kinds) and data.row_weights is None and magnitudes(X)[1] < np.inf:
-        # No gap can then exceed its cap.
+        # No difference can then exceed its cap.
         return DistanceSpec(
             Points(_over_range(X, None)), Term.DIFFERENCE, Finish.MEAN, weights, total=total
         )
@@ -61,7 +61,7 @@ def gower(data: Observations, kinds: tuple[str, ...], w: ArrayLike | None = None
         if kind in ("boolean", "asymmetric"):
             false = ABSENT if kind == "asymmetric" else 1
             X[:, column] = np.where(X[:, column] == 0, false, 0 * X[:, column])
-    # Nominal codes differ by 1 or more, which is where gaps are capped.
+    # Nominal codes differ by 1 or more, which is where differences are capped.
     has_range = np.array([kind in _RANGED for kind in kinds])
     X[:, has_range] = _over_range(X[:, has_range], data.row_weights)
     spec = DistanceSpec(Points(X), Term.CAPPED_DIFFERENCE, Finish.MEAN, weights, total=total)
@@ -101,7 +101,7 @@ def ranks(X: Floats, are_means: bool) -> Floats:
 
 
 def with_missing(spec: DistanceSpec, X: Floats, missing: MissingRule) -> DistanceSpec:
-    """Have every pair of a row with a gap computed again, by correlation.pxd."""
+    """Have every pair of a row with a missing value computed again, by correlation.pxd."""
     originals = ranks(X, False) if missing == MissingRule.RANKS else X
     if missing == MissingRule.VALUES:
         originals = np.ldexp(X, -np.frexp(np.nanmax(abs(X), axis=1, keepdims=True))[1])

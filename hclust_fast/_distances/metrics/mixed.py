@@ -31,7 +31,7 @@ class Column(NamedTuple):
 
 
 def encode(table: Any, name: str, kinds: Kinds) -> tuple[Floats, tuple[str, ...]]:
-    """Categories become codes and gaps NaN. Also gives each column's kind."""
+    """Categories become codes and missing values NaN. Also gives each column's kind."""
     if type(table) is np.ndarray and table.dtype.kind in "fiu" and kinds is None:
         check_table(table, name)
         return as_float64(table), ("numeric",) * table.shape[1]
