@@ -15,7 +15,7 @@ from .._runtime.thread_pool import ThreadPool
 from .metrics.registry import Metric
 from .spec import DistanceSpec
 
-# PortableFunction is counted in cheap terms, of which a core does about twenty a nanosecond.
+# Work is counted in cheap terms, of which a core does about twenty a nanosecond.
 _COST_OF_TERM = {
     Term.RELATIVE_DIFFERENCE: 4,
     Term.POWER_OF_DIFFERENCE: 16,

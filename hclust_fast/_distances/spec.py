@@ -20,12 +20,12 @@ class DistanceSpec:
     total: float = 1.0
     point_terms: Floats | None = None  # what each point brings to the finish or to a product
 
-    # Squared differences come from a matrix product about this centre, wherever that does not cancel.
+    # Squared distances come from a matrix product about this centre, where that does not cancel.
     # `point_terms` then holds the squared distances from it.
     centre: Floats | None = None
     is_thin: bool = False  # they come from a sparse product
 
-    # A distance that overflows, or is no more than the sum of its points' error_bounds, is computed
+    # A distance that overflows, or is no more than the sum of its points' error bounds, is computed
     # again as a scaled p-norm of the difference of the originals, times `mixing`.
     error_bounds: Floats | None = None
     originals: Points | None = None

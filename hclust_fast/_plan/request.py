@@ -24,7 +24,7 @@ from .._inputs.arrays import (
     resident_bytes,
 )
 from .._inputs.links import read_links
-from .._inputs.methods import find_method, take_parameter
+from .._inputs.methods import METHODS, find_method, take_parameter
 from .._inputs.sparse import (
     as_csr,
     conversion_bytes,
@@ -183,6 +183,9 @@ class Request:
         self.n = self.data.shape[0]
         if self.method.needs_euclidean and not (self.builtin and self.builtin.is_euclidean):
             way_out = "; to apply its formula to other distances, pass them as y"
+            for other in METHODS:
+                if other.formula == self.method.formula and not other.needs_euclidean:
+                    way_out = f"; method={other.name!r} applies its formula to any metric"
             raise ValueError(
                 f"{self.method.name} linkage is defined for Euclidean distance, not for metric="
                 f"{metric!r}{'' if self.method.has_median_centres else way_out}"

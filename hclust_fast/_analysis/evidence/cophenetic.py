@@ -10,10 +10,10 @@ from ..._api.cells import grouped
 from ..._api.cophenet import cophenet, cophenetic_correlation
 from ..._api.cut import child_sizes, cut
 from ..._api.pdist import pdist
+from ..._core.formulas.linkages import Linkage
 from ..._core.tools.dendrogram import pruned
 from ..._distances.pooling import pool_to_points
 from ..._distances.spec import DistanceSpec
-from ..._inputs.methods import METHODS
 from ..._routes.distance_source import opened, read_request
 from ..space import Space
 from ..tables.table import Array
@@ -97,8 +97,7 @@ def _distances_among(space: Space, is_pair: Array) -> Iterator[Callable[[Array],
     else:
         request = read_request(space.y(), space.metric, 1, space.arguments)
         # Each row is a group of its own, so its least distance to another is their distance.
-        least = next(method for method in METHODS if method.is_spanning)
         ones, each = np.ones(len(is_pair)), np.arange(len(is_pair))
         with opened(request) as (spec, _):
             assert isinstance(spec, DistanceSpec)
-            yield lambda rows: pool_to_points(spec, least, rows, ones, each, rows)[is_pair]
+            yield lambda rows: pool_to_points(spec, Linkage.SINGLE, rows, ones, each, rows)[is_pair]

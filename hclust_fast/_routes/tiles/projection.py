@@ -53,7 +53,7 @@ class Projection:
 
         trial = rows[shuffled[-_QUERIES - _OTHERS :], :features]
         lengths, coordinates = squared_lengths(trial), products(trial, basis)
-        # NeighbourLists start out wider than they end.
+        # Lists start out wider than they end.
         rank = min(3 * neighbours * len(trial) // len(rows), len(trial) // 2)
         radii = np.partition(_squared_distances(trial, lengths), rank, axis=1)[:, rank, None]
         work = []
