@@ -77,10 +77,13 @@ METHODS = (
     _method("complete", Linkage.COMPLETE, COMPARED, **_COMMON),
     _method("average", Linkage.AVERAGE, AVERAGED, "upgma", **_COMMON),
     _method("weighted", Linkage.WEIGHTED, AVERAGED, "wpgma", "mcquitty", **_COMMON),
-    _method("ward", Linkage.WARD, GROWING, "ward.D2", **_CENTRES, is_common=True),
+    _method("ward", Linkage.WARD, GROWING, **_CENTRES, is_common=True),
     _method("centroid", Linkage.CENTROID, SQUARED, "upgmc", **_CENTRES, is_common=True),
     _method("median", Linkage.MEDIAN, SQUARED, "wpgmc", **_CENTRES, rescans_often=True),
     _method("member_median", Linkage.CENTROID, SQUARED, **_CENTRES, has_median_centres=True),
+    _method("ward.D", Linkage.WARD_D, GROWING, has_repeats=True),
+    _method("ward.D2", Linkage.WARD, GROWING, has_repeats=True),
+    _method("flexible", Linkage.FLEXIBLE, GROWING, parameter=Parameter("beta", -0.25, -1, 1)),
 )  # fmt: skip
 _BY_NAME = {name.lower(): each for each in METHODS for name in (each.name, *each.aliases)}
 

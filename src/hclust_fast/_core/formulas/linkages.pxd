@@ -13,6 +13,8 @@ cpdef enum Linkage:
     WARD
     CENTROID
     MEDIAN
+    WARD_D
+    FLEXIBLE
     LINKAGE_COUNT
 
 cpdef enum Pooling:  # how the distance of two clusters follows from their members' pairs
@@ -24,7 +26,7 @@ cpdef enum Pooling:  # how the distance of two clusters follows from their membe
 
 cdef inline bint is_reducible(Linkage linkage) noexcept nogil:
     """Whether a merged cluster is never nearer to a third than both of its parts were."""
-    return linkage in (SINGLE, COMPLETE, AVERAGE, WEIGHTED, WARD)
+    return linkage in (SINGLE, COMPLETE, AVERAGE, WEIGHTED, WARD, WARD_D)
 
 
 cdef inline bint is_geometric(Linkage linkage) noexcept nogil:
@@ -44,7 +46,7 @@ cdef inline bint counts_halves(Linkage linkage) noexcept nogil:
 
 cdef inline double size_power(Linkage linkage) noexcept nogil:
     """The p for which multiplying every size by c multiplies every height by c^p."""
-    return 0.5 if linkage == WARD else 0
+    return 0.5 if linkage == WARD else 1 if linkage == WARD_D else 0
 
 
 cdef inline Pooling pooling_of(Linkage linkage) noexcept nogil:
@@ -106,6 +108,12 @@ cdef inline double after_merge(
     if linkage in (CENTROID, MEDIAN):
         a, b = share_of(linkage, size_a, size_b), share_of(linkage, size_b, size_a)
         return a * to_a + b * to_b - a * b * between
+    if linkage == WARD_D:
+        return ((size + size_a) * to_a + (size + size_b) * to_b - size * between) / (
+            size_a + size_b + size
+        )
+    if linkage == FLEXIBLE:
+        return 0.5 * (1 - parameter) * (to_a + to_b) + parameter * between
     return NAN
 
 
@@ -116,9 +124,7 @@ cdef inline double bound_after_merge(
     """The same from lower bounds, which may be infinite. Here Ward's distances are squared too."""
     to_a, to_b = max(to_a, between), max(to_b, between)  # a and b are each other's nearest
     if linkage == WARD:
-        return ((size + size_a) * to_a + (size + size_b) * to_b - size * between) / (
-            size_a + size_b + size
-        )
+        return after_merge(WARD_D, to_a, to_b, between, size_a, size_b, size, 0)
     return after_merge(linkage, to_a, to_b, between, size_a, size_b, size, 0)
 
 

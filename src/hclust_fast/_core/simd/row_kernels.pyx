@@ -152,6 +152,10 @@ cdef void merge_rows(
         _merge_rows(Linkage.CENTROID, a, b, sizes, count, between, size_a, size_b, parameter)
     elif linkage == Linkage.MEDIAN:
         _merge_rows(Linkage.MEDIAN, a, b, sizes, count, between, size_a, size_b, parameter)
+    elif linkage == Linkage.WARD_D:
+        _merge_rows(Linkage.WARD_D, a, b, sizes, count, between, size_a, size_b, parameter)
+    elif linkage == Linkage.FLEXIBLE:
+        _merge_rows(Linkage.FLEXIBLE, a, b, sizes, count, between, size_a, size_b, parameter)
     else:  # right for any linkage, but slower
         _merge_rows(linkage, a, b, sizes, count, between, size_a, size_b, parameter)
 
