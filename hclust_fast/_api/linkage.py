@@ -66,7 +66,8 @@ def linkage(
         Condensed distances (1-D), observations (2-D, dense or sparse), or a square distance
         matrix with ``metric="precomputed"``.
     method : str
-        single, complete, average, weighted, ward, centroid, median or member_median.
+        single, complete, average, weighted, ward, centroid, median, member_median, ward.D, ward.D2
+        or flexible.
     metric : str or callable, optional
         For observations; see `pdist`. Euclidean by default.
     optimal_ordering : bool
@@ -76,7 +77,7 @@ def linkage(
     connectivity : sparse or dense array, shape (n, n), optional
         Only clusters that it links may merge, as in scikit-learn. Heights may then fall.
     algorithm : {"auto", "chain", "queue"}
-        "chain" is the nearest-neighbour chain, for the first five linkages. "queue" is the
+        "chain" is the nearest-neighbour chain, for reducible linkages. "queue" is the
         priority-queue path.
     preserve_input : bool
         False lets given distances be overwritten, which saves memory.
@@ -90,7 +91,7 @@ def linkage(
     executor : dask.distributed.Client, optional
         Its workers run the passes over all pairs of observations. The result does not depend on it.
     **metric_args
-        Passed to the metric.
+        Passed to the metric; but ``beta``, -0.25 by default, is flexible linkage's own.
 
     Returns
     -------

@@ -10,7 +10,7 @@ METHODS = (*REDUCIBLE, "centroid", "median")
 SQUARED = ("ward", "centroid", "median")
 
 
-def verify(Z, distances, method, weights=None, rtol=1e-10):
+def verify(Z, distances, method, weights=None, rtol=1e-10, beta=-0.25):
     """Replay the merges and assert that each joined a closest pair. Any order of ties passes.
 
     Each merge is judged relative to its own height, so small ones do not hide behind large ones.
@@ -20,12 +20,12 @@ def verify(Z, distances, method, weights=None, rtol=1e-10):
     assert Z.shape == (n - 1, 4)
     assert Z.dtype == np.float64
     assert (Z[:, 0] < Z[:, 1]).all(), "the smaller child comes first"
-    if method in REDUCIBLE:
+    if method in (*REDUCIBLE, "ward.D"):
         assert (Z[1:, 2] >= Z[:-1, 2]).all(), "heights fall"
     size = np.ones(n, np.longdouble) if weights is None else np.array(weights, np.longdouble)
     unit = max(D[np.isfinite(D)].max(), np.finfo(float).tiny)
     D = (D / unit) ** (2 if method in SQUARED else 1)
-    if method == "ward":
+    if method in ("ward", "ward.D"):
         D *= 2 * np.outer(size, size) / np.add.outer(size, size)
     np.fill_diagonal(D, np.inf)
     lowest = D.min(axis=1)
@@ -47,7 +47,8 @@ def verify(Z, distances, method, weights=None, rtol=1e-10):
         is_alive[[a, b]] = False
         rest = np.flatnonzero(is_alive)
         stale = rest[lowest[rest] == np.minimum(D[a, rest], D[b, rest])]
-        row = _lance_williams(method, D[a, rest], D[b, rest], D[a, b], size[a], size[b], size[rest])
+        sides = D[a, rest], D[b, rest], D[a, b]
+        row = _lance_williams(method, *sides, size[a], size[b], size[rest], beta)
         D[a] = D[:, a] = D[b] = lowest[a] = np.inf
         D[b, rest] = D[rest, b] = row
         stale = stale[D[b, stale] > lowest[stale]]
@@ -57,10 +58,12 @@ def verify(Z, distances, method, weights=None, rtol=1e-10):
         slot_of[n + step], count[b], is_alive[b] = b, members, True
 
 
-def _lance_williams(method, to_a, to_b, between, a, b, others):
+def _lance_williams(method, to_a, to_b, between, a, b, others, beta):
     if method in ("single", "complete"):
         return (np.minimum if method == "single" else np.maximum)(to_a, to_b)
-    if method == "ward":
+    if method == "flexible":
+        return (1 - beta) / 2 * (to_a + to_b) + beta * between
+    if method in ("ward", "ward.D"):
         return ((a + others) * to_a + (b + others) * to_b - others * between) / (a + b + others)
     a, b = (0.5, 0.5) if method in ("weighted", "median") else (a / (a + b), b / (a + b))
     return a * to_a + b * to_b - (a * b * between if method in SQUARED else 0)

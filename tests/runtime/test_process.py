@@ -207,7 +207,7 @@ def test_an_interrupted_check_stops_the_refit_on_its_helper(monkeypatch):
             outcomes.append("stopped")
             raise
 
-    monkeypatch.setattr(hc, "linkage", interrupted)
+    monkeypatch.setattr("hclust_fast._analysis.space.linkage", interrupted)
     with pytest.raises(KeyboardInterrupt):
         groups.stability()
     assert outcomes == ["stopped"]
