@@ -96,7 +96,7 @@ def read_choices(
     """
     metric_args = dict(arguments)
     linkage = take_parameter(find_method(method), metric_args)
-    method_args = {linkage.parameter.name: linkage.parameter.value} if linkage.parameter else {}
+    method_args = {linkage.parameter.name: linkage.value} if linkage.parameter else {}
     traits = metric_traits(metric, metric_args)
     check_one_of(missing, MISSING, "missing=")
     scales = _by_feature(scale, table, "scale", SCALINGS, None)

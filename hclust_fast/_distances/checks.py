@@ -212,7 +212,7 @@ def diagnose(matrix: Matrix, method: Method, noise: float) -> int:
             raise _bad(message, (i, j), value, cause=cause)
         smallest = min(smallest, float(np.where(values > 0, values, np.inf).min(initial=np.inf)))
         largest = max(largest, float(np.where(values < np.inf, values, 0).max(initial=0)))
-    low, high = method.safe_range.of(matrix.array.dtype == np.float32)
+    low, high, _ = method.safe_range.of(matrix.array.dtype == np.float32)
     if low <= smallest and largest <= high:
         return 0
     exponent = math.frexp(high)[1] - 1 - math.frexp(largest)[1]
@@ -227,7 +227,7 @@ def diagnose(matrix: Matrix, method: Method, noise: float) -> int:
 
 def clean(matrix: Matrix, method: Method, exponent: int, out: Array) -> None:
     """Write the condensed distances times 2**exponent, with noise and the negligible made zero."""
-    low, _ = method.safe_range.of(out.dtype == np.float32)
+    low, *_ = method.safe_range.of(out.dtype == np.float32)
     for start, values in condensed_runs(matrix.array):
         scaled = np.ldexp(values, exponent) if exponent else values
         out[start : start + len(values)] = np.where((scaled >= low) & (scaled > 0), scaled, 0)

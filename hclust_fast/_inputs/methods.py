@@ -15,8 +15,14 @@ class Range(NamedTuple):
     largest_in_float32: float  # only what is written back to the matrix can leave that range
     allows_infinity: bool
 
-    def of(self, is_float32: bool) -> tuple[float, float]:
-        return (0.0, self.largest_in_float32) if is_float32 else self[:2]
+    def of(self, is_float32: bool) -> tuple[float, float, bool]:
+        """The smallest and the largest distance in a matrix, and whether infinity is allowed."""
+        smallest, largest, in_float32, allows_infinity = self
+        return (
+            (0.0, in_float32, allows_infinity)
+            if is_float32
+            else (smallest, largest, allows_infinity)
+        )
 
 
 COMPARED = Range(0.0, math.inf, math.inf, True)
@@ -29,7 +35,6 @@ class Parameter(NamedTuple):
     """A number in a linkage's formula, which users pass by name. It lies in [lowest, limit)."""
 
     name: str
-    value: float
     lowest: float
     limit: float
 
@@ -37,7 +42,7 @@ class Parameter(NamedTuple):
 class Method(NamedTuple):
     """A linkage. Without any trait, it gets the priority queue on a matrix, which is always right.
 
-    The traits up to `size_power` belong to the formula, and are defined in linkages.pxd.
+    The traits up to `is_spanning` belong to the formula, and are defined in linkages.pxd.
     """
 
     name: str
@@ -46,28 +51,21 @@ class Method(NamedTuple):
     is_geometric: bool
     pooling: Pooling
     size_power: float
+    is_spanning: bool  # the merges are the edges of a minimum spanning tree
     safe_range: Range
     aliases: tuple[str, ...] = ()
     parameter: Parameter | None = None
+    value: float = 0.0  # of that parameter, unless the user gives another
     has_repeats: bool = False  # identical rows act as one row of their total weight
     needs_euclidean: bool = False
     has_median_centres: bool = False  # which no distances give
     rescans_often: bool = False  # its centres move far, and so empty lists of neighbours
     is_common: bool = False  # so that a check of sensitivity tries it
 
-    @property
-    def value(self) -> float:
-        """The value of the parameter, for the kernels."""
-        return 0.0 if self.parameter is None else self.parameter.value
-
-    @property
-    def is_spanning(self) -> bool:
-        """Whether the merges are the edges of a minimum spanning tree."""
-        return self.pooling is Pooling.MINIMUM
-
 
 def _method(name: str, formula: Linkage, safe_range: Range, *aliases: str, **traits: Any) -> Method:
-    return Method(name, formula, *traits_of(formula), safe_range, aliases, **traits)
+    own = traits_of(formula)
+    return Method(name, formula, *own, own[2] is Pooling.MINIMUM, safe_range, aliases, **traits)
 
 
 _COMMON = {"has_repeats": True, "is_common": True}
@@ -83,7 +81,7 @@ METHODS = (
     _method("member_median", Linkage.CENTROID, SQUARED, **_CENTRES, has_median_centres=True),
     _method("ward.D", Linkage.WARD_D, GROWING, has_repeats=True),
     _method("ward.D2", Linkage.WARD, GROWING, has_repeats=True),
-    _method("flexible", Linkage.FLEXIBLE, GROWING, parameter=Parameter("beta", -0.25, -1, 1)),
+    _method("flexible", Linkage.FLEXIBLE, GROWING, parameter=Parameter("beta", -1, 1), value=-0.25),
 )  # fmt: skip
 _BY_NAME = {name.lower(): each for each in METHODS for name in (each.name, *each.aliases)}
 
@@ -103,7 +101,7 @@ def take_parameter(method: Method, arguments: dict[str, Any]) -> Method:
     """The linkage with the value of its parameter, which is removed from `arguments`."""
     if (parameter := method.parameter) is None:
         return method
-    name, value = parameter.name, arguments.pop(parameter.name, parameter.value)
+    name, value = parameter.name, arguments.pop(parameter.name, method.value)
     if isinstance(value, bool | str) or not hasattr(value, "__float__"):
         raise TypeError(f"{name} must be a number, not {shown(value)}")
     if not parameter.lowest <= value < parameter.limit:
@@ -111,4 +109,4 @@ def take_parameter(method: Method, arguments: dict[str, Any]) -> Method:
             f"{name} must be at least {parameter.lowest:g} and below {parameter.limit:g}, "
             f"not {value}"
         )
-    return method._replace(parameter=parameter._replace(value=float(value)))
+    return method._replace(value=float(value))

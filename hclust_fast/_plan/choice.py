@@ -3,7 +3,7 @@
 import bisect
 import sys
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from dataclasses import dataclass
 
 from .._distances.fill import UndefinedDistance, explain
 from .._runtime import machine_limits
@@ -14,7 +14,8 @@ from .run import UNSCALED, Run
 from .strategy import Row, Strategy, Table
 
 
-class Route(NamedTuple):
+@dataclass(slots=True)
+class Route:
     """The strategies in the order in which they are tried. The last never hands over."""
 
     strategies: tuple[Strategy, ...]
@@ -45,9 +46,14 @@ class Route(NamedTuple):
             if run.merges.count == request.n - 1:
                 return run.finish(UNSCALED)
         try:
-            for place, strategy in enumerate(strategies, 1):
+            for strategy in strategies:
                 run.steps.append(strategy)
-                if units := strategy.run(run, strategies[place] if strategies[place:] else None):
+                fallback = (
+                    None
+                    if strategy is strategies[-1]
+                    else strategies[strategies.index(strategy) + 1]
+                )
+                if units := strategy.run(run, fallback):
                     return run.finish(units)
         except UndefinedDistance as fault:
             assert request.builtin is not None
@@ -60,29 +66,27 @@ def choose_route(request: Request, table: Table) -> Route:
 
     Further workers get the memory that is left over.
     """
-    if request.max_memory is None and table.is_tiny(request):
-        return Route(_first_that_fits(request, table.rows, None), 1)
+    if request.max_memory is None and (strategies := table.shortcut(request)):
+        return Route(strategies, 1)
     limit = request.memory_limit(sys.maxsize)
     route = Route(_first_that_fits(request, table.rows, limit), 1)
     if not route.strategies or request.converting > limit:
         raise _refusal(request, table.rows, limit)
     if table.threads_pay(request, route.strategies[0]):
-        route = Route(route.strategies, machine_limits.workers_for(request.workers))
+        route.workers = machine_limits.workers_for(request.workers)
         while route.workers > 1 and route.memory(request) > limit:
-            route = Route(route.strategies, route.workers - 1)
+            route.workers -= 1
     return route
 
 
-def _first_that_fits(
-    request: Request, rows: Sequence[Row], limit: int | None
-) -> tuple[Strategy, ...]:
+def _first_that_fits(request: Request, rows: Sequence[Row], limit: int) -> tuple[Strategy, ...]:
     for place, (strategy, pays, may_hand_over) in enumerate(rows):
         if pays(request) and strategy.applies(request):
             fallbacks: tuple[Strategy, ...] = ()
             if may_hand_over(request):
                 below = [row for row in rows[place + 1 :] if row.strategy is not strategy]
                 fallbacks = _first_that_fits(request, below, limit)
-            if fitted := strategy if limit is None else strategy.fit(request, limit, fallbacks):
+            if fitted := strategy.fit(request, limit, fallbacks):
                 return fitted, *fallbacks
     return ()
 

@@ -59,28 +59,33 @@ class Request:
         algorithm: str = "auto", preserve_input: bool = True, workers: int | None = None,
         max_memory: int | float | str | None = None, ties_up_to: int = costs.SCIPY_TIES_UP_TO,
     ) -> None:  # fmt: skip
-        self.method = linkage = take_parameter(find_method(method), metric_args)
+        linkage = find_method(method)
+        self.method = take_parameter(linkage, metric_args) if linkage.parameter else linkage
         self.asked_for, self.metric_args, self.ties_up_to = algorithm, metric_args, ties_up_to
         self.algorithm = costs.CHAIN if linkage.is_reducible else costs.QUEUE
         if algorithm != "auto":
             self._take_algorithm(algorithm)
-        elif linkage.pooling is Pooling.MINIMUM:
+        elif linkage.is_spanning:
             self.algorithm = costs.SPANNING
-        self.workers = machine_limits.check_workers(workers)
+        self.workers = None if workers is None else machine_limits.check_workers(workers)
         self.max_memory = None if max_memory is None else machine_limits.parse_size(max_memory)
         if preserve_input is not True and not isinstance(preserve_input, bool | np.bool_):
             raise TypeError(f"preserve_input must be True or False, not {preserve_input!r}")
 
-        self.converted = 0 if type(y) is np.ndarray else frame_bytes(y)  # held from start to end
+        is_array = type(y) is np.ndarray  # which spares a call on ten rows a microsecond of tests
+        self.converted = 0 if is_array else frame_bytes(y)  # held from start to end
         if self.max_memory and self.converted > self.max_memory:
             what, advice = "having the columns of y as one array", "Raise it, or pass an array"
             raise machine_limits.too_large(what, self.converted, self.max_memory, False, advice)
-        if isinstance(metric, str) and metric.lower() == "precomputed":
-            self._read_distances(as_real_array(y, "y"), preserve_input)
-        elif metric is None and not is_sparse(y) and (data := as_real_array(y, "y")).ndim == 1:
+        is_given = isinstance(metric, str) and metric.lower() == "precomputed"
+        data: Any = y
+        if is_given or (metric is None and (is_array or not is_sparse(y))):
+            data = as_real_array(y, "y")
+            is_given = is_given or data.ndim == 1
+        if is_given:
             self._read_distances(data, preserve_input)
         else:
-            self._read_observations(y, data if metric is None and not is_sparse(y) else y, metric)
+            self._read_observations(y, data, metric)
         self.keeps_ties = linkage.is_reducible and (algorithm != "auto" or self.n <= ties_up_to)
         if weights is not None:
             self._read_weights(weights)

@@ -36,7 +36,8 @@ class Run:
 
     def __init__(self, request: Request, threads: ThreadPool) -> None:
         self.request, self.threads, self.sizes = request, threads, request.sizes
-        self.merges, self.steps = MergeLog(request.n), list[object]()
+        self.merges = MergeLog(request.n)
+        self.steps: list[object] = []
         self.merges.progress = threads.progress
         self.rows: Array | None = None  # the user's row for each point, unless they are the same
 

@@ -70,5 +70,6 @@ class Table(NamedTuple):
     """The route is the first row that pays, applies and fits, followed by its fallbacks."""
 
     rows: Sequence[Row]
-    is_tiny: Callable[[Request], bool] = never  # so that its memory is not worth counting
+    # The route of a request so small that counting its memory would be much of its time.
+    shortcut: Callable[[Request], tuple[Strategy, ...]] = lambda _: ()
     threads_pay: Callable[[Request, Strategy], bool] = always

@@ -92,8 +92,9 @@ class FullMatrix(Strategy):
         return ", then ".join([*steps, f"{request.algorithm.name} on the matrix"])
 
     def _shrinks(self, request: Request, n: int) -> bool:
-        least = self.shrink_from or request.algorithm.shrink_from
-        return n >= least and not request.keeps_ties and bool(request.method.pooling)
+        if request.keeps_ties or not request.method.pooling:
+            return False
+        return n >= (self.shrink_from or request.algorithm.shrink_from)
 
     def spin_pool(self, run: Run, columns: int) -> SpinPool:
         return SpinPool(
@@ -129,8 +130,7 @@ class FullMatrix(Strategy):
 
     def _attempt(self, run: Run, matrix: Matrix, extra: int) -> bool:
         method = run.request.method
-        low, high = method.safe_range.of(matrix.array.itemsize == 4)
-        matrix.expect(low, high, method.safe_range.allows_infinity)
+        matrix.expect(*method.safe_range.of(matrix.array.itemsize == 4))
         if method.size_power and run.sizes is not None:
             if not _is_clean(run, matrix):
                 return False

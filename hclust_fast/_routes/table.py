@@ -71,26 +71,28 @@ def _threads_pay(request: Request, first: Strategy) -> bool:
     return _has_work_for_threads(request)
 
 
-def _is_tiny(request: Request) -> bool:
-    if request.links is not None or _has_work_for_threads(request):
-        return False
-    return request.metric is None or not (
-        request.n >= costs.KDTREE_FROM
-        or request.data.shape[1] > 1024
-        or request.method.has_median_centres
-    )
+def _shortcut(request: Request) -> tuple[Strategy, ...]:
+    if request.links is not None or request.method.has_median_centres:
+        return ()
+    if request.metric is None:
+        return (_MATRIX,) if request.n < costs.THREADS_FROM else ()
+    n, dims = request.data.shape
+    if n >= costs.KDTREE_FROM or dims > 1024 or not is_too_small_for_threads(n, dims):
+        return ()
+    is_computed = n >= costs.SPANNING.rows.least_rows and _rows_pay(request)
+    return (_ROWS, _MATRIX) if is_computed and _ROWS.applies(request) else (_MATRIX,)
 
 
-_TILES = Tiles()
+_TILES, _ROWS, _MATRIX = Tiles(), ComputedRows(), FullMatrix()
 TABLE = Table(
     (
         Row(Connectivity(), lambda request: request.links is not None),
         Row(KdTree(), _kdtree_pays, may_hand_over=_kdtree_may_fail),
         Row(_TILES, _tiles_beat_matrix, may_hand_over=_hubs_take_matrix),
-        Row(ComputedRows(), _rows_pay, may_hand_over=always),
-        Row(FullMatrix()),
+        Row(_ROWS, _rows_pay, may_hand_over=always),
+        Row(_MATRIX),
         Row(_TILES, lambda request: request.n >= costs.KDTREE_FROM),  # where no matrix fits
     ),
-    _is_tiny,
+    _shortcut,
     _threads_pay,
 )

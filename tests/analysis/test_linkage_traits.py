@@ -15,7 +15,11 @@ from hclust_fast.sklearn import AgglomerativeClustering
 
 X = np.random.default_rng(0).normal(size=(30, 3))
 TUNED = methods.find_method("average")._replace(
-    name="tuned", aliases=(), parameter=methods.Parameter("beta", -0.25, -1, 1), is_common=False
+    name="tuned",
+    aliases=(),
+    parameter=methods.Parameter("beta", -1, 1),
+    value=-0.25,
+    is_common=False,
 )
 ANY_WARD = methods.find_method("ward")._replace(
     name="any_ward", aliases=(), needs_euclidean=False, is_common=False
