@@ -252,7 +252,7 @@ def _gives_matrix(metric: Any) -> bool:
     """Say whether a callable takes the whole table, as scikit-learn's do, and not two rows."""
     try:
         return callable(metric) and bool(inspect.signature(metric).bind(None))
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         return False
 
 

@@ -19,8 +19,8 @@ add_project_arguments(
     '-fno-tree-loop-distribute-patterns',
   ] : [],
   '-DIS_CHECKED=' + get_option('checked').to_string('1', '0'),
-  '-DNPY_NO_DEPRECATED_API=NPY_2_0_API_VERSION',
-  '-DNPY_TARGET_VERSION=NPY_2_0_API_VERSION',
+  '-DNPY_NO_DEPRECATED_API=NPY_2_3_API_VERSION',
+  '-DNPY_TARGET_VERSION=NPY_2_3_API_VERSION',
   language: 'c',
 )
 numpy_headers = run_command(py, '-c', 'import numpy; print(numpy.get_include())', check: true)

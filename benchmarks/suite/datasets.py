@@ -41,31 +41,69 @@ def _fashion():
     return np.frombuffer(pixels, np.uint8).reshape(-1, 784)
 
 
+def _synsets():
+    """The words, the definition and the examples of each entry of Debian's wordnet-base."""
+    for part in ("noun", "verb", "adj", "adv"):
+        for line in Path(f"/usr/share/wordnet/data.{part}").read_text().splitlines():
+            if line[0] != " ":
+                head, _, gloss = line.partition("|")
+                words = head.split()[4::2][: int(head.split()[3], 16)]
+                definition, *examples = (text.strip() for text in gloss.split(";"))
+                yield [word.replace("_", " ") for word in words], definition, examples
+
+
+def _embedded(name, list_texts):
+    """Texts embedded by all-MiniLM-L6-v2, which takes minutes the first time."""
+    cache = Path(__file__).parents[1] / ".cache" / f"{name}.npy"
+    if not cache.exists():
+        cache.parent.mkdir(exist_ok=True)
+        np.save(cache, _embed(sorted(list_texts(), key=len)))
+    return np.load(cache, mmap_mode="r")
+
+
 @functools.cache
 def _glosses():
-    """WordNet's definitions, from Debian's wordnet-base, embedded by all-MiniLM-L6-v2."""
-    cache = Path(__file__).parents[1] / ".cache" / "glosses.npy"
-    if not cache.exists():
-        parts = (Path(f"/usr/share/wordnet/data.{part}") for part in ("noun", "verb", "adj", "adv"))
-        lines = (line for part in parts for line in part.read_text().splitlines() if line[0] != " ")
-        texts = sorted({line.partition("|")[2].partition(";")[0].strip() for line in lines})
-        chosen = np.random.default_rng(0).permutation(len(texts))[:70_000]
-        cache.parent.mkdir(exist_ok=True)
-        np.save(cache, _embed(sorted((texts[i] for i in chosen), key=len)))
-    return np.load(cache)
+    def some_definitions():
+        texts = sorted({definition for _, definition, _ in _synsets()})
+        return [texts[i] for i in np.random.default_rng(0).permutation(len(texts))[:70_000]]
+
+    return np.array(_embedded("glosses", some_definitions))
+
+
+def _wordnet_texts():
+    texts = set()
+    for words, definition, examples in _synsets():
+        texts.update(words, examples, [definition], (f"{word}: {definition}" for word in words))
+    return sorted(texts)
+
+
+def _texts(rng, n, d):
+    """Float32 embeddings of WordNet's words, definitions, examples and "word: definition" lines.
+
+    A fifth of the rows, and all beyond the half million texts, are near-copies of other rows, at
+    cosine distances from 0.001 to 0.15.
+    """
+    table = _embedded("texts", _wordnet_texts)
+    real = min(n - n // 5, len(table))
+    chosen = rng.permutation(len(table))[:real]
+    places = rng.permutation(n)
+    rows = table[np.append(chosen, rng.choice(chosen, n - real))[places]]
+    for copies in np.array_split(np.flatnonzero(places >= real), n // 10_000 + 1):
+        spread = np.sqrt(2 * 0.001 * 170 ** rng.random((len(copies), 1)) / rows.shape[1])
+        rows[copies] += spread * rng.standard_normal((len(copies), rows.shape[1]), np.float32)
+    return rows
 
 
 def _embed(texts):
     import onnxruntime
     from huggingface_hub import hf_hub_download
-    from tokenizers import Tokenizer
+    from tokenizers import Padding, Tokenizer
 
     download = functools.partial(hf_hub_download, "Xenova/all-MiniLM-L6-v2")
-    tokenizer = Tokenizer.from_file(download("tokenizer.json"))
-    tokenizer.enable_padding()
+    tokenizer = Tokenizer.from_file(download("tokenizer.json")).compile()
     model, sums = onnxruntime.InferenceSession(download("onnx/model.onnx")), []
     for start in range(0, len(texts), 128):
-        batch = tokenizer.encode_batch(texts[start : start + 128])
+        batch = tokenizer.encode_batch(texts[start : start + 128], padding=Padding())
         ids, mask = np.array([(text.ids, text.attention_mask) for text in batch]).swapaxes(0, 1)
         inputs = {"input_ids": ids, "attention_mask": mask, "token_type_ids": 0 * ids}
         sums.extend(np.einsum("itk,it->ik", model.run(None, inputs)[0], np.float32(mask)))
@@ -126,6 +164,7 @@ _MAKERS = {
     "documents": _documents,
     "fashion": _sample(_fashion),
     "glosses": _sample(_glosses),
+    "texts": _texts,
     "cities": _sample(_cities),
     "flights": _sample(_flights),
 }

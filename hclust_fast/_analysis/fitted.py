@@ -48,7 +48,7 @@ class Fit:
     def dropped(self) -> pd.Index:
         return self.whole.index[~self.is_kept]
 
-    def cut(self, k: int | None, height: float | None = None, min_size: int | None = None) -> "Cut":
+    def cut(self, k: int | None, height: float | None = None, min_size: int | None = None) -> Cut:
         """Cut exactly as asked, or raise. `Rule.apply` is the lenient form."""
         labels = cut(self.Z, k, height=height, min_size=min_size)
         rule = Rule(k and int(k), height and float(height), min_size and int(min_size))

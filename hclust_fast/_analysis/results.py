@@ -4,8 +4,6 @@ Each of them gives the next, so they share a file. The plots and the report are 
 use, because they load matplotlib.
 """
 
-from __future__ import annotations
-
 import html
 import os
 from collections.abc import Iterable

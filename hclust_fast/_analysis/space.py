@@ -48,14 +48,14 @@ class Space:
     def __len__(self) -> int:
         return len(self.table.index)
 
-    def refit(self, rows: Array | None = None, choices: Choices | None = None) -> "Space":
+    def refit(self, rows: Array | None = None, choices: Choices | None = None) -> Space:
         """Make the space of some of the rows, or of other choices, with its own scaling."""
         if rows is None:
             return Space(self.table, choices or self.choices, self.distances, self.rows)
         within = rows if self.rows is None else self.rows[rows]
         return Space(self.table.take(rows), choices or self.choices, self.distances, within)
 
-    def keeping(self, is_kept: Array) -> "Space":
+    def keeping(self, is_kept: Array) -> Space:
         """Make the space of the flagged rows, without a copy if they are all of them."""
         return self if is_kept.all() else self.refit(np.flatnonzero(is_kept))
 

@@ -233,4 +233,5 @@ def _widths(means: Floats, codes: Array, sizes: Array) -> Floats:
     with np.errstate(invalid="ignore", divide="ignore"):
         widths = np.where(within < between, 1 - within / between, between / within - 1)
     widths = np.where((others > 0) & (within != between), widths, 0.0)
-    return np.where(codes < 0, np.nan, widths)
+    scored: Floats = np.where(codes < 0, np.nan, widths)
+    return scored

@@ -1,14 +1,13 @@
 """Finds the columns that options name."""
 
 from collections.abc import Collection, Sequence
-from typing import TypeVar
 
 from .._inputs.names import shown, suggestion
 
-Name = TypeVar("Name", bound=str | int)
 
-
-def listed(given: list[str] | None, names: Sequence[Name], option: str) -> list[Name]:
+def listed[Name: str | int](
+    given: list[str] | None, names: Sequence[Name], option: str
+) -> list[Name]:
     """The names that an option lists, each once. A comma separates them, unless it is in one."""
     known = set(map(str, names))
     texts = [
@@ -19,7 +18,9 @@ def listed(given: list[str] | None, names: Sequence[Name], option: str) -> list[
     return list(dict.fromkeys(resolved(texts, names, option)))
 
 
-def resolved(texts: Collection[str], names: Sequence[Name], option: str) -> list[Name]:
+def resolved[Name: str | int](
+    texts: Collection[str], names: Sequence[Name], option: str
+) -> list[Name]:
     """The names that the texts stand for. Letter case counts only where it tells two apart."""
     if not texts:
         return []

@@ -70,7 +70,7 @@ def _run(options: argparse.Namespace, notes: list[str]) -> None:
 
 def _group(
     table: Any, chosen: dict[str, Any], options: argparse.Namespace, note: Callable[[str], None]
-) -> "hc.Groups":
+) -> hc.Groups:
     names = list(getattr(table, "columns", range(table.shape[-1] if table.ndim == 2 else 0)))
     excluded = set(chosen.get("exclude", ()))
     features = [name for name in chosen.get("features", names) if name not in excluded]

@@ -53,7 +53,7 @@ def _delimiter(text: str) -> str:
 def _encoding(name: str) -> str:
     try:
         "a".encode(name)
-    except (LookupError, ValueError):
+    except LookupError, ValueError:
         raise argparse.ArgumentTypeError(
             f"Python knows no encoding {name!r}; usual ones are utf-8, cp1252 and utf-16"
         ) from None

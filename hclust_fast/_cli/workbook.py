@@ -46,7 +46,7 @@ def _damage_named(options: argparse.Namespace) -> Iterator[None]:
     try:
         with warnings.catch_warnings(action="ignore"):
             yield
-    except (MemoryError, PermissionError):
+    except MemoryError, PermissionError:
         raise
     except Exception as error:
         raise ValueError(f"cannot read {options.input} as a workbook: {error}") from None

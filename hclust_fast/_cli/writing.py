@@ -43,14 +43,14 @@ def draft_of(folder: Path, source: Path) -> Iterator[Path]:
         raise
 
 
-def write_all(groups: "hc.Groups", folder: Path, checks: bool | None) -> None:
+def write_all(groups: hc.Groups, folder: Path, checks: bool | None) -> None:
     side_by_side(
         lambda: groups.report(folder / "report.html", checks=checks),
         lambda: _write_tables(groups, folder),
     )
 
 
-def _write_tables(groups: "hc.Groups", folder: Path) -> None:
+def _write_tables(groups: hc.Groups, folder: Path) -> None:
     labels = groups.labels
     names = [
         "id" if str(name).lower() == "cluster" else name or "row" for name in labels.index.names

@@ -35,7 +35,7 @@ class DistanceSpec:
     has_zero_diagonal: bool = True
     undefined: str = ""  # why a pair's distance may be NaN
 
-    def take(self, rows: Array) -> "DistanceSpec":
+    def take(self, rows: Array) -> DistanceSpec:
         """For some of the points, in this order."""
         by_row = {
             name: getattr(self, name)

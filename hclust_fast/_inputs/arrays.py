@@ -179,7 +179,7 @@ def _from_objects(array: Array, name: str) -> Floats:
         if is_real and kind is not np.timedelta64:
             continue
         is_missing |= np.reshape([type(value) is kind for value in array.flat], array.shape)
-    for place in map(tuple, np.argwhere(is_missing)):
+    for place in map(tuple, np.argwhere(is_missing).tolist()):
         if type(array[place]).__name__ not in ("NoneType", "NAType"):
             raise TypeError(
                 f"{name} must hold real numbers, but {describe(place)} is {array[place]!r}"

@@ -64,7 +64,7 @@ class Run:
             self.spec = spec.take(self.rows)
             self.sizes = np.bincount(firsts, self.sizes)[self.rows].astype(np.float64)
 
-    def finish(self, units: Units) -> "Run":
+    def finish(self, units: Units) -> Run:
         """Turn the merges into the linkage matrix `Z`, with heights in the units of the input."""
         request, method = self.request, self.request.method
         is_sorted = method.is_reducible and request.links is None

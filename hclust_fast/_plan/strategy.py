@@ -30,7 +30,7 @@ class Strategy:
         """The settings that need the least memory."""
         return self
 
-    def fit(self, request: Request, limit: int, fallbacks: Sequence["Strategy"]) -> Self | None:
+    def fit(self, request: Request, limit: int, fallbacks: Sequence[Strategy]) -> Self | None:
         """The fastest settings that one worker can run within `limit` bytes, or None."""
         return self if self.memory(request, request.n, 1) <= limit else None
 
@@ -45,7 +45,7 @@ class Strategy:
     def describe(self, request: Request) -> str:
         raise NotImplementedError
 
-    def run(self, run: Run, fallback: "Strategy | None") -> Units | None:
+    def run(self, run: Run, fallback: Strategy | None) -> Units | None:
         """Make the merges that are left. None hands over to `fallback`, with nothing merged."""
         raise NotImplementedError
 

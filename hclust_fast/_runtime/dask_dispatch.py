@@ -26,7 +26,7 @@ import distributed
 from .dask_worker import Parcel, WorkerState, pack
 from .interrupts import interrupt_deferred
 from .machine_limits import format_size
-from .portable import PortableFunction, Result, Task
+from .portable import PortableFunction
 
 _REMOTE_FROM = 1 << 31  # about three round trips through a scheduler
 _BATCHES_PER_THREAD = 2  # so that the next one is there when one ends
@@ -85,7 +85,7 @@ class DaskDispatcher:
         self._alive, self._last_look, self._last_unpaused = 0, -_POLL, 0.0
         self._has_seceded = False
 
-    def stream(
+    def stream[Task, Result](
         self, work: PortableFunction[Task, Result], tasks: Iterator[Task], count: int, cost: int
     ) -> Iterator[list[Result]]:
         """The results in order, a batch at a time."""
@@ -222,7 +222,7 @@ class DaskDispatcher:
             count -= size * threads
             least = min(least, -(-count // threads)) if count > 0 else least
 
-    def _start(self, call: Coroutine[Any, Any, Result]) -> Future[Result]:
+    def _start[Result](self, call: Coroutine[Any, Any, Result]) -> Future[Result]:
         return asyncio.run_coroutine_threadsafe(call, self._client.loop.asyncio_loop)
 
     def _observations(self) -> Any:
@@ -243,7 +243,7 @@ class DaskDispatcher:
                 return await _scatter(self._client, parcel, running)
         raise _NoWorker
 
-    def _await(self, call: Future[Result]) -> Result:
+    def _await[Result](self, call: Future[Result]) -> Result:
         while True:
             with interrupt_deferred():
                 if wait([call], _LONGEST_WAIT).done:

@@ -48,7 +48,7 @@ class WorkerState:
     def __reduce__(self) -> tuple[Any, ...]:
         return WorkerState, (pack(self._spec), self._steps)  # for a worker that spills or retires
 
-    def advance(self, place: int, steps: Sequence[bytes]) -> "WorkerState":
+    def advance(self, place: int, steps: Sequence[bytes]) -> WorkerState:
         """Replace the steps from `place` on, and take them."""
         with self._lock:
             self._steps[place:] = steps

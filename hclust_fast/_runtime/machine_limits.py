@@ -45,7 +45,7 @@ def _default_workers() -> int:
 
 
 def usable_cores() -> int:
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    cores = os.process_cpu_count()
     return math.ceil(min(cores or 1, _container_cores()))
 
 

@@ -2,16 +2,13 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 from .._core.stores.partition import Partition
 
-Task = TypeVar("Task")
-Result = TypeVar("Result")
-
 
 @dataclass(slots=True)
-class PortableFunction(Generic[Task, Result]):
+class PortableFunction[Task, Result]:
     """A pure function, and how another process makes the same one: `build(spec)`.
 
     Tasks, results and `build` can be pickled. If the function reads a partition, another process

@@ -8,13 +8,13 @@ from typing import TYPE_CHECKING, Any
 
 from .._core.base.spin_pool import SpinPool
 from .._core.base.thread_pool import NativeThreadPool
-from .portable import PortableFunction, Result, Task
+from .portable import PortableFunction
 from .progress import Progress
 
 if TYPE_CHECKING:
     from .dask_dispatch import DaskDispatcher
 
-RangeTask = Callable[[int, int, int], Result]
+type RangeTask[Result] = Callable[[int, int, int], Result]
 
 LONGEST_TASK = 1 << 29  # cheap terms, of which a core does about twenty a nanosecond
 _ENTRIES_PER_TASK = 1 << 22
@@ -31,7 +31,7 @@ class ThreadPool(NativeThreadPool):
         self,
         workers: int,
         progress: Progress | None = None,
-        dispatcher: "DaskDispatcher | None" = None,
+        dispatcher: DaskDispatcher | None = None,
     ) -> None:
         super().__init__(workers - 1)
         self.workers, self.progress, self.dispatcher = workers, progress, dispatcher
@@ -53,7 +53,7 @@ class ThreadPool(NativeThreadPool):
         finally:
             spin_pool.dismiss()
 
-    def map(self, task: Callable[[int, int], Result], count: int) -> list[Result]:
+    def map[Result](self, task: Callable[[int, int], Result], count: int) -> list[Result]:
         """The results of `task(index, worker)` for each index below `count`.
 
         The first task is always the caller's.
@@ -62,7 +62,7 @@ class ThreadPool(NativeThreadPool):
             return [task(index, 0) for index in range(count)]
         return self.run(task, count)
 
-    def stream(
+    def stream[Task, Result](
         self,
         work: PortableFunction[Task, Result],
         tasks: Iterable[Task],
@@ -78,11 +78,11 @@ class ThreadPool(NativeThreadPool):
         while some := list(islice(waiting, most)):
             yield self.map(partial(_run_one, work.run, some), len(some))
 
-    def split(self, task: RangeTask[Result], count: int, step: int) -> list[Result]:
+    def split[Result](self, task: RangeTask[Result], count: int, step: int) -> list[Result]:
         """The results of `task(start, stop, worker)` over `count` things, `step` at a time."""
         return self._between(task, [*range(0, count, step), count])
 
-    def split_triangle(self, task: RangeTask[Result], rows: int) -> list[Result]:
+    def split_triangle[Result](self, task: RangeTask[Result], rows: int) -> list[Result]:
         """Like `split`, over the rows of an upper triangle in blocks of equal area."""
         blocks = rows * rows // 2 // _ENTRIES_PER_TASK + 1
         blocks = max(blocks, min(rows // 256, 16))
@@ -90,7 +90,7 @@ class ThreadPool(NativeThreadPool):
             task, [rows - round(rows * (1 - block / blocks) ** 0.5) for block in range(blocks + 1)]
         )
 
-    def _between(self, task: RangeTask[Result], bounds: Sequence[int]) -> list[Result]:
+    def _between[Result](self, task: RangeTask[Result], bounds: Sequence[int]) -> list[Result]:
         return self.map(lambda i, worker: task(bounds[i], bounds[i + 1], worker), len(bounds) - 1)
 
 
@@ -100,7 +100,9 @@ def side_by_side(*calls: Callable[[], Any]) -> list[Any]:
         return threads.map(lambda index, _: calls[index](), len(calls))
 
 
-def _run_one(run: Callable[[Task], Result], tasks: list[Task], index: int, worker: int) -> Result:
+def _run_one[Task, Result](
+    run: Callable[[Task], Result], tasks: list[Task], index: int, worker: int
+) -> Result:
     return run(tasks[index])
 
 

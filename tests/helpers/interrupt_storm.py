@@ -41,7 +41,7 @@ def storm(job, rounds):
                 job()
             finally:
                 burst = 0
-        except (KeyboardInterrupt, TimeoutError, SystemExit):
+        except KeyboardInterrupt, TimeoutError, SystemExit:
             interrupted += 1
         signal.setitimer(signal.ITIMER_REAL, 0)
     assert np.array_equal(job(), expected)

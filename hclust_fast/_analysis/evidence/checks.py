@@ -4,7 +4,7 @@ import numbers
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -18,8 +18,6 @@ from ..space import Space
 from ..tables.table import Array
 from . import scores
 
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 Link = Callable[[Space], Array]
 
 EVERY_ROW_UP_TO = 3000
@@ -27,7 +25,7 @@ _SIDE_BY_SIDE_UP_TO = 5000  # rows; larger refits use the threads themselves
 _DISSOLVED = 0.5  # Jaccard overlap
 
 
-def _refits(
+def _refits[Item, Result](
     space: Space, task: Callable[[Item, Link], Result], items: Sequence[Item]
 ) -> list[Result]:
     """Call `task(item, link)` for each item, side by side if the refits are small."""

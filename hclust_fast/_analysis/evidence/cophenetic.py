@@ -61,7 +61,7 @@ def _stratified(space: Space, Z: Array, sample: int) -> float:
     strata = cut(Z, max(size // 4, 1))
     sizes = np.bincount(strata)
     certain = sizes.clip(max=2)
-    taken = certain + rng.multivariate_hypergeometric(sizes - certain, size - certain.sum())
+    taken = certain + rng.multivariate_hypergeometric(sizes - certain, int(size - certain.sum()))
     quotas = list(zip(np.split(grouped(strata), np.cumsum(sizes)[:-1]), taken, strict=True))
     draws = np.array([
         np.concatenate([rng.choice(members, quota, replace=False) for members, quota in quotas])

@@ -123,7 +123,7 @@ def _numbers(frame: pd.DataFrame) -> Array:
             is_blank = not value.strip() if isinstance(value, str) else pd.isna(value) is True
             try:
                 values[row, place] = np.nan if is_blank else float(value)
-            except (TypeError, ValueError):
+            except TypeError, ValueError:
                 raise TypeError(
                     f"{cell(name, frame.index, row)} holds {shown(plain(value))}, but "
                     "metric='precomputed' needs numbers"

@@ -27,7 +27,7 @@ class Table:
     categories: dict[Hashable, pd.Index]
     columns: Sequence[Hashable] = ()  # all that the user's table has
 
-    def take(self, rows: Array) -> "Table":
+    def take(self, rows: Array) -> Table:
         return replace(self, values=self.values[rows], index=self.index[rows])
 
     def place(self, is_bad: Array) -> tuple[str, float]:

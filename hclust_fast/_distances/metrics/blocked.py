@@ -17,7 +17,7 @@ _POWER_STEPS = 6
 def multiply(left: Floats, right: Floats) -> Floats:
     """`left @ right`."""
     if max(*left.shape, *right.shape) <= _TILE:
-        return left @ right
+        return np.asarray(left @ right)
     out = np.zeros((len(left), right.shape[1]))
     for rows, columns, inner in product(*map(_slices, (*out.shape, len(right)))):
         if (tile := right[inner, columns]).any():  # half of a triangular factor is zero
@@ -28,7 +28,7 @@ def multiply(left: Floats, right: Floats) -> Floats:
 def gram(rows: Floats) -> Floats:
     """`rows.T @ rows`, at half the cost of a general product."""
     if max(rows.shape) <= _TILE:
-        return rows.T @ rows
+        return np.asarray(rows.T @ rows)
     out = np.zeros((rows.shape[1],) * 2)
     for first, second in product(_slices(len(out)), repeat=2):
         if first.start <= second.start:

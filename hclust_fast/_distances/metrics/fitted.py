@@ -113,4 +113,5 @@ def _column_gains(root: Floats) -> Floats:
         gains: Floats = abs(root).max(axis=1)
         return gains
     # A triangular root's largest entries are not typical, so take those of a random rotation of it.
-    return np.sqrt(squared_lengths(root) * (16 / len(root)))
+    bounds: Floats = np.sqrt(squared_lengths(root) * (16 / len(root)))
+    return bounds

@@ -18,7 +18,7 @@ def middle(points: Points) -> Floats:
     return centre
 
 
-def power_of_two(target: int, largest: Floats) -> Floats:
+def power_of_two(target: int, largest: Floats | float) -> Floats:
     """What brings `largest` just below 2**target, or as near as a float can."""
     factor: Floats = np.ldexp(1.0, (target - np.frexp(largest)[1]).clip(-1022, 1023))
     return factor

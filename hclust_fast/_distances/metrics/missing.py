@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from ..._core.distances.pairwise import magnitudes
 from ..._core.distances.points import Points
 from ..._core.formulas.metrics import ABSENT, Finish, MissingRule, Term
-from ..._inputs.arrays import Floats, blocks, power_of_two_scale
+from ..._inputs.arrays import Array, Floats, blocks, power_of_two_scale
 from ..._inputs.observations import Observations
 from ..spec import DistanceSpec
 
@@ -91,7 +91,7 @@ def ranks(X: Floats, are_means: bool) -> Floats:
     for rows in blocks(X):
         order = np.argsort(X[rows], axis=1)
         is_new = np.diff(np.take_along_axis(X[rows], order, 1) / 2, axis=1, prepend=np.nan) != 0
-        found = np.maximum.accumulate(is_new * places, axis=1)
+        found: Array = np.maximum.accumulate(is_new * places, axis=1)
         if are_means:
             ends = np.where(np.roll(is_new, -1, axis=1), places, len(places))
             found = (found + np.minimum.accumulate(ends[:, ::-1], axis=1)[:, ::-1]) / 2
