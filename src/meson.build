@@ -36,7 +36,7 @@ if host_machine.cpu_family() == 'x86_64'
     avx512 = avx2 + [
       '-mavx512f', '-mavx512bw', '-mavx512dq', '-mavx512vl', '-mprefer-vector-width=512',
     ]
-    levels += {'avx2': avx2, 'avx512_popcnt': avx512 + ['-mavx512vpopcntdq']}
+    levels += {'avx2': avx2, 'avx512_popcnt': avx512 + ['-mavx512vpopcntdq', '-mavx512vnni']}
     if not get_option('checked')  # which is slow to compile, and has the same kernels just above
       levels += {'avx512': avx512}
     endif

@@ -50,6 +50,7 @@ def linkage(
     *,
     weights: ArrayLike | None = None,
     connectivity: Any = None,
+    max_height: float | None = None,
     algorithm: Algorithm = "auto",
     preserve_input: bool = True,
     workers: int | None = None,
@@ -76,6 +77,9 @@ def linkage(
         Positive. Weight 3 gives the tree of three copies of the row, less their merges at zero.
     connectivity : sparse or dense array, shape (n, n), optional
         Only clusters that it links may merge, as in scikit-learn. Heights may then fall.
+    max_height : float, optional
+        Make only the merges up to this height, which can be far quicker. The clusters that are
+        left are joined at infinity, so `Z` keeps its shape.
     algorithm : {"auto", "chain", "queue"}
         "chain" is the nearest-neighbour chain, for reducible linkages. "queue" is the
         priority-queue path.
@@ -122,7 +126,7 @@ def linkage(
     """
     request = Request(
         y, method, metric, metric_args, weights, connectivity, algorithm,
-        True if optimal_ordering else preserve_input, workers, max_memory,
+        True if optimal_ordering else preserve_input, workers, max_memory, max_height,
     )  # fmt: skip
     if optimal_ordering:
         ordering_memory(request)
@@ -138,6 +142,7 @@ def plan(
     *,
     weights: ArrayLike | None = None,
     connectivity: Any = None,
+    max_height: float | None = None,
     algorithm: Algorithm = "auto",
     preserve_input: bool = True,
     workers: int | None = None,
@@ -152,9 +157,9 @@ def plan(
 
     Parameters
     ----------
-    y, method, metric, optimal_ordering, weights, connectivity, algorithm, preserve_input
+    y, method, metric, optimal_ordering, weights, connectivity, max_height, algorithm
         As for `linkage`.
-    workers, max_memory, progress, executor, **metric_args
+    preserve_input, workers, max_memory, progress, executor, **metric_args
         As for `linkage`.
 
     Returns
@@ -173,7 +178,7 @@ def plan(
     """
     request = Request(
         y, method, metric, metric_args, weights, connectivity, algorithm,
-        True if optimal_ordering else preserve_input, workers, max_memory,
+        True if optimal_ordering else preserve_input, workers, max_memory, max_height,
     )  # fmt: skip
     found = describe(request, choose_route(request, TABLE), executor)
     if not optimal_ordering:

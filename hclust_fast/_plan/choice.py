@@ -39,12 +39,17 @@ class Route:
         return "".join(words)
 
     def follow(self, request: Request, threads: ThreadPool) -> Run:
-        """Run the strategies until one has made all the merges."""
-        strategies, run = self.strategies, Run(request, threads)
+        """Read the request's points, if it has any, and make its tree."""
+        run = Run(request, threads)
         if request.metric is not None and request.links is None:
-            run.prepare_points(strategies[0].needs_distinct_rows)
+            run.prepare_points(self.strategies[0].needs_distinct_rows)
             if run.merges.count == request.n - 1:
                 return run.finish(UNSCALED)
+        return self.complete(run)
+
+    def complete(self, run: Run) -> Run:
+        """Run the strategies until one has made all the merges."""
+        request, strategies = run.request, self.strategies
         try:
             for strategy in strategies:
                 run.steps.append(strategy)

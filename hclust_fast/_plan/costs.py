@@ -20,6 +20,7 @@ ALWAYS_PRUNES_UP_TO = 3  # columns
 # Observations for each column, from which a k-d tree repays an attempt that may meet a tie.
 SPANNING_TIE_RISK_FROM, WARD_TIE_RISK_FROM = 700, 150
 
+COMPONENTS_FROM = 4000  # observations
 HUBS_ON_MATRIX_UP_TO = 30_000  # observations
 # Observations, for the linkages that a matrix serves better than tiles.
 NARROW_MATRIX_UP_TO, WIDE_MATRIX_UP_TO = 10_000, 20_000

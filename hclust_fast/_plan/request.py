@@ -1,6 +1,7 @@
 """Reads the arguments of `linkage` and `plan` into one description of what is asked."""
 
 import math
+import numbers
 from typing import Any
 
 import numpy as np
@@ -49,6 +50,7 @@ class Request:
     weights: Floats | None = None
     sizes: Floats | None = None  # the weights over a power of two, at most 1
     height_exponent = 0  # the power of two by which that scales the heights down
+    max_height = math.inf
     needs_copy = False
     may_overwrite = True
     converting = 0  # bytes that reading a sparse y took
@@ -57,7 +59,8 @@ class Request:
         self, y: ArrayLike, method: str, metric: str | MetricFunction | None,
         metric_args: dict[str, Any], weights: ArrayLike | None = None, connectivity: Any = None,
         algorithm: str = "auto", preserve_input: bool = True, workers: int | None = None,
-        max_memory: int | float | str | None = None, ties_up_to: int = costs.SCIPY_TIES_UP_TO,
+        max_memory: int | float | str | None = None, max_height: float | None = None,
+        ties_up_to: int = costs.SCIPY_TIES_UP_TO,
     ) -> None:  # fmt: skip
         linkage = find_method(method)
         self.method = take_parameter(linkage, metric_args) if linkage.parameter else linkage
@@ -87,6 +90,8 @@ class Request:
         else:
             self._read_observations(y, data, metric)
         self.keeps_ties = linkage.is_reducible and (algorithm != "auto" or self.n <= ties_up_to)
+        if max_height is not None:
+            self.max_height = _checked_height(max_height)
         if weights is not None:
             self._read_weights(weights)
         if connectivity is not None:
@@ -232,6 +237,14 @@ class Request:
                 "Euclidean metric"
             )
         self.links = read_links(connectivity, self.n)
+
+
+def _checked_height(height: object) -> float:
+    if isinstance(height, bool) or not isinstance(height, numbers.Real):
+        raise TypeError(f"max_height must be a number, not {height!r}")
+    if not float(height) >= 0:
+        raise ValueError(f"max_height must be 0 or more, not {height}")
+    return float(height)
 
 
 def _may_be_distances(y: Any, data: Array) -> bool:

@@ -1,5 +1,8 @@
 """The state that the strategies of one call share, and the one way from merges to heights."""
 
+import bisect
+import copy
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -24,6 +27,8 @@ class Units(NamedTuple):
 
 
 UNSCALED = Units(0)
+_MARGIN = 1e-9  # far above what the routes differ by in rounding
+_INFINITE_BITS = 0x7FF << 52
 
 
 class Run:
@@ -64,6 +69,33 @@ class Run:
             self.spec = spec.take(self.rows)
             self.sizes = np.bincount(firsts, self.sizes)[self.rows].astype(np.float64)
 
+    def part(self, points: Array, max_memory: int, threads: ThreadPool) -> Run:
+        """A run of its own for some of the distinct points."""
+        request = copy.copy(self.request)
+        request.n, request.max_memory = len(points), max_memory
+        run = Run(request, threads)
+        run.data, run.spec = self.data, self.spec.take(points)
+        run.sizes = None if self.sizes is None else self.sizes[points]
+        run.rows = points if self.rows is None else self.rows[points]
+        return run
+
+    def stop_at(self, units: Units) -> float:
+        """Let the algorithms stop just above `max_height`, and give that height in these units.
+
+        Where ties must fall as in SciPy they do not stop, since that changes their order.
+        """
+        request = self.request
+        if request.max_height == math.inf or request.keeps_ties:
+            return math.inf
+        limit = request.max_height * (1 + _MARGIN) + 5e-324
+        if exponent := units.exponent - request.height_exponent:
+            with np.errstate(over="ignore"):
+                limit = float(np.ldexp(limit, exponent)) + 5e-324
+        if units.sums_of is not None:
+            limit = largest_sum(units.sums_of, limit)
+        self.merges.max_height, self.merges.is_stopped = limit, False
+        return limit
+
     def finish(self, units: Units) -> Run:
         """Turn the merges into the linkage matrix `Z`, with heights in the units of the input."""
         request, method = self.request, self.request.method
@@ -72,15 +104,33 @@ class Run:
         is_like_scipy = request.keeps_ties and self.sizes is None
         if is_sorted and not is_like_scipy and request.algorithm is not SPANNING:
             self.merges.lift_parents()
+        made, is_whole = self.merges.count, request.max_height == math.inf
+        if not is_whole:
+            self.merges.join_rest()
         self.Z = Z = self.merges.to_linkage_matrix(is_sorted)
         if units.sums_of is not None:
-            heights = Z[:, 2].copy()
+            heights = Z[:made, 2].copy()
             Distances(units.sums_of).finish_sums(heights)
-            Z[:, 2] = heights
+            Z[:made, 2] = heights
         if exponent := request.height_exponent - units.exponent:
             is_finite = np.isfinite(Z[:, 2])
             with np.errstate(over="ignore"):
                 Z[:, 2] = np.ldexp(Z[:, 2], exponent)
-            if np.isinf(Z[is_finite, 2]).any():
+            if is_whole and np.isinf(Z[is_finite, 2]).any():
                 raise ValueError(f"the {method.name} heights overflow float64; rescale the data")
+        if not is_whole:
+            Z[np.maximum.accumulate(Z[:, 2]) > request.max_height, 2] = np.inf
         return self
+
+
+def largest_sum(spec: DistanceSpec, distance: float) -> float:
+    """A sum of the spec's terms above every sum that it finishes to at most this distance."""
+    distances, bits = Distances(spec.take(np.arange(1))), np.empty(1, np.int64)
+
+    def is_beyond(candidate: int) -> bool:
+        bits[0] = candidate  # floats of one sign sort like their bits
+        distances.finish_sums(bits.view(np.float64))
+        return not bits.view(np.float64)[0] <= distance
+
+    bits[0] = bisect.bisect_left(range(_INFINITE_BITS), True, key=is_beyond)
+    return float(bits.view(np.float64)[0])

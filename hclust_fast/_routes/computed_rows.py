@@ -53,6 +53,7 @@ class ComputedRows(Strategy):
         safe_range = method.safe_range.smallest, min(method.safe_range.largest, _LARGEST)
         points = PackedPoints(run.spec, wants_squares, None if _is_in_range(run) else safe_range)
         run.threads.stage(0.99)
+        run.stop_at(UNSCALED)
         if is_spanning:
             prim.run_on_columns(points, run.merges)
         else:

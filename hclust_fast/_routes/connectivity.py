@@ -85,6 +85,7 @@ class Connectivity(Strategy):
                 lengths = _lengths(source, links := _connected(source, links, threads))
         if lengths[np.isfinite(lengths)].max(initial=0) > method.safe_range.largest:
             lengths, exponent = np.ldexp(lengths, -64), -64
+        run.stop_at(Units(exponent))
         if method.is_spanning:
             span(links, lengths, run.merges)
         else:

@@ -129,13 +129,14 @@ class KdTree(Strategy):
             points = with_weights_folded_in(rescaled.spec)
             rescaled.spec = DistanceSpec(points, space.term, space.finish)
         search = _Search(self, run, fallback, space)
+        run.stop_at(rescaled.units(not search.gives_distances))
         is_done = search.merge(rescaled.spec.points.dense())
         if is_done and request.keeps_ties:  # equal heights could come in another order
             heights = np.sort(run.merges.heights())
             is_done = not (heights[1:] <= heights[:-1] * (1 + NEAR_TIE)).any()
         if not is_done and request.keeps_ties:
             run.merges.restart()
-        return rescaled.units(not search.gives_distances) if is_done else None
+        return rescaled.checked(not search.gives_distances) if is_done else None
 
 
 class _Search:
@@ -208,6 +209,8 @@ class _Search:
                 Rounds(store, merges, _QUERIES_PER_MERGE).run(threads)
             if isinstance(store, TieCheckingStore) and store.met_tie:
                 return False
+            if merges.is_stopped:
+                break
             kept, centres, lows, sizes, tags = store.survivors()
             for names in numbered:
                 names.renumber(kept)

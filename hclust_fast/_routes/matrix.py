@@ -107,6 +107,7 @@ class FullMatrix(Strategy):
         matrix = read_matrix(request, run.threads) if request.metric is None else _filled(run)
         extra = square_bytes(matrix.n) if self.extra_bytes is None else self.extra_bytes
         run.threads.stage(0.99)
+        run.stop_at(UNSCALED)
         if self._attempt(run, matrix, extra):
             return UNSCALED
         noise = checks.noise_level(request.data if request.metric is None else matrix.array)
@@ -124,6 +125,7 @@ class FullMatrix(Strategy):
             out, extra = np.empty(n * (n - 1) // 2, request.copy_dtype(n)), max(extra - copy, 0)
         checks.clean(matrix, request.method, exponent, out)
         run.merges.count = merges_before
+        run.stop_at(Units(exponent))
         is_clean = self._attempt(run, Matrix(out, n, True), extra)
         assert is_clean
         return Units(exponent)
@@ -153,7 +155,7 @@ class FullMatrix(Strategy):
                 if close.overflowed:
                     break
                 merges_before, groups = merges.count, _merge_close_pairs(run, close, sizes)
-                if (left := merges.observations - merges.count) == 1:
+                if (left := merges.observations - merges.count) == 1 or merges.is_stopped:
                     return True
                 if left > self.shrink_to * matrix.n or (room := _room(left, matrix, extra)) is None:
                     merges.count = merges_before

@@ -27,14 +27,17 @@ class Rescaled:
         self.spec, self._exponent = rescaled(spec, _SAFE_EXPONENT) if self._is_needed else (spec, 0)
 
     def units(self, are_sums: bool) -> Units:
+        return Units(self._exponent * self._power, self.spec if are_sums else None)
+
+    def checked(self, are_sums: bool) -> Units:
         """The units of the merges that have been made, unless the lowest has underflowed."""
         floor, data = math.sqrt(_SMALLEST_SUM), self._run.data
         if self._is_needed and math.ldexp(floor, -self._exponent) > NEGLIGIBLE:
-            lowest = self._run.merges.heights()[self._duplicates :].min()
+            lowest = self._run.merges.heights()[self._duplicates :].min(initial=math.inf)
             if lowest < (_SMALLEST_SUM if are_sums else floor):
                 raise ValueError(
                     f"the values of y run from {data.smallest:.3g} to {data.largest:.3g}, a wider "
                     "range than the distances of its nearest rows can be computed with; lower the "
                     "largest ones"
                 )
-        return Units(self._exponent * self._power, self.spec if are_sums else None)
+        return self.units(are_sums)

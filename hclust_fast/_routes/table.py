@@ -5,6 +5,7 @@ from .._distances.memory import kernel_features
 from .._plan import costs
 from .._plan.request import Request
 from .._plan.strategy import Row, Strategy, Table, always
+from .components import NearComponents
 from .computed_rows import ComputedRows, row_costs
 from .connectivity import Connectivity
 from .kdtree import KdTree
@@ -58,7 +59,7 @@ def _rows_pay(request: Request) -> bool:
 
 def _has_work_for_threads(request: Request) -> bool:
     return request.n >= costs.THREADS_FROM or not (
-        request.metric is None or is_too_small_for_threads(*request.data.shape)
+        request.metric is None or is_too_small_for_threads(request.n, request.data.shape[1])
     )
 
 
@@ -84,15 +85,18 @@ def _shortcut(request: Request) -> tuple[Strategy, ...]:
 
 
 _TILES, _ROWS, _MATRIX = Tiles(), ComputedRows(), FullMatrix()
-TABLE = Table(
-    (
-        Row(Connectivity(), lambda request: request.links is not None),
-        Row(KdTree(), _kdtree_pays, may_hand_over=_kdtree_may_fail),
-        Row(_TILES, _tiles_beat_matrix, may_hand_over=_hubs_take_matrix),
-        Row(_ROWS, _rows_pay, may_hand_over=always),
-        Row(_MATRIX),
-        Row(_TILES, lambda request: request.n >= costs.KDTREE_FROM),  # where no matrix fits
-    ),
-    _shortcut,
-    _threads_pay,
+_FIRST = (
+    Row(Connectivity(), lambda request: request.links is not None),
+    Row(KdTree(), _kdtree_pays, may_hand_over=_kdtree_may_fail),
 )
+_QUADRATIC = (
+    Row(_TILES, _tiles_beat_matrix, may_hand_over=_hubs_take_matrix),
+    Row(_ROWS, _rows_pay, may_hand_over=always),
+    Row(_MATRIX),
+    Row(_TILES, lambda request: request.n >= costs.KDTREE_FROM),  # where no matrix fits
+)
+FOR_COMPONENTS = Table((*_FIRST, *_QUADRATIC), _shortcut, _threads_pay)
+_COMPONENTS = Row(
+    NearComponents(FOR_COMPONENTS), lambda request: request.n >= costs.COMPONENTS_FROM, always
+)
+TABLE = Table((*_FIRST, _COMPONENTS, *_QUADRATIC), _shortcut, _threads_pay)

@@ -147,7 +147,10 @@ class DaskDispatcher:
 
     def _follow(self, work: PortableFunction[Any, Any]) -> None:
         """Write down what a worker must do before it can run these tasks."""
-        assert self._spec is None or self._spec is work.spec
+        if self._spec is not work.spec:  # after a hand-over, the points may be others
+            self._drop_upload()
+            for state in self._workers.values():
+                state.move_to(None)
         self._spec = work.spec
         if work.build is not self._build:
             self._build, self._steps = work.build, [pickle.dumps(work.build, 5)]

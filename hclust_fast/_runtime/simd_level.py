@@ -12,7 +12,7 @@ _NEEDS = {
     "baseline": (),
     "avx2": _AVX2,
     "avx512": _AVX512,
-    "avx512_popcnt": (*_AVX512, "AVX512VPOPCNTDQ"),
+    "avx512_popcnt": (*_AVX512, "AVX512VPOPCNTDQ", "AVX512VNNI"),
 }
 
 current = ""

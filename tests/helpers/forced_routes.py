@@ -5,17 +5,26 @@ from hclust_fast._plan.choice import choose_route
 from hclust_fast._plan.costs import SCIPY_TIES_UP_TO
 from hclust_fast._plan.request import Request
 from hclust_fast._plan.strategy import Row, Table, always, never
+from hclust_fast._routes.components import NearComponents
 from hclust_fast._routes.computed_rows import ComputedRows
 from hclust_fast._routes.connectivity import Connectivity
 from hclust_fast._routes.kdtree import KdTree
 from hclust_fast._routes.matrix import FullMatrix
 from hclust_fast._routes.pooled_finish import PooledFinish
-from hclust_fast._routes.table import TABLE
+from hclust_fast._routes.table import FOR_COMPONENTS, TABLE
 from hclust_fast._routes.tiles.merging import Renewal
 from hclust_fast._routes.tiles.projection import Projection
 from hclust_fast._routes.tiles.strategy import Tiles
 
-_OPTIONS = ("weights", "connectivity", "algorithm", "preserve_input", "workers", "max_memory")
+_OPTIONS = (
+    "weights",
+    "connectivity",
+    "algorithm",
+    "preserve_input",
+    "workers",
+    "max_memory",
+    "max_height",
+)
 
 
 class Forced:
@@ -28,7 +37,7 @@ class Forced:
         self.strategy, self.ties_up_to, self.steps = strategy, ties_up_to, []
         first = Row(strategy, may_hand_over=always if fallback else never)
         for_medians = strategy if isinstance(strategy, KdTree) else KdTree()
-        rest = (Connectivity(), fallback or FullMatrix(), for_medians)
+        rest = (Connectivity(), *([fallback] if fallback else []), FullMatrix(), for_medians)
         self.table = TABLE if strategy is None else Table((first, *map(Row, rest)))
 
     def _route(self, y, method, metric, arguments):
@@ -73,14 +82,15 @@ TREE_ROUTES = {
     "tree, then matrix": Forced(KdTree(_SMALL_BLOCKS, last_generation=4, step_weight=1e5)),
 }
 
-ANY_SHAPE = Projection(least_rows=0, least_columns=0)
+ANY_SHAPE = Projection(least_rows=0, least_columns=0, integers_from=0)
 _FEW_LISTED = {"block": 80, "neighbours": 3, "memos": 8}
 _OFTEN = Renewal(batch=16, most_fresh=5, most_pairs=12)
 TILE_ROUTES = {
-    "tiles": Forced(Tiles(block=80)),
+    "tiles": Forced(Tiles(block=80, projection=Projection(integers_from=0))),
     "tiles with sketches": Forced(
-        Tiles(block=80, finish=NO_FINISH, projection=Projection(0, 0, pays_below=1e9))
+        Tiles(block=80, finish=NO_FINISH, projection=Projection(0, 0, 1e9, integers_from=0))
     ),
+    "tiles with float sketches": Forced(Tiles(block=80, projection=Projection(0, 0, 1e9, 10**9))),
     "tiles with short lists": Forced(
         Tiles(**_FEW_LISTED, renewal=_OFTEN, stored_from=5, finish=PooledFinish(most_clusters=12))
     ),
@@ -90,3 +100,15 @@ TILE_ROUTES = {
 }
 _UNTIL_A_TIE = Forced(KdTree(last_generation=4, step_weight=0), FullMatrix(), SCIPY_TIES_UP_TO)
 EVERY_ROUTE = ROUTES | TREE_ROUTES | TILE_ROUTES | {"tree until a tie": _UNTIL_A_TIE}
+
+_TINY_PARTS = {"block": 64, "small_up_to": 9, "packed": 6, "largest_share": 1}
+COMPONENT_ROUTES = {
+    "components": Forced(NearComponents(FOR_COMPONENTS, **_TINY_PARTS), FullMatrix()),
+    "components by sketches": Forced(
+        NearComponents(FOR_COMPONENTS, **_TINY_PARTS, projection=Projection(0, 0, 1e9, 0)),
+        FullMatrix(),
+    ),
+    "components, then tiles": Forced(
+        NearComponents(FOR_COMPONENTS, block=64, projection=ANY_SHAPE), Tiles(block=80)
+    ),
+}

@@ -10,10 +10,11 @@ METHODS = (*REDUCIBLE, "centroid", "median")
 SQUARED = ("ward", "centroid", "median")
 
 
-def verify(Z, distances, method, weights=None, rtol=1e-10, beta=-0.25):
+def verify(Z, distances, method, weights=None, rtol=1e-10, beta=-0.25, max_height=None):
     """Replay the merges and assert that each joined a closest pair. Any order of ties passes.
 
     Each merge is judged relative to its own height, so small ones do not hide behind large ones.
+    With `max_height`, the merges end there: no pair is left within it, and the rest are infinite.
     """
     D = squareform(np.asarray(distances, np.float64)).astype(np.longdouble)
     n = len(D)
@@ -39,6 +40,12 @@ def verify(Z, distances, method, weights=None, rtol=1e-10, beta=-0.25):
         assert {left, right} <= slot_of.keys(), f"merge {step} uses a cluster that does not exist"
         a, b = slot_of.pop(left), slot_of.pop(right)
         true, best = height(D[a, b]), height(lowest.min())
+        if max_height is not None:
+            if claimed == np.inf:
+                assert best >= max_height * (1 - rtol), f"a pair at {best} is left"
+                assert (Z[step:, 2] == np.inf).all(), "a merge follows the stop"
+                return
+            assert claimed <= max_height, f"merge {step} is above the height"
         assert true <= best * (1 + rtol), f"merge {step} is at {true}, but a pair is at {best}"
         assert true * (1 - rtol) <= claimed <= true * (1 + rtol), (
             f"merge {step} claims {claimed}, but is at {true}"

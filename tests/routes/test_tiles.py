@@ -149,3 +149,19 @@ def test_hubs_go_to_the_matrix_while_it_is_small(shape, ran):
     Z, steps = steps_of(X, "ward")
     assert steps == ran
     assert_allclose(Z, expected, rtol=1e-10)
+
+
+@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("name", ["tiles", "tiles with sketches"])
+@pytest.mark.parametrize("shape", ["finer than a step", "dominant columns", "largest products"])
+def test_whole_numbers_only_rule_pairs_out(level, force, name, shape, method):
+    force(name)
+    rng = np.random.default_rng(10)
+    X = rng.normal(size=(150, 64))
+    if shape == "finer than a step":  # so that rounded rows alone would pick other neighbours
+        X = np.repeat(rng.integers(-90, 91, (15, 64)), 10, axis=0) + 0.5 + 0.01 * X
+    elif shape == "dominant columns":  # as language models have
+        X[:, :3] = 40 * X[:, :3] + 300
+    else:  # which would saturate 16 bits
+        X = np.sign(X[:, :1] + 0.2 * X) + 1e-3 * X
+    verify(hc.linkage(X, method), hc.pdist(X), method)

@@ -61,7 +61,7 @@ class ListMerging:
         while self.method.is_reducible:
             before = store.partition.alive
             Rounds(store, self.merges, QUERIES_ON_LISTS).run(self.threads)
-            if not 1 < store.partition.alive < repeat_below * before:
+            if self.merges.is_stopped or not 1 < store.partition.alive < repeat_below * before:
                 break
             bounds.update_sketches(self.threads)
             self.threads.stage(1 - 0.4 * (store.partition.alive / store.n) ** 2)
@@ -104,7 +104,7 @@ class ListMerging:
 
     def _merge_in_order(self, store: ListStore, rescan: Callable[[int], None]) -> None:
         """The queue scans least. Should it ask too often, the chain bounds the work."""
-        if store.partition.alive <= store.stop_at:
+        if self.merges.is_stopped or store.partition.alive <= store.stop_at:
             return
         store.rescan = rescan
         try:
@@ -112,7 +112,8 @@ class ListMerging:
                 store.credit = self.renewal.queries * store.n
             priority_queue.run(store, self.merges, self.threads)
             store.credit = sys.maxsize
-            nn_chain.run(store, self.merges)
+            if not self.merges.is_stopped:
+                nn_chain.run(store, self.merges)
         finally:
             store.rescan = None  # which refers to the store, and would keep its memory
 

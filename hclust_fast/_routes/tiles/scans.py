@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import partial
 
 from ..._core.stores.anchored_centres import AnchoredCentres
 from ..._core.stores.partition import Partition
@@ -12,14 +13,16 @@ from ..._distances.fill import UndefinedDistance
 from ..._distances.metrics.magnitudes import middle
 from ..._distances.spec import DistanceSpec
 from ..._inputs.arrays import Array, Floats
+from ..._runtime.portable import PortableFunction
 from ..._runtime.thread_pool import ALONE, ThreadPool
 from .passes import Tile
+from .projection import Projection
 
 _LONGEST_ROW = 40  # the power of two that the filter's rows are scaled to
 
 
 class FilteredScan:
-    """From float32 lower bounds on the distances of the clusters' centres."""
+    """From lower bounds on the distances of the clusters' centres."""
 
     def __init__(
         self,
@@ -30,6 +33,7 @@ class FilteredScan:
         spec: DistanceSpec,
         threads: ThreadPool = ALONE,
         basis: Array | None = None,
+        is_integer: bool = False,
     ) -> None:
         points, centre, lengths = spec.points, spec.centre, spec.point_terms
         if centre is None or lengths is None:
@@ -40,11 +44,11 @@ class FilteredScan:
             FilterBounds(centres, centre, 2.0**exponent, keeps_rows, threads),
             threads,
         )
-        self.sketch(basis)
+        self.sketch(basis, is_integer)
 
-    def sketch(self, basis: Array | None) -> None:
-        if basis is not None:
-            self.bounds.use_sketch(basis)
+    def sketch(self, basis: Array | None, is_integer: bool) -> None:
+        if basis is not None or is_integer:
+            self.bounds.use_sketch(basis, is_integer)
             self.bounds.update_sketches(self.threads)
 
     def repeat_merges(self, pairs: Array) -> None:
@@ -53,6 +57,21 @@ class FilteredScan:
 
     def __call__(self, tile: Tile) -> Array:
         return scan_tile(self.bounds, self.threads, tile)
+
+
+def filtered_function(
+    build: partial[FilteredScan], spec: DistanceSpec, threads: ThreadPool,
+    projection: Projection | None, shuffled: Array, neighbours: int, radius: float,
+) -> tuple[FilterBounds, PortableFunction[Tile, Array], int]:  # fmt: skip
+    """The filter, its scan with the sketches that pay, and the cheap terms that a pair costs."""
+    scan, basis, is_integer = build(spec, threads), None, False
+    bounds = scan.bounds
+    if projection is not None:
+        basis = projection.find_basis(bounds, shuffled, neighbours, radius)
+        scan.sketch(basis, is_integer := projection.is_integer(bounds.features))
+    build = partial(build, basis=basis, is_integer=is_integer)
+    cost = min(bounds.features if basis is None else 3 * len(basis) + 3, bounds.features) // 5 + 3
+    return bounds, PortableFunction(scan, spec, build, bounds.partition), cost
 
 
 @dataclass(slots=True)

@@ -30,7 +30,7 @@ from .memos import memo_bytes
 from .merging import ListMerging, Renewal
 from .passes import Passes, pass_bytes, shuffle
 from .projection import Projection
-from .scans import ExactScan, FilteredScan
+from .scans import ExactScan, FilteredScan, filtered_function
 from .spanning import span
 
 _HUB_SAMPLE = 128
@@ -157,6 +157,13 @@ class Tiles(Strategy):
         if method.is_geometric:
             spec = replace(spec, finish=Finish.SUM, error_bounds=None)
         lists = NeighbourLists(len(sizes), self._wanted(request))
+        are_sums = method.is_geometric or (is_filtered(request) and not has_members(request))
+        if not method.is_spanning:
+            # Lists start at the height, in the units of their scan, which need not be the log's.
+            lists.widest = _just_above(
+                run.stop_at(rescaled.units(are_sums or is_filtered(request)))
+            )
+            run.stop_at(rescaled.units(are_sums))
         if is_filtered(request):
             bounds, passes = self._filtered_passes(run, spec, sizes, lists, shuffled)
         else:
@@ -174,18 +181,18 @@ class Tiles(Strategy):
         else:
             if bounds:
                 lists.finish(Distances(spec))
+                lists.widest = _just_above(run.merges.max_height)
             del bounds, passes  # the matrix that follows may need their memory
             merging.on_members(spec, partition, lists, self.memos, max(self.finish.clusters, 1))
             del lists
-            if partition.alive > 1:
+            if partition.alive > 1 and not run.merges.is_stopped:
                 owners, shares = partition.by_point()
                 order = np.argsort(owners, kind="stable")
                 alive, starts = np.unique(owners[order], return_index=True)
                 run.merges.renumber(alive)
                 starts = np.append(starts, len(order))
                 self.finish.run(run, spec, order, shares[order], starts, partition.sizes())
-        are_sums = method.is_geometric or (is_filtered(request) and not has_members(request))
-        return rescaled.units(are_sums)
+        return rescaled.checked(are_sums)
 
     def _filtered_passes(
         self, run: Run, spec: DistanceSpec, sizes: Floats, lists: NeighbourLists, shuffled: Array
@@ -194,13 +201,10 @@ class Tiles(Strategy):
         build = partial(
             FilteredScan, sizes, run.request.method.formula, stored_from, self.keeps_rows
         )
-        scan = build(spec, run.threads)
-        bounds, basis = scan.bounds, None
-        if bounds.rows is not None:
-            basis = self.projection.find_basis(bounds.rows, bounds.features, shuffled, lists.wanted)
-        scan.sketch(basis)
-        function = PortableFunction(scan, spec, partial(build, basis=basis), bounds.partition)
-        cost = min(3 * bounds.sketch_features or bounds.features, bounds.features) // 5 + 3
+        projection = self.projection if self.keeps_rows else None
+        bounds, function, cost = filtered_function(
+            build, spec, run.threads, projection, shuffled, lists.wanted, lists.widest
+        )
         block = min(self.block, math.isqrt(8 * LONGEST_TASK // bounds.features) + 1)
         strip = block * (_STRIP_OVER_BLOCK if self.keeps_rows else 1)
         return bounds, Passes(function, lists, block, strip, cost, run.threads)
@@ -216,6 +220,11 @@ class Tiles(Strategy):
         return Passes(
             PortableFunction(build(spec), spec, build), lists, block, block, cost, run.threads
         )
+
+
+def _just_above(height: float) -> float:
+    """A radius that proves, despite rounding, that an empty list has nothing within the height."""
+    return height * (1 + 1e-9) + 1e-300
 
 
 def _has_hubs(spec: DistanceSpec, shuffled: Array) -> bool:

@@ -11,6 +11,8 @@ cdef class MergeLog(Arena):
     cdef public intp count
     cdef readonly intp observations
     cdef public object progress  # None, or called with the share of the merges that is made
+    cdef public double max_height  # in the units of the log. No higher merge need be made.
+    cdef public bint is_stopped    # an algorithm has proved that no lower one is left
     cdef Merge* merges
     cdef intp* names
 

@@ -7,10 +7,11 @@ height and a union-find forest then number the clusters as SciPy does (Mullner, 
 import numpy as np
 
 cimport numpy as cnp
+from libc.math cimport INFINITY
 from libc.stdint cimport INT64_MAX, int64_t
 from libc.string cimport memcpy, memset
 
-from ..base.types cimport Neighbour, is_nearer, neighbour, prefetch, to_bits
+from ..base.types cimport Neighbour, find_root, is_nearer, neighbour, prefetch, to_bits
 
 cnp.import_array()
 
@@ -82,12 +83,40 @@ cdef class MergeLog(Arena):
     """The merges in the order in which a route made them."""
 
     def __init__(self, intp observations):
-        self.observations = observations
+        self.observations, self.max_height = observations, INFINITY
         self.merges = <Merge*> self.reserve(observations * sizeof(Merge))
         self.names = self.sequence(observations)
 
     def add(self, intp a, intp b, double height):
         record(self, a, b, height)
+
+    def add_tree(self, cnp.ndarray[double, ndim=2] Z, cnp.ndarray[intp] leaves):
+        """Add the finite merges of a sorted linkage matrix, whose leaves are these clusters."""
+        cdef intp n = len(leaves), step
+        cdef cnp.ndarray[intp] member = np.concatenate((leaves, leaves))  # one for each node
+        for step in range(n - 1):
+            if Z[step, 2] == INFINITY:
+                break
+            member[n + step] = member[<intp> Z[step, 1]]
+            record(self, member[<intp> Z[step, 0]], member[n + step], Z[step, 2])
+
+    def join_rest(self):
+        """Join the clusters that are left at infinity, two by two so that the top stays shallow."""
+        cdef Arena memory = Arena()
+        cdef intp n = self.observations, first = 0, last = 0, i
+        cdef intp* parent = memory.sequence(n)
+        cdef intp* waiting = <intp*> memory.reserve(2 * (n - self.count) * sizeof(intp))
+        with nogil:
+            for i in range(self.count):
+                parent[find_root(parent, self.merges[i].a)] = find_root(parent, self.merges[i].b)
+            for i in range(n):
+                if parent[i] == i:
+                    waiting[last] = i
+                    last += 1
+            while last - first > 1:
+                self.merges[self.count] = Merge(waiting[first], waiting[first + 1], INFINITY)
+                waiting[last] = waiting[first + 1]
+                first, last, self.count = first + 2, last + 1, self.count + 1
 
     def renumber(self, kept):
         """From now on, cluster `i` is the one that was `kept[i]`."""

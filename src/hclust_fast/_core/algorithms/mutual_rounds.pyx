@@ -8,6 +8,8 @@ nombreuses.
 Sumengen and others (2021), Scaling hierarchical agglomerative clustering to billion-sized datasets.
 """
 
+from libc.math cimport INFINITY
+
 from ..base.arena cimport Arena
 from ..base.types cimport NOBODY, Neighbour, intp
 from .merge_log cimport MergeLog, poll, record
@@ -60,6 +62,17 @@ cdef class Rounds(Arena):
                 self.store.ask(self.asking, count, self.nearest, threads)
                 poll(self.merges, &work, count * self.store.query_cost)
                 count = self.merge_mutual_pairs(count)
+            if count == 0 and self.merges.max_height < INFINITY:
+                self.merges.is_stopped = not self.may_merge()
+
+    cdef bint may_merge(self) noexcept nogil:
+        """Whether, with every cluster settled, one may have a neighbour within the height."""
+        cdef intp cluster
+        for cluster in range(self.store.n):
+            if self.state[cluster] != MERGED:
+                if self.nearest[cluster].distance <= self.merges.max_height:
+                    return True
+        return False
 
     cdef intp merge_mutual_pairs(self, intp count) noexcept nogil:
         """Finish a round of `count` clusters, and give the count of the next."""
@@ -93,6 +106,8 @@ cdef class Rounds(Arena):
         return self.stale_count
 
     cdef inline void settle(self, intp cluster) noexcept nogil:
+        if self.nearest[cluster].distance > self.merges.max_height:
+            self.nearest[cluster].index = NOBODY  # no merge can bring another nearer
         cdef intp other = self.nearest[cluster].index, second
         self.state[cluster] = SETTLED
         if other >= 0:

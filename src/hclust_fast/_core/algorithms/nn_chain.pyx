@@ -34,14 +34,24 @@ def run(Store store, MergeLog merges, bint stays_near=False):
         while left > 1 and not store.is_spent():
             poll(merges, &work, store.query_cost)
             if length == 0:
-                while state[first_alive] == MERGED or store.is_merged(first_alive):
+                while first_alive < store.n and (
+                    state[first_alive] == MERGED or store.is_merged(first_alive)
+                ):
                     first_alive += 1
-                if not stays_near or left == store.n:
+                if first_alive == store.n:
+                    merges.is_stopped = True
+                    break
+                if not stays_near or left == store.n or state[start] == MERGED:
                     start = first_alive
                 chain[0] = neighbour(nobody().distance, start)
                 state[start], length = CHAINED, 1
             tip = chain[length - 1]
             following = store.nearest(tip.index, 0)
+            if not following.distance <= merges.max_height:  # or there is nobody
+                following = nobody()
+                if length == 1:
+                    state[tip.index], length = MERGED, 0  # no merge can bring another nearer
+                    continue
             if following.index == UNKNOWN and store.look_further(tip.index):
                 continue
             # The link before wins a tie, or equal distances could lead round in a circle.

@@ -36,7 +36,7 @@ def run(Store store, MergeLog merges, threads=None):
     cdef Neighbour* queue = <Neighbour*> memory.reserve(2 * leaves * sizeof(Neighbour))
     cdef Entry* entries = <Entry*> memory.reserve(n * sizeof(Entry))
     cdef Neighbour nearest
-    cdef double height
+    cdef double height, highest = merges.max_height * (merges.max_height if store.squared else 1)
     with nogil:
         if threads is not None:
             store.ask(NULL, n, queue + leaves, threads)
@@ -51,6 +51,9 @@ def run(Store store, MergeLog merges, threads=None):
         while step < n - 1:
             poll(merges, &work, store.query_cost)
             top, height = queue[1].index, queue[1].distance
+            if not height <= highest:  # or nobody has a neighbour
+                merges.is_stopped = True
+                break
             if n > FAR:
                 store.prefetch_cluster(top)
                 prefetch_path(queue, leaves, top)

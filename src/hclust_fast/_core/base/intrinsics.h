@@ -78,3 +78,42 @@ static inline unsigned int read_xcr0(void) {
 #define read_cpuid(leaf, registers) ((void)0)
 #define read_xcr0() 0u
 #endif
+
+/* Vectors of 32-bit lanes. add_products adds to each lane the products of its four unsigned bytes
+   with its four signed ones. Without VNNI, the sum of two products must fit 16 bits. */
+#if defined(__AVX512BW__)
+#include <immintrin.h>
+typedef __m512i Words;
+#define WORD_LANES 16
+#define WORD_VECTORS 4 /* for each of six rows, within the registers */
+#define splat_word(word) _mm512_set1_epi32(word)
+#define load_words(address) _mm512_loadu_si512(address)
+#define store_as_floats(address, words) _mm512_storeu_ps(address, _mm512_cvtepi32_ps(words))
+#if defined(__AVX512VNNI__)
+#define add_products(sums, a, b) _mm512_dpbusd_epi32(sums, a, b)
+#else
+#define add_products(sums, a, b) \
+    _mm512_add_epi32(sums, _mm512_madd_epi16(_mm512_maddubs_epi16(a, b), _mm512_set1_epi16(1)))
+#endif
+#elif defined(__AVX2__)
+#include <immintrin.h>
+typedef __m256i Words;
+#define WORD_LANES 8
+#define WORD_VECTORS 2
+#define splat_word(word) _mm256_set1_epi32(word)
+#define load_words(address) _mm256_loadu_si256((const __m256i *)(address))
+#define store_as_floats(address, words) _mm256_storeu_ps(address, _mm256_cvtepi32_ps(words))
+#define add_products(sums, a, b) \
+    _mm256_add_epi32(sums, _mm256_madd_epi16(_mm256_maddubs_epi16(a, b), _mm256_set1_epi16(1)))
+#else /* One lane, which is right but slower than float32, so the filter does not use it. */
+typedef int Words;
+#define WORD_LANES 1
+#define WORD_VECTORS 1
+#define splat_word(word) (word)
+#define load_words(address) (*(const int *)(address))
+#define store_as_floats(address, words) (*(address) = (float)(words))
+#define byte_product(a, b, k) ((unsigned char)((a) >> k) * (signed char)((b) >> k))
+#define add_products(sums, a, b) \
+    ((sums) + byte_product(a, b, 0) + byte_product(a, b, 8) + byte_product(a, b, 16) \
+     + byte_product(a, b, 24))
+#endif

@@ -1,12 +1,12 @@
 # The tables through which the rest of the core reaches the vector kernels of one SIMD level.
 # Each function is described where it is defined, in the file of the same name as its table.
 
-from libc.stdint cimport int64_t
+from libc.stdint cimport int8_t, int64_t
 
 from ..base.types cimport Neighbour, intp
 from ..formulas.linkages cimport Linkage, pool
 from ..formulas.metrics cimport Adjustment, Finish, Formula, Kind, Term
-from .filter_layout cimport Centre, FilterTask
+from .filter_layout cimport Centre, FilterTask, Rounding
 from .kdtree_layout cimport KdLayout, Search
 
 cdef enum:
@@ -69,6 +69,9 @@ cdef struct KdTreeKernels:
     ) noexcept nogil
 
 cdef struct FilterKernels:
+    intp word_lanes
+    Rounding (*round_row)(const float*, intp, int8_t*) noexcept nogil
+    void (*make_unsigned)(void*, intp) noexcept nogil
     intp (*find_band)(FilterTask*, intp) noexcept nogil
     void (*multiply)(const float**, const float*, intp, float*) noexcept nogil
     float (*dot)(const float*, const float*, intp) noexcept nogil

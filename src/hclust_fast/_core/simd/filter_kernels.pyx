@@ -1,18 +1,30 @@
-"""Vector kernels for the float32 filter and for centres, compiled once per SIMD level.
+"""Vector kernels for the filter and for centres, compiled once per SIMD level.
 
 stores/tiles/bounds.pyx proves the bounds that they compute.
 """
 
 from cpython.pycapsule cimport PyCapsule_New
-from libc.stdint cimport uint32_t, uint8_t
+from libc.math cimport fabsf
+from libc.stdint cimport int8_t, int32_t, uint8_t, uint32_t
+from libc.string cimport memcpy
 
 from hclust_fast._core.base.types cimport intp, prefetch, round_up
 from hclust_fast._core.simd.dispatch cimport FilterKernels
-from hclust_fast._core.simd.filter_layout cimport BAND, FEW, PAD, PANEL, Centre, FilterTask
+from hclust_fast._core.simd.filter_layout cimport (
+    BAND, FEW, LARGEST_INTEGER, PAD, PANEL, Centre, FilterTask, Rounding,
+)
 
 cdef extern from "intrinsics.h" nogil:
     enum: FILTER_LANES
     float multiply_add_float(float a, float b, float c)
+    enum: WORD_LANES
+    enum: WORD_VECTORS
+    ctypedef struct Words:
+        pass
+    Words splat_word(int32_t word)
+    Words load_words(const void* address)
+    void store_as_floats(float* address, Words words)
+    Words add_products(Words sums, Words unsigned_bytes, Words signed_bytes)
 
 cdef enum:
     LANES = 16  # of a sum along the features; the same on every SIMD level
@@ -75,42 +87,142 @@ cdef float dot(const float* a, const float* b, intp features) noexcept nogil:
     return (odd[0] + odd[1]) + (odd[2] + odd[3])
 
 
-cdef inline uint32_t _passes(const FilterTask* task, intp i, intp r, intp lane) noexcept nogil:
+cdef inline void _multiply_bytes(FilterTask* task, intp i) noexcept nogil:
+    """The exact products of a band's whole numbers with the panel's, with all sums in registers."""
+    cdef Words sums[BAND][WORD_VECTORS]
+    cdef Words columns[WORD_VECTORS]
+    cdef const int32_t* rows[BAND]
+    cdef const float* panel
+    cdef Words word
+    cdef intp part, k, r, v
+    for r in range(BAND):
+        rows[r] = <const int32_t*> task.rows[i + r]
+    for part in range(PANEL // (WORD_LANES * WORD_VECTORS)):
+        panel = task.panel + part * WORD_LANES * WORD_VECTORS
+        for r in range(BAND):
+            for v in range(WORD_VECTORS):
+                sums[r][v] = splat_word(task.corrections[i + r])
+        for k in range(max(task.features, 1)):  # or the sums would pass through memory
+            for v in range(WORD_VECTORS):
+                columns[v] = load_words(panel + k * PANEL + v * WORD_LANES)
+            for r in range(BAND):
+                word = splat_word(rows[r][k])
+                for v in range(WORD_VECTORS):
+                    sums[r][v] = add_products(sums[r][v], columns[v], word)
+        for r in range(BAND):
+            for v in range(WORD_VECTORS):
+                store_as_floats(
+                    task.dots + r * PANEL + (part * WORD_VECTORS + v) * WORD_LANES, sums[r][v]
+                )
+
+
+cdef inline float _excess(
+    bint is_integer, const FilterTask* task, intp i, intp r, intp lane
+) noexcept nogil:
+    """Negative if the pair passes."""
     cdef intp j = task.first_column + lane
     cdef float dot = task.dots[r * PANEL + lane]
     cdef float limit = max(task.limits[i + r], task.limits[j])
     cdef float inverse_sizes = task.inverse_sizes[i + r] + task.inverse_sizes[j]
-    return (task.terms[i + r] + task.terms[j]) - (dot + dot) < limit * inverse_sizes
+    if is_integer:
+        return multiply_add_float(-limit, inverse_sizes, multiply_add_float(
+            dot * task.steps[j], -2 * task.steps[i + r], task.terms[i + r] + task.terms[j]
+        ))
+    return ((task.terms[i + r] + task.terms[j]) - (dot + dot)) - limit * inverse_sizes
+
+
+cdef inline bint _may_pass(const FilterTask* task, intp i) noexcept nogil:
+    """Sign bits are cheaper to collect than comparisons, and most bands have none."""
+    cdef uint32_t signs = 0, bits
+    cdef float excess
+    cdef intp r, lane
+    for lane in range(PANEL):
+        for r in range(BAND):
+            excess = _excess(True, task, i, r, lane)
+            memcpy(&bits, &excess, 4)
+            signs |= bits
+    return signs >> 31
+
+
+cdef inline bint _mark_passes(bint is_integer, FilterTask* task, intp i) noexcept nogil:
+    """Set bit r of a lane if its pair with row r passes."""
+    cdef uint8_t passed[PANEL]  # apart from the task, whose arrays it might otherwise overwrite
+    cdef uint32_t found = 0, rows
+    cdef intp r, lane
+    for lane in range(PANEL):
+        rows = 0
+        for r in range(BAND):
+            rows |= <uint32_t> (_excess(is_integer, task, i, r, lane) < 0) << r
+        passed[lane] = <uint8_t> rows
+        found |= rows
+    memcpy(task.passed, passed, PANEL)
+    return found != 0
 
 
 cdef intp find_band(FilterTask* task, intp i) noexcept nogil:
     """The first band from row `i` on in which a pair may pass, or `row_stop`."""
-    cdef uint32_t found, rows
     cdef intp r, lane, line
     while i < task.row_stop:
         for line in range(task.lines_ahead):
             for r in range(BAND):
                 prefetch(task.rows[i + 2 * BAND + r] + line * PAD)
-        if task.columns >= FEW:
-            multiply(task.rows + i, task.panel, task.features, task.dots)
+        if task.steps:
+            _multiply_bytes(task, i)
+            if _may_pass(task, i) and _mark_passes(True, task, i):
+                return i
         else:
-            for r in range(BAND):
-                for lane in range(task.columns):
-                    task.dots[r * PANEL + lane] = dot(
-                        task.rows[i + r], task.rows[task.first_column + lane], task.features
-                    )
-        # Bit r of a lane is set if its pair with row r passes.
-        found = 0
-        for lane in range(PANEL):
-            rows = 0
-            for r in range(BAND):
-                rows |= _passes(task, i, r, lane) << r
-            task.passed[lane] = <uint8_t> rows
-            found |= rows
-        if found:
-            return i
+            if task.columns >= FEW:
+                multiply(task.rows + i, task.panel, task.features, task.dots)
+            else:
+                for r in range(BAND):
+                    for lane in range(task.columns):
+                        task.dots[r * PANEL + lane] = dot(
+                            task.rows[i + r], task.rows[task.first_column + lane], task.features
+                        )
+            if _mark_passes(False, task, i):
+                return i
         i += BAND
     return task.row_stop
+
+
+cdef void make_unsigned(void* panel, intp words) noexcept nogil:
+    cdef intp k
+    for k in range(4 * words):
+        (<uint8_t*> panel)[k] += LARGEST_INTEGER
+
+
+cdef Rounding round_row(const float* row, intp features, int8_t* out) noexcept nogil:
+    """Round a padded row to whole multiples of one step, and measure what that took from it."""
+    cdef float highest[LANES]
+    cdef double lengths[LANES]
+    cdef double residuals[LANES]
+    cdef intp padded = round_up(features, PAD), block, lane, k
+    cdef float largest = 0, inverse = 0, step = 0, value
+    cdef double difference
+    cdef int32_t total = 0, squares = 0
+    for lane in range(LANES):
+        highest[lane] = lengths[lane] = residuals[lane] = 0
+    for block in range(padded // LANES):
+        for lane in range(LANES):
+            highest[lane] = max(highest[lane], fabsf(row[block * LANES + lane]))
+    for lane in range(LANES):
+        largest = max(largest, highest[lane])
+    if largest > 1e-15:  # a shorter row rounds to zero, so that no product of steps underflows
+        step, inverse = largest / <float> LARGEST_INTEGER, <float> LARGEST_INTEGER / largest
+    for k in range(padded):
+        value = row[k] * inverse
+        out[k] = <int8_t> <int32_t> (value + (<float> 0.5 if value > 0 else <float> -0.5))
+    for k in range(padded):
+        total, squares = total + out[k], squares + out[k] * out[k]
+    for block in range(padded // LANES):
+        for lane in range(LANES):
+            k = block * LANES + lane
+            difference = row[k] - <double> step * out[k]
+            lengths[lane] += <double> row[k] * row[k]
+            residuals[lane] += difference * difference
+    return Rounding(
+        step, total, _add_up(lengths), <double> step * step * squares, _add_up(residuals)
+    )
 
 
 cdef inline double _add_up(const double* sums) noexcept nogil:
@@ -169,6 +281,7 @@ cdef void move_towards(
 
 cdef FilterKernels kernels = FilterKernels(
     find_band=find_band, multiply=multiply, dot=dot, narrow=narrow,
+    word_lanes=WORD_LANES, round_row=round_row, make_unsigned=make_unsigned,
     squared_distance=squared_distance, move_towards=move_towards,
 )
 table = PyCapsule_New(&kernels, "FilterKernels", NULL)

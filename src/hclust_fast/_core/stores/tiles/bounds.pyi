@@ -5,12 +5,13 @@ from ...._runtime.thread_pool import ThreadPool
 from ..anchored_centres import AnchoredCentres
 from ..partition import Partition
 
+def has_integer_products() -> bool: ...
+
 class FilterBounds:
     centres: Final[AnchoredCentres]
     partition: Final[Partition]
-    rows: Final[Array | None]
+    scale: Final[float]
     features: Final[int]
-    sketch_features: Final[int]
     def __init__(
         self,
         centres: AnchoredCentres,
@@ -20,5 +21,6 @@ class FilterBounds:
         threads: ThreadPool,
     ) -> None: ...
     def repeat_merges(self, pairs: Array) -> None: ...
-    def use_sketch(self, basis: Array) -> None: ...
+    def rows_of(self, clusters: Array) -> Array: ...
+    def use_sketch(self, basis: Array | None, is_integer: bool) -> None: ...
     def update_sketches(self, threads: ThreadPool) -> None: ...

@@ -23,6 +23,16 @@ rest. `sketch_band` applies steps 6 and 7.
    which moves twice the product by less than 4es. So 4 holds for sketches, with
    sketch_term(x) = term(x) - 4e |x|^2.
 
+Where the processor multiplies bytes, `round_sketch` then rounds each sketch v, or else the row
+itself, to v' = step x whole numbers. Let r = |v - v'|, and take any t between 0 and 1.
+
+8. By the triangle inequality, |v_x - v_y| >= a - b, where a = |v'_x - v'_y| and b = r_x + r_y.
+9. Since 2ab <= t a^2 + b^2 / t, and b^2 <= 2 r_x^2 + 2 r_y^2, this gives
+   |v_x - v_y|^2 >= (1 - t) a^2 - 2 (1 / t - 1)(r_x^2 + r_y^2). The right side is negative if a < b.
+10. The bound of 7 is a sum of two terms and |v_x - v_y|^2. By 9 it holds for the product
+    (1 - t) v'_x.v'_y, if each term gains (1 - t) |v'|^2 - |v|^2 - 2 (1 / t - 1) r^2. That product
+    is exact in integers, and another slack |v|^2 covers the roundings of its float32 factors.
+
 Higham (2002), Accuracy and Stability of Numerical Algorithms, chapter 3.
 """
 
@@ -30,30 +40,34 @@ import numpy as np
 
 cimport numpy as cnp
 from libc.math cimport INFINITY, expm1, sqrt
-from libc.stdint cimport int32_t
-from libc.string cimport memset
+from libc.stdint cimport int8_t, int32_t
+from libc.string cimport memcpy, memset
 
 from ...base.types cimport round_up
 from ...formulas.linkages cimport is_geometric
 from ...simd.dispatch cimport filter_kernels
-from ...simd.filter_layout cimport BAND, PAD, PANEL, underflow, unit
+from ...simd.filter_layout cimport BAND, LARGEST_INTEGER, PAD, PANEL, Rounding, underflow, unit
 from ..partition cimport inverse_sizes
 from .projection cimport panels_of
+
+cdef double TRADE = 1. / 48  # t in step 9. The bound is tightest where t = b / a.
+
+
+def has_integer_products():
+    """Whether this SIMD level multiplies bytes more quickly than floats."""
+    return filter_kernels.word_lanes > 1
 
 
 cdef class FilterBounds(Arena):
     def __init__(self, AnchoredCentres centres, middle, double scale, bint keeps_rows, threads):
-        """Without `keeps_rows`, each tile rounds its own rows, and there can be no sketch."""
+        """Without `keeps_rows`, each tile rounds its own rows if it needs them."""
         cdef intp n = centres.points.count
         self.centres, self.partition, self.features = centres, centres.partition, centres.features
         self.middle = <double*> self.hold(middle)
         self.scale, self.unscale = scale, 1 / (scale * scale)
         self.stride, self.slack = round_up(self.features, PAD), expm1((self.features + 24) * unit())
         if keeps_rows:
-            memory = np.empty(n * self.stride + PAD, np.float32)
-            start = -memory.ctypes.data // 4 % PAD
-            self.rows = memory[start : start + n * self.stride].reshape(n, self.stride)
-            self.kept_rows = <float*> cnp.PyArray_DATA(self.rows)
+            self.kept_rows = <float*> self.reserve(n * self.stride * sizeof(float))
             self.summaries = <Summary*> self.reserve(n * sizeof(Summary))
             threads.split(self._keep_rows, n, (1 << 20) // self.stride + 1)
 
@@ -68,14 +82,14 @@ cdef class FilterBounds(Arena):
     cdef Summary narrow(self, intp cluster, CentreScratch* scratch, float* out) noexcept nogil:
         if not self.partition.alive_flags[cluster]:
             memset(out, 0, self.stride * sizeof(float))
-            return Summary(0, INFINITY, INFINITY, 1)
+            return Summary(0, INFINITY, INFINITY, 1, 0, 0)
         cdef double length = filter_kernels.narrow(
             self.centres.centre(cluster, scratch), self.middle, self.scale, out, self.features
         )
         cdef double term = length * (1 - self.slack) - underflow()
         if not is_geometric(self.partition.linkage):
             term += self.partition.clusters[cluster].spread * (1 - 12 * unit()) / self.unscale
-        return Summary(length, term, term, self.partition.clusters[cluster].inverse_size)
+        return Summary(length, term, term, self.partition.clusters[cluster].inverse_size, 0, 0)
 
     cdef void merge(self, intp a, intp b, CentreScratch* scratch) noexcept nogil:
         self.centres.merge(a, b, scratch)
@@ -100,13 +114,28 @@ cdef class FilterBounds(Arena):
         cdef double total = <double> self.summaries[a].term + self.summaries[b].term - 2 * dot
         return max(total, 0.0) * self.unscale / inverse_sizes(self.partition, a, b)
 
-    def use_sketch(self, cnp.ndarray basis):
-        """`basis` holds orthonormal rows."""
-        cdef intp p = len(basis), n = self.partition.n
-        self.sketch_features, self.sketch_stride = p + 1, round_up(p + 1, PAD)
-        self.sketch_slack = self.slack * sqrt(p)
+    def rows_of(self, cnp.ndarray[intp] clusters):
+        """A copy of these clusters' float32 rows."""
+        cdef Arena memory = Arena()
+        cdef CentreScratch scratch = self.centres.scratch(memory)
+        cdef cnp.ndarray[float, ndim=2] rows = np.empty((len(clusters), self.stride), np.float32)
+        cdef intp t
+        for t in range(len(clusters)):
+            self.narrow(clusters[t], &scratch, &rows[t, 0])
+        return rows[:, : self.features]
+
+    def use_sketch(self, basis, bint is_integer):
+        """`basis` holds orthonormal rows, or is None for whole rows. Merging needs kept rows."""
+        cdef intp n = self.partition.n, length = self.features, per_float = 4 if is_integer else 1
+        if basis is not None:
+            self.directions = len(basis)
+            length, self.sketch_slack = self.directions + 1, self.slack * sqrt(self.directions)
+            self.basis_panels = panels_of(basis, self)
+        self.is_integer, self.sketch_stride = is_integer, round_up(length, PAD) // per_float
+        self.sketch_features = round_up(length, per_float) // per_float
         self.sketches = <float*> self.reserve(n * self.sketch_stride * sizeof(float))
-        self.basis_panels = panels_of(basis, self)
+        if not self.summaries:
+            self.summaries = <Summary*> self.reserve(n * sizeof(Summary))
 
     def update_sketches(self, threads):
         if self.sketches:
@@ -123,33 +152,70 @@ cdef class FilterBounds(Arena):
         return stale[:count]
 
     def _sketch_some(self, cnp.ndarray[intp] clusters):
+        cdef Arena memory = Arena()
+        cdef CentreScratch scratch = self.centres.scratch(memory)
+        cdef intp band, count = len(clusters), width = self.stride + self.directions + 2 * PANEL
+        cdef float* buffer = <float*> memory.reserve(BAND * width * sizeof(float))
         cdef const intp* listed = &clusters[0]
-        cdef intp band, count = len(clusters)
         with nogil:
             for band in range(round_up(count, BAND) // BAND):
-                self.sketch_band(listed + band * BAND, min(count - band * BAND, <intp> BAND))
+                self.sketch_band(
+                    listed + band * BAND, min(count - band * BAND, <intp> BAND), &scratch, buffer
+                )
 
-    cdef void sketch_band(self, const intp* clusters, intp count) noexcept nogil:
+    cdef void sketch_band(
+        self, const intp* clusters, intp count, CentreScratch* scratch, float* buffer
+    ) noexcept nogil:
         cdef const float* rows[BAND]
-        cdef float dots[BAND * PANEL]
+        cdef intp p = self.directions, stride = round_up(p + 1, PANEL), r, cluster
+        cdef float* projected = buffer + BAND * self.stride
         cdef float* sketch
-        cdef intp p = self.sketch_features - 1, r, k, panel
         cdef double rest
         cdef Summary* summary
         for r in range(BAND):
-            rows[r] = self.kept_rows + clusters[min(r, count - 1)] * self.stride
-        for panel in range(round_up(p, PANEL) // PANEL):
-            filter_kernels.multiply(
-                rows, self.basis_panels + panel * PANEL * self.features, self.features, dots
-            )
-            for r in range(count):
-                sketch = self.sketches + clusters[r] * self.sketch_stride + panel * PANEL
-                for k in range(min(p - panel * PANEL, <intp> PANEL)):
-                    sketch[k] = dots[r * PANEL + k]
+            cluster = clusters[min(r, count - 1)]
+            if self.kept_rows:
+                rows[r] = self.kept_rows + cluster * self.stride
+            else:
+                rows[r] = buffer + r * self.stride
+                self.summaries[cluster] = self.narrow(cluster, scratch, buffer + r * self.stride)
+        self.project(rows, projected, stride)
         for r in range(count):
-            sketch = self.sketches + clusters[r] * self.sketch_stride
-            memset(sketch + p, 0, (self.sketch_stride - p) * sizeof(float))
-            summary = self.summaries + clusters[r]
+            if p == 0:
+                self.round_sketch(clusters[r], rows[r], self.features)
+                continue
+            sketch, summary = projected + r * stride, self.summaries + clusters[r]
+            memset(sketch + p, 0, (stride - p) * sizeof(float))
             summary.sketch_term = summary.term - <float> (4 * self.sketch_slack * summary.length)
             rest = summary.length * (1 + 4 * self.sketch_slack)
             sketch[p] = <float> sqrt(max(rest - filter_kernels.dot(sketch, sketch, p), 0.0))
+            if self.is_integer:
+                self.round_sketch(clusters[r], sketch, p + 1)
+            else:
+                memcpy(
+                    self.sketches + clusters[r] * self.sketch_stride, sketch,
+                    self.sketch_stride * sizeof(float),
+                )
+
+    cdef void project(self, const float** rows, float* out, intp stride) noexcept nogil:
+        """A band's principal coordinates."""
+        cdef float dots[BAND * PANEL]
+        cdef intp panel, r
+        for panel in range(round_up(self.directions, PANEL) // PANEL):
+            filter_kernels.multiply(
+                rows, self.basis_panels + panel * PANEL * self.features, self.features, dots
+            )
+            for r in range(BAND):
+                memcpy(out + r * stride + panel * PANEL, dots + r * PANEL, PANEL * sizeof(float))
+
+    cdef void round_sketch(self, intp cluster, const float* sketch, intp length) noexcept nogil:
+        cdef Summary* summary = self.summaries + cluster
+        cdef Rounding rounding = filter_kernels.round_row(
+            sketch, length, <int8_t*> (self.sketches + cluster * self.sketch_stride)
+        )
+        summary.sketch_term += (
+            (1 - TRADE) * rounding.rounded - (1 + self.slack) * rounding.length
+            - 2 * (1 / TRADE - 1) * rounding.residual
+        )
+        summary.step = rounding.step * sqrt(1 - TRADE)
+        summary.correction = -LARGEST_INTEGER * rounding.total

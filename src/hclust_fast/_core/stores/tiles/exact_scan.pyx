@@ -6,7 +6,7 @@ from ...base.types cimport intp
 from ...distances.pairwise cimport Distances, Tiles
 from ...formulas.linkages cimport Linkage, inverse_size
 from ...simd.dispatch cimport row_kernels
-from .neighbour_lists cimport Entry, TileLists, offer
+from .neighbour_lists cimport TileLists, add_pair
 
 cdef double LARGEST = ldexp(1, 992)  # leaves room to weigh distances by the sizes of clusters
 
@@ -47,5 +47,4 @@ cdef class ExactTileScan(Distances):
         count = row_kernels.find_close(values, radius + start, radius[i], count, self.close)
         for t in range(count):
             j = start + self.close[t]
-            offer(self.found, i, Entry(values[j - start], self.found.item[j], True))
-            offer(self.found, j, Entry(values[j - start], self.found.item[i], True))
+            add_pair(self.found, i, j, values[j - start], True)

@@ -1,12 +1,12 @@
 """Lists the near pairs of a tile from the lower bounds of the filter.
 
-A pair is dropped when its bound (step 4 or 7 in bounds.pyx) reaches the radii of both ends. The
+A pair is dropped when its bound (step 4, 7 or 10 in bounds.pyx) reaches the radii of both ends. The
 others are listed with that bound, or with their distance where the bound is too vague.
 """
 
 cimport cython
 from libc.math cimport INFINITY
-from libc.stdint cimport uint64_t
+from libc.stdint cimport int32_t, uint64_t
 from libc.string cimport memcpy, memset
 
 from ...base.arena cimport Arena
@@ -16,7 +16,7 @@ from ...simd.dispatch cimport filter_kernels
 from ...simd.filter_layout cimport BAND, FEW, PANEL, FilterTask, pack_panel, underflow, unit
 from ..anchored_centres cimport CentreScratch
 from .bounds cimport FilterBounds, Summary
-from .neighbour_lists cimport Entry, TileLists, offer
+from .neighbour_lists cimport TileLists, add_pair, are_joined
 
 cpdef enum:
     COST_OF_DOT = 14  # one pair by itself, over one pair in a panel
@@ -61,6 +61,8 @@ cdef class _FilteredScan(Arena):
     cdef float* lengths
     cdef float* inverse_sizes
     cdef float* limits
+    cdef float* steps
+    cdef int32_t* corrections
     cdef float* panels
     cdef float* narrowed  # the tile's rows, where the filter keeps none
 
@@ -69,19 +71,20 @@ cdef class _FilteredScan(Arena):
         self.row_stop, self.first_column = self.found.rows, self.found.first_column
         cdef intp n = self.found.n, padded = n + MARGIN, d = bounds.features
         self.scratch = bounds.centres.scratch(self)
-        self.inverse_sizes = <float*> self.reserve(5 * padded * sizeof(float))
+        self.inverse_sizes = <float*> self.reserve(7 * padded * sizeof(float))
         self.limits, self.lengths = self.inverse_sizes + padded, self.inverse_sizes + 2 * padded
+        self.steps = self.inverse_sizes + 5 * padded
+        self.corrections = <int32_t*> self.inverse_sizes + 6 * padded
         cdef const float** rows = <const float**> self.reserve(2 * padded * sizeof(float*))
         self.whole = View(rows, self.inverse_sizes + 3 * padded, d)
         self.sketched = View(rows + padded, self.inverse_sizes + 4 * padded, bounds.sketch_features)
-        self.panel_count = max(min(RESIDENT // (PANEL * d), <intp> MOST_PANELS), 1)
-        if n - self.first_column >= FEW:
-            self.panels = <float*> self.reserve(self.panel_count * PANEL * d * sizeof(float))
-        if not bounds.kept_rows:
-            self.narrowed = <float*> self.reserve(n * bounds.stride * sizeof(float))
         self.by_sketch, self.credit = bounds.sketches != NULL, 32 * PANEL * PANEL * d
+        cdef intp width = bounds.sketch_features if bounds.is_integer else d
+        self.panel_count = max(min(RESIDENT // (PANEL * width), <intp> MOST_PANELS), 1)
+        if n - self.first_column >= FEW or bounds.is_integer:
+            self.panels = <float*> self.reserve(self.panel_count * PANEL * d * sizeof(float))
 
-    cdef void gather(self) noexcept nogil:
+    cdef int gather(self) except -1 nogil:
         cdef intp n = self.found.n, stride = self.bounds.stride, place, cluster
         cdef intp sketch_stride = self.bounds.sketch_stride
         cdef const intp* items = self.found.item
@@ -90,22 +93,29 @@ cdef class _FilteredScan(Arena):
         cdef const float* sketches = self.bounds.sketches
         cdef View whole = self.whole, sketched = self.sketched
         cdef Summary summary
+        if not (rows != NULL or self.by_sketch):
+            with gil:
+                self.narrowed = <float*> self.reserve(n * stride * sizeof(float))
         for place in range(n):
             cluster = items[place]
-            if rows:
-                prefetch(summaries + items[min(place + 24, n - 1)])
-                summary, whole.rows[place] = summaries[cluster], rows + cluster * stride
-            else:
+            if self.narrowed:
                 whole.rows[place] = self.narrowed + place * stride
                 summary = self.bounds.narrow(cluster, &self.scratch, self.narrowed + place * stride)
-            sketched.rows[place] = sketches + cluster * sketch_stride
+            else:
+                prefetch(summaries + items[min(place + 24, n - 1)])
+                summary = summaries[cluster]
+                whole.rows[place] = rows + cluster * stride if rows else NULL
+            sketched.rows[place] = sketches + cluster * sketch_stride if sketches else NULL
             whole.terms[place], sketched.terms[place] = summary.term, summary.sketch_term
             self.lengths[place], self.inverse_sizes[place] = summary.length, summary.inverse_size
+            self.steps[place], self.corrections[place] = summary.step, summary.correction
             self.set_limit(place)
         for place in range(n, n + MARGIN):
             whole.rows[place], sketched.rows[place] = whole.rows[0], sketched.rows[0]
             whole.terms[place] = sketched.terms[place] = INFINITY
             self.inverse_sizes[place] = self.limits[place] = 1
+            self.steps[place], self.corrections[place] = 0, 0
+        return 0
 
     cdef inline void set_limit(self, intp place) noexcept nogil:
         cdef double limit = self.found.radius[place] * self.bounds.scale * self.bounds.scale
@@ -127,6 +137,8 @@ cdef class _FilteredScan(Arena):
                     self.filter_rows(row)
                 if self.by_sketch and self.credit < 0:
                     self.by_sketch = False
+                    if not self.bounds.kept_rows:
+                        self.gather()
                     self.pack(first, stop)
                 if poll_signals(&self.exact_work, 0, 1 << 25):
                     with gil:
@@ -140,8 +152,12 @@ cdef class _FilteredScan(Arena):
         cdef View view = self.sketched if self.by_sketch else self.whole
         cdef float* panel = self.panels
         self.task.rows, self.task.terms, self.task.features = view.rows, view.terms, view.features
-        while stop - first >= FEW:
+        self.task.steps = self.steps if self.by_sketch and self.bounds.is_integer else NULL
+        self.task.corrections = self.corrections
+        while stop - first >= (1 if self.task.steps else <intp> FEW):
             pack_panel(view.rows + first, min(stop - first, <intp> PANEL), view.features, panel)
+            if self.task.steps:
+                filter_kernels.make_unsigned(panel, PANEL * view.features)
             first, panel = first + PANEL, panel + PANEL * view.features
 
     cdef void filter_rows(self, intp i) noexcept nogil:
@@ -167,7 +183,12 @@ cdef class _FilteredScan(Arena):
 
     cdef inline void check(self, intp i, intp lane, const float* dots) noexcept nogil:
         cdef intp j = self.task.first_column + lane, a = self.found.item[i], b = self.found.item[j]
-        if j <= i or a == b:
+        if j <= i or a == b or are_joined(self.found, i, j):
+            return
+        if self.whole.rows[i] == NULL:  # there are only sketches
+            self.credit -= COST_OF_DOT * self.whole.features
+            self.exact_work += self.whole.features
+            add_pair(self.found, i, j, self.bounds.centres.distance(a, b, &self.scratch), True)
             return
         cdef double dot = dots[lane]
         cdef double inverse_sizes = <double> self.inverse_sizes[i] + self.inverse_sizes[j]
@@ -185,7 +206,6 @@ cdef class _FilteredScan(Arena):
         if is_exact:
             self.exact_work += self.whole.features
             value = self.bounds.centres.distance(a, b, &self.scratch)
-        offer(self.found, i, Entry(value, b, is_exact))
-        offer(self.found, j, Entry(value, a, is_exact))
+        add_pair(self.found, i, j, value, is_exact)
         self.set_limit(i)
         self.set_limit(j)

@@ -124,8 +124,10 @@ cdef class ListStore(Store):
                 bound = entries[lowest].value
                 break
             entries[lowest].value, entries[lowest].is_exact = value, True
+        if bound >= self.lists.widest:
+            return nobody()
         self.stuck_at[cluster] = bound
-        return nobody() if bound == INFINITY else neighbour(bound, UNKNOWN)
+        return neighbour(bound, UNKNOWN)
 
     cdef void update_list(self, intp cluster, intp worker) noexcept nogil:
         """Replace entries that have merged by one for each cluster that they are part of."""

@@ -1,7 +1,7 @@
 from libc.stdint cimport int32_t, uint8_t
 
 from ...base.arena cimport Arena
-from ...base.types cimport intp
+from ...base.types cimport find_root, intp
 
 cdef struct Entry:  # `_select` relies on its being laid out like a Neighbour
     double value  # the distance, or a lower bound on it
@@ -21,6 +21,7 @@ cdef class NeighbourLists(Arena):
     cdef intp* counts
     cdef readonly object radii
     cdef double* radius
+    cdef public double widest         # the radius of a list that is reset
     cdef const intp* node_of          # what `absorb` calls each item; NULL for its own number
     cdef const uint8_t* is_worthless  # by node, or NULL
 
@@ -32,6 +33,7 @@ cdef class TileLists(NeighbourLists):
     cdef const intp* item
     cdef intp rows, first_column
     cdef double* first_radius
+    cdef intp* parent  # a union-find forest of the places, if only their components are wanted
 
     cdef object finds(self)
 
@@ -50,3 +52,18 @@ cdef inline void append(NeighbourLists lists, intp owner, Entry entry) noexcept 
 cdef inline void offer(NeighbourLists lists, intp owner, Entry entry) noexcept nogil:
     if entry.value < lists.radius[owner]:
         append(lists, owner, entry)
+
+
+cdef inline bint are_joined(TileLists tile, intp i, intp j) noexcept nogil:
+    return tile.parent != NULL and find_root(tile.parent, i) == find_root(tile.parent, j)
+
+
+cdef inline void add_pair(
+    TileLists tile, intp i, intp j, double value, bint is_exact
+) noexcept nogil:
+    """Offer two places to each other's lists, or join their components."""
+    if tile.parent == NULL:
+        offer(tile, i, Entry(value, tile.item[j], is_exact))
+        offer(tile, j, Entry(value, tile.item[i], is_exact))
+    elif value < tile.radius[i]:
+        tile.parent[find_root(tile.parent, i)] = find_root(tile.parent, j)

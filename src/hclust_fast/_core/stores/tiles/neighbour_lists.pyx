@@ -22,7 +22,7 @@ cpdef intp capacity_for(intp wanted):
 cdef class NeighbourLists(Arena):
     def __init__(self, intp n, intp wanted, intp first=0):
         """The items before `first` want no neighbours."""
-        self.n, self.first = n, first
+        self.n, self.first, self.widest = n, first, INFINITY
         self.wanted, self.capacity = wanted, capacity_for(wanted)
         self.entries = <Entry*> self.reserve((n - first) * self.capacity * sizeof(Entry))
         self.counts = self.indices(n, 0)
@@ -39,7 +39,7 @@ cdef class NeighbourLists(Arena):
     def reset(self, cnp.ndarray[intp] owners):
         cdef intp t
         for t in range(len(owners)):
-            self.counts[owners[t]], self.radius[owners[t]] = 0, INFINITY
+            self.counts[owners[t]], self.radius[owners[t]] = 0, self.widest
 
     cdef void trim(self, intp owner) noexcept nogil:
         cdef Entry* entries = list_of(self, owner)
@@ -107,10 +107,42 @@ cdef class NeighbourLists(Arena):
                 count += self.counts[owner]
 
 
+cdef class Components(Arena):
+    """The connected components of n items, by union-find (Tarjan, 1975)."""
+
+    cdef intp n
+    cdef readonly intp largest
+    cdef intp* parent
+    cdef intp* members  # by root
+
+    def __init__(self, intp n):
+        self.n, self.largest, self.parent, self.members = n, 1, self.sequence(n), self.indices(n, 1)
+
+    def join(self, cnp.ndarray[intp, ndim=2] edges):
+        cdef intp t, a, b
+        for t in range(edges.shape[0]):
+            a, b = find_root(self.parent, edges[t, 0]), find_root(self.parent, edges[t, 1])
+            if self.members[a] > self.members[b]:
+                a, b = b, a
+            if a != b:
+                self.parent[a] = b
+                self.members[b] += self.members[a]
+                self.largest = max(self.largest, self.members[b])
+
+    def labels(self):
+        """For each item, the root of its component."""
+        cdef cnp.ndarray[intp] labels = np.empty(self.n, np.intp)
+        cdef intp i
+        for i in range(self.n):
+            labels[i] = find_root(self.parent, i)
+        return labels
+
+
 cdef class TileLists(NeighbourLists):
     """The lists of a `Tile`, by place: its rows, then its columns.
 
-    Its pairs are those of places i < j, with i below `rows` and j from `first_column` on.
+    Its pairs are those of places i < j, with i below `rows` and j from `first_column` on. A tile
+    that keeps no entries wants only the components of the pairs within its one radius.
     """
 
     def __init__(self, tile):
@@ -122,10 +154,19 @@ cdef class TileLists(NeighbourLists):
         self.radii[: self.rows] = 0 if rows.radii is None else rows.radii
         self.radii[self.first_column :] = 0 if columns.radii is None else columns.radii
         self.first_radius = <double*> self.hold(self.radii.copy())
+        if tile.keep == 0:
+            self.parent = self.sequence(self.n)
 
     cdef object finds(self):
-        """What `absorb` takes: one array, which is small enough to send."""
+        """What `absorb` or `Components.join` takes: one array, which is small enough to send."""
         cdef intp count = 0, place, t
+        cdef cnp.ndarray[intp, ndim=2] edges
+        if self.parent:
+            edges = np.empty((self.n, 2), np.intp)
+            for place in range(self.n):
+                edges[count, 0], edges[count, 1] = self.item[place], self.item[self.parent[place]]
+                count += self.parent[place] != place
+            return edges[:count].copy()
         cdef Entry entry
         for place in range(self.first, self.n):
             count += self.counts[place] + (self.radius[place] < self.first_radius[place])
