@@ -26,22 +26,41 @@ add_project_arguments(
 numpy_headers = run_command(py, '-c', 'import numpy; print(numpy.get_include())', check: true)
 add_project_arguments('-I' + numpy_headers.stdout().strip(), language: 'c')
 
-# hclust_fast/_runtime/simd_level.py lists the processor features that each level needs.
-levels = {'baseline': []}
+# Each SIMD level has its compiler flags and the kernels that they change. It shares the others with
+# the level that it extends; see hclust_fast/_runtime/simd_level.py.
+kernels = ['filter', 'kdtree', 'metric', 'row']
+levels = {'baseline': [[], kernels]}
+extensions = {}
+is_msvc = cc.get_id() == 'msvc'  # which takes any intrinsic without a flag, and defines no macro
 if host_machine.cpu_family() == 'x86_64'
   if cc.get_argument_syntax() == 'msvc'
-    levels += {'avx2': ['/arch:AVX2'], 'avx512': ['/arch:AVX512']}
+    avx2 = ['/arch:AVX2']
+    avx512 = ['/arch:AVX512']
   else
     avx2 = ['-mavx2', '-mfma', '-mpopcnt']
     avx512 = avx2 + [
       '-mavx512f', '-mavx512bw', '-mavx512dq', '-mavx512vl', '-mprefer-vector-width=512',
     ]
-    levels += {'avx2': avx2, 'avx512_popcnt': avx512 + ['-mavx512vpopcntdq', '-mavx512vnni']}
-    if not get_option('checked')  # which is slow to compile, and has the same kernels just above
-      levels += {'avx512': avx512}
-    endif
   endif
+  levels += {'avx2': [avx2, kernels], 'avx512': [avx512, kernels]}
+  extensions += {
+    'avx2_vnni': [avx2 + [is_msvc ? '/D__AVXVNNI__' : '-mavxvnni'], ['filter']],
+    'avx512_vnni': [avx512 + [is_msvc ? '/D__AVX512VNNI__' : '-mavx512vnni'], ['filter']],
+  }
+  if not is_msvc
+    extensions += {'avx512_popcnt': [avx512 + ['-mavx512vpopcntdq'], ['metric']]}
+  endif
+elif host_machine.cpu_family() == 'aarch64'
+  extensions += {
+    'dotprod': [[is_msvc ? '/D__ARM_FEATURE_DOTPROD' : '-march=armv8.2-a+dotprod'], ['filter']],
+  }
 endif
+foreach level, build : extensions
+  # The checked build is slow to compile, and these levels add no loop of their own.
+  if not get_option('checked') and cc.has_multi_arguments(build[0])
+    levels += {level: build}
+  endif
+endforeach
 
 folders = {
   'algorithms': ['merge_log', 'mutual_rounds', 'nn_chain', 'priority_queue', 'store'],
@@ -76,9 +95,9 @@ foreach folder, names : folders
     py.install_sources(core / folder / name + '.pyi', subdir: core / folder)
   endforeach
 endforeach
-foreach name : ['filter_kernels', 'kdtree_kernels', 'metric_kernels', 'row_kernels']
-  foreach level, flags : levels
-    modules += [['simd', name + '_' + level, name, flags]]
+foreach level, build : levels
+  foreach name : build[1]
+    modules += [['simd', f'@name@_kernels_@level@', name + '_kernels', build[0]]]
   endforeach
 endforeach
 

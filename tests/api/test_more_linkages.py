@@ -1,6 +1,7 @@
 """Flexible, ward.D and ward.D2: on every route, and through every interface."""
 
 import json
+from itertools import cycle
 from pathlib import Path
 
 import numpy as np
@@ -47,7 +48,7 @@ def test_equals_r(route, case):
 @pytest.mark.parametrize(("method", "arguments"), CASES)
 def test_every_route_with_ties(each_level, name, method, arguments):
     rng, forced = np.random.default_rng(0), EVERY_ROUTE[name]
-    for _, shape in zip(each_level(), ["lattice", "duplicates", "hubs", "normal"], strict=False):
+    for _, shape in zip(each_level(), cycle(["lattice", "duplicates", "hubs", "normal"])):
         X = POINTS[shape](rng, 70)
         weights = None if method == "flexible" else rng.integers(1, 5, 70)
         for metric in ("euclidean", "cityblock", "sqeuclidean"):

@@ -1,5 +1,7 @@
 """Observations without a distance matrix pass the same verifier."""
 
+from itertools import cycle
+
 import numpy as np
 import pytest
 from forced_routes import EVERY_ROUTE, NO_FINISH, Forced, steps_of
@@ -66,7 +68,7 @@ def test_weights(tree_route, method, shape):
 def test_result_is_the_same_for_any_level_and_workers(each_level, method, shape):
     X = POINTS[shape](np.random.default_rng(3), 20_000)
     expected = hc.linkage(X, method, workers=1)
-    for _, workers in zip(each_level(), (3, 2, 5, 2), strict=False):
+    for _, workers in zip(each_level(), cycle((3, 2, 5, 2))):
         assert_array_equal(hc.linkage(X, method, workers=workers), expected)
 
 

@@ -1,5 +1,7 @@
 """Seeded properties of every route."""
 
+from itertools import cycle
+
 import numpy as np
 import pytest
 from forced_routes import Forced, steps_of
@@ -53,7 +55,7 @@ def test_result_is_the_same_for_any_level_and_workers(route, each_level, method,
     for preserve in (True, False):
         results = [
             hc.linkage(y.copy(), method, workers=workers, preserve_input=preserve)
-            for _, workers in zip(each_level(), (3, 1, 2, 5), strict=False)
+            for _, workers in zip(each_level(), cycle((3, 1, 2, 5)))
         ]
         results.append(hc.linkage(y.copy(), method, workers=1, preserve_input=preserve))
         for Z in results[1:]:

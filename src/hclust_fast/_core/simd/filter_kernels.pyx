@@ -17,6 +17,7 @@ from hclust_fast._core.simd.filter_layout cimport (
 cdef extern from "intrinsics.h" nogil:
     enum: FILTER_LANES
     float multiply_add_float(float a, float b, float c)
+    enum: TAKES_UNSIGNED
     enum: WORD_LANES
     enum: WORD_VECTORS
     ctypedef struct Words:
@@ -101,7 +102,7 @@ cdef inline void _multiply_bytes(FilterTask* task, intp i) noexcept nogil:
         panel = task.panel + part * WORD_LANES * WORD_VECTORS
         for r in range(BAND):
             for v in range(WORD_VECTORS):
-                sums[r][v] = splat_word(task.corrections[i + r])
+                sums[r][v] = splat_word(task.corrections[i + r] * TAKES_UNSIGNED)
         for k in range(max(task.features, 1)):  # or the sums would pass through memory
             for v in range(WORD_VECTORS):
                 columns[v] = load_words(panel + k * PANEL + v * WORD_LANES)
@@ -188,7 +189,7 @@ cdef intp find_band(FilterTask* task, intp i) noexcept nogil:
 cdef void make_unsigned(void* panel, intp words) noexcept nogil:
     cdef intp k
     for k in range(4 * words):
-        (<uint8_t*> panel)[k] += LARGEST_INTEGER
+        (<uint8_t*> panel)[k] += LARGEST_INTEGER * TAKES_UNSIGNED
 
 
 cdef Rounding round_row(const float* row, intp features, int8_t* out) noexcept nogil:
