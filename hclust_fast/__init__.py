@@ -11,6 +11,7 @@ from ._api.cophenet import cophenet, cophenetic_correlation
 from ._api.cut import cut, validate
 from ._api.leaf_order import optimal_leaf_ordering
 from ._api.linkage import Plan, linkage, plan
+from ._api.medoids import medoids
 from ._api.nearest import nearest
 from ._api.newick import to_newick
 from ._api.patch_scipy import patch_scipy
@@ -24,6 +25,7 @@ __all__ = [
     "cophenetic_correlation",
     "cut",
     "linkage",
+    "medoids",
     "nearest",
     "optimal_leaf_ordering",
     "patch_scipy",

@@ -79,7 +79,9 @@ folders = {
     'neighbour_lists', 'projection',
   ],
   'stores/graph': ['graph_store'],
-  'distances': ['group_distances', 'matrix', 'packed_points', 'pairwise', 'points', 'sparse'],
+  'distances': [
+    'cluster_sums', 'group_distances', 'matrix', 'packed_points', 'pairwise', 'points', 'sparse',
+  ],
   'simd': ['dispatch', 'processor'],
   'formulas': ['linkages', 'metrics'],
   'base': ['arena', 'spin_pool', 'thread_pool'],

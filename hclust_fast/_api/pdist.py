@@ -41,8 +41,8 @@ def pdist(
     X : array_like or sparse, shape (n, d)
         One observation a row.
     metric : str or callable
-        A name from SciPy's ``pdist``; manhattan, haversine, spearman, nan_euclidean or gower; or a
-        function of two rows.
+        A name from SciPy's ``pdist``; manhattan, haversine, spearman, tanimoto, nan_euclidean or
+        gower; or a function of two rows.
     dtype : float64 or float32
         Of the result. The arithmetic is float64 either way.
     out : ndarray, shape (n * (n - 1) // 2,), optional
@@ -51,7 +51,8 @@ def pdist(
         Threads. By default the cores that the process may use, capped by OMP_NUM_THREADS.
     **metric_args
         SciPy's ``w``, ``p``, ``V`` and ``VI``; ``kinds`` for gower; ``missing`` for correlation
-        and spearman; or whatever a callable takes.
+        and spearman; or whatever a callable takes. Under tanimoto, jaccard, dice and hamming,
+        ``packed=True`` says that the rows are bits packed into unsigned integers.
 
     Returns
     -------
@@ -74,6 +75,8 @@ def pdist(
     --------
     >>> pdist([[0, 0], [3, 4], [6, 8]])
     array([ 5., 10.,  5.])
+    >>> pdist(np.packbits([[1, 1, 1, 0], [0, 1, 1, 1]], axis=1), "tanimoto", packed=True)
+    array([0.5])
     """
     measure = metric if callable(metric) else find_metric(metric, metric_args)
     X, arguments = read_observations(X, measure, "X", metric_args)

@@ -10,7 +10,7 @@ from collections.abc import Collection, Iterator
 import numpy as np
 
 from .._core.distances.matrix import Matrix
-from .._inputs.arrays import Array, blocks, first_true
+from .._inputs.arrays import Array, blocks, epsilon_of, first_true, is_float
 from .._inputs.methods import Method
 from .._runtime.thread_pool import ThreadPool
 
@@ -43,7 +43,7 @@ def noise_level(distances: Array) -> float:
     A float64 array may hold what was computed in float32, such as 1 - X @ X.T. That excuses the
     rounding of numbers up to 1 only, so that among large distances -0.5 is still a fault.
     """
-    if distances.dtype.kind != "f":
+    if not is_float(distances.dtype):
         return 0.0
     # Steps of the golden ratio, because any fixed stride is the diagonal of some matrix.
     draws = min(2 * distances.size, 4096)
@@ -51,7 +51,7 @@ def noise_level(distances: Array) -> float:
     sample = distances.flat[places].astype(np.float64)
     sample = np.sort(sample[(sample > 0) & (sample < np.inf)])
     widened = min(_noise(sample, _FLOAT32_EPSILON), FLOAT32_NOISE)
-    return max(_noise(sample, max(float(np.finfo(distances.dtype).eps), 2.0**-52)), widened)
+    return max(_noise(sample, max(epsilon_of(distances.dtype), 2.0**-52)), widened)
 
 
 def _noise(sample: Array, epsilon: float) -> float:
@@ -184,8 +184,8 @@ def _asymmetry_fault(y: Array, rows: slice, noise: float) -> tuple[int, int] | N
     """Two NaNs pass here, and are reported as missing later."""
     upper, lower = y[rows, rows.start :], y[rows.start :, rows].T
     is_bad = upper != lower
-    if is_bad.any() and y.dtype.kind == "f":
-        rounding = _EPSILONS * np.finfo(y.dtype).eps * np.minimum(upper, lower)
+    if is_bad.any() and is_float(y.dtype):
+        rounding = _EPSILONS * epsilon_of(y.dtype) * np.minimum(upper, lower)
         with np.errstate(invalid="ignore", over="ignore"):
             is_bad &= ~(abs(upper - lower) <= np.maximum(rounding, np.float64(noise)))
         is_bad &= ~(np.isnan(upper) & np.isnan(lower))

@@ -4,6 +4,7 @@ import numpy as np
 
 from .._inputs.arrays import Array
 from .._inputs.observations import copied_itemsize
+from .._inputs.packed import bits_in_row
 from .._inputs.sparse import is_sparse, is_thin, stored_numbers
 from .metrics.norms import PRODUCT_FROM_ROWS
 from .metrics.registry import Metric
@@ -12,7 +13,7 @@ BYTES_PER_WORKER = 2 << 20
 
 
 def _packs_bits(X: Array, metric: Metric) -> bool:
-    return metric.is_boolean or (metric.counts_mismatches and X.dtype == np.bool_)
+    return metric.is_boolean or (metric.packs_booleans and X.dtype == np.bool_)
 
 
 def is_thin_product(X: Array, metric: Metric) -> bool:
@@ -22,7 +23,7 @@ def is_thin_product(X: Array, metric: Metric) -> bool:
 
 def kernel_features(X: Array, metric: Metric) -> int:
     """The length of a point as the kernels see it."""
-    features: int = X.shape[1]
+    features = bits_in_row(X, metric.is_packed)
     return features // 64 + 1 if _packs_bits(X, metric) else features
 
 
@@ -37,8 +38,8 @@ def copies_memory(X: Array, metric: Metric, n: int) -> int:
     total = sparse_memory(X, n)
     if metric.copies or (n >= PRODUCT_FROM_ROWS and not is_thin_product(X, metric)):
         total += 512 * features  # for the sample that gives the middle of the points
-    if metric.is_boolean or metric.counts_mismatches:
-        total += n * (features // 7 + 16)
+    if metric.is_boolean or metric.packs_booleans:
+        total += n * (bits_in_row(X, metric.is_packed) // 7 + 24)
     if not _packs_bits(X, metric):
         total += n * features * (8 * (metric.copies + 1) if metric.copies else copied_itemsize(X))
     return total + metric.square_copies * 8 * features**2

@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from .._core.distances.pairwise import magnitudes
+from .._core.distances.points import is_bfloat16
 from .names import shown
 
 Array = NDArray[Any]
@@ -30,12 +31,21 @@ def as_real_array(data: ArrayLike, name: str) -> Array:
     if type(data) is np.ndarray and data.dtype.kind in "fiub":
         return data
     array = as_array(data, name)
-    if array.dtype.kind in "fiub":
+    if array.dtype.kind in "iub" or is_float(array.dtype):
         return array
     refuse_dates(data if is_frame(data) else array, name)
     if array.dtype.kind != "O":
         raise TypeError(f"{name} must hold real numbers, not {array.dtype}")
     return _from_objects(array, name)
+
+
+def is_float(dtype: np.dtype[Any]) -> bool:
+    return dtype.kind == "f" or is_bfloat16(dtype)
+
+
+def epsilon_of(dtype: np.dtype[Any]) -> float:
+    """The gap above 1 in a type of floats. NumPy does not know that of bfloat16."""
+    return 2.0**-7 if is_bfloat16(dtype) else float(np.finfo(dtype).eps)
 
 
 def as_array(data: ArrayLike, name: str) -> Array:

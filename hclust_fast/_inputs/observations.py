@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .._core.distances.points import Points, has_whole_rows, reads_dtype
-from .arrays import Array, Floats, as_float64, as_real_array, blocks, finite_range
+from .arrays import Array, Floats, as_float64, as_real_array, blocks, finite_range, is_float
 from .sparse import describe_stored, is_sparse, stored_numbers
 
 EPSILON = 2.0**-52
@@ -41,7 +41,7 @@ class Observations:
         return _MODERATE[0] < self.smallest <= self.largest < _MODERATE[1]
 
     def check(self) -> None:
-        if self.values.dtype.kind == "f":
+        if is_float(self.values.dtype):
             self.smallest, self.largest = finite_range(
                 stored_numbers(self.values), self.name, partial(describe_stored, self.values)
             )

@@ -21,6 +21,7 @@ from .._inputs.arrays import (
     as_real_array,
     finite_range,
     frame_bytes,
+    is_float,
     is_frame,
     resident_bytes,
 )
@@ -122,7 +123,7 @@ class Request:
 
     def copy_dtype(self, n: int) -> type[np.floating]:
         """The type of a copy of the distances, were there n observations."""
-        is_short = self.metric is None and self.data.dtype.kind == "f" and self.data.itemsize <= 4
+        is_short = self.metric is None and is_float(self.data.dtype) and self.data.itemsize <= 4
         return np.float32 if is_short and n > self.ties_up_to else np.float64
 
     def matrix_copy_bytes(self, n: int) -> int:

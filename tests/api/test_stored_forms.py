@@ -1,9 +1,14 @@
 """Narrow dtypes, memory maps and sparse rows give what their float64 copy gives."""
 
+from functools import partial
+
 import numpy as np
 import pytest
+from ml_dtypes import bfloat16
 from numpy.testing import assert_allclose, assert_array_equal
+from peak_memory import peak
 from scipy import sparse
+from scipy.spatial.distance import squareform
 from shapes import WIDE
 from verifier import METHODS, REDUCIBLE, verify
 
@@ -24,7 +29,7 @@ def documents(rng, n, columns=3000, words=12):
     return X
 
 
-@pytest.mark.parametrize("dtype", ["f2", "f4", ">f4", "u1", "i1", "i2", "?"])
+@pytest.mark.parametrize("dtype", ["f2", bfloat16, "f4", ">f4", "u1", "i1", "i2", "?"])
 @pytest.mark.parametrize("metric", [*PRODUCTS, "cityblock", "canberra"])
 def test_dtypes(force, dtype, metric):
     force("tiles")
@@ -36,11 +41,39 @@ def test_dtypes(force, dtype, metric):
         assert_array_equal(hc.linkage(view, "average", metric), hc.linkage(copy, "average", metric))
 
 
-def test_every_finite_float16_is_read_exactly(level):
-    values = np.arange(2**16, dtype=np.uint16).view(np.float16)
-    for row in values[np.isfinite(values)].reshape(-1, 64):
-        X = np.vstack([np.zeros(64, np.float16), np.diag(row)])
+@pytest.mark.parametrize(("dtype", "infinity"), [(np.float16, 0x7C00), (bfloat16, 0x7F80)])
+def test_every_finite_16_bit_float_is_read_exactly(level, dtype, infinity):
+    bits = np.arange(2**16, dtype=np.uint16)
+    for row in bits[bits & infinity != infinity].view(dtype).reshape(-1, 64):
+        X = np.vstack([np.zeros(64, dtype), np.diag(row)])
         assert_array_equal(hc.pdist(X, "cityblock")[:64], abs(row.astype(np.float64)))
+
+
+@pytest.mark.parametrize("metric", [*(m.name for m in METRICS), lambda u, v: abs(u - v).sum()])
+def test_bfloat16_under_every_metric(metric):
+    X = np.random.default_rng(0).random((20, 2 if metric == "haversine" else 5)).astype(bfloat16)
+    expected = hc.linkage(X.astype(np.float64), "average", metric)
+    assert_array_equal(hc.linkage(X, "average", metric), expected)
+    X[3, 1] = np.inf
+    if not callable(metric):
+        with pytest.raises(ValueError, match=r"row 3, column 1 .* is infinite"):
+            hc.pdist(X, metric)
+
+
+def test_bfloat16_is_read_in_place():
+    X = np.random.default_rng(0).normal(size=(100, 40_000)).astype(bfloat16)
+    used, as_float16 = (peak(partial(hc.pdist, rows, "cosine")) for rows in (X, X.astype("f2")))
+    assert used < as_float16 + X.nbytes / 4
+
+
+def test_bfloat16_distances():
+    y = hc.pdist(np.random.default_rng(0).random((30, 3))).astype(bfloat16)
+    expected, square = hc.linkage(y.astype(np.float64), "average"), squareform(y)
+    square[1, 0] *= bfloat16(1 + 2**-7)  # rounding, in this type
+    assert_array_equal(hc.linkage(y, "average"), expected)
+    assert_array_equal(hc.linkage(square, "average", "precomputed"), expected)
+    with pytest.raises(ValueError, match="looks like a distance matrix"):
+        hc.linkage(square)
 
 
 def test_any_nonzero_byte_is_true():

@@ -127,7 +127,7 @@ def _points(rng, n):
     if metric == "haversine":
         X = np.sin(np.c_[X[:, 0], X[:, -1]])
     else:
-        X = abs(X) if metric == "jensenshannon" else X
+        X = abs(X) if metric in ("jensenshannon", "tanimoto") else X
         largest = np.frexp(abs(X).max())[1]
         X = np.ldexp(X, np.clip(_pick(rng, _EXPONENTS), -780, 1020 - largest))
     X, options = _stored(rng, X), _options(rng, n, method)

@@ -3,12 +3,12 @@
 import re
 import subprocess
 import sys
-import tracemalloc
 
 import numpy as np
 import pytest
 from forced_routes import ANY_SHAPE, Forced
 from numpy.testing import assert_allclose, assert_array_equal
+from peak_memory import peak
 from scipy import sparse
 from shapes import POINTS
 
@@ -16,15 +16,6 @@ import hclust_fast as hc
 from hclust_fast._distances.metrics.registry import METRICS
 from hclust_fast._routes.tiles.strategy import Tiles
 from hclust_fast._runtime import machine_limits
-
-
-def peak(function):
-    tracemalloc.start()
-    try:
-        function()
-        return tracemalloc.get_traced_memory()[1]
-    finally:
-        tracemalloc.stop()
 
 
 def least_budget(X, *arguments):

@@ -5,22 +5,39 @@ from numpy.typing import ArrayLike
 
 from ..._core.distances.points import Points
 from ..._core.formulas.metrics import Finish, Term
-from ..._inputs.arrays import Array, power_of_two_scale
+from ..._inputs.arrays import Array, blocks, power_of_two_scale
 from ..._inputs.observations import Observations
-from ..._inputs.sparse import dense_blocks
+from ..._inputs.packed import as_words, bits_in_row
+from ..._inputs.sparse import stored_numbers
 from ..spec import DistanceSpec
 
 
-def hamming(data: Observations, w: ArrayLike | None = None) -> DistanceSpec:
-    if w is None and all(_is_binary(block) for _, block in dense_blocks(data.values)):
-        return boolean(Finish.HAMMING, data)
+def dice(
+    data: Observations, w: ArrayLike | None = None, packed: bool | None = None
+) -> DistanceSpec:
+    return count_bits(Finish.DICE, data, True) if packed else boolean(Finish.DICE, data, w)
+
+
+def jaccard(
+    data: Observations, w: ArrayLike | None = None, packed: bool | None = None
+) -> DistanceSpec:
+    return count_bits(Finish.JACCARD, data, True) if packed else boolean(Finish.JACCARD, data, w)
+
+
+def hamming(
+    data: Observations, w: ArrayLike | None = None, packed: bool | None = None
+) -> DistanceSpec:
+    if packed or (w is None and is_binary(data.values)):
+        return count_bits(Finish.HAMMING, data, packed)
     points, weights = data.points(w)
     total = points.features if weights is None else weights.cumsum()[-1]
     return DistanceSpec(points, Term.UNEQUAL, Finish.MEAN, weights, total=total)
 
 
-def _is_binary(values: Array) -> bool:
-    return values.dtype == bool or bool(((values == 0) | (values == 1)).all())
+def is_binary(values: Array) -> bool:
+    stored = stored_numbers(values)
+    parts = (stored[rows] for rows in blocks(stored))
+    return stored.dtype == bool or all(((part == 0) | (part == 1)).all() for part in parts)
 
 
 def boolean(finish: Finish, data: Observations, w: ArrayLike | None = None) -> DistanceSpec:
@@ -45,12 +62,14 @@ def _overlaps(finish: Finish, data: Observations, w: ArrayLike | None) -> Distan
             total=total,
             point_terms=point_terms,
         )
+    return count_bits(finish, data)
+
+
+def count_bits(finish: Finish, data: Observations, packed: bool | None = None) -> DistanceSpec:
     data.check()
-    count, features = data.values.shape
-    words = np.zeros((count, -(-features // 64)), np.uint64)
-    for rows, block in dense_blocks(data.values):
-        packed = np.packbits(block if block.dtype == bool else block != 0, axis=1)
-        words.view(np.uint8)[rows, : packed.shape[1]] = packed
-    point_terms = np.bitwise_count(words).sum(axis=1, dtype=np.float64)
-    bits = Points(words.view(np.float64))
-    return DistanceSpec(bits, Term.BITS_IN_BOTH, finish, total=features, point_terms=point_terms)
+    words = as_words(data.values, bool(packed))
+    point_terms = np.concatenate(
+        [np.bitwise_count(words[rows]).sum(axis=1, dtype=np.float64) for rows in blocks(words)]
+    )
+    bits, total = Points(words.view(np.float64)), bits_in_row(data.values, bool(packed))
+    return DistanceSpec(bits, Term.BITS_IN_BOTH, finish, total=total, point_terms=point_terms)

@@ -7,19 +7,22 @@ import numbers
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from ..._core.formulas.metrics import Finish
 from ..._inputs.arrays import Array, as_array, as_real_array, check_table, is_frame, refuse_dates
 from ..._inputs.names import shown, suggestion
+from ..._inputs.packed import check_packing
 from ..._inputs.sparse import as_csr, is_sparse
 from ..spec import DistanceSpec
-from .booleans import boolean, hamming
+from .booleans import boolean, dice, hamming, jaccard
 from .directions import correlation, cosine, spearman
 from .fitted import mahalanobis, seuclidean
 from .function import MetricFunction
 from .missing import gower, nan_euclidean
 from .mixed import encode
 from .norms import chebyshev, cityblock, euclidean, haversine, minkowski, sqeuclidean
-from .ratios import braycurtis, canberra, jensenshannon
+from .ratios import braycurtis, canberra, jensenshannon, tanimoto
 
 
 class Metric(NamedTuple):
@@ -37,7 +40,8 @@ class Metric(NamedTuple):
     is_squared: bool = False  # a multiple of the squared Euclidean distance of its points
     is_costly: bool = False  # a term takes many instructions
     is_boolean: bool = False  # it reads only whether a value is zero
-    counts_mismatches: bool = False  # so that it packs rows into bits if they are boolean
+    packs_booleans: bool = False  # it packs the rows into bits if they hold only 0 and 1
+    is_packed: bool = False  # the rows come as bits packed into unsigned integers
     takes_missing: bool = False
 
     # For the analysis
@@ -58,12 +62,16 @@ class Metric(NamedTuple):
         """Whether the metric is a rising function of the Euclidean distance of its points."""
         return self.is_norm and (self.is_euclidean or self.is_squared)
 
+    @property
+    def takes_packed(self) -> bool:
+        return "packed" in parameters_of(self.prepare)
 
-def _boolean(name: str, finish: Finish, *aliases: str) -> Metric:
-    prepare = functools.partial(boolean, finish)
-    return Metric(name, prepare, aliases, is_boolean=True, needs_raw_values=True)
+
+def _boolean(name: str, finish: Finish) -> Metric:
+    return Metric(name, functools.partial(boolean, finish), **_BOOLEANS)
 
 
+_BOOLEANS: dict[str, Any] = {"is_boolean": True, "needs_raw_values": True}
 _SQUARES: dict[str, Any] = {"is_norm": True, "is_squared": True}
 _ANGLES: dict[str, Any] = _SQUARES | {"normalises_rows": True, "share_power": 2}
 METRICS = (
@@ -76,14 +84,14 @@ METRICS = (
     Metric("correlation", correlation, ("co",), **_ANGLES, centres_rows=True,
            with_missing="correlation"),
     Metric("cosine", cosine, ("cos",), **_ANGLES, stretch_power=2),
-    _boolean("dice", Finish.DICE),
+    Metric("dice", dice, **_BOOLEANS),
     Metric("euclidean", euclidean, ("euclid", "eu", "e"), is_euclidean=True, is_norm=True,
            with_missing="nan_euclidean", share_power=2, stretch_power=2, tries_centres=True),
     Metric("gower", gower, copies=3, takes_missing=True, is_mixed=True, is_fitted=True,
            with_missing="gower", share_power=1),
-    Metric("hamming", hamming, ("matching", "hamm", "ha", "h"), counts_mismatches=True),
+    Metric("hamming", hamming, ("matching", "hamm", "ha", "h"), packs_booleans=True),
     Metric("haversine", haversine, copies=2, is_norm=True, needs_raw_values=True),
-    _boolean("jaccard", Finish.JACCARD, "jacc", "ja", "j"),
+    Metric("jaccard", jaccard, ("jacc", "ja", "j"), **_BOOLEANS),
     Metric("jensenshannon", jensenshannon, ("js",), is_costly=True, needs_raw_values=True),
     Metric("mahalanobis", mahalanobis, ("mahal", "mah"), copies=5, square_copies=7, is_fitted=True),
     Metric("minkowski", minkowski, ("pnorm", "mi", "m"), is_euclidean=True, is_norm=True,
@@ -97,6 +105,7 @@ METRICS = (
     Metric("spearman", spearman, copies=2, **_SQUARES, with_missing="spearman"),
     Metric("sqeuclidean", sqeuclidean, ("sqeuclid", "sqe"), **_SQUARES, share_power=2,
            stretch_power=2),
+    Metric("tanimoto", tanimoto, packs_booleans=True, needs_raw_values=True),
     _boolean("yule", Finish.YULE),
 )  # fmt: skip
 _BY_NAME = {name: metric for metric in METRICS for name in (metric.name, *metric.aliases)}
@@ -113,7 +122,7 @@ def find_metric(name: object, arguments: Mapping[str, Any]) -> Metric:
         names = [known for known in names if known != name.lower()]
         raise ValueError(f"unknown metric {shown(name)}; {suggestion(name, names)}")
     for argument in arguments:
-        if argument not in parameters_of(metric.prepare):
+        if argument not in parameters_of(metric.prepare) and argument != "packed":
             known = " and ".join(parameters_of(metric.prepare)) or "none"
             raise TypeError(f"unexpected argument {argument!r}: {metric.name} takes {known}")
     return _with_arguments(metric, arguments) if arguments else metric
@@ -137,8 +146,17 @@ def _with_arguments(metric: Metric, arguments: Mapping[str, Any]) -> Metric:
         metric = metric._replace(is_norm=False, takes_missing=True, copies=metric.copies + 4)
     if arguments.get("w") is not None:
         metric = metric._replace(
-            is_norm=False, is_boolean=False, counts_mismatches=False, copies=metric.copies + 4
+            is_norm=False, is_boolean=False, packs_booleans=False, copies=metric.copies + 4
         )
+    if (packed := arguments.get("packed")) is not None and not isinstance(packed, bool | np.bool_):
+        raise TypeError(f"packed must be True or False, not {packed!r}")
+    if packed:
+        if not metric.takes_packed:
+            served = ", ".join(each.name for each in METRICS if each.takes_packed)
+            raise ValueError(f"packed=True serves the metrics {served}; not {metric.name}")
+        if arguments.get("w") is not None:
+            raise ValueError("packed rows take no w; unpack them with numpy.unpackbits")
+        metric = metric._replace(is_packed=True, is_boolean=True, needs_raw_values=True)
     return metric
 
 
@@ -155,4 +173,8 @@ def read_observations(
     else:
         array = as_csr(X, name) if is_sparse(X) else as_real_array(X, name)
     check_table(array, name)
+    if isinstance(metric, Metric) and metric.takes_packed:
+        check_packing(array, name, arguments.get("packed"))
+    elif isinstance(metric, Metric) and "packed" in arguments:  # as False, which says nothing
+        arguments = {key: value for key, value in arguments.items() if key != "packed"}
     return array, arguments

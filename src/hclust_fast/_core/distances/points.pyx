@@ -30,8 +30,13 @@ cdef dict KINDS = {
 }
 
 
+cpdef bint is_bfloat16(dtype):
+    """Whether it is the type of ml_dtypes, which is not imported here."""
+    return dtype.type.__name__ == "bfloat16"
+
+
 def reads_dtype(dtype):
-    return dtype in KINDS
+    return dtype in KINDS or (is_bfloat16(dtype) and dtype.isnative)
 
 
 def has_whole_rows(cnp.ndarray array):
@@ -56,7 +61,9 @@ cdef class Points(Arena):
             self.columns = <int32_t*> self.hold(np.ascontiguousarray(values.indices, np.int32))
         if not has_whole_rows(array):
             raise ValueError("the kernels take rows that are contiguous and aligned")
-        self.kind = KINDS[array.dtype]
+        self.kind = KINDS.get(array.dtype, Kind.BFLOAT16)
+        if self.kind == Kind.BFLOAT16 and not reads_dtype(array.dtype):
+            raise TypeError(f"the kernels do not read {array.dtype}")
         self.data, self.stride = cnp.PyArray_BYTES(array), cnp.PyArray_STRIDE(array, 0)
         self.is_plain = self.kind == Kind.FLOAT64 and not self.is_sparse
         self.lines = 0 if self.is_sparse else min(self.features * array.itemsize // 64 + 1, 128)

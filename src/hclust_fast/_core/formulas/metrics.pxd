@@ -37,6 +37,7 @@ cpdef enum Finish:
     RATIO
     ROOT_OF_RATIO
     COSINE
+    TANIMOTO
     HAMMING
     DICE
     JACCARD
@@ -54,6 +55,7 @@ cdef enum Kind:  # of the numbers in the user's array
     FLOAT64
     FLOAT32
     FLOAT16
+    BFLOAT16
     BYTE
     SIGNED_BYTE
     TRUTH
@@ -154,6 +156,7 @@ cdef inline double finished(
 
     For booleans, `first` and `second` weigh the features that are true in both rows and in just
     one, and each row brings the weight of its true features. For COSINE it brings its length.
+    For TANIMOTO it brings its sum, and `first` is the sum of |a - b| = max(a, b) - min(a, b).
     """
     cdef double discordant
     if finish == SUM:
@@ -172,6 +175,8 @@ cdef inline double finished(
         return sqrt(first * (total / second)) * p
     if finish == COSINE:
         return 1 - max(first / (term_a * term_b), -1.0)
+    if finish == TANIMOTO:  # 2 max(a, b) = a + b + |a - b|
+        return min(_share(2 * first, (term_a + term_b) + first), 1.0)
     if finish == HAMMING:
         return second / total
     if finish == DICE:

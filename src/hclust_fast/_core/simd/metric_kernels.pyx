@@ -7,7 +7,8 @@ terms are thus added in feature order, and every SIMD level gives the same sums.
 from cpython.pycapsule cimport PyCapsule_New
 from libc.float cimport DBL_MAX, FLT_MAX
 from libc.math cimport INFINITY, fabs
-from libc.stdint cimport INT64_MAX, int64_t, int8_t, uint16_t, uint64_t, uint8_t
+from libc.stdint cimport INT64_MAX, int64_t, int8_t, uint16_t, uint32_t, uint64_t, uint8_t
+from libc.string cimport memcpy
 
 from hclust_fast._core.base.types cimport count_ones, from_bits, intp, to_bits
 from hclust_fast._core.formulas.metrics cimport (
@@ -307,6 +308,8 @@ cdef void finish(
         _finish(Finish.ROOT_OF_RATIO, formula, first, second, row_term, column_terms, count)
     elif kind == Finish.COSINE:
         _finish(Finish.COSINE, formula, first, second, row_term, column_terms, count)
+    elif kind == Finish.TANIMOTO:
+        _finish(Finish.TANIMOTO, formula, first, second, row_term, column_terms, count)
     elif kind == Finish.HAMMING:
         _finish(Finish.HAMMING, formula, first, second, row_term, column_terms, count)
     elif kind == Finish.DICE:
@@ -348,6 +351,8 @@ cdef bint store(const double* values, intp count, void* out, bint as_float32) no
 
 cdef inline double _number(Kind kind, const char* data, intp i) noexcept nogil:
     cdef uint64_t half
+    cdef uint32_t bits
+    cdef float single
     if kind == Kind.FLOAT64:
         return (<double*> data)[i]
     if kind == Kind.FLOAT32:
@@ -358,6 +363,10 @@ cdef inline double _number(Kind kind, const char* data, intp i) noexcept nogil:
         return (<int8_t*> data)[i]
     if kind == Kind.TRUTH:
         return (<uint8_t*> data)[i] != 0
+    if kind == Kind.BFLOAT16:  # the upper half of a float32
+        bits = <uint32_t> (<uint16_t*> data)[i] << 16
+        memcpy(&single, &bits, 4)
+        return single
     # A finite half's bits, moved to a double's places, give its value over 2^1008.
     half = (<uint16_t*> data)[i]
     return from_bits((half & 0x8000) << 48 | (half & 0x7FFF) << 42) * from_bits(2031LL << 52)
@@ -386,6 +395,8 @@ cdef void convert(
         _convert(Kind.FLOAT32, data, adjustment, out, count)
     elif kind == Kind.FLOAT16:
         _convert(Kind.FLOAT16, data, adjustment, out, count)
+    elif kind == Kind.BFLOAT16:
+        _convert(Kind.BFLOAT16, data, adjustment, out, count)
     elif kind == Kind.BYTE:
         _convert(Kind.BYTE, data, adjustment, out, count)
     elif kind == Kind.SIGNED_BYTE:
