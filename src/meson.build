@@ -59,7 +59,7 @@ folders = {
     'bounds', 'centre_list_store', 'exact_scan', 'filtered_scan', 'list_store', 'member_list_store',
     'neighbour_lists', 'projection',
   ],
-  'stores/graph': ['graph_store'],
+  'stores/graph': ['graph_store', 'link_heaps', 'link_rounds', 'pair_list', 'spanning_forest'],
   'distances': ['group_distances', 'matrix', 'packed_points', 'pairwise', 'points', 'sparse'],
   'simd': ['dispatch', 'processor'],
   'formulas': ['linkages', 'metrics'],

@@ -78,6 +78,8 @@ def optimal_leaf_ordering(
 
 def ordering_memory(request: Request) -> int:
     """The bytes for a square, and a band of it for each worker, or a MemoryError."""
+    if request.pairs is not None:
+        raise ValueError("optimal_ordering needs the square of all distances, not listed pairs")
     n = request.n
     workers = machine_limits.workers_for(request.workers, n < costs.SCORING_THREADS_FROM)
     needed = 8 * n * n + 256 * n + workers * (8 * BAND * n + BYTES_PER_WORKER)

@@ -1,5 +1,6 @@
 """`linkage` and `plan`: read the request, choose the route, run it, label the merges."""
 
+import logging
 import sys
 from contextlib import nullcontext
 from typing import Any, Literal, NamedTuple
@@ -13,11 +14,13 @@ from .._plan.request import Request
 from .._plan.run import Run
 from .._routes.table import TABLE
 from .._runtime import simd_level
-from .._runtime.progress import Callback, reporting
+from .._runtime.progress import LOGGER, Callback, reporting
 from .._runtime.thread_pool import ALONE, ThreadPool
 from .leaf_order import order_leaves, ordering_memory
 
 Algorithm = Literal["auto", "chain", "queue"]
+
+_INFO_FROM = 1000  # observations. Smaller calls come by the thousand, so they log at DEBUG.
 
 
 class Plan(NamedTuple):
@@ -50,6 +53,7 @@ def linkage(
     *,
     weights: ArrayLike | None = None,
     connectivity: Any = None,
+    absent: float | None = None,
     max_height: float | None = None,
     algorithm: Algorithm = "auto",
     preserve_input: bool = True,
@@ -59,13 +63,13 @@ def linkage(
     executor: Any = None,
     **metric_args: Any,
 ) -> Floats:
-    """DaskDispatcher by merging a closest pair of clusters until one is left.
+    """Cluster by merging a closest pair of clusters until one is left.
 
     Parameters
     ----------
     y : array_like
         Condensed distances (1-D), observations (2-D, dense or sparse), or a square distance
-        matrix with ``metric="precomputed"``.
+        matrix with ``metric="precomputed"``. If that is sparse, it lists pairs; see `absent`.
     method : str
         single, complete, average, weighted, ward, centroid, median, member_median, ward.D, ward.D2
         or flexible.
@@ -77,6 +81,10 @@ def linkage(
         Positive. Weight 3 gives the tree of three copies of the row, less their merges at zero.
     connectivity : sparse or dense array, shape (n, n), optional
         Only clusters that it links may merge, as in scikit-learn. Heights may then fall.
+    absent : float, optional
+        For listed pairs, the distance of every pair that `y` does not store: no less than any
+        that it does, or inf. A stored zero is a distance, and a pair may be stored either way
+        round or both. For single, complete, average and weighted linkage.
     max_height : float, optional
         Make only the merges up to this height, which can be far quicker. The clusters that are
         left are joined at infinity, so `Z` keeps its shape.
@@ -126,7 +134,7 @@ def linkage(
     """
     request = Request(
         y, method, metric, metric_args, weights, connectivity, algorithm,
-        True if optimal_ordering else preserve_input, workers, max_memory, max_height,
+        True if optimal_ordering else preserve_input, workers, max_memory, max_height, absent,
     )  # fmt: skip
     if optimal_ordering:
         ordering_memory(request)
@@ -142,6 +150,7 @@ def plan(
     *,
     weights: ArrayLike | None = None,
     connectivity: Any = None,
+    absent: float | None = None,
     max_height: float | None = None,
     algorithm: Algorithm = "auto",
     preserve_input: bool = True,
@@ -157,7 +166,7 @@ def plan(
 
     Parameters
     ----------
-    y, method, metric, optimal_ordering, weights, connectivity, max_height, algorithm
+    y, method, metric, optimal_ordering, weights, connectivity, absent, max_height, algorithm
         As for `linkage`.
     preserve_input, workers, max_memory, progress, executor, **metric_args
         As for `linkage`.
@@ -178,7 +187,7 @@ def plan(
     """
     request = Request(
         y, method, metric, metric_args, weights, connectivity, algorithm,
-        True if optimal_ordering else preserve_input, workers, max_memory, max_height,
+        True if optimal_ordering else preserve_input, workers, max_memory, max_height, absent,
     )  # fmt: skip
     found = describe(request, choose_route(request, TABLE), executor)
     if not optimal_ordering:
@@ -212,16 +221,25 @@ def _memory_on_cluster(request: Request, route: Route, executor: Any) -> int:
 
 def follow(request: Request, route: Route, progress: bool | Callback, executor: Any) -> Run:
     """Follow the route with the threads, the progress report and the Dask cluster that it needs."""
-    dispatcher = None
+    dispatcher, level = None, logging.INFO if request.n >= _INFO_FROM else logging.DEBUG
+    if not LOGGER.isEnabledFor(level):
+        level = 0
     if executor is not None and (worker_memory := _memory_on_cluster(request, route, executor)):
         from .._runtime.dask_dispatch import DaskDispatcher  # not at start-up, as it loads asyncio
 
         dispatcher = DaskDispatcher(executor, worker_memory)
-    elif route.workers == 1 and progress is False:
+    elif route.workers == 1 and progress is False and not level:
         return route.follow(request, ALONE)
     with (
-        reporting(progress) as tracker,
+        reporting(progress, level) as tracker,
         dispatcher or nullcontext(),
         ThreadPool(route.workers, tracker, dispatcher) as threads,
     ):
-        return route.follow(request, threads)
+        if level:
+            threads.note(
+                "%s linkage of %d observations, workers=%d: %s",
+                request.method.name, request.n, route.workers, route.describe(request),
+            )  # fmt: skip
+        run = route.follow(request, threads)
+        threads.note("finished")
+        return run

@@ -31,7 +31,9 @@ class BadDistance(ValueError):
     cause: str
 
 
-def _bad(message: str, pair: tuple[int, int], *values: float, cause: str = "") -> BadDistance:
+def bad_distance(
+    message: str, pair: tuple[int, int], *values: float, cause: str = ""
+) -> BadDistance:
     error = BadDistance(message)
     error.pair, error.values, error.cause = pair, list(map(float, values)), cause
     return error
@@ -52,6 +54,11 @@ def noise_level(distances: Array) -> float:
     sample = np.sort(sample[(sample > 0) & (sample < np.inf)])
     widened = min(_noise(sample, _FLOAT32_EPSILON), FLOAT32_NOISE)
     return max(_noise(sample, max(float(np.finfo(distances.dtype).eps), 2.0**-52)), widened)
+
+
+def relative_noise(dtype: np.dtype[np.generic]) -> float:
+    """The share of a distance by which its two directions may differ."""
+    return _EPSILONS * float(np.finfo(dtype.name).eps) if dtype.kind == "f" else 0.0
 
 
 def _noise(sample: Array, epsilon: float) -> float:
@@ -161,7 +168,7 @@ def check_square(y: Array, matrix: Matrix | None, threads: ThreadPool) -> None:
             "diagonal; if these are similarities, convert them first, and if it is rounding, "
             "use numpy.fill_diagonal(y, 0)"
         )
-        raise _bad(message, (fault, fault), y[fault, fault])
+        raise bad_distance(message, (fault, fault), y[fault, fault])
     if asymmetry <= noise:
         return
     for rows in blocks(y):
@@ -172,7 +179,7 @@ def check_square(y: Array, matrix: Matrix | None, threads: ThreadPool) -> None:
                 f"y is not symmetric: entry ({i}, {j}) is {y[i, j]}, but ({j}, {i}) is {y[j, i]}; "
                 "if that is rounding, pass (y + y.T) / 2"
             )
-            raise _bad(message, pair, y[i, j], y[j, i])
+            raise bad_distance(message, pair, y[i, j], y[j, i])
 
 
 def _diagonal_fault(y: Array, noise: float) -> int | None:
@@ -185,7 +192,7 @@ def _asymmetry_fault(y: Array, rows: slice, noise: float) -> tuple[int, int] | N
     upper, lower = y[rows, rows.start :], y[rows.start :, rows].T
     is_bad = upper != lower
     if is_bad.any() and y.dtype.kind == "f":
-        rounding = _EPSILONS * np.finfo(y.dtype).eps * np.minimum(upper, lower)
+        rounding = relative_noise(y.dtype) * np.minimum(upper, lower)
         with np.errstate(invalid="ignore", over="ignore"):
             is_bad &= ~(abs(upper - lower) <= np.maximum(rounding, np.float64(noise)))
         is_bad &= ~(np.isnan(upper) & np.isnan(lower))
@@ -209,7 +216,7 @@ def diagnose(matrix: Matrix, method: Method, noise: float) -> int:
             if value == np.inf:
                 cause = f"infinite, for which {method.name} linkage is undefined"
             message = f"the distance of observations {i} and {j} is {cause}"
-            raise _bad(message, (i, j), value, cause=cause)
+            raise bad_distance(message, (i, j), value, cause=cause)
         smallest = min(smallest, float(np.where(values > 0, values, np.inf).min(initial=np.inf)))
         largest = max(largest, float(np.where(values < np.inf, values, 0).max(initial=0)))
     low, high, _ = method.safe_range.of(matrix.array.dtype == np.float32)

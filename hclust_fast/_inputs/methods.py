@@ -62,6 +62,11 @@ class Method(NamedTuple):
     rescans_often: bool = False  # its centres move far, and so empty lists of neighbours
     is_common: bool = False  # so that a check of sensitivity tries it
 
+    @property
+    def pools_distances(self) -> bool:
+        """Whether two clusters are at the least, the greatest or a mean of their pairs' distances."""
+        return bool(self.pooling) and not self.is_geometric
+
 
 def _method(name: str, formula: Linkage, safe_range: Range, *aliases: str, **traits: Any) -> Method:
     own = traits_of(formula)

@@ -60,6 +60,8 @@ class Route:
                 )
                 if units := strategy.run(run, fallback):
                     return run.finish(units)
+                if fallback and run.threads.progress:
+                    run.threads.note("handing over to %s", fallback.describe(request))
         except UndefinedDistance as fault:
             assert request.builtin is not None
             raise explain(fault, run.spec, request.builtin, "y", run.rows) from None
@@ -119,6 +121,8 @@ def _refusal(request: Request, rows: Sequence[Row], limit: int) -> MemoryError:
         ways += ", or leave algorithm at 'auto'"
     elif callable(request.metric):
         ways += ", or use a built-in metric, which needs no matrix"
+    elif request.pairs is not None:
+        ways += ", or list fewer pairs"
     elif not request.may_overwrite:
         ways += ", or pass a writable y with preserve_input=False"
     return machine_limits.too_large(

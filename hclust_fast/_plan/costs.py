@@ -11,6 +11,7 @@ SCIPY_TIES_UP_TO = 2000  # observations. This one is a promise, not a measuremen
 
 # Starting and waking a thread takes some tenths of a millisecond.
 THREADS_FROM = 1500  # observations, on a matrix
+LISTED_THREADS_FROM = 100_000  # entries of a sparse matrix of distances
 KDTREE_THREADS_FROM = 80_000  # observations times the square of the columns
 SCORING_THREADS_FROM = 500  # observations, for scores and the order of the leaves
 

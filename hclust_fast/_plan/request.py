@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from .._core.distances.matrix import can_wrap
 from .._core.formulas.linkages import Pooling
 from .._distances.checks import are_same_names, may_be_distances
+from .._distances.listed import ListedPairs
 from .._distances.memory import copies_memory, kernel_memory
 from .._distances.metrics.function import MetricFunction
 from .._distances.metrics.registry import Metric, find_metric, read_observations
@@ -47,6 +48,7 @@ class Request:
     metric: Metric | MetricFunction | None = None  # None when `data` holds distances
     builtin: Metric | None = None  # the metric, unless it is a function
     links: Array | None = None  # of a connectivity graph
+    pairs: ListedPairs | None = None  # if `data` is a sparse matrix of distances
     weights: Floats | None = None
     sizes: Floats | None = None  # the weights over a power of two, at most 1
     height_exponent = 0  # the power of two by which that scales the heights down
@@ -60,7 +62,7 @@ class Request:
         metric_args: dict[str, Any], weights: ArrayLike | None = None, connectivity: Any = None,
         algorithm: str = "auto", preserve_input: bool = True, workers: int | None = None,
         max_memory: int | float | str | None = None, max_height: float | None = None,
-        ties_up_to: int = costs.SCIPY_TIES_UP_TO,
+        absent: float | None = None, ties_up_to: int = costs.SCIPY_TIES_UP_TO,
     ) -> None:  # fmt: skip
         linkage = find_method(method)
         self.method = take_parameter(linkage, metric_args) if linkage.parameter else linkage
@@ -82,14 +84,18 @@ class Request:
             raise machine_limits.too_large(what, self.converted, self.max_memory, False, advice)
         is_given = isinstance(metric, str) and metric.lower() == "precomputed"
         data: Any = y
-        if is_given or (metric is None and (is_array or not is_sparse(y))):
+        if (is_given or metric is None) and (is_array or not is_sparse(y)):
             data = as_real_array(y, "y")
             is_given = is_given or data.ndim == 1
-        if is_given:
+        if absent is not None or (is_given and not is_array and is_sparse(y)):
+            self._read_pairs(y, is_given, absent, connectivity)
+        elif is_given:
             self._read_distances(data, preserve_input)
         else:
             self._read_observations(y, data, metric)
-        self.keeps_ties = linkage.is_reducible and (algorithm != "auto" or self.n <= ties_up_to)
+        self.keeps_ties = linkage.is_reducible and (
+            algorithm != "auto" or self.n <= self.ties_up_to
+        )
         if max_height is not None:
             self.max_height = _checked_height(max_height)
         if weights is not None:
@@ -166,6 +172,24 @@ class Request:
             # Rows written back as float32 would not tie as SciPy's do.
             and (data.itemsize == 8 or self.n > self.ties_up_to)
         )
+
+    def _read_pairs(self, y: Any, is_given: bool, absent: object, connectivity: Any) -> None:
+        if not (is_given and is_sparse(y)):
+            raise ValueError(
+                "absent is for listed pairs, which need a SciPy sparse matrix as y and "
+                "metric='precomputed'"
+            )
+        self.pairs = ListedPairs(y, absent)
+        self.data, self.n, self.ties_up_to = self.pairs.matrix, self.pairs.n, 0
+        self.converting = 0 if self.data is y else conversion_bytes(y)
+        for argument in self.metric_args:
+            raise TypeError(f"unexpected argument {argument!r}: y holds distances")
+        if not self.method.pools_distances:
+            served = ", ".join(each.name for each in METHODS if each.pools_distances)
+            raise ValueError(f"listed pairs serve {served}, but not {self.method.name} linkage")
+        if connectivity is not None or self.asked_for != "auto":
+            what = "connectivity" if self.asked_for == "auto" else f"algorithm={self.asked_for!r}"
+            raise ValueError(f"listed pairs do not go with {what}")
 
     def _read_observations(self, y: Any, data: Any, metric: str | MetricFunction | None) -> None:
         if callable(metric):

@@ -51,7 +51,8 @@ class FullMatrix(Strategy):
     spin_from: int = 3100  # columns, which are four blocks
 
     def applies(self, request: Request) -> bool:
-        return request.links is None and not request.method.has_median_centres
+        is_graph = request.links is not None or request.pairs is not None
+        return not (is_graph or request.method.has_median_centres)
 
     def memory(self, request: Request, n: int, workers: int) -> int:
         extra = square_bytes(n) if self.extra_bytes is None else self.extra_bytes

@@ -9,6 +9,7 @@ from .components import NearComponents
 from .computed_rows import ComputedRows, row_costs
 from .connectivity import Connectivity
 from .kdtree import KdTree
+from .listed_pairs import ListedGraph
 from .matrix import FullMatrix
 from .tiles.strategy import Tiles, has_members, is_filtered
 
@@ -66,6 +67,8 @@ def _has_work_for_threads(request: Request) -> bool:
 def _threads_pay(request: Request, first: Strategy) -> bool:
     if isinstance(first, Connectivity):
         return first.parts > 1
+    if request.pairs is not None:
+        return request.pairs.count >= costs.LISTED_THREADS_FROM
     is_quick = isinstance(first, KdTree) and not request.compares_members
     if is_quick and request.n * request.data.shape[1] ** 2 < costs.KDTREE_THREADS_FROM:
         return False
@@ -73,7 +76,7 @@ def _threads_pay(request: Request, first: Strategy) -> bool:
 
 
 def _shortcut(request: Request) -> tuple[Strategy, ...]:
-    if request.links is not None or request.method.has_median_centres:
+    if request.links is not None or request.pairs or request.method.has_median_centres:
         return ()
     if request.metric is None:
         return (_MATRIX,) if request.n < costs.THREADS_FROM else ()
@@ -86,6 +89,7 @@ def _shortcut(request: Request) -> tuple[Strategy, ...]:
 
 _TILES, _ROWS, _MATRIX = Tiles(), ComputedRows(), FullMatrix()
 _FIRST = (
+    Row(ListedGraph(), lambda request: request.pairs is not None),
     Row(Connectivity(), lambda request: request.links is not None),
     Row(KdTree(), _kdtree_pays, may_hand_over=_kdtree_may_fail),
 )

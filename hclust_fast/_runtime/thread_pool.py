@@ -36,9 +36,13 @@ class ThreadPool(NativeThreadPool):
         super().__init__(workers - 1)
         self.workers, self.progress, self.dispatcher = workers, progress, dispatcher
 
-    def stage(self, stop: float) -> None:
+    def stage(self, stop: float, name: str = "") -> None:
         if self.progress:
-            self.progress.stage(stop)
+            self.progress.stage(stop, name)
+
+    def note(self, message: str, *values: object) -> None:
+        if self.progress:
+            self.progress.note(message, *values)
 
     def report(self, fraction: float) -> None:
         if self.progress:

@@ -24,6 +24,7 @@ _OPTIONS = (
     "workers",
     "max_memory",
     "max_height",
+    "absent",
 )
 
 

@@ -100,8 +100,8 @@ cdef class MergeLog(Arena):
             member[n + step] = member[<intp> Z[step, 1]]
             record(self, member[<intp> Z[step, 0]], member[n + step], Z[step, 2])
 
-    def join_rest(self):
-        """Join the clusters that are left at infinity, two by two so that the top stays shallow."""
+    def join_rest(self, double height=INFINITY):
+        """Join the clusters that are left at one height, two by two to keep the top shallow."""
         cdef Arena memory = Arena()
         cdef intp n = self.observations, first = 0, last = 0, i
         cdef intp* parent = memory.sequence(n)
@@ -114,7 +114,7 @@ cdef class MergeLog(Arena):
                     waiting[last] = i
                     last += 1
             while last - first > 1:
-                self.merges[self.count] = Merge(waiting[first], waiting[first + 1], INFINITY)
+                self.merges[self.count] = Merge(waiting[first], waiting[first + 1], height)
                 waiting[last] = waiting[first + 1]
                 first, last, self.count = first + 2, last + 1, self.count + 1
 

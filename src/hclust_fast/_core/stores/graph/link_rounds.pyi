@@ -1,0 +1,12 @@
+"""Rounds of mutual nearest neighbours on a graph whose missing links have one length."""
+
+from ...._inputs.arrays import Array, Floats
+from ...._runtime.thread_pool import ThreadPool
+from ...algorithms.merge_log import MergeLog
+
+class LinkRounds:
+    def __init__(
+        self, array: Array, sizes: Floats, linkage: int, absent: float, merges: MergeLog
+    ) -> None: ...
+    def run(self, threads: ThreadPool) -> None: ...
+    def remainder(self) -> tuple[Array, Floats]: ...
