@@ -27,7 +27,7 @@ class ListedPairs:
 
     def __init__(self, matrix: Any, absent: object) -> None:
         if absent is None:
-            raise ValueError(
+            raise TypeError(
                 "y is sparse, so it lists only some pairs' distances; linkage takes those with "
                 "absent=, the distance of every other pair, and the rest needs a dense matrix"
             )
@@ -47,12 +47,12 @@ class ListedPairs:
         self.absent, self.n, self.count = float(absent) + 0.0, matrix.shape[0], int(matrix.nnz)
         if max(self.n, self.count) >= _MOST:
             raise ValueError(
-                f"y has {self.n:,} items and {self.count:,} entries, but must have under 2**30 of each"
+                f"y has {self.n:,} items and {self.count:,} entries; each must be under 2**30"
             )
         self.matrix = matrix if matrix.format in ("csr", "csc", "coo") else matrix.tocoo()
 
     def links(self, threads: ThreadPool) -> Array:
-        """Each pair that is nearer than `absent` once, in order, as an array of `pair_list.LINK`."""
+        """Each pair nearer than `absent` once, in order, as an array of `pair_list.LINK`."""
         values, bits = self.matrix.data[: self.count], (self.n - 1).bit_length()
         if self.matrix.format != "coo":
             self._check(self.matrix.indptr[0] == 0 and (np.diff(self.matrix.indptr) >= 0).all())

@@ -64,7 +64,7 @@ class Method(NamedTuple):
 
     @property
     def pools_distances(self) -> bool:
-        """Whether two clusters are at the least, the greatest or a mean of their pairs' distances."""
+        """Whether clusters are at the least, the greatest or a mean of their pairs' distances."""
         return bool(self.pooling) and not self.is_geometric
 
 

@@ -246,7 +246,8 @@ cdef class LinkHeaps(Arena):
     # The hash table
 
     cdef inline int* _bucket(self, uint64_t a, uint64_t b) noexcept nogil:
-        return self.buckets + ((scramble(min(a, b) << 32 | max(a, b)) >> 32) * self.link_count >> 32)
+        cdef uint64_t fraction = scramble(min(a, b) << 32 | max(a, b)) >> 32
+        return self.buckets + (fraction * self.link_count >> 32)
 
     cdef inline void _hash(self, intp link, intp a, intp b) noexcept nogil:
         cdef int* bucket = self._bucket(a, b)

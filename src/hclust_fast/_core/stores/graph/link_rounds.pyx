@@ -13,8 +13,6 @@ Sumengen and others (2021), Scaling hierarchical agglomerative clustering to bil
 
 import numpy as np
 
-from .pair_list import LINK
-
 cimport numpy as cnp
 from libc.string cimport memset
 
@@ -96,7 +94,8 @@ cdef class LinkRounds(Arena):
         cdef unsigned int* ends = <unsigned int*> memory.reserve(n * sizeof(int))
         self.n, self.linkage, self.absent, self.merges = n, checked(linkage, True), absent, merges
         self.arc_count, self.is_low = 2 * count, True
-        self._resize(2 * count * sizeof(Arc))
+        self.buffer = np.empty(2 * count * sizeof(Arc) // sizeof(Link) + 1, array.dtype)
+        self.arcs = <Arc*> cnp.PyArray_DATA(self.buffer)
         self.rows = <Row*> self.reserve(n * sizeof(Row))
         with nogil:
             memset(ends, 0, n * sizeof(int))
@@ -120,10 +119,7 @@ cdef class LinkRounds(Arena):
 
     cdef int _resize(self, intp nbytes) except -1:
         """The buffer is an array of links, which is what `remainder` leaves in it."""
-        if self.buffer is None:
-            self.buffer = np.empty(nbytes // sizeof(Link) + 1, LINK)
-        else:
-            self.buffer.resize(nbytes // sizeof(Link) + 1, refcheck=False)
+        self.buffer.resize(nbytes // sizeof(Link) + 1, refcheck=False)
         self.arcs = <Arc*> cnp.PyArray_DATA(self.buffer)
         return 0
 
