@@ -1,6 +1,7 @@
 """A scikit-learn estimator."""
 
 import inspect
+import math
 import numbers
 from typing import Any, Self
 
@@ -44,8 +45,11 @@ class AgglomerativeClustering(ClusterMixin, BaseEstimator):  # type: ignore[misc
         Caches the tree.
     connectivity : array, sparse matrix or callable, optional
         A graph of the rows, or a function that gives one. Only connected clusters merge.
-    compute_full_tree, compute_distances
-        Ignored: the whole tree and its distances are always computed.
+    compute_full_tree : bool or "auto"
+        False stops at `distance_threshold`, which can be far quicker. The clusters that are left
+        are joined at infinity. Without a threshold, the whole tree is always built.
+    compute_distances : bool
+        Ignored: the distances are always kept.
     linkage : str
         A method of `hc.linkage`.
     distance_threshold : float, optional
@@ -174,8 +178,10 @@ class AgglomerativeClustering(ClusterMixin, BaseEstimator):  # type: ignore[misc
 
         link = hc.linkage if self.memory is None else check_memory(self.memory).cache(hc.linkage)
         method_args: dict[str, Any] = {} if self.beta is None else {"beta": self.beta}
+        is_whole = threshold is None or self.compute_full_tree
         Z = link(
             given, self.linkage, metric, weights=weights, connectivity=graph,
+            max_height=None if is_whole else _last_below(threshold),
             workers=self.workers, max_memory=self.max_memory, **method_args, **self._metric_args,
         )  # fmt: skip
         self.linkage_matrix_, self.n_leaves_ = Z, len(Z) + 1
@@ -246,6 +252,11 @@ class AgglomerativeClustering(ClusterMixin, BaseEstimator):  # type: ignore[misc
             )
         labels: Array = self._leaf_labels[nearest]
         return labels
+
+
+def _last_below(limit: Any) -> float:
+    """Turn an exclusive limit into an inclusive one, of 0 or more."""
+    return math.nextafter(limit, 0)
 
 
 def _gives_matrix(metric: Any) -> bool:

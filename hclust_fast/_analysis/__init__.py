@@ -6,7 +6,8 @@ Each line imports only from the lines below it:
 - `results`: `Tree`, `Groups` and `Change`, which document the methods and delegate them.
 - `report`, then `plots`, `records` and `clusters`, then `evidence`: the work on a fitted tree.
 - `fitted`: `Fit` and `Cut`, the plain data of a tree and of its flat clusters.
-- `space`, `choices`, `tables`: what the core is given, the analyst's decisions, and the input.
+- `space`, with its `coordinates`: what the core is given.
+- `choices` and `tables`: the analyst's decisions, and the input.
 """
 
 from .._runtime.extras import needs_extra

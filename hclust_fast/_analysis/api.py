@@ -10,7 +10,7 @@ import pandas as pd
 
 from .._api.linkage import linkage
 from .._runtime.machine_limits import check_workers
-from .choices import GivenMetric, metric_name, metric_traits, read_choices
+from .choices import GivenMetric, metric_name, metric_traits, read_choices, read_max_height
 from .fitted import fit_tree, rows_to_keep
 from .records.formats import current
 from .records.record import refit
@@ -34,6 +34,7 @@ def cluster(
     exclude: Sequence[Hashable] | None = None,
     similarity: float | None = None,
     symmetrize: str | None = None,
+    max_height: float | None = None,
     optimal_ordering: bool = False,
     workers: int | None = None,
     max_memory: int | float | str | None = None,
@@ -70,6 +71,9 @@ def cluster(
         this number less the similarity.
     symmetrize : {"mean", "min", "max"}, optional
         Combines the distances of a pair's two directions. Without it, a difference is an error.
+    max_height : float, optional
+        Make only the merges up to this height, which can be far quicker. The tree is then a forest,
+        and refuses a cut that would need more.
     optimal_ordering, workers, max_memory, progress, executor
         As for `linkage`. Checks do not use the executor.
     **metric_args
@@ -117,6 +121,7 @@ def cluster(
         whole, method, name, scale, transform, feature_weights, missing, metric_args,
         max_memory=max_memory, workers=workers, optimal_ordering=bool(optimal_ordering),
         similarity=None if similarity is None else float(similarity), symmetrize=symmetrize,
+        max_height=read_max_height(max_height),
     )  # fmt: skip
     is_kept = rows_to_keep(whole, missing)
     space = Space(whole, choices, distances).keeping(is_kept)

@@ -12,6 +12,7 @@ import pandas as pd
 from .._distances.metrics.registry import METRICS, Metric, find_metric
 from .._inputs.methods import METHODS, find_method, take_parameter
 from .._inputs.names import shown
+from .._plan.request import checked_height
 from .tables.table import Table, check_names, check_one_of, plain
 
 SCALINGS = ("none", "center", "zscore", "range", "robust")
@@ -41,6 +42,7 @@ class Choices:
     optimal_ordering: bool
     similarity: float | None
     symmetrize: str | None
+    max_height: float | None
 
     @property
     def traits(self) -> Metric:
@@ -60,6 +62,8 @@ class Choices:
                 lines[name] = ", ".join(f"{key}: {value}" for key, value in pairs if value != usual)
             elif values and values[0] != usual:
                 lines[name] = values[0]
+        if self.max_height is not None:
+            lines["linkage"] += f", up to height {self.max_height:g}"
         if self.traits.is_mixed:
             lines["scale"] = f"range, as part of {self.metric}"
         if self.similarity is not None:
@@ -67,6 +71,11 @@ class Choices:
         if self.symmetrize:
             lines["distance"] += f", the {self.symmetrize} of the two directions"
         return lines
+
+
+def read_max_height(given: object) -> float | None:
+    """Check the height at which merging stops. Infinity stops nothing, like None."""
+    return None if given is None or (height := checked_height(given)) == math.inf else height
 
 
 def metric_name(metric: GivenMetric | None) -> GivenMetric:

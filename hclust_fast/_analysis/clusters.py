@@ -7,27 +7,53 @@ import pandas as pd
 
 from .._api.nearest import nearest
 from .evidence import scores
-from .fitted import Cut
+from .fitted import Cut, largest
 from .space import transformed
 from .tables.table import Array, as_frame_like, read_table
 from .tables.text import as_index
 
+_EVERY_CLUSTER_UP_TO, _PREVIEWED = 60, 10
 
-def summary(cut: Cut) -> pd.DataFrame:
-    """Tabulate each cluster's size, the means of its numbers and the modes of its categories."""
-    table, labels = cut.fit.space.table, cut.labels
-    found = pd.DataFrame(scores.means_by(labels, table.values, cut.k))
+
+def preview(cut: Cut) -> tuple[dict[str, str], pd.DataFrame]:
+    """Give the facts and the summary that fit a screen."""
+    if cut.k <= _EVERY_CLUSTER_UP_TO:
+        return cut.facts(), summary(cut)
+    shown = {"clusters": f"{cut.k:,}, of which these are the largest"}
+    return cut.facts() | shown, summary(cut, _PREVIEWED)
+
+
+def summary(cut: Cut, most: int | None = None) -> pd.DataFrame:
+    """Tabulate each cluster's size, the means of its numbers and the modes of its categories.
+
+    Of more than `most` clusters it takes the largest, and reads only their rows.
+    """
+    table, labels, sizes = cut.fit.space.table, cut.labels, cut.sizes
+    index = pd.Index(range(cut.k), name="cluster")
+    if most is not None and cut.k > most:
+        chosen, rows, labels = largest(labels, most)
+        table, sizes, index = table.take(rows), sizes[chosen], index[chosen]
+    found = pd.DataFrame(scores.means_by(labels, table.values, len(sizes)), copy=False)
     modes = {
-        place: _modes(labels, table.values[:, place], table.categories[name], cut.k)
+        place: _modes(labels, table.values[:, place], table.categories[name], len(sizes))
         for place, name in enumerate(table.features)
         if name in table.categories
     }
     if modes:
         found = pd.concat([found.drop(columns=list(modes)), pd.DataFrame(modes)], axis=1)
         found = found.sort_index(axis=1).copy()
-    found.insert(0, -1, cut.sizes)
+    found.insert(0, -1, sizes)
     names = ["size (feature)" if name == "size" else name for name in table.features]
-    return found.set_axis(as_index(["size", *names]), axis=1).rename_axis("cluster")
+    return found.set_axis(as_index(["size", *names]), axis=1).set_axis(index)
+
+
+def size_counts(cut: Cut) -> pd.DataFrame:
+    """Count the clusters, and their rows, in ranges of size that double."""
+    powers = np.frexp(cut.sizes - 1)[1]
+    counts = {"clusters": np.bincount(powers), "rows": np.bincount(powers, cut.sizes).astype(int)}
+    tops = (1 << power for power in range(powers.max() + 1))
+    names = [f"{top // 2 + 1:,} to {top:,}" if top > 2 else str(top) for top in tops]
+    return pd.DataFrame(counts, pd.Index(names, name="size"))[counts["clusters"] > 0]
 
 
 def _modes(labels: Array, codes: Array, categories: pd.Index, groups: int) -> pd.Series:

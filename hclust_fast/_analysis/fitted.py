@@ -1,5 +1,6 @@
 """A fitted tree and a cut of it, as the plain data that evidence, plots and records work on."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -10,6 +11,13 @@ from .._api.cut import cut
 from .._inputs.methods import find_method
 from .space import Space
 from .tables.table import Array, Table, plain
+
+Link = Callable[[Space], Array]
+
+
+def trees_in(Z: Array, ceiling: float = np.inf) -> int:
+    """Count the clusters that the merges below a height leave."""
+    return int(np.count_nonzero(np.maximum.accumulate(Z[:, 2]) >= ceiling)) + 1
 
 
 class Rule(NamedTuple):
@@ -22,6 +30,25 @@ class Rule(NamedTuple):
     def __str__(self) -> str:
         where = f"k = {self.k}" if self.height is None else f"height {self.height:g}"
         return where + (f", min_size {self.min_size}" if self.min_size else "")
+
+    def needs_more(self, Z: Array, max_height: float | None) -> bool:
+        """Say whether the cut depends on merges that a tree stopped at `max_height` lacks."""
+        if max_height is None or (trees := trees_in(Z)) == 1:
+            return False
+        if self.k is None:
+            return self.height is not None and self.height > max_height
+        # With min_size the cut is the coarsest that has k clusters, which any merge may change.
+        return self.k < trees or (self.min_size or 1) > 1
+
+    def refit(self, space: Space, link: Link) -> tuple[Space, Array]:
+        """Link a space, and again without its `max_height` if this cut needs more."""
+        if self.needs_more(Z := link(space), space.choices.max_height):
+            Z = link(space := space.unstopped())
+        return space, Z
+
+    def labels(self, space: Space, link: Link) -> Array:
+        """Link a space and cut its tree."""
+        return self.apply(self.refit(space, link)[1])
 
     def apply(self, Z: Array) -> Array:
         """Cut a refitted tree, into fewer clusters if it does not have k to give."""
@@ -48,21 +75,46 @@ class Fit:
     def dropped(self) -> pd.Index:
         return self.whole.index[~self.is_kept]
 
+    @property
+    def fewest(self) -> int:
+        """The fewest clusters that a cut can have, which is 1 unless the tree was stopped."""
+        return 1 if self.space.choices.max_height is None else trees_in(self.Z)
+
+    @property
+    def made(self) -> Array:
+        """The rows of `Z` without those that only join the trees of a stopped forest."""
+        return self.Z[: len(self.space) - self.fewest]
+
+    @property
+    def trees(self) -> int:
+        """The number of clusters that no finite merge joins, each of which is drawn on its own."""
+        return trees_in(self.Z)
+
+    def stopped(self, consequence: str) -> ValueError:
+        return ValueError(
+            f"the tree stopped at max_height={self.space.choices.max_height!r} with "
+            f"{self.fewest:,} clusters, so {consequence}; raise max_height, or leave it out"
+        )
+
     def cut(self, k: int | None, height: float | None = None, min_size: int | None = None) -> Cut:
         """Cut exactly as asked, or raise. `Rule.apply` is the lenient form."""
         labels = cut(self.Z, k, height=height, min_size=min_size)
         rule = Rule(k and int(k), height and float(height), min_size and int(min_size))
+        if rule.needs_more(self.Z, self.space.choices.max_height):
+            if rule.k and rule.k >= self.fewest:
+                raise self.stopped("only a cut by height can have a min_size")
+            raise self.stopped(f"it has no cut at {rule}")
         return Cut(self, rule, labels)
 
     def merges(self) -> pd.DataFrame:
-        Z, count = self.Z, len(self.space)
+        Z, count = self.made, len(self.space)
         columns = dict(zip(("left", "right"), Z[:, :2].T.astype(np.intp), strict=True))
         columns |= {"height": Z[:, 2], "size": Z[:, 3].astype(np.intp)}
         with np.errstate(invalid="ignore"):
             columns["gap"] = np.diff(Z[:, 2], append=np.nan)
         if find_method(self.space.choices.method).size_power == 0.5:  # Ward's formula
             columns["ss_increase"] = Z[:, 2] ** 2 / 2
-        return pd.DataFrame(columns, pd.RangeIndex(count, 2 * count - 1, name="node"))
+        return pd.DataFrame(columns, pd.RangeIndex(count, count + len(Z), name="node"))
 
     def facts(self) -> dict[str, str]:
         """Word the data and the choices for a heading."""
@@ -104,11 +156,27 @@ class Cut:
         return facts
 
 
-def fit_tree(space: Space, whole: Table, is_kept: Array, **options: Any) -> Fit:
-    """Link the rows, with the leaves in the chosen order, which a check's refits do not need."""
-    choices = space.choices
-    Z = space.link(choices.workers, optimal_ordering=choices.optimal_ordering, **options)
+def fit_tree(
+    space: Space, whole: Table, is_kept: Array, rule: Rule | None = None, **options: Any
+) -> Fit:
+    """Link the rows, as far as `rule` needs, with the leaves in the chosen order."""
+
+    def link(space: Space) -> Array:
+        choices = space.choices
+        return space.link(choices.workers, optimal_ordering=choices.optimal_ordering, **options)
+
+    space, Z = rule.refit(space, link) if rule else (space, link(space))
     return Fit(space, Z, whole, is_kept)
+
+
+def largest(labels: Array, count: int) -> tuple[Array, Array, Array]:
+    """Give the labels of the largest clusters, their rows, and the rank of each row's cluster."""
+    sizes = np.bincount(labels + 1)[1:]
+    chosen = np.argsort(-sizes, kind="stable")[:count]
+    ranks = np.full(len(sizes) + 1, -1)
+    ranks[chosen] = np.arange(len(chosen))
+    rows = np.flatnonzero(ranks[labels] >= 0)
+    return chosen, rows, ranks[labels[rows]]
 
 
 def rows_to_keep(table: Table, missing: str) -> Array:

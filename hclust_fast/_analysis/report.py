@@ -16,9 +16,9 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from .clusters import summary
+from .clusters import size_counts, summary
 from .evidence import cophenetic, scores
-from .evidence.checks import EVERY_ROW_UP_TO, influence, sensitivity, stability
+from .evidence.checks import EVERY_ROW_UP_TO, influence, keeps_height, sensitivity, stability
 from .evidence.choice_of_k import suggest_k
 from .evidence.shares import feature_shares
 from .fitted import Cut
@@ -33,8 +33,8 @@ _MOST_ROWS, _MOST_COLUMNS = 50, 30
 
 _WORDS = {
     "Other cuts": "Evidence for each k, not a verdict. Higher is better.",
-    "Sensitivity": "Agreement with these clusters under other choices, at the same k: 1 is the "
-    "same grouping, and 0 is chance.",
+    "Sensitivity": "Agreement with these clusters under other choices, at the same {cut}: 1 is "
+    "the same grouping, and 0 is chance.",
     "Stability": "Each cluster's overlap with its best match in bootstrap samples. It dissolves at "
     "0.5 or less.",
     "Influence": "{rows_tried:,} of the {count:,} rows were left out one at a time, and {found:,} "
@@ -91,9 +91,15 @@ def _findings(cut: Cut, checks: bool) -> Iterator[tuple[str, str, str]]:
         plots.dendrogram(fit, cut, None, figure.add_subplot())
 
     picture = _picture(draw_tree, plots.DENDROGRAM_SIZE, "Dendrogram")
-    yield "Tree", "Each join is drawn at the distance of the two clusters that it merges.", picture
+    words = "Each join is drawn at the distance of the two clusters that it merges."
+    if fit.trees > 1:
+        words += f" The merges leave {fit.trees:,} separate trees."
+    yield "Tree", words, picture
     words = "Means in the original units, and the most common category. Labels are not a ranking."
-    yield "Clusters", words, _table(summary(cut))
+    if cut.k > _MOST_ROWS:
+        yield "Sizes", "How many clusters there are of each size.", _table(size_counts(cut))
+        words = f"The largest {_MOST_ROWS} of {cut.k:,} clusters. {words}"
+    yield "Clusters", words, _table(summary(cut, _MOST_ROWS))
     if checks and set(space.table.kinds) - {"nominal"}:
         picture = _picture(partial(plots.heatmap, fit, cut), plots.HEATMAP_SIZE, "Heatmap")
         yield "Heatmap", "Rows in the order of the tree; similar features side by side.", picture
@@ -115,6 +121,8 @@ def _findings(cut: Cut, checks: bool) -> Iterator[tuple[str, str, str]]:
         found["cophenetic_correlation"] = correlation
         if isinstance(correlation, scores.Estimate):
             words += f" The cophenetic correlation is of a sample of {correlation.sample:,} rows."
+    elif fit.trees > 1:
+        words += " Separate trees have no cophenetic correlation."
     yield "Scores", words, _table(found.to_frame("value"))
 
 
@@ -135,13 +143,14 @@ def _checks(cut: Cut, checks: bool) -> Iterator[tuple[str, str, str]]:
         "Stability": lambda: stability(cut, None, 0),
         "Influence": lambda: influence(cut, candidates),
     }
+    facts = {"count": count, "cut": "height" if keeps_height(cut) else "k"}
     for heading, check in calls.items():
         try:
             table = check()
         except ValueError as error:  # a metric can be undefined on part of the rows
             yield heading, f"This check could not be made: {error}.", ""
         else:
-            words = _WORDS[heading].format(count=count, found=len(table), **table.attrs)
+            words = _WORDS[heading].format(found=len(table), **facts, **table.attrs)
             yield heading, words, _table(table, 10 if heading == "Influence" else _MOST_ROWS)
 
 

@@ -36,6 +36,8 @@ class Tree:
         SciPy's linkage matrix. Leaf i is the row ``index[i]``.
     index, dropped : pandas Index
         The rows that were clustered, and those that were left out.
+    max_height : float or None
+        Where merging stopped. `Z` joins the clusters that were left there at infinity.
 
     Examples
     --------
@@ -61,6 +63,11 @@ class Tree:
         """The rows that were left out."""
         return self._fit.dropped
 
+    @property
+    def max_height(self) -> float | None:
+        """The height at which merging stopped, if one was given."""
+        return self._fit.space.choices.max_height
+
     def cut(
         self, k: int | None = None, *, height: float | None = None, min_size: int | None = None
     ) -> Groups:
@@ -82,7 +89,8 @@ class Tree:
         Raises
         ------
         ValueError
-            Unless exactly one of `k` and `height` is given, or if no cut has `k` clusters.
+            Unless exactly one of `k` and `height` is given, if no cut has `k` clusters, or if the
+            cut would need merges above `max_height`.
         TypeError
             If either is a list.
 
@@ -97,7 +105,7 @@ class Tree:
         return Groups(self, self._fit.cut(k, height, min_size))
 
     def merges(self) -> pd.DataFrame:
-        """List the merges.
+        """List the merges, up to `max_height` if there is one.
 
         Returns
         -------
@@ -142,7 +150,8 @@ class Tree:
         Parameters
         ----------
         ks : iterable of int, optional
-            By default 2 to 10, and the k of the largest gaps in height.
+            By default 2 to 10, and the k of the largest gaps in height. Under `max_height`, those
+            of them that the tree has, and the k at which it stopped.
         sample : int, "auto" or None
             As for `Groups.scores`.
 
@@ -155,7 +164,8 @@ class Tree:
         Raises
         ------
         ValueError
-            If a k is not from 1 to the number of rows, or the sample is too small.
+            If a k is not from 1 to the number of rows or needs merges above `max_height`, or the
+            sample is too small.
 
         References
         ----------
@@ -188,7 +198,7 @@ class Tree:
         Raises
         ------
         ValueError
-            If a height or a distance is infinite, or the sample is too small.
+            If the tree stopped at `max_height`, a distance is infinite, or the sample is too small.
 
         References
         ----------
@@ -201,6 +211,8 @@ class Tree:
         >>> round(tree.cophenetic_correlation(), 1)
         0.9
         """
+        if self._fit.fewest > 1:
+            raise self._fit.stopped("the heights between them are unknown")
         return cophenetic.correlation(self._fit.space, self.Z, sample)
 
     def plot(
@@ -276,7 +288,7 @@ class Tree:
         Returns
         -------
         str
-            The leaves are named by the table's index.
+            The leaves are named by the table's index. A forest has a line for each tree.
 
         Examples
         --------
@@ -425,7 +437,9 @@ class Groups:
         -------
         DataFrame
             By change: the `adjusted_rand` index [1]_ and the clusters' `sizes`, at this k. `rows`
-            and `is_sample` are added if rows were sampled, and `error` if a refit failed.
+            and `is_sample` are added if rows were sampled, and `error` if a refit failed. A forest
+            that was cut by height is compared at that height, and so only under the changes that
+            keep its units: no other scaling, and Ward's linkage with no other.
 
         Raises
         ------
@@ -446,6 +460,8 @@ class Groups:
 
     def stability(self, resamples: int | None = None, *, seed: int = 0) -> pd.DataFrame:
         """Measure each cluster's Jaccard overlap with its best match in bootstrap refits [1]_.
+
+        They are cut at this k or, for a forest that was cut by height, at that height.
 
         Parameters
         ----------
@@ -637,11 +653,13 @@ class Groups:
         write_report(self._cut, path, checks)
 
     def __repr__(self) -> str:
-        return f"{heading('Groups', self._cut.facts())}\n{visible(repr(self.summary()))}"
+        facts, summary = clusters.preview(self._cut)
+        return f"{heading('Groups', facts)}\n{visible(repr(summary))}"
 
     def _repr_html_(self) -> str:
-        summary = visible(self.summary().to_html(max_rows=30, max_cols=20))
-        return f"<pre>{html.escape(heading('Groups', self._cut.facts()))}</pre>{summary}"
+        facts, summary = clusters.preview(self._cut)
+        table = visible(summary.to_html(max_rows=30, max_cols=20))
+        return f"<pre>{html.escape(heading('Groups', facts))}</pre>{table}"
 
 
 @dataclass(frozen=True, repr=False, eq=False)

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -13,6 +13,7 @@ from .._api.linkage import linkage
 from .._api.scale import Scaled, fit_scale
 from .._distances.metrics.registry import parameters_of
 from .choices import NEEDS_NO_SCALING, TRANSFORMS, Choices, GivenMetric
+from .coordinates import Coordinates
 from .tables.distances import naming_pairs
 from .tables.table import Array, Table, plain
 
@@ -58,6 +59,10 @@ class Space:
     def keeping(self, is_kept: Array) -> Space:
         """Make the space of the flagged rows, without a copy if they are all of them."""
         return self if is_kept.all() else self.refit(np.flatnonzero(is_kept))
+
+    def unstopped(self) -> Space:
+        """Make the space whose tree is whole."""
+        return self.refit(None, replace(self.choices, max_height=None))
 
     @cached_property
     def unscaled(self) -> Array:
@@ -148,7 +153,8 @@ class Space:
         with self.naming_rows(), naming_pairs(self.table.index, choices.similarity):
             return linkage(
                 self.y(), choices.method, self.metric, workers=workers,
-                max_memory=choices.max_memory, **options, **choices.method_args, **self.arguments,
+                max_memory=choices.max_memory, max_height=choices.max_height, **options,
+                **choices.method_args, **self.arguments,
             )  # fmt: skip
 
     @contextmanager
@@ -167,19 +173,12 @@ class Space:
             raise ValueError(text.partition("; to apply its formula")[0]) from None
 
     @cached_property
-    def coordinates(self) -> Array | None:
+    def coordinates(self) -> Coordinates | None:
         """Points whose sums of squares mean something under the metric, if there are any."""
         traits = self.choices.traits
-        if self.distances is not None or traits.is_mixed or np.isnan(self.points).any():
+        if self.distances is not None or traits.is_mixed or np.isnan(self.points.min()):
             return None
-        points: Array = np.asarray(self.points, np.float64)
-        if traits.centres_rows:
-            points = points - points.mean(axis=1, keepdims=True)
-        if traits.normalises_rows:
-            points = points / np.linalg.norm(points, axis=1, keepdims=True)
-        # Centre on a typical row, since subtracting an extreme one would round the others away.
-        points = points - np.quantile(points[:: len(points) // 16 + 1], 0.5, 0, method="lower")
-        return np.asarray(np.ldexp(points, -np.frexp(abs(points).max())[1]))  # safe to square
+        return Coordinates(self.points, traits.centres_rows, traits.normalises_rows)
 
 
 def _among(distances: Array, rows: Array) -> Array:

@@ -109,7 +109,9 @@ def cophenetic_correlation(
     count = len(Z) + 1
     check_same_size(Z, request)
     if np.isinf(Z[:, 2]).any():
-        raise ValueError("Z has an infinite height, so the correlation is undefined")
+        raise ValueError(
+            "Z has an infinite height, as after max_height, so the correlation is undefined"
+        )
     if count < 3:
         return math.nan
     pairs = np.multiply(*child_sizes(Z))

@@ -71,6 +71,8 @@ def cut(
         A linkage matrix.
     k : int or list of int
         Undo the last k - 1 merges, which gives exactly k clusters whatever the ties or inversions.
+        Merges at infinity are ties too, so k should be no less than the clusters that `max_height`
+        left.
     height : float or list of float
         Keep a merge when it and every merge beneath it are at or below this height.
     min_size : int, optional

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 import numpy as np
 from numpy.typing import ArrayLike
 
+from .._core.tools.dendrogram import subtree_heights
 from .cut import read_linkage_matrix
 
 # Newick's own punctuation, blanks and control characters. Readers such as ape and ete3 keep the
@@ -17,6 +18,7 @@ def to_newick(Z: ArrayLike, names: Iterable[object] | None = None) -> str:
     """The tree as Newick text. A branch's length is its parent's height less its own.
 
     Leaves are numbered from 0 unless they have `names`, which are quoted where they need it.
+    Clusters that are joined only at infinity are separate trees, one to a line.
 
     Parameters
     ----------
@@ -32,7 +34,7 @@ def to_newick(Z: ArrayLike, names: Iterable[object] | None = None) -> str:
     Raises
     ------
     ValueError
-        For an infinite height, or the wrong number of names.
+        For the wrong number of names.
 
     Examples
     --------
@@ -48,10 +50,10 @@ def to_newick(Z: ArrayLike, names: Iterable[object] | None = None) -> str:
     )
     if len(leaves) != count:
         raise ValueError(f"Z has {count} leaves, but there are {len(leaves)} names")
-    if np.isinf(Z[:, 2]).any():
-        raise ValueError("Z has an infinite height, which Newick cannot hold")
     children = Z[:, :2].astype(np.intp)
-    lengths = (Z[:, 2:3] - np.append(np.zeros(count), Z[:, 2])[children]).tolist()
+    with np.errstate(invalid="ignore"):
+        lengths = (Z[:, 2:3] - np.append(np.zeros(count), Z[:, 2])[children]).tolist()
+    is_apart = np.isinf(subtree_heights(Z)).tolist()
     pairs, parts = children.tolist(), []
     waiting: list[int | str] = [";", 2 * count - 2]
     while waiting:
@@ -60,6 +62,8 @@ def to_newick(Z: ArrayLike, names: Iterable[object] | None = None) -> str:
             parts.append(node)
         elif node < count:
             parts.append(leaves[node])
+        elif is_apart[node - count]:
+            waiting += (pairs[node - count][1], ";\n", pairs[node - count][0])
         else:
             (left, right), (to_left, to_right) = pairs[node - count], lengths[node - count]
             waiting += (f":{to_right!r})", right, f":{to_left!r},", left)

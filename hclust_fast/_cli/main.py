@@ -62,7 +62,7 @@ def _run(options: argparse.Namespace, notes: list[str]) -> None:
             lambda: _group(table, chosen, options, notes.append),
             lambda: importlib.import_module("hclust_fast._analysis.report"),
         )
-        write_all(groups, draft, options.checks)
+        write_all(groups, draft, options.checks, notes.append)
     for note in notes:
         say(note)
     print(printable(f"{groups!r}\nWritten to {options.output}"), flush=True)
@@ -79,8 +79,8 @@ def _group(
             table, options.method, metric=options.metric, missing=options.missing,
             similarity=options.similarity, symmetrize=options.symmetrize, workers=options.workers,
             progress=sys.stderr.isatty() if options.progress is None else options.progress,
-            max_memory=options.max_memory, executor=executor, **chosen, **options.method_args,
-            **_settings(options, features),
+            max_height=options.max_height, max_memory=options.max_memory, executor=executor,
+            **chosen, **options.method_args, **_settings(options, features),
         )  # fmt: skip
     if options.k is not None or options.height is not None:
         return tree.cut(options.k, height=options.height, min_size=options.min_size)

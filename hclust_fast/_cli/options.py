@@ -77,6 +77,10 @@ def parse(arguments: Sequence[str]) -> argparse.Namespace:
         owners = _parameters()[name]
         if parsed.method.lower() not in map(str.lower, owners):
             parser.error(f"--{name} needs --method {owners[0]}")
+    if parsed.max_height is not None and parsed.k is None:
+        parsed.height = parsed.max_height if parsed.height is None else parsed.height
+        if parsed.height > parsed.max_height:
+            parser.error("--height cannot be above --max-height")
     return parsed
 
 
@@ -132,13 +136,16 @@ def _parser() -> argparse.ArgumentParser:
 
     cut = parser.add_argument_group(
         "cut",
-        "By default, at the best silhouette among k = 2 to 10 and the largest gaps in height.",
+        "By default, at --max-height, or else at the best silhouette among k = 2 to 10 and the "
+        "largest gaps in height.",
     )
     where = cut.add_mutually_exclusive_group()
     where.add_argument("-k", type=int, help="the number of clusters")
     where.add_argument(
         "--height", type=float, metavar="H", help="keep the merges up to this height"
     )
+    stop = "make no merge above this height, which can be far quicker"
+    cut.add_argument("--max-height", type=float, metavar="H", help=stop)
     cut.add_argument("--min-size", type=int, metavar="N", help="label smaller clusters -1")
 
     add = parser.add_argument_group("reading").add_argument

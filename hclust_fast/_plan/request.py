@@ -91,7 +91,7 @@ class Request:
             self._read_observations(y, data, metric)
         self.keeps_ties = linkage.is_reducible and (algorithm != "auto" or self.n <= ties_up_to)
         if max_height is not None:
-            self.max_height = _checked_height(max_height)
+            self.max_height = checked_height(max_height)
         if weights is not None:
             self._read_weights(weights)
         if connectivity is not None:
@@ -239,7 +239,7 @@ class Request:
         self.links = read_links(connectivity, self.n)
 
 
-def _checked_height(height: object) -> float:
+def checked_height(height: object) -> float:
     if isinstance(height, bool) or not isinstance(height, numbers.Real):
         raise TypeError(f"max_height must be a number, not {height!r}")
     if not float(height) >= 0:

@@ -16,6 +16,7 @@ from shapes import column
 from sklearn import metrics
 
 import hclust_fast as hc
+from hclust_fast._analysis.coordinates import Coordinates
 from hclust_fast._analysis.evidence import checks, scores
 
 FILE = Path(__file__).parents[2] / "docs" / "penguins.csv"
@@ -80,7 +81,20 @@ def test_scores_against_scikit_learn():
     names = ("silhouette", "calinski_harabasz", "davies_bouldin")
     expected = [getattr(metrics, f"{name}_score")(X, groups.labels) for name in names]
     assert_allclose(groups.scores()[list(names)], expected)
-    assert scores.centre_scores(column(-1, 1, -5, 5), np.array([0, 0, 1, 1]))[1] == np.inf
+    points = Coordinates(column(-1, 1, -5, 5), False, False)
+    assert scores.centre_scores(points, [np.array([0, 0, 1, 1])])[0][1] == np.inf
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "cosine", "correlation"])
+def test_sums_of_squares_over_several_blocks_of_columns(metric):
+    X = np.random.default_rng(0).normal(size=(50, 6000)) + np.arange(50)[:, None] % 3
+    groups = hc.cluster(X, "average", "none", metric).cut(3)
+    if metric != "euclidean":
+        X = X - X.mean(axis=1, keepdims=True) * (metric == "correlation")
+        X /= np.linalg.norm(X, axis=1, keepdims=True)
+    for name in ("calinski_harabasz", "davies_bouldin"):
+        assert_allclose(groups.scores()[name], getattr(metrics, f"{name}_score")(X, groups.labels))
+    assert_allclose(groups.tree.feature_shares()["share"], X.var(axis=0) / X.var(axis=0).sum())
     for k in (1, 3, 150):
         a, b = np.random.default_rng(k).integers(-1, k, size=(2, 200))
         assert scores.adjusted_rand(a, b) == pytest.approx(metrics.adjusted_rand_score(a, b))

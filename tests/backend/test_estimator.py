@@ -80,3 +80,13 @@ def test_both_kinds_of_callable(metric):
     model = AgglomerativeClustering(3, linkage="average", metric=metric).fit(X)
     assert_allclose(model.linkage_matrix_, hc.linkage(X, "average"))
     assert_array_equal(model.predict(X[:9]), model.labels_[:9])
+
+
+@pytest.mark.parametrize("threshold", [0, 1, 2, 2.5, np.inf])
+def test_it_stops_below_the_threshold(threshold):
+    options = {"n_clusters": None, "linkage": "single", "distance_threshold": threshold}
+    whole = AgglomerativeClustering(**options).fit(LINE)
+    stopped = AgglomerativeClustering(**options, compute_full_tree=False).fit(LINE)
+    assert_array_equal(stopped.labels_, whole.labels_)
+    expected = np.where(whole.distances_ < threshold, whole.distances_, np.inf)
+    assert_array_equal(stopped.distances_, expected)

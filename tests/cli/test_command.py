@@ -286,3 +286,16 @@ sys.exit(main())"""
     result = subprocess.run([sys.executable, "-P", "-c", code, *options], capture_output=True)
     assert (result.returncode, result.stderr.count(b"\n")) == (1, 1)
     assert not (tmp_path / "out").exists()
+
+
+def test_max_height_is_the_default_cut(run):
+    assert run(CLEAN, "--id", "name", "--max-height", "2") == (0, "")
+    assert [row[1] for row in rows_of("labels.csv")[1:]] == ["0", "0", "1", "2"]
+    assert np.isinf(np.load("out/linkage.npy")[1:, 2]).all()
+    assert run(CLEAN, "--id", "name", "--max-height", "2", "--height", "1") == (0, "")
+    assert len(rows_of("summary.csv")) == 5
+    status, error = run(CLEAN, "--id", "name", "--max-height", "2", "-k", "2")
+    assert status == 1
+    assert "stopped at --max-height 2.0 with 3 clusters" in error
+    with pytest.raises(SystemExit):
+        run(CLEAN, "--id", "name", "--max-height", "2", "--height", "3")

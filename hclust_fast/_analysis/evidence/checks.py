@@ -13,12 +13,10 @@ from ..._api.linkage import plan
 from ..._inputs.methods import METHODS, find_method
 from ..._runtime.thread_pool import ThreadPool
 from ..choices import Choices
-from ..fitted import Cut, Rule
+from ..fitted import Cut, Fit, Link, Rule
 from ..space import Space
 from ..tables.table import Array
 from . import scores
-
-Link = Callable[[Space], Array]
 
 EVERY_ROW_UP_TO = 3000
 _SIDE_BY_SIDE_UP_TO = 5000  # rows; larger refits use the threads themselves
@@ -43,9 +41,14 @@ def _refits[Item, Result](
         return threads.map(lambda index, _: task(items[index], link), len(items))
 
 
-def _at_equal_k(cut: Cut) -> Rule:
+def keeps_height(cut: Cut) -> bool:
+    """Say whether refits are cut at the same height, as a forest's are, and not at the same k."""
+    return cut.rule.height is not None and cut.fit.fewest > 1
+
+
+def _rule_for_refits(cut: Cut) -> Rule:
     """Restate the cut by its number of clusters, since other trees have other heights."""
-    return cut.rule._replace(k=cut.k, height=None)
+    return cut.rule if keeps_height(cut) else cut.rule._replace(k=cut.k, height=None)
 
 
 def _check_count(count: Any, name: str) -> int:
@@ -54,10 +57,10 @@ def _check_count(count: Any, name: str) -> int:
     return int(count)
 
 
-def _alternatives(space: Space) -> Iterator[tuple[str, str, Choices]]:
+def _alternatives(space: Space, keeps_units: bool) -> Iterator[tuple[str, str, Choices]]:
     """Yield what is changed, what it is changed to, and the choices that result."""
     choices = space.choices
-    if choices.scales and not choices.traits.is_mixed:
+    if choices.scales and not choices.traits.is_mixed and not keeps_units:
         for how in ("none", "zscore", "range", "robust"):
             other = replace(choices, scales=[how] * len(choices.scales))
             if other.scales != choices.scales and not space.scaling_fault(other):
@@ -65,6 +68,8 @@ def _alternatives(space: Space) -> Iterator[tuple[str, str, Choices]]:
     own = find_method(choices.method)
     tries_centres = choices.traits.tries_centres or own.needs_euclidean
     for method in METHODS:
+        if keeps_units and method.size_power != own.size_power:
+            continue
         is_same = method.formula == own.formula and not own.has_median_centres
         if method.is_common and not is_same and (tries_centres or not method.needs_euclidean):
             yield "method", method.name, replace(choices, method=method.name, method_args={})
@@ -73,12 +78,14 @@ def _alternatives(space: Space) -> Iterator[tuple[str, str, Choices]]:
 
 def sensitivity(cut: Cut, sample: int | None) -> pd.DataFrame:
     """Refit with one choice changed at a time, and compare each result with the cut."""
-    space, rule = cut.fit.space, _at_equal_k(cut)
+    space, rule = cut.fit.space, _rule_for_refits(cut)
     rows = scores.sample_of_clusters(cut.labels, sample, rule.min_size)
     # Another linkage may take far longer than this one. On a sample, both are fitted to it.
     on_sample = cut.labels
     if rows is not None:
-        on_sample = rule.apply(space.refit(rows).link(space.choices.workers))
+        on_sample = rule.labels(
+            space.refit(rows), partial(Space.link, workers=space.choices.workers)
+        )
 
     def compare(alternative: tuple[str, str, Choices], link: Link) -> dict[str, Any]:
         change, value, choices = alternative
@@ -88,7 +95,7 @@ def sensitivity(cut: Cut, sample: int | None) -> pd.DataFrame:
             expected = expected[order]
         found: dict[str, Any] = {"change": change, "to": value}
         try:
-            labels = rule.apply(link(space.refit(order, choices)))
+            labels = rule.labels(space.refit(order, choices), link)
         except ValueError as error:  # a scaling can make a row all zeros, for one
             return found | {"adjusted_rand": np.nan, "sizes": (), "error": str(error)}
         sizes = tuple(np.sort(np.bincount(labels + 1)[1:])[::-1].tolist())
@@ -97,13 +104,13 @@ def sensitivity(cut: Cut, sample: int | None) -> pd.DataFrame:
             found |= {"rows": len(labels), "is_sample": change == "method"}
         return found
 
-    results = _refits(space, compare, list(_alternatives(space)))
+    results = _refits(space, compare, list(_alternatives(space, keeps_height(cut))))
     return pd.DataFrame(results).set_index(["change", "to"])
 
 
 def stability(cut: Cut, resamples: int | None, seed: int) -> pd.DataFrame:
     """Measure the cluster-wise bootstrap stability of Hennig (2007)."""
-    space, rule, count = cut.fit.space, _at_equal_k(cut), len(cut.labels)
+    space, rule, count = cut.fit.space, _rule_for_refits(cut), len(cut.labels)
     if resamples is None:
         resamples = min(max(2_000_000 // count, 20), 100)
     seeds = np.random.SeedSequence(seed).spawn(_check_count(resamples, "resamples"))
@@ -112,7 +119,7 @@ def stability(cut: Cut, resamples: int | None, seed: int) -> pd.DataFrame:
         # A row that is drawn again counts once, or its copies would be a tight cluster.
         rows = np.flatnonzero(np.bincount(np.random.default_rng(seed).integers(count, size=count)))
         try:
-            labels = rule.apply(link(space.refit(rows)))
+            labels = rule.labels(space.refit(rows), link)
         except ValueError:  # the metric is undefined on this sample, which then does not count
             return np.full(cut.k, np.nan)
         return scores.best_jaccard(cut.labels[rows], labels, cut.k)
@@ -128,11 +135,11 @@ def influence(cut: Cut, candidates: int | None) -> pd.DataFrame:
     space, count = cut.fit.space, len(cut.labels)
     if candidates is None:
         candidates = count if count <= EVERY_ROW_UP_TO else min(max(1_000_000 // count, 12), 200)
-    rows = _candidates(cut.fit.Z, _check_count(candidates, "candidates")) if count > 1 else []
+    rows = _candidates(cut.fit, _check_count(candidates, "candidates")) if count > 1 else []
 
     def effect(row: int, link: Link) -> tuple[float, int]:
         others = np.delete(np.arange(count), row)
-        before, after = (cut.labels[others], cut.rule.apply(link(space.refit(others))))
+        before, after = cut.labels[others], cut.rule.labels(space.refit(others), link)
         moved = np.count_nonzero(scores.renamed_like(before, after) != before)
         return scores.adjusted_rand(before, after), int(moved)
 
@@ -144,9 +151,12 @@ def influence(cut: Cut, candidates: int | None) -> pd.DataFrame:
     return table[table["moved"] > 0].sort_values("adjusted_rand", kind="stable")
 
 
-def _candidates(Z: Array, wanted: int) -> list[int]:
-    """Choose rows: half are those that stay alone longest, and the rest are random."""
-    count = len(Z) + 1
+def _candidates(fit: Fit, wanted: int) -> list[int]:
+    """Choose rows: half are those that stay alone longest, and the rest are random.
+
+    A row that never merges is no loner, since leaving it out of a forest moves no other.
+    """
+    Z, count = fit.made, len(fit.space)
     if wanted >= count:
         return list(range(count))
     children = Z[::-1, :2].ravel()

@@ -21,10 +21,12 @@ def suggest_k(fit: Fit, ks: Iterable[int] | None, sample: scores.Sample) -> pd.D
     """Tabulate the gap in height and two scores for each k."""
     wanted = _candidate_ks(fit, None) if ks is None else list(ks)
     cuts = list(cut(fit.Z, wanted).T)
+    if min(wanted, default=fit.fewest) < fit.fewest:
+        raise fit.stopped(f"it has no cut at k = {min(wanted)}")
     silhouettes, scored = scores.mean_silhouettes(fit.space, cuts, sample)
     with np.errstate(invalid="ignore"):
-        gaps = np.diff(fit.Z[:, 2], prepend=0, append=np.nan)
-    harabasz = [scores.centre_scores(fit.space.coordinates, each)[0] for each in cuts]
+        gaps = np.diff(fit.made[:, 2], prepend=0, append=np.nan)
+    harabasz = [each[0] for each in scores.centre_scores(fit.space.coordinates, cuts)]
     gaps = gaps[len(fit.space) - np.array(wanted, np.intp)]
     columns = {"height_gap": gaps, "silhouette": silhouettes, "calinski_harabasz": harabasz}
     table = pd.DataFrame(columns, pd.Index(wanted, name="k"))
@@ -43,24 +45,26 @@ def best_cut(fit: Fit, min_size: int | None) -> Cut:
 
 def _candidate_ks(fit: Fit, min_size: int | None) -> list[int]:
     """With `min_size`, a gap in height stands for the number of large enough clusters at it."""
-    ks = _ks_at_largest_gaps(fit.Z[:, 2])
+    ks = _ks_at_largest_gaps(fit.made[:, 2], len(fit.space))
     if min_size is not None:
         ks = [int((np.bincount(cut(fit.Z, k)) >= min_size).sum()) for k in ks]
-    return sorted(k for k in {*_USUAL_KS, *ks} if 1 < k < len(fit.space))
+    return sorted(
+        k for k in {*_USUAL_KS, *ks, fit.fewest} if max(fit.fewest, 2) <= k < len(fit.space)
+    )
 
 
-def _ks_at_largest_gaps(heights: Array) -> list[int]:
+def _ks_at_largest_gaps(heights: Array, count: int) -> list[int]:
     """Find the k of the three largest differences, and ratios, of one height to the one before.
 
     Differences alone would miss many tight groups, because heights grow with the clusters.
     """
     levels = np.maximum.accumulate(heights)  # an inversion opens no gap
     below, above = levels[:-1], levels[1:]
-    ks = np.arange(len(heights), 1, -1)
+    ks = count - np.arange(1, len(heights))
     with np.errstate(all="ignore"):
         differences, ratios = above - below, above / below
     repeats = int(np.count_nonzero(levels == 0))
-    distinct = len(heights) + 1 - repeats
+    distinct = count - repeats
     # The first merges of distinct rows have erratic ratios, and their cuts are mostly singletons.
     is_open = (differences > 0) & (4 * ks <= 3 * distinct)
     found = _largest(differences, is_open, ks)

@@ -11,6 +11,7 @@ from ..._api.cells import grouped
 from ..._api.pdist import pdist
 from ..._api.silhouette import silhouettes
 from ..._routes.distance_source import read_request
+from ..coordinates import Coordinates
 from ..fitted import Cut
 from ..space import Space
 from ..tables.table import Array
@@ -46,7 +47,7 @@ def score_table(cut: Cut, sample: Sample) -> pd.Series:
     """Score one cut by its silhouette and by the two indices of its centres."""
     space = cut.fit.space
     (silhouette,), scored = mean_silhouettes(space, [cut.labels], sample)
-    harabasz, bouldin = centre_scores(space.coordinates, cut.labels)
+    ((harabasz, bouldin),) = centre_scores(space.coordinates, [cut.labels])
     found = {"silhouette": silhouette, "calinski_harabasz": harabasz, "davies_bouldin": bouldin}
     return pd.Series(found | ({} if scored is None else {"silhouette_sample": scored}))
 
@@ -128,7 +129,7 @@ def _widths(space: Space, cuts: Sequence[Array], rows: Array | None) -> Array:
 
 def means_by(labels: Array, values: Array, groups: int) -> Array:
     """Average the values that are not missing, giving one row for each label from 0."""
-    means, step = np.empty((groups, values.shape[1])), _BLOCK_CELLS // len(values) + 1
+    means, step = np.empty((values.shape[1], groups)).T, _BLOCK_CELLS // len(values) + 1
     places, sizes = labels + 1, np.bincount(labels + 1, minlength=groups + 1)
     for start in range(0, values.shape[1], step):
         columns = values[:, start : start + step].T
@@ -143,29 +144,53 @@ def means_by(labels: Array, values: Array, groups: int) -> Array:
     return means
 
 
-def centre_scores(points: Array | None, labels: Array) -> tuple[float, float]:
-    """Compute the Calinski-Harabasz and Davies-Bouldin indices, which are NaN if undefined."""
-    k = int(labels.max()) + 1
-    if points is None or k < 2:
-        return math.nan, math.nan
-    if labels.min() < 0:
-        points, labels = points[labels >= 0], labels[labels >= 0]
-    sizes, centres = np.bincount(labels), means_by(labels, points, k)
-    differences = points - centres.take(labels, axis=0)
-    squares = np.einsum("ij,ij->i", differences, differences)
-    between = np.average(np.square(centres - np.average(centres, 0, sizes)).sum(axis=1), 0, sizes)
-    scatter = np.bincount(labels, np.sqrt(squares)) / sizes
-    with np.errstate(divide="ignore", invalid="ignore"):
-        harabasz = between / squares.mean() * (len(labels) - k) / (k - 1)
-        if k > _MOST_CENTRES:
-            return float(harabasz), math.nan
-        first, second = np.triu_indices(k, 1)
-        ratios = (scatter[first] + scatter[second]) / pdist(centres)
-    ratios[np.isnan(ratios)] = np.inf  # two clusters that are the same point
-    worst = np.zeros(k)
-    for side in (first, second):
-        np.maximum.at(worst, side, ratios)
-    return float(harabasz), float(worst.mean())
+def centre_scores(points: Coordinates | None, cuts: Sequence[Array]) -> list[tuple[float, float]]:
+    """Give each cut's Calinski-Harabasz and Davies-Bouldin indices, which are NaN if undefined."""
+    sums = [_SumsOfSquares(labels) if points and labels.max() > 0 else None for labels in cuts]
+    for _, columns in points if points and any(sums) else ():
+        for each in filter(None, sums):
+            each.add(columns)
+    return [(each.harabasz(), each.bouldin()) if each else (math.nan, math.nan) for each in sums]
+
+
+class _SumsOfSquares:
+    """Those of one cut, to which each column adds its part."""
+
+    def __init__(self, labels: Array) -> None:
+        self.rows = labels >= 0 if labels.min() < 0 else slice(None)
+        self.labels = labels[self.rows]
+        self.sizes = np.bincount(self.labels)
+        self.within, self.between = np.zeros(len(self.labels)), 0.0  # the first by row
+        self.centres: list[Array] = []
+
+    def add(self, columns: Array) -> None:
+        columns = columns[:, self.rows]
+        centres = means_by(self.labels, columns.T, len(self.sizes)).T
+        differences = centres.take(self.labels, axis=1)
+        differences -= columns
+        self.within += np.einsum("ij,ij->j", differences, differences)
+        apart = centres - columns.mean(axis=1, keepdims=True)
+        self.between += (np.einsum("ij,ij->j", apart, apart) * self.sizes).sum()
+        if len(self.sizes) <= _MOST_CENTRES:
+            self.centres.append(centres)
+
+    def harabasz(self) -> float:
+        count, k = len(self.labels), len(self.sizes)
+        with np.errstate(divide="ignore", invalid="ignore"):
+            return float(self.between / self.within.sum() * (count - k) / (k - 1))
+
+    def bouldin(self) -> float:
+        if not self.centres:
+            return math.nan
+        scatter = np.bincount(self.labels, np.sqrt(self.within)) / self.sizes
+        first, second = np.triu_indices(len(scatter), 1)
+        with np.errstate(divide="ignore", invalid="ignore"):
+            ratios = (scatter[first] + scatter[second]) / pdist(np.vstack(self.centres).T)
+        ratios[np.isnan(ratios)] = np.inf  # two clusters that are the same point
+        worst = np.zeros(len(scatter))
+        for side in (first, second):
+            np.maximum.at(worst, side, ratios)
+        return float(worst.mean())
 
 
 def overlaps(a: Array, b: Array) -> tuple[Array, Array, Array]:

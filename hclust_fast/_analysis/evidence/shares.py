@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from ..._distances.metrics.registry import METRICS, Metric
-from ..._inputs.arrays import blocks
+from ..coordinates import column_blocks
 from ..space import Space
 from ..tables.table import Array
 from ..tables.text import as_index
@@ -16,11 +16,10 @@ def feature_shares(space: Space) -> pd.DataFrame:
     if not (metric := choices.traits).share_power:
         additive = ", ".join(each.name for each in METRICS if each.share_power)
         raise ValueError(f"only these distances are sums over features: {additive}")
-    points = space.points if space.coordinates is None else space.coordinates
-    kinds = np.array(space.arguments.get("kinds", ["numeric"] * points.shape[1]))
+    kinds = np.array(space.arguments.get("kinds", ["numeric"] * space.points.shape[1]))
     sums = np.concatenate([
-        _sums_of_terms(np.array(points.T[some], np.float64, order="C"), kinds[some], metric)
-        for some in blocks(points.T)
+        _sums_of_terms(columns, kinds[some], metric)
+        for some, columns in space.coordinates or column_blocks(space.points)
     ]) * space.arguments.get("w", 1)  # fmt: skip
     columns = {"transform": choices.transforms, "scale": choices.scales, "weight": choices.weights}
     index = as_index(space.table.features, "feature")

@@ -24,13 +24,15 @@ def without(cut: Cut, rows: object) -> tuple[Cut, pd.DataFrame, pd.DataFrame, fl
     if not stays.any():
         raise ValueError("no row would be left")
     is_kept = fit.is_kept & ~fit.whole.index.isin(names)
-    new = fit_tree(fit.space.refit(np.flatnonzero(stays)), fit.whole, is_kept)
+    new = fit_tree(fit.space.refit(np.flatnonzero(stays)), fit.whole, is_kept, cut.rule)
     refitted = Cut(new, cut.rule, cut.rule.apply(new.Z))
 
     before = cut.labels[stays]
     after = scores.renamed_like(before, refitted.labels)
     moved = pd.DataFrame({"before": before, "after": after}, index[stays])[before != after]
-    merges = fit.merges()[["left", "right", "size", "height"]].assign(**_fates(fit.Z, new.Z, stays))
+    merges = fit.merges()[["left", "right", "size", "height"]].assign(
+        **_fates(fit.made, new.made, stays)
+    )
     return refitted, merges, moved, scores.adjusted_rand(before, after)
 
 

@@ -12,7 +12,7 @@ from ..evidence.scores import means_by
 from ..fitted import Cut, Fit
 from ..tables.table import Array
 from ..tables.text import visible
-from .layout import Layout, lay_out
+from .layout import MIXED, Layout, lay_out
 
 with needs_extra("analysis", "matplotlib"):
     from matplotlib.axes import Axes
@@ -42,71 +42,117 @@ def _new_figure(size: tuple[float, float]) -> Figure:
 def _layout(fit: Fit, cut: Cut | None, tips: int | None) -> Layout:
     count = len(fit.space)
     if tips is None:
-        tips = min(max(_TIPS, 3 * cut.k if cut else 0), _EVERY_LEAF_UP_TO)
+        tips = min(max(_TIPS, 3 * cut.k if cut else 0, 3 * fit.trees), _EVERY_LEAF_UP_TO)
         tips = count if count <= _EVERY_LEAF_UP_TO else tips
     elif not (isinstance(tips, int | np.integer) and 1 <= min(tips, count) <= _MOST_TIPS):
         raise ValueError(f"leaves must be a whole number from 1 to {_MOST_TIPS:,}, not {tips!r}")
-    return lay_out(fit.Z, min(tips, count), cut.labels if cut else None)
+    return lay_out(fit.Z, min(tips, count), cut.labels if cut else None, fit.trees)
 
 
-def _draw_branches(ax: Axes, layout: Layout, is_upright: bool) -> None:
-    colours = [COLOURS[each % len(COLOURS)] if each >= 0 else _GREY for each in layout.labels]
-    lines = layout.branches if is_upright else layout.branches[..., ::-1]
+def _draw_branches(ax: Axes, layout: Layout, is_upright: bool, ceiling: float | None) -> None:
+    """Under a ceiling the layout is a forest, and a stem rises to it from each tree."""
+    lines, labels = layout.branches, layout.labels
+    if ceiling is not None:
+        stems = [((place, height), (place, ceiling)) for place, height, _, _ in layout.roots]
+        lines, labels = np.vstack([lines, stems]), np.append(labels, layout.roots[:, 2].astype(int))
+    top = 1.05 * lines[..., 1].max(initial=0) or 1
+    if len(layout.roots) > len(COLOURS):  # or neighbouring trees might share a colour
+        labels = _from_left_to_right(labels, lines[:, 0, 0])
+    colours = [COLOURS[each % len(COLOURS)] if each >= 0 else _GREY for each in labels]
+    lines = lines if is_upright else lines[..., ::-1]
     width = 1.3 if layout.tips <= 100 else 0.8
     ax.add_collection(
         LineCollection(list(lines), colors=colours, capstyle="round", linewidths=width)
     )
-    top = 1.05 * layout.branches[..., 1].max(initial=0) or 1
     if is_upright:
         ax.set(xlim=(-0.5, layout.tips - 0.5), ylim=(0, top))
     else:
         ax.set(ylim=(layout.tips - 0.5, -0.5), xlim=(top, 0))
 
 
-def _name_ticks(axis: Any, names: Sequence[object], rotation: int) -> None:
+def _from_left_to_right(labels: Array, places: Array) -> Array:
+    ordered = dict.fromkeys(labels[np.argsort(places, kind="stable")].tolist())
+    ranks = {label: rank for rank, label in enumerate(each for each in ordered if each >= 0)}
+    return np.array([ranks.get(label, MIXED) for label in labels.tolist()])
+
+
+def _ceiling(fit: Fit) -> float | None:
+    """Give the height at which the trees of a forest end, or None for one tree."""
+    if fit.trees == 1:
+        return None
+    highest = fit.Z[: len(fit.space) - fit.trees, 2].max(initial=0)
+    return fit.space.choices.max_height or 1.1 * highest or 1
+
+
+def _extent(fit: Fit, layout: Layout) -> str:
+    """Word what part of the tree the layout shows."""
+    rows, trees = layout.sizes.sum(), len(layout.roots)
+    words = f"{rows:,} rows"
+    if layout.tips < rows:
+        words = f"the top {layout.tips:,} branches of {words}"
+    if trees < fit.trees:
+        return f"{words} in the largest {trees:,} of {fit.trees:,} trees"
+    return words if trees == 1 else f"{words} in {trees:,} trees"
+
+
+def _name_ticks(axis: Any, names: Sequence[object], rotation: int, places: Any = None) -> None:
     """Label the ticks with the user's names, in which a dollar sign starts no formula."""
     texts = [visible(name) for name in names] if len(names) <= _MOST_NAMED else []
     texts = [text if len(text) <= 30 else text[:29] + "…" for text in texts]
-    axis.set_ticks(
-        range(len(texts)), texts, rotation=rotation, fontsize=8, parse_math=False, usetex=False
-    )
+    places = range(len(texts)) if places is None else places
+    axis.set_ticks(places, texts, rotation=rotation, fontsize=8, parse_math=False, usetex=False)
     axis.set_tick_params(length=0)
 
 
 def dendrogram(fit: Fit, cut: Cut | None, leaves: int | None, ax: Axes | None) -> Axes:
-    layout, count = _layout(fit, cut, leaves), len(fit.space)
+    layout = _layout(fit, cut, leaves)
     ax = ax or _new_figure(DENDROGRAM_SIZE).add_subplot()
-    _draw_branches(ax, layout, True)
-    if layout.tips == count:
+    _draw_branches(ax, layout, True, _ceiling(fit))
+    words = _extent(fit, layout)
+    if layout.tips > _MOST_NAMED >= len(layout.roots) > 1:
+        sizes = [f"{size:,.0f}" for size in layout.roots[:, 3]]
+        _name_ticks(ax.xaxis, sizes, 90, _middles(layout))
+        words += ", with the size of each"
+    elif layout.sizes.max() == 1:
         _name_ticks(ax.xaxis, fit.space.table.index[layout.first_rows], 90)
-        ax.set_xlabel(f"{count:,} rows")
     else:
-        _name_ticks(ax.xaxis, [f"{size:,}" for size in np.bincount(layout.tip_of_row)], 90)
-        sized = ", with their sizes" * (layout.tips <= _MOST_NAMED)
-        ax.set_xlabel(f"the top {layout.tips:,} branches of {count:,} rows{sized}")
+        _name_ticks(ax.xaxis, [f"{size:,}" for size in layout.sizes], 90)
+        words += ", with their sizes" * (layout.tips <= _MOST_NAMED)
+    ax.set_xlabel(words)
     ax.set_ylabel(f"height ({fit.space.choices.method} linkage)")
     ax.spines[["top", "right"]].set_visible(False)
-    if cut:
-        _draw_cut(ax, cut, layout)
-    return ax
-
-
-def _draw_cut(ax: Axes, cut: Cut, layout: Layout) -> None:
-    rule, heights, handles = cut.rule, cut.fit.Z[:, 2], []
-    height, step = rule.height, layout.cut_step if rule.min_size else len(heights) + 1 - cut.k
-    if height is None and step is not None and step < len(heights):
-        height = (heights[step] + (heights[step - 1] if step else 0)) / 2
-    if height is not None:
-        level = min(height, ax.get_ylim()[1] * 0.98)
-        handles = [ax.axhline(level, color="#222222", ls="--", lw=1, label=f"cut at {rule}")]
-    if cut.k <= len(COLOURS):
-        for label, size in enumerate(cut.sizes):
-            text = f"{label}: {size:,} rows"
-            handles.append(Line2D([], [], color=COLOURS[label], linewidth=3, label=text))
+    handles = _draw_cut(ax, cut, layout) if cut else []
+    stop = fit.space.choices.max_height
+    if stop is not None and fit.trees > 1 and not (cut and cut.rule.height == stop):
+        handles.insert(0, ax.axhline(stop, color=_GREY, ls=":", label=f"stopped at {stop:g}"))
     if handles:
         ax.legend(
             handles=handles, frameon=False, fontsize=8, loc="upper left", bbox_to_anchor=(1, 1)
         )
+    return ax
+
+
+def _middles(layout: Layout) -> Array:
+    """Find the middle of each tree's tips."""
+    ends = np.searchsorted(np.cumsum(layout.sizes), np.cumsum(layout.roots[:, 3]))
+    return np.asarray((np.append(0, ends[:-1] + 1) + ends) / 2)
+
+
+def _draw_cut(ax: Axes, cut: Cut, layout: Layout) -> list[Line2D]:
+    """Mark the cut, and give the entries of the legend."""
+    rule, heights, handles = cut.rule, cut.fit.Z[:, 2], []
+    height, step = rule.height, layout.cut_step if rule.min_size else len(heights) + 1 - cut.k
+    if height is None and step is not None and step < len(heights):
+        above = min(heights[step], _ceiling(cut.fit) or np.inf)
+        height = (above + (heights[step - 1] if step else 0)) / 2
+    if height is not None:
+        level = min(height, ax.get_ylim()[1] * 0.98)
+        handles = [ax.axhline(level, color="#222222", ls="--", lw=1, label=f"cut at {rule}")]
+    if max(cut.k, len(layout.roots)) <= len(COLOURS):
+        for label, size in enumerate(cut.sizes):
+            text = f"{label}: {size:,} rows"
+            handles.append(Line2D([], [], color=COLOURS[label], linewidth=3, label=text))
+    return handles
 
 
 def heatmap(fit: Fit, cut: Cut | None, figure: Figure | None) -> Figure:
@@ -120,14 +166,14 @@ def heatmap(fit: Fit, cut: Cut | None, figure: Figure | None) -> Figure:
         telling = _most_telling(standardised, fit, cut)
         standardised, shown = standardised[:, telling], [shown[place] for place in telling]
     cells = means_by(layout.tip_of_row, standardised, layout.tips)
-    sized = np.nan_to_num(cells) * np.sqrt(np.bincount(layout.tip_of_row))[:, None]
+    sized = np.nan_to_num(cells) * np.sqrt(layout.sizes)[:, None]
     columns = lay_out(linkage(sized.T, "average", "euclidean"), len(shown))
 
     figure = figure or _new_figure(HEATMAP_SIZE)
     grid = figure.add_gridspec(2, 2, width_ratios=(1, 4), height_ratios=(1, 6), wspace=0, hspace=0)
     above, beside, middle = (figure.add_subplot(grid[place]) for place in ((0, 1), (1, 0), (1, 1)))
-    for ax, branches in ((above, columns), (beside, layout)):
-        _draw_branches(ax, branches, ax is above)
+    for ax, branches, ceiling in ((above, columns, None), (beside, layout, _ceiling(fit))):
+        _draw_branches(ax, branches, ax is above, ceiling)
         ax.set_axis_off()
     limit = min(float(abs(np.nan_to_num(cells)).max()), 3) or 1
     ordered = cells[:, columns.first_rows]
@@ -141,10 +187,10 @@ def heatmap(fit: Fit, cut: Cut | None, figure: Figure | None) -> Figure:
     if len(shown) < numeric:
         some = f"{len(shown):,} of {numeric:,}"
         middle.set_xlabel(f"the {some} features that differ most between clusters")
-    is_whole = layout.tips == len(space)
+    is_whole = layout.sizes.max() == 1
     _name_ticks(middle.yaxis, fit.space.table.index[layout.first_rows] if is_whole else [], 0)
-    if not is_whole:
-        middle.set_ylabel(f"means of the top {layout.tips:,} branches of {len(space):,} rows")
+    if layout.tips < len(space):
+        middle.set_ylabel(("" if is_whole else "means of ") + _extent(fit, layout))
     figure.colorbar(image, ax=middle, shrink=0.6, label="standard deviations from the mean")
     return figure
 
@@ -152,7 +198,7 @@ def heatmap(fit: Fit, cut: Cut | None, figure: Figure | None) -> Figure:
 def _most_telling(standardised: Array, fit: Fit, cut: Cut | None) -> Array:
     """Pick the features with the largest sums of squares between clusters, or top branches."""
     if cut is None or cut.k < 2:
-        cut = fit.cut(min(_TOP_BRANCHES, len(fit.space)))
+        cut = fit.cut(max(min(_TOP_BRANCHES, len(fit.space)), fit.fewest))
     means = np.nan_to_num(means_by(cut.labels, standardised, cut.k))
     between = cut.sizes @ np.square(means)
     return np.sort(np.argsort(-between, kind="stable")[:_MOST_FEATURES])

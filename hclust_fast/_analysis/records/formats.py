@@ -50,8 +50,8 @@ def _from_format_1(record: Record) -> dict[str, Any]:
         features = [{**entry, "weight": float(entry["weight"] > 0)} for entry in features]
     is_ordered = bool(arguments.pop("optimal_ordering", False))
     changed = {"format": 2, "metric": metric, "metric_args": arguments, "features": features}
-    added: Record = {"method_args": {}, "similarity": None, "symmetrize": None}
-    return {**record, **changed, **added, "optimal_ordering": is_ordered}
+    added: Record = {"method_args": {}, "optimal_ordering": is_ordered}
+    return {**record, **changed, **dict.fromkeys(_SINCE_2), **added}
 
 
 def _check(entries: Record, tests: Mapping[str, Test], within: str = "") -> None:
@@ -100,6 +100,7 @@ _SINCE_2: dict[str, Test] = {
     "optimal_ordering": _is(bool),
     "similarity": lambda top: top is None or _is_number(top),
     "symmetrize": _is(str, type(None)),
+    "max_height": lambda height: height is None or _is_number(height),
 }
 _CUT: dict[str, Test] = {
     "k": lambda k: k is None or _is_count(k, 1),

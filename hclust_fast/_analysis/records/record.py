@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from ..._api.linkage import plan
-from ..choices import metric_name, metric_traits, read_choices
+from ..choices import metric_name, metric_traits, read_choices, read_max_height
 from ..fitted import Cut, Fit, Rule, fit_tree, rows_to_keep
 from ..space import Space
 from ..tables.distances import read_distances
@@ -47,7 +47,8 @@ def record(cut: Cut) -> dict[str, Any]:
     ]
     planned = plan(
         space.y(), choices.method, space.metric, choices.optimal_ordering,
-        max_memory=choices.max_memory, **choices.method_args, **space.arguments,
+        max_memory=choices.max_memory, max_height=choices.max_height, **choices.method_args,
+        **space.arguments,
     )  # fmt: skip
     is_whole = ~np.isnan(whole.values[~fit.is_kept]).any(axis=1) | (choices.missing != "drop")
     return {
@@ -58,6 +59,7 @@ def record(cut: Cut) -> dict[str, Any]:
         "metric_args": {key: _to_json(value) for key, value in choices.metric_args.items()},
         "similarity": choices.similarity,
         "symmetrize": choices.symmetrize,
+        "max_height": choices.max_height,
         "optimal_ordering": choices.optimal_ordering,
         "missing": choices.missing,
         "max_memory": _to_json(choices.max_memory),
@@ -130,13 +132,17 @@ def refit(record: Record, table: Any, workers: int | None) -> Cut:
             {**arguments, **record["method_args"]}, max_memory=_from_json(record["max_memory"]),
             workers=workers, optimal_ordering=record["optimal_ordering"],
             similarity=record["similarity"], symmetrize=record["symmetrize"],
+            max_height=read_max_height(record["max_height"]),
         )  # fmt: skip
         if choices.method_args != record["method_args"]:
             raise ValueError(f"its method_args are not those of {choices.method} linkage")
         is_kept = rows_to_keep(whole, choices.missing)
         is_kept[list(record["left_out_positions"])] = False
         space = Space(whole, choices, distances).keeping(is_kept)
-        return _cut(fit_tree(space, whole, is_kept), record)
+        rule = Rule(*(_from_json(record["cut"][key]) for key in Rule._fields))
+        if (rule.k is None) == (rule.height is None):
+            raise ValueError("its cut must have either a k or a height")
+        return _cut(fit_tree(space, whole, is_kept, rule), rule, record)
 
 
 def _recorded_data(record: Record, table: Any, metric: Any) -> tuple[Table, Array | None]:
@@ -171,10 +177,7 @@ def _other_data(cause: str) -> ValueError:
     return ValueError(f"the table is not the recorded data: {cause}")
 
 
-def _cut(fit: Fit, record: Record) -> Cut:
-    rule = Rule(*(_from_json(record["cut"][key]) for key in Rule._fields))
-    if (rule.k is None) == (rule.height is None):
-        raise ValueError("its cut must have either a k or a height")
+def _cut(fit: Fit, rule: Rule, record: Record) -> Cut:
     labels = rule.apply(fit.Z)
     if rule.height is not None:  # a cut at a merge's own height must not hang on its last bits
         near = (rule._replace(height=rule.height * factor) for factor in (1, 1 + 1e-12, 1 - 1e-12))
