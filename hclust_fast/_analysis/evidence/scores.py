@@ -100,9 +100,9 @@ def mean_silhouettes(
         widths, scored = _widths(space, cuts, None), None
     else:
         rows = np.random.default_rng(0).choice(labelled, most, replace=False)
-        widths = _widths(space, cuts, rows[:first])
+        widths = _sampled_widths(space, cuts, rows[:first])
         if (scored := min(_rows_needed(widths), most)) > first:
-            widths = np.hstack([widths, _widths(space, cuts, rows[first:scored])])
+            widths = np.hstack([widths, _sampled_widths(space, cuts, rows[first:scored])])
     means[places] = np.ma.masked_invalid(widths).mean(axis=1).filled(np.nan)
     return means, scored
 
@@ -113,6 +113,15 @@ def _rows_needed(widths: Array) -> int:
     squared_errors = (known.var(axis=1, ddof=1) / known.count(axis=1)).filled(1)
     error, rows = math.sqrt(squared_errors.max()), len(widths.T)
     return rows if error <= _NEAR_ENOUGH else math.ceil(rows * (error / _STANDARD_ERROR) ** 2)
+
+
+def _sampled_widths(space: Space, cuts: Sequence[Array], rows: Array) -> Array:
+    """Spare the distances of rows that are alone under every cut, whose width is 0."""
+    widths = np.array([np.where(labels[rows] < 0, np.nan, 0) for labels in cuts])
+    sizes = [np.bincount(labels + 1)[labels[rows] + 1] * (labels[rows] >= 0) for labels in cuts]
+    if (has_company := np.max(sizes, axis=0) > 1).any():
+        widths[:, has_company] = _widths(space, cuts, rows[has_company])
+    return widths
 
 
 def _widths(space: Space, cuts: Sequence[Array], rows: Array | None) -> Array:

@@ -1,5 +1,6 @@
 """The dendrogram and the heatmap."""
 
+import textwrap
 from collections.abc import Sequence
 from typing import Any
 
@@ -190,7 +191,9 @@ def heatmap(fit: Fit, cut: Cut | None, figure: Figure | None) -> Figure:
     is_whole = layout.sizes.max() == 1
     _name_ticks(middle.yaxis, fit.space.table.index[layout.first_rows] if is_whole else [], 0)
     if layout.tips < len(space):
-        middle.set_ylabel(("" if is_whole else "means of ") + _extent(fit, layout))
+        middle.set_ylabel(
+            textwrap.fill(("" if is_whole else "means of ") + _extent(fit, layout), 55)
+        )
     figure.colorbar(image, ax=middle, shrink=0.6, label="standard deviations from the mean")
     return figure
 
