@@ -45,7 +45,7 @@ def is_float(dtype: np.dtype[Any]) -> bool:
 
 def epsilon_of(dtype: np.dtype[Any]) -> float:
     """The gap above 1 in a type of floats. NumPy does not know that of bfloat16."""
-    return 2.0**-7 if is_bfloat16(dtype) else float(np.finfo(dtype).eps)
+    return 2.0**-7 if is_bfloat16(dtype) else float(np.finfo(dtype.name).eps)
 
 
 def as_array(data: ArrayLike, name: str) -> Array:
