@@ -6,7 +6,13 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from .._distances.medoids.clusters import BYTES_OF_RESULTS, Clusters
-from .._distances.medoids.given import sums_of_function, sums_of_matrix
+from .._distances.medoids.given import (
+    BYTES_OF_CALLS,
+    LINKS_AT_A_TIME,
+    sums_of_function,
+    sums_of_matrix,
+    sums_of_pairs,
+)
 from .._distances.medoids.points import search_memory, sums_of_points
 from .._distances.memory import kernel_features
 from .._distances.metrics.function import MetricFunction
@@ -17,7 +23,7 @@ from .._plan.request import Request
 from .._plan.run import Run
 from .._routes.distance_source import opened
 from .._runtime import machine_limits
-from .._runtime.thread_pool import ALONE
+from .._runtime.thread_pool import ALONE, ThreadPool
 from .cells import grouped
 
 _BYTES_PER_ITEM = 280
@@ -29,6 +35,7 @@ def medoids(
     metric: str | MetricFunction | None = None,
     *,
     weights: ArrayLike | None = None,
+    absent: float | None = None,
     workers: int | None = None,
     max_memory: int | float | str | None = None,
     **metric_args: Any,
@@ -41,8 +48,8 @@ def medoids(
 
     Parameters
     ----------
-    y, metric, **metric_args
-        Distances or observations, as for `linkage`.
+    y, metric, absent, **metric_args
+        Distances, listed pairs or observations, as for `linkage`.
     labels : array_like of int, shape (n,)
         Clusters numbered from 0, as `cut` gives them. The label -1 is for no cluster.
     weights : array_like, shape (n,), optional
@@ -73,10 +80,17 @@ def medoids(
     array([1, 5])
     """
     request = Request(
-        y, "single", metric, metric_args, weights, workers=workers, max_memory=max_memory
+        y,
+        "single",
+        metric,
+        metric_args,
+        weights,
+        workers=workers,
+        max_memory=max_memory,
+        absent=absent,
     )
     codes, sizes = _read_labels(labels, request.n)
-    _fit_workers(request)
+    request.workers = workers = _workers_that_fit(request)
     if request.n == 1 or not len(sizes):
         Run(request, ALONE).prepare_points(False)  # a missing value is still an error
         return np.zeros(len(sizes), np.intp)
@@ -84,6 +98,9 @@ def medoids(
     if callable(request.metric):
         data = Observations(request.data, "y", False)
         sums = sums_of_function(data, request.metric, request.metric_args, clusters)
+    elif request.pairs is not None:
+        with ThreadPool(workers) as threads:
+            sums = sums_of_pairs(request.pairs, clusters, threads)
     else:
         with opened(request) as (source, threads):
             if isinstance(source, DistanceSpec):
@@ -112,19 +129,24 @@ def _read_labels(labels: ArrayLike, count: int) -> tuple[Array, Array]:
     return codes, sizes
 
 
-def _fit_workers(request: Request) -> None:
-    """Keep as many of the threads as the memory budget has room for."""
+def _workers_that_fit(request: Request) -> int:
+    request.check_fits("finding the medoids", _memory(request, 1), "Raise it, or pass fewer rows")
+    workers = machine_limits.workers_for(request.workers)
+    limit = request.memory_limit(_memory(request, workers))
+    while workers > 1 and _memory(request, workers) > limit:
+        workers -= 1
+    return workers
+
+
+def _memory(request: Request, workers: int) -> int:
+    """An upper bound on the bytes used beyond the input."""
     n = request.n
-    features = kernel_features(request.data, request.builtin) if request.builtin else 0
-    shared = _BYTES_PER_ITEM * n + (search_memory(n, features) if features else 0)
-    if request.metric is None:
-        shared += request.matrix_copy_bytes(n)
-
-    def memory(workers: int) -> int:
-        each = min(BYTES_OF_RESULTS, 512 * n) + 64 * features + (1 << 17)
-        return shared + request.input_memory(n, workers) + workers * each
-
-    request.check_fits("finding the medoids", memory(1), "Raise it, or pass fewer rows")
-    request.workers = machine_limits.workers_for(request.workers)
-    while memory(request.workers) > request.memory_limit(memory(request.workers)):
-        request.workers -= 1
+    total = _BYTES_PER_ITEM * n + request.converting + request.input_memory(n, workers)
+    total += workers * (min(BYTES_OF_RESULTS, 512 * n) + (1 << 17))
+    if request.builtin is not None:
+        features = kernel_features(request.data, request.builtin)
+        return total + search_memory(n, features) + workers * 64 * features
+    if request.pairs is not None:  # which may all be sorted in one bucket
+        count = request.pairs.count
+        return total + 32 * count + (96 + 32 * workers) * min(count, LINKS_AT_A_TIME)
+    return total + (request.matrix_copy_bytes(n) if request.metric is None else BYTES_OF_CALLS)

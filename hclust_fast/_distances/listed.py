@@ -28,8 +28,9 @@ class ListedPairs:
     def __init__(self, matrix: Any, absent: object) -> None:
         if absent is None:
             raise TypeError(
-                "y is sparse, so it lists only some pairs' distances; linkage takes those with "
-                "absent=, the distance of every other pair, and the rest needs a dense matrix"
+                "y is sparse, so it lists only some pairs' distances; linkage and medoids take "
+                "those with absent=, the distance of every other pair, and the rest needs a dense "
+                "matrix"
             )
         if isinstance(absent, bool) or not isinstance(absent, numbers.Real):
             raise TypeError(f"absent must be a number, not {absent!r}")

@@ -2,6 +2,7 @@
 
 import re
 import signal
+from functools import partial
 
 import numpy as np
 import pytest
@@ -12,7 +13,7 @@ from scipy.spatial.distance import squareform
 from shapes import POINTS, WIDE
 
 import hclust_fast as hc
-from hclust_fast._distances.medoids import clusters, points
+from hclust_fast._distances.medoids import clusters, given, points
 from hclust_fast._distances.metrics.registry import METRICS
 from hclust_fast._runtime import machine_limits
 
@@ -90,7 +91,7 @@ def test_every_form_of_input(tuning):
     y = hc.pdist(X, "sqeuclidean")
     expected = hc.medoids(y, labels, weights=weights)
     check(expected, y, labels, weights)
-    for given, metric in [
+    for form, metric in [
         (y.astype(np.float32), None),
         (y.astype(int), None),
         (squareform(y), "precomputed"),
@@ -98,7 +99,25 @@ def test_every_form_of_input(tuning):
         (sparse.csr_array(X), "sqeuclidean"),
         (X, lambda u, v: (u - v) @ (u - v)),
     ]:
-        assert_array_equal(hc.medoids(given, labels, metric, weights=weights), expected)
+        assert_array_equal(hc.medoids(form, labels, metric, weights=weights), expected)
+
+
+@pytest.mark.parametrize("absent", [4, 5.5, np.inf])
+@pytest.mark.parametrize("density", [0, 0.1, 0.9, 1])
+def test_listed_pairs_give_the_medoids_of_their_matrix(monkeypatch, absent, density):
+    monkeypatch.setattr(given, "LINKS_AT_A_TIME", 500)
+    rng = np.random.default_rng(7)
+    labels, (i, j) = mixed_labels(rng, 120), np.triu_indices(120, 1)
+    is_listed = rng.random(len(i)) < density
+    y = np.where(is_listed, rng.integers(5, size=len(i)), absent)
+    listed = np.flatnonzero(is_listed)
+    again = listed[::3]  # both ways round
+    ends = np.append(i[listed], j[again]), np.append(j[listed], i[again])
+    G = sparse.coo_array((np.append(y[listed], y[again]), ends), (120, 120))
+    for weights in (None, rng.lognormal(size=120)):
+        found = hc.medoids(G, labels, "precomputed", absent=absent, weights=weights)
+        assert_array_equal(found, hc.medoids(y, labels, weights=weights))
+        check(found, np.minimum(y, 1e6), labels, weights)
 
 
 def test_a_function_is_called_only_within_clusters():
@@ -135,15 +154,18 @@ def test_a_huge_cluster_has_few_of_its_sums_computed(monkeypatch, columns, metri
 
 
 @pytest.mark.parametrize("clusters", [2, 3000])
-@pytest.mark.parametrize("metric", ["euclidean", "cosine", "jaccard"])
+@pytest.mark.parametrize("metric", ["euclidean", "cosine", "jaccard", "precomputed"])
 def test_the_budget_that_an_error_names_is_enough_and_changes_nothing(clusters, metric):
     X, labels = np.random.default_rng(5).poisson(1, (6000, 50)), np.arange(6000) % clusters
+    find = partial(hc.medoids, X, labels, metric, workers=4)
+    if metric == "precomputed":
+        G = sparse.triu(sparse.random_array((6000, 6000), density=0.01, rng=5), 1)
+        find = partial(hc.medoids, G, labels, metric, workers=4, absent=1)
     with pytest.raises(MemoryError, match="finding the medoids") as error:
-        hc.medoids(X, labels, metric, max_memory=1000)
+        find(max_memory=1000)
     needed, found = machine_limits.parse_size(re.search(r"needs (.*?B)", str(error.value))[1]), []
-    used = peak(lambda: found.append(hc.medoids(X, labels, metric, workers=4, max_memory=needed)))
-    assert used <= needed < 20e6
-    assert_array_equal(hc.medoids(X, labels, metric, workers=4), found[0])
+    assert peak(lambda: found.append(find(max_memory=needed))) <= needed < 30e6
+    assert_array_equal(find(), found[0])
 
 
 @pytest.mark.skipif(not hasattr(signal, "setitimer"), reason="needs a timer's signal")
