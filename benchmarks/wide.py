@@ -40,6 +40,14 @@ def _half_product(X, side=2048):
             np.matmul(rows, columns.T, out=out[: len(rows), : len(columns)])
 
 
+def product_time(X):
+    """P, from up to 50,000 rows, since its tiles all take the same time."""
+    _half_product(X[:10_000])
+    some = X[: min(len(X), 50_000) // 2048 * 2048]
+    blocks = len(some) // 2048
+    return once(partial(_half_product, some)) / (blocks * (blocks + 1)) * (len(X) / 2048) ** 2
+
+
 def _within(X, method, metric, max_memory):
     """The time of one run, and its peak allocation beside the plan's bound."""
     call = partial(hc.linkage, X, method, metric, max_memory=max_memory)
@@ -58,11 +66,10 @@ def product():
     work += [("average", "cosine"), ("average", None), ("complete", None)]
     for data in EMBEDDINGS:
         X = load(data, 70_000).astype(np.float32)
-        _half_product(X[:10_000])
-        unit = once(partial(_half_product, X))
+        unit = product_time(X)
         for method, metric in work:
             seconds, memory = _within(X, method, metric, "4GB")
-            time = f"{duration(seconds)}, **{seconds / unit:.1f} P**"
+            time = f"{duration(seconds)}, **{seconds / unit:.2f} P**"
             row(data, duration(unit), f"{method} {metric or ''}".strip(), time, memory)
 
 

@@ -56,8 +56,8 @@ folders = {
     'tie_checking_store',
   ],
   'stores/tiles': [
-    'bounds', 'centre_list_store', 'exact_scan', 'filtered_scan', 'list_store', 'member_list_store',
-    'neighbour_lists', 'projection',
+    'bounds', 'centre_list_store', 'exact_scan', 'farthest_pairs', 'filtered_scan', 'list_store',
+    'member_list_store', 'neighbour_lists', 'projection',
   ],
   'stores/graph': ['graph_store'],
   'distances': ['group_distances', 'matrix', 'packed_points', 'pairwise', 'points', 'sparse'],

@@ -74,14 +74,14 @@ def _wordnet_texts():
     texts = set()
     for words, definition, examples in _synsets():
         texts.update(words, examples, [definition], (f"{word}: {definition}" for word in words))
-    return sorted(texts)
+    return sorted(text for text in texts if len(text) <= 55)
 
 
 def _texts(rng, n, d):
-    """Float32 embeddings of WordNet's words, definitions, examples and "word: definition" lines.
+    """Embeddings of WordNet's words, examples and definitions, also after their words.
 
-    A fifth of the rows, and all beyond the half million texts, are near-copies of other rows, at
-    cosine distances from 0.001 to 0.15.
+    The texts have up to 55 characters. A fifth of the rows, and all beyond the 370,413 texts, are
+    near-copies of other rows, at cosine distances from 0.001 to 0.15.
     """
     table = _embedded("texts", _wordnet_texts)
     real = min(n - n // 5, len(table))

@@ -35,6 +35,14 @@ class DistanceSpec:
     has_zero_diagonal: bool = True
     undefined: str = ""  # why a pair's distance may be NaN
 
+    @property
+    def has_plain_squares(self) -> bool:
+        """Whether the sums are the squared distances of dense points, and need no second look."""
+        is_plain = self.weights is None and self.error_bounds is None and not self.is_thin
+        return (
+            is_plain and self.term == Term.SQUARED_DIFFERENCE and self.second_term == Term.NO_TERM
+        )
+
     def take(self, rows: Array) -> DistanceSpec:
         """For some of the points, in this order."""
         by_row = {

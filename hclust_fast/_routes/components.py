@@ -14,25 +14,27 @@ from typing import Self
 
 import numpy as np
 
-from .._core.formulas.linkages import Linkage
 from .._core.stores.tiles.neighbour_lists import Components
 from .._distances.fill import pair_work
+from .._distances.memory import kernel_features
 from .._inputs.arrays import Array, Floats
 from .._plan.choice import Route, choose_route
 from .._plan.request import Request
 from .._plan.run import UNSCALED, Run, Units, largest_sum
 from .._plan.strategy import Strategy, Table
 from .._runtime.portable import PortableFunction
+from .._runtime.progress import Progress
 from .._runtime.thread_pool import ALONE, LONGEST_TASK, ThreadPool
 from .matrix import FullMatrix
 from .pooled_finish import worker_memory
+from .tiles.folding import WIDTHS, FoldedScan, best_width, differing_bits
 from .tiles.passes import Side, Tile, block_size, shuffle
 from .tiles.projection import Projection
-from .tiles.scans import ExactScan, FilteredScan, filtered_function
+from .tiles.scans import ExactScan, points_bytes, points_function
 from .tiles.strategy import Tiles, is_filtered
 
 _BYTES_PER_POINT = 200  # for its merge, its row of the result and its component
-_BYTES_PER_FILTERED_POINT = 240
+_LATE = 0.9  # the share of the points that a component may hold at the end of the pass
 _TILES_AT_A_TIME = 64
 _SMALL = Route((FullMatrix(),), 1)
 
@@ -64,8 +66,12 @@ class NearComponents(Strategy):
         side = block_size(n, self.block)
         total = (workers * 512 + _TILES_AT_A_TIME * 32) * side
         if is_filtered(request):
-            total += workers * (2 * side * (4 * features + 64) + 1100 * features)
-            total += n * _BYTES_PER_FILTERED_POINT + self.projection.memory(n, features)
+            return total + points_bytes(n, features, side, self.projection, workers)
+        if (
+            request.builtin is not None
+            and kernel_features(request.data, request.builtin) < features
+        ):
+            return total + n * 10 * (WIDTHS[-1] + 2) + 600 * features + (1 << 23)  # folded bits
         return total
 
     def memory(self, request: Request, n: int, workers: int) -> int:
@@ -106,39 +112,31 @@ class NearComponents(Strategy):
             routes = [choose_route(request, self.table) for request in large]
         except MemoryError:
             return None
-        run.threads.stage(0.99)
-        trees = run.threads.map(partial(_small_tree, run, parts), int(small))
+        threads = run.threads
+        threads.stage(0.85)
+        trees = threads.map(partial(_small_tree, run, parts), int(small))
         for points, Z in zip(parts, trees, strict=False):
             run.merges.add_tree(Z, points)
-        for done, (points, route) in enumerate(zip(parts[small:], routes, strict=True), 1):
-            # A pool of its own keeps the part from the progress report and from Dask.
-            with ThreadPool(min(route.workers, run.threads.workers)) as threads:
-                Z = route.complete(run.part(points, self.part_bytes, threads)).Z
+        work = np.cumsum([float(len(points)) ** 2 for points in parts[small:]])
+        for points, route, done in zip(parts[small:], routes, work, strict=True):
+            threads.stage(0.85 + 0.14 * done / work[-1])
+            progress = threads.progress and Progress(threads.progress)
+            workers = min(route.workers, threads.workers)
+            with ThreadPool(workers, progress, threads.dispatcher) as pool:
+                Z = route.complete(run.part(points, self.part_bytes, pool)).Z
             run.merges.add_tree(Z, points)
-            run.threads.report(done / len(routes))
         return Units(run.request.height_exponent)  # which the parts have undone already
 
     def _find_components(self, run: Run) -> Array | None:
         """A label for each point, or None as soon as one component holds too many."""
-        spec, n, threads = run.spec, len(run.spec.points), run.threads
+        n, threads = len(run.spec.points), run.threads
         # A pair's first distance grows with the sizes, so the smallest gives the widest radius.
         smallest = 1 if run.sizes is None else run.sizes.min()
-        radius, shuffled = (
-            run.stop_at(UNSCALED) / smallest**run.request.method.size_power,
-            shuffle(n),
-        )
-        if is_filtered(run.request):
-            radius = largest_sum(spec, radius)
-            build = partial(FilteredScan, np.ones(n), Linkage.SINGLE, n + 1, False)
-            _, scan, cost = filtered_function(
-                build, spec, threads, self.projection, shuffled, n, radius
-            )
-        else:
-            exact = partial(ExactScan, None)
-            scan, cost = PortableFunction(exact(spec), spec, exact), pair_work(spec)
+        radius = run.stop_at(UNSCALED) / smallest**run.request.method.size_power
+        scan, cost, radii = self._scan(run, radius, shuffled := shuffle(n))
         side = block_size(n, min(self.block, math.isqrt(4 * LONGEST_TASK // cost) + 1))
         blocks = (np.sort(shuffled[start : start + side]) for start in range(0, n, side))
-        sides = [Side(block, np.full(len(block), radius)) for block in blocks]
+        sides = [Side(block, radii[block]) for block in blocks]
         components, seen, done = Components(n), 0, 0
         threads.stage(0.8)
         # The first blocks meet each other first, so that a giant shows early.
@@ -149,10 +147,28 @@ class NearComponents(Strategy):
                 for edges in found:
                     components.join(edges)
                 threads.report((done := done + len(found)) / math.comb(len(sides) + 1, 2))
-            if components.largest > self.largest_share * min(stop * side, n):
+            # Late in the pass, even a large component costs less than starting again.
+            share = max(self.largest_share, _LATE * stop / len(sides))
+            if components.largest > share * min(stop * side, n):
                 return None
             seen = stop
         return components.labels()
+
+    def _scan(
+        self, run: Run, radius: float, shuffled: Array
+    ) -> tuple[PortableFunction[Tile, Array], int, Floats]:
+        """The function of a tile, the cheap terms of a pair, and each point's radius for it."""
+        spec, n = run.spec, len(shuffled)
+        if is_filtered(run.request):
+            radius = largest_sum(spec, radius)
+            scan, cost = points_function(spec, run.threads, self.projection, shuffled, n, radius)
+            return scan, cost, np.full(n, radius)
+        radii = differing_bits(spec, radius)
+        if radii is not None and (width := best_width(spec, radii, shuffled)):
+            folded = partial(FoldedScan, width, radius)
+            return PortableFunction(folded(spec), spec, folded), pair_work(spec) // 2, radii
+        exact = partial(ExactScan, None)
+        return PortableFunction(exact(spec), spec, exact), pair_work(spec), np.full(n, radius)
 
 
 def _tiles(sides: list[Side], start: int, stop: int) -> Iterator[Tile]:

@@ -11,8 +11,13 @@ import numpy as np
 
 from .._core.distances.group_distances import GroupDistances
 from .._core.distances.matrix import Matrix
+from .._core.formulas.linkages import Pooling
 from .._core.stores.matrix.row_cache import least_cache
+from .._core.stores.tiles.bounds import MOST_INTEGERS, has_integer_products
+from .._core.stores.tiles.farthest_pairs import FarthestPairs, block_bytes
 from .._distances.fill import pair_work
+from .._distances.memory import is_thin_product
+from .._distances.metrics.magnitudes import filter_frame
 from .._distances.spec import DistanceSpec
 from .._inputs.arrays import Array, Floats
 from .._inputs.sparse import stored_numbers
@@ -26,6 +31,7 @@ Corners = tuple[int, int, int, int]  # a block's first row, its end, its first c
 
 BYTES_PER_POINT = 320  # for its merge, its row of the result, and what a spec knows of it
 _BLOCKS_PER_WORKER = 16
+_BOUNDED_GAIN = 4  # over computing every pair
 _MATRIX = FullMatrix()
 
 
@@ -43,17 +49,28 @@ class PooledFinish:
     most_clusters: int = 40_000
     block: tuple[int, int] = (64, 1024)  # clusters along each side, in few columns
     block_work: int = 1 << 29  # cheap terms
+    bounds_from: int = 64  # columns, for complete linkage to look for each farthest pair by bounds
 
     def memory(self, request: Request, workers: int) -> int:
         if not (n := self.clusters):
             return 0
         blocks = 8 * min(workers * _BLOCKS_PER_WORKER * math.prod(self.block), 2 * n * n)
         cache = max(n * n // 3, least_cache(n, True))
+        if request.method.pooling is Pooling.MAXIMUM and request.metric is not None:
+            features = request.data.shape[1]
+            rows = min(math.isqrt(_BOUNDED_GAIN * self.block_work // features) + 4, request.n)
+            blocks += workers * block_bytes(rows, features) * self._may_bound(request)
         return 4 * n * n + blocks + cache + _MATRIX.bookkeeping(request, n, workers)
+
+    def _may_bound(self, request: Request) -> bool:
+        metric = request.builtin
+        if metric is None or not metric.is_product or is_thin_product(request.data, metric):
+            return False
+        return bool(self.bounds_from <= request.data.shape[1] <= MOST_INTEGERS)
 
     def fit(self, request: Request, room: int) -> Self:
         most = min(request.n, self.most_clusters)
-        fits = largest(most, lambda n: PooledFinish(n, n, self.block).memory(request, 1) <= room)
+        fits = largest(most, lambda n: replace(self, clusters=n).memory(request, 1) <= room)
         return replace(self, clusters=fits)
 
     def run(
@@ -65,7 +82,10 @@ class PooledFinish:
         run.steps.append(self)
         matrix = Matrix(np.empty(n * (n - 1) // 2), n, True)
         threads.stage(0.98)
-        build = partial(_BlockPooling, order, run.request.method.formula, shares, starts)
+        method = run.request.method
+        is_bounded = method.pooling is Pooling.MAXIMUM and self._may_bound(run.request)
+        frame = filter_frame(spec) if is_bounded and spec.has_plain_squares else None
+        build = partial(_BlockPooling, order, method.formula, shares, starts, frame)
         self._pool_all_pairs(run, PortableFunction(build(spec), spec, build), matrix)
         threads.stage(0.99)
         # What the plan allowed for, and whatever a smaller matrix leaves over.
@@ -80,6 +100,8 @@ class PooledFinish:
         """Blocks are added in order, wherever they are computed."""
         pooling, threads, work = function.run, run.threads, pair_work(function.spec)
         assert isinstance(pooling, _BlockPooling)
+        if isinstance(pooling.distances, FarthestPairs):
+            work //= _BOUNDED_GAIN
         threads.split_triangle(partial(pooling.distances.clear, matrix), matrix.n)
         # More rows repay the transposing of costlier columns.
         taller, points = min(function.spec.points.features // 16 + 1, 4), len(function.spec.points)
@@ -101,10 +123,17 @@ class PooledFinish:
 
 class _BlockPooling:
     def __init__(
-        self, order: Array | None, formula: int, shares: Floats, starts: Array, spec: DistanceSpec
-    ) -> None:
+        self, order: Array | None, formula: int, shares: Floats, starts: Array,
+        frame: tuple[Floats, float] | None, spec: DistanceSpec,
+    ) -> None:  # fmt: skip
+        """With the filter's frame, the pooling is a maximum that bounds may serve."""
         ordered = spec if order is None else spec.take(order)
-        self.distances, self.starts = GroupDistances(ordered, formula, shares, starts), starts
+        self.starts = starts
+        self.distances = (
+            FarthestPairs(ordered, shares, starts, *frame)
+            if frame and has_integer_products()
+            else GroupDistances(ordered, formula, shares, starts)
+        )
 
     def __call__(self, corners: Corners) -> tuple[int, int, Floats]:
         return corners[0], corners[2], self.distances.pool_block(*corners)

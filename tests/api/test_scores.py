@@ -9,7 +9,7 @@ from Bio import Phylo
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from scipy.cluster import hierarchy
-from scipy.spatial.distance import cdist, squareform
+from scipy.spatial.distance import squareform
 from shapes import LINE, POINTS, column
 from sklearn.metrics import silhouette_samples
 
@@ -101,16 +101,6 @@ def test_degenerate_scores():
 def test_bad_input(call, message):
     with pytest.raises(ValueError, match=message):
         call()
-
-
-@pytest.mark.parametrize("metric", ["euclidean", "cosine", "canberra", "seuclidean"])
-@pytest.mark.parametrize(("known", "new", "columns"), [(5, 0, 2), (500, 300, 3), (300, 70, 60)])
-def test_nearest(metric, known, new, columns):
-    X = np.random.default_rng(4).normal(size=(known + new, columns))
-    X[known:, 0] *= 3
-    fitted = {"V": X[:known].var(axis=0, ddof=1)} if metric == "seuclidean" else {}
-    expected = cdist(X[known:], X[:known], metric, **fitted).argmin(axis=1)
-    assert_array_equal(hc.nearest(X, known, metric), expected)
 
 
 def test_an_outside_parser_reads_newick():

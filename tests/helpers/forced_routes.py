@@ -91,6 +91,9 @@ TILE_ROUTES = {
         Tiles(block=80, finish=NO_FINISH, projection=Projection(0, 0, 1e9, integers_from=0))
     ),
     "tiles with float sketches": Forced(Tiles(block=80, projection=Projection(0, 0, 1e9, 10**9))),
+    "tiles and farthest pairs": Forced(
+        Tiles(**_FEW_LISTED, finish=PooledFinish(most_clusters=12, block=(3, 200), bounds_from=0))
+    ),
     "tiles with short lists": Forced(
         Tiles(**_FEW_LISTED, renewal=_OFTEN, stored_from=5, finish=PooledFinish(most_clusters=12))
     ),

@@ -12,8 +12,10 @@ from shapes import LINE, POINTS, WIDE
 from verifier import METHODS, REDUCIBLE, SQUARED, verify
 
 import hclust_fast as hc
+from hclust_fast._routes import components
 from hclust_fast._routes.components import NearComponents
 from hclust_fast._routes.kdtree import KdTree
+from hclust_fast._routes.tiles.folding import FoldedScan
 from hclust_fast._routes.tiles.strategy import Tiles
 
 ROUTES = EVERY_ROUTE | COMPONENT_ROUTES
@@ -147,3 +149,22 @@ def test_a_bad_height(height, error):
 def test_an_infinite_height_gives_the_whole_tree():
     assert_array_equal(hc.linkage(LINE, max_height=np.inf), hc.linkage(LINE))
     assert hc.linkage([[1.0]], max_height=1).shape == (0, 4)
+
+
+@pytest.mark.parametrize("metric", ["jaccard", "dice", "hamming"])
+@pytest.mark.parametrize("method", REDUCIBLE[:4])
+def test_folded_bits_only_rule_pairs_out(monkeypatch, metric, method):
+    rng, widths = np.random.default_rng(3), []
+    X = (rng.random((40, 1100)) < rng.uniform(0.01, 0.1, (40, 1)))[rng.integers(40, size=300)]
+    X ^= rng.random(X.shape) < rng.uniform(0, 0.02, (300, 1))
+    whole = hc.linkage(X, method, metric)
+
+    def fold(width, *arguments):
+        widths.append(width)
+        return FoldedScan(width, *arguments)
+
+    monkeypatch.setattr(components, "FoldedScan", fold)
+    for height in whole[[5, 40, 120, 200], 2]:  # so that a pair is exactly at it
+        Z = ROUTES["components"].linkage(X, method, metric, max_height=height)
+        verify(Z, hc.pdist(X, metric), method, max_height=height)
+    assert widths

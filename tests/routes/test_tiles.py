@@ -9,7 +9,12 @@ from shapes import POINTS, WIDE, column
 from verifier import METHODS, REDUCIBLE, verify
 
 import hclust_fast as hc
-from hclust_fast._distances.metrics.registry import METRICS
+from hclust_fast._core.distances.group_distances import GroupDistances
+from hclust_fast._core.formulas.linkages import Linkage
+from hclust_fast._core.stores.tiles.farthest_pairs import FarthestPairs
+from hclust_fast._distances.metrics.magnitudes import filter_frame
+from hclust_fast._distances.metrics.registry import METRICS, find_metric
+from hclust_fast._inputs.observations import Observations
 from hclust_fast._routes.matrix import FullMatrix
 from hclust_fast._routes.tiles.memos import MemoPooling
 from hclust_fast._routes.tiles.passes import Passes
@@ -152,7 +157,7 @@ def test_hubs_go_to_the_matrix_while_it_is_small(shape, ran):
 
 
 @pytest.mark.parametrize("method", METHODS)
-@pytest.mark.parametrize("name", ["tiles", "tiles with sketches"])
+@pytest.mark.parametrize("name", ["tiles", "tiles with sketches", "tiles and farthest pairs"])
 @pytest.mark.parametrize("shape", ["finer than a step", "dominant columns", "largest products"])
 def test_whole_numbers_only_rule_pairs_out(level, force, name, shape, method):
     force(name)
@@ -165,3 +170,17 @@ def test_whole_numbers_only_rule_pairs_out(level, force, name, shape, method):
     else:  # which would saturate 16 bits
         X = np.sign(X[:, :1] + 0.2 * X) + 1e-3 * X
     verify(hc.linkage(X, method), hc.pdist(X), method)
+
+
+@pytest.mark.parametrize("shape", WIDE)
+@pytest.mark.parametrize("metric", ["euclidean", "sqeuclidean"])
+def test_bounds_find_the_farthest_pair_of_every_two_groups(each_level, shape, metric):
+    rng = np.random.default_rng(11)
+    for _ in each_level():
+        X = WIDE[shape](rng, 700)
+        spec = find_metric(metric, {}).prepare(Observations(X, "X", False))
+        starts = np.unique([0, 700, *rng.integers(700, size=rng.choice([3, 20, 90]))])
+        corners, shares = (0, rng.integers(300, 600), rng.integers(250), 700), np.ones(700)
+        found = FarthestPairs(spec, shares, starts, *filter_frame(spec)).pool_block(*corners)
+        expected = GroupDistances(spec, Linkage.COMPLETE, shares, starts).pool_block(*corners)
+        assert_allclose(found, expected, rtol=1e-11)

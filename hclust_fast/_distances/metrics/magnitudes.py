@@ -55,3 +55,11 @@ def with_weights_folded_in(spec: DistanceSpec) -> Points:
     if spec.weights is None:
         return spec.points
     return Points(spec.points.dense() * np.sqrt(spec.weights))
+
+
+def filter_frame(spec: DistanceSpec) -> tuple[Floats, float]:
+    """A centre, and the power of two that brings the longest row about it to 2^40."""
+    centre, lengths = spec.centre, spec.point_terms
+    if centre is None or lengths is None:
+        lengths = spec.points.squared_lengths(centre := middle(spec.points))
+    return centre, 2.0 ** min(40 - math.frexp(math.sqrt(lengths.max()))[1], 480)

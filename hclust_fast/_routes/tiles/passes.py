@@ -124,8 +124,8 @@ class Passes:
             keep = share_to_keep(lists.wanted, size / count)
             self._run(pairs, len(pairs), size * len(queries), keep, 1)
 
-    def nearest_in(self, sources: Array, targets: Array, radii: Floats) -> Floats:
-        """Each target's exact distance to the sources if it is below its radius, or infinity."""
+    def nearest_in(self, sources: Array, targets: Array, radii: Floats) -> tuple[Floats, Array]:
+        """Each target's least distance to a source, or infinity beyond its radius; and which."""
         self.lists.reset(targets)
         self.lists.radii[targets] = radii
         size, columns = self._strip(len(targets), len(sources), True), Side(sources, None)

@@ -1,22 +1,38 @@
-"""Chooses the principal directions that the filter looks at first, if any pay."""
+"""Chooses the sketches that the filter looks at first: principal coordinates and whole numbers."""
 
+import math
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
-from ..._core.stores.tiles.bounds import FilterBounds, has_integer_products
-from ..._core.stores.tiles.filtered_scan import COST_OF_DOT
+from ..._core.stores.tiles.bounds import MOST_INTEGERS, REST, FilterBounds, has_integer_products
+from ..._core.stores.tiles.filtered_scan import COST_OF_DISTANCE, COST_OF_DOT
 from ..._core.stores.tiles.projection import orthonormalise, products
 from ..._inputs.arrays import Array, squared_lengths
 
-_WIDTHS = (15, 31, 47, 63, 95, 127, 159, 191)  # one more coordinate holds the length of the rest
+_WIDTHS = [length - REST for length in (16, 32, 48, 64, 80, 96, 128, 160, 192, 256)]
 _MOST_FEATURES = 8192  # beyond that, the allowance for rounding makes a sketch useless
 _QUERIES, _OTHERS = 96, 1024
-_COST_OF_PAIR = 12  # like the others, in features of a product
+_COST_OF_PAIR = 6  # like the others, in features of a float32 product
+_ROUNDING = 0.02  # what whole numbers take from a pair's distance, over the length of a row
+_USUAL_TRADE = 1 / 32
+
+
+class Sketch(NamedTuple):
+    """The arguments of `FilterBounds.use_sketch`."""
+
+    basis: Array | None = None
+    trade: float = 0
+
+    def cost(self, features: int) -> int:
+        """The cheap terms of one pair."""
+        length = features if self.basis is None else min(2 * len(self.basis), features)
+        return length // (12 if self.trade else 5) + 3
 
 
 def _sample_size(n: int) -> int:
-    return min(n // 8 + 1, 4096)
+    return min(n // 8 + 1, 4096 + min(n // 64, 12_000))
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,8 +45,8 @@ class Projection:
     integers_from: int = 24  # columns
 
     def is_integer(self, features: int) -> bool:
-        """Whether sketches are rounded to whole numbers, whose sums of products fit 32 bits."""
-        return self.integers_from <= features <= 1 << 16 and has_integer_products()
+        """Whether sketches are rounded to whole numbers."""
+        return self.integers_from <= features <= MOST_INTEGERS and has_integer_products()
 
     def _suits(self, n: int, features: int) -> bool:
         return n >= self.least_rows and self.least_columns <= features <= _MOST_FEATURES
@@ -43,36 +59,63 @@ class Projection:
         )
         return max(projected, n * (features + 16))  # the same on every SIMD level
 
-    def find_basis(
+    def choose(
         self, bounds: FilterBounds, shuffled: Array, neighbours: int, radius: float
-    ) -> Array | None:
-        """Orthonormal rows, or None. Pairs are wanted among so many neighbours, within `radius`."""
+    ) -> Sketch:
+        """By a trial on a sample. Pairs are wanted among so many neighbours, within `radius`."""
         n, features = len(shuffled), bounds.features
+        is_integer = self.is_integer(features)
         widths = [width for width in _WIDTHS if width <= min(features // 2, _sample_size(n))]
         if not (self._suits(n, features) and widths):
-            return None
-        sample = bounds.rows_of(shuffled[: _sample_size(n)])
-        sample /= np.sqrt(squared_lengths(sample))[:, None] + np.float32(1e-20)
-        # One step of subspace iteration. The leading rows of the result are themselves such a step.
-        basis = products(products(sample[: widths[-1]], sample), sample.T)
-        orthonormalise(basis := basis.astype(np.float64, order="C"))
-
+            return Sketch(None, _USUAL_TRADE * is_integer)
+        basis = _principal_directions(bounds, shuffled, widths[-1])
         trial = bounds.rows_of(shuffled[-_QUERIES - _OTHERS :])
         lengths, coordinates = squared_lengths(trial), products(trial, basis)
+        whole = _squared_distances(trial, lengths)
         # Lists start out wider than they end.
         rank = min(3 * neighbours * len(trial) // n, len(trial) // 2)
-        radii = np.partition(_squared_distances(trial, lengths), rank, axis=1)[:, rank, None]
-        radii = np.minimum(radii, min(radius * bounds.scale * bounds.scale, 1e38))
-        per_feature = 1 / 4 if self.is_integer(features) else 1
-        work = []
+        radii = np.partition(whole, rank, axis=1)[:, rank, None].clip(0)
+        radii = np.sqrt(np.minimum(radii, min(radius * bounds.scale * bounds.scale, 1e38)))
+        lost = _ROUNDING * math.sqrt(np.median(lengths)) * is_integer
+        trade = min(max(lost / (float(np.median(radii)) + 1e-30), 1 / 64), 1 / 2) * is_integer
+
+        def work(length: int, squares: Array) -> float:
+            check = features * (COST_OF_DOT if bounds.keeps_rows else COST_OF_DISTANCE)
+            passing = float((squares < (radii + lost) ** 2).mean())
+            return length / (4 if is_integer else 1) + _COST_OF_PAIR + passing * check
+
+        works = []
         for width in widths:
             rest = np.sqrt((lengths - squared_lengths(coordinates[:, :width])).clip(0))
             sketches = np.column_stack([coordinates[:, :width], rest])
-            passing = (_squared_distances(sketches, lengths) < radii).mean()
-            work.append(per_feature * width + _COST_OF_PAIR + passing * COST_OF_DOT * features)
-        best = int(np.argmin(work))
-        pays = work[best] < self.pays_below * (per_feature * features + _COST_OF_PAIR)
-        return basis[: widths[best]] if pays else None
+            works.append(work(width + REST, _squared_distances(sketches, lengths)))
+        unsketched = min(work(features, whole), features + _COST_OF_PAIR)
+        if min(works) >= self.pays_below * unsketched:
+            return Sketch(None, trade)
+        return Sketch(_evened_out(basis[: widths[int(np.argmin(works))]]), trade)
+
+
+def _principal_directions(bounds: FilterBounds, shuffled: Array, count: int) -> Array:
+    """By subspace iteration, whose leading rows are themselves the result of such an iteration."""
+    sample = bounds.rows_of(shuffled[: _sample_size(len(shuffled))])
+    sample /= np.sqrt(squared_lengths(sample))[:, None] + np.float32(1e-20)
+    basis = sample[:count]
+    for _ in range(min(len(shuffled) // 60_000, 3) + 1):
+        basis = _orthonormal(products(products(basis, sample), sample.T))
+    return basis
+
+
+def _evened_out(basis: Array) -> Array:
+    """The same subspace, mixed by a cosine transform: one step must suit every coordinate."""
+    places = np.arange(len(basis))
+    return _orthonormal(
+        products(np.cos(np.outer(places + 0.5, places * np.pi / len(basis))), basis.T)
+    )
+
+
+def _orthonormal(rows: Array) -> Array:
+    orthonormalise(rows := rows.astype(np.float64, order="C"))
+    return rows
 
 
 def _squared_distances(rows: Array, lengths: Array) -> Array:

@@ -1,24 +1,27 @@
 """The two functions that find a tile's near pairs."""
 
-import math
 from dataclasses import dataclass
 from functools import partial
 
+import numpy as np
+
+from ..._core.formulas.linkages import Linkage
 from ..._core.stores.anchored_centres import AnchoredCentres
 from ..._core.stores.partition import Partition
 from ..._core.stores.tiles.bounds import FilterBounds
 from ..._core.stores.tiles.exact_scan import ExactTileScan
 from ..._core.stores.tiles.filtered_scan import scan_tile
 from ..._distances.fill import UndefinedDistance
-from ..._distances.metrics.magnitudes import middle
+from ..._distances.metrics.magnitudes import filter_frame
 from ..._distances.spec import DistanceSpec
 from ..._inputs.arrays import Array, Floats
 from ..._runtime.portable import PortableFunction
 from ..._runtime.thread_pool import ALONE, ThreadPool
 from .passes import Tile
-from .projection import Projection
+from .projection import Projection, Sketch
 
-_LONGEST_ROW = 40  # the power of two that the filter's rows are scaled to
+_NO_SKETCH = Sketch()
+_BYTES_PER_POINT = 240
 
 
 class FilteredScan:
@@ -32,23 +35,16 @@ class FilteredScan:
         keeps_rows: bool,
         spec: DistanceSpec,
         threads: ThreadPool = ALONE,
-        basis: Array | None = None,
-        is_integer: bool = False,
+        sketch: Sketch = _NO_SKETCH,
     ) -> None:
-        points, centre, lengths = spec.points, spec.centre, spec.point_terms
-        if centre is None or lengths is None:
-            lengths = points.squared_lengths(centre := middle(points))
-        exponent = min(_LONGEST_ROW - math.frexp(math.sqrt(lengths.max()))[1], 480)
-        centres = AnchoredCentres(points, Partition(sizes, formula), stored_from)
-        self.bounds, self.threads = (
-            FilterBounds(centres, centre, 2.0**exponent, keeps_rows, threads),
-            threads,
-        )
-        self.sketch(basis, is_integer)
+        centres = AnchoredCentres(spec.points, Partition(sizes, formula), stored_from)
+        self.bounds = FilterBounds(centres, *filter_frame(spec), keeps_rows, threads)
+        self.threads = threads
+        self.use(sketch)
 
-    def sketch(self, basis: Array | None, is_integer: bool) -> None:
-        if basis is not None or is_integer:
-            self.bounds.use_sketch(basis, is_integer)
+    def use(self, sketch: Sketch) -> None:
+        if sketch.basis is not None or sketch.trade:
+            self.bounds.use_sketch(*sketch)
             self.bounds.update_sketches(self.threads)
 
     def repeat_merges(self, pairs: Array) -> None:
@@ -64,14 +60,28 @@ def filtered_function(
     projection: Projection | None, shuffled: Array, neighbours: int, radius: float,
 ) -> tuple[FilterBounds, PortableFunction[Tile, Array], int]:  # fmt: skip
     """The filter, its scan with the sketches that pay, and the cheap terms that a pair costs."""
-    scan, basis, is_integer = build(spec, threads), None, False
+    scan, sketch = build(spec, threads), _NO_SKETCH
     bounds = scan.bounds
     if projection is not None:
-        basis = projection.find_basis(bounds, shuffled, neighbours, radius)
-        scan.sketch(basis, is_integer := projection.is_integer(bounds.features))
-    build = partial(build, basis=basis, is_integer=is_integer)
-    cost = min(bounds.features if basis is None else 3 * len(basis) + 3, bounds.features) // 5 + 3
-    return bounds, PortableFunction(scan, spec, build, bounds.partition), cost
+        scan.use(sketch := projection.choose(bounds, shuffled, neighbours, radius))
+    function = PortableFunction(scan, spec, partial(build, sketch=sketch), bounds.partition)
+    return bounds, function, sketch.cost(bounds.features)
+
+
+def points_function(
+    spec: DistanceSpec, threads: ThreadPool, projection: Projection, shuffled: Array,
+    neighbours: int, radius: float,
+) -> tuple[PortableFunction[Tile, Array], int]:  # fmt: skip
+    """The same for points that never merge, of which only the sketches are kept."""
+    n = len(spec.points)
+    build = partial(FilteredScan, np.ones(n), Linkage.SINGLE, n + 1, False)
+    return filtered_function(build, spec, threads, projection, shuffled, neighbours, radius)[1:]
+
+
+def points_bytes(n: int, features: int, side: int, projection: Projection, workers: int) -> int:
+    """A bound on that function's memory, with tiles of this side at work."""
+    tiles = workers * (2 * side * (4 * features + 64) + 1100 * features)
+    return tiles + n * _BYTES_PER_POINT + projection.memory(n, features)
 
 
 @dataclass(slots=True)

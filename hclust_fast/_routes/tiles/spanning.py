@@ -41,7 +41,7 @@ def _join_components(
         components, earlier, start = labels[outside], best.copy(), 0
         while start < len(inside):  # a small first part gives the rest narrow radii
             stop = start + min(max(4 * start, 64), passes.largest_block)
-            found = passes.nearest_in(inside[start:stop], outside, best[components])
+            found, _ = passes.nearest_in(inside[start:stop], outside, best[components])
             np.minimum.at(best, components, found)
             start = stop
         source[best < earlier] = newest

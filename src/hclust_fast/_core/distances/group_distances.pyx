@@ -25,12 +25,6 @@ cdef enum:
 cdef class GroupDistances(Distances):
     """The spec's points lie group by group. For single, complete, average and weighted."""
 
-    cdef Linkage linkage
-    cdef const double* shares
-    cdef const intp* starts
-    cdef const intp* group_of
-    cdef public intp twins  # unless 0, point i is repeated as point i + twins, at distance 0
-
     def __init__(self, spec, Linkage linkage, cnp.ndarray shares, cnp.ndarray starts):
         super().__init__(spec)
         group_of = np.repeat(np.arange(len(starts) - 1), np.diff(starts))

@@ -71,8 +71,9 @@ cdef struct KdTreeKernels:
 cdef struct FilterKernels:
     intp word_lanes
     Rounding (*round_row)(const float*, intp, int8_t*) noexcept nogil
-    void (*make_unsigned)(void*, intp) noexcept nogil
+    void (*pack_bytes)(const float**, intp, intp, float*) noexcept nogil
     intp (*find_band)(FilterTask*, intp) noexcept nogil
+    void (*bound_band)(FilterTask*, intp, float*, intp) noexcept nogil
     void (*multiply)(const float**, const float*, intp, float*) noexcept nogil
     float (*dot)(const float*, const float*, intp) noexcept nogil
     double (*narrow)(Centre, const double*, double, float*, intp) noexcept nogil

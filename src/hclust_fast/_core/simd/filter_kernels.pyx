@@ -4,19 +4,20 @@ stores/tiles/bounds.pyx proves the bounds that they compute.
 """
 
 from cpython.pycapsule cimport PyCapsule_New
-from libc.math cimport fabsf
+from libc.math cimport INFINITY, fabsf
 from libc.stdint cimport int8_t, int32_t, uint8_t, uint32_t
 from libc.string cimport memcpy
 
 from hclust_fast._core.base.types cimport intp, prefetch, round_up
 from hclust_fast._core.simd.dispatch cimport FilterKernels
 from hclust_fast._core.simd.filter_layout cimport (
-    BAND, FEW, LARGEST_INTEGER, PAD, PANEL, Centre, FilterTask, Rounding,
+    BAND, FEW, LARGEST_INTEGER, PAD, PANEL, Centre, FilterTask, Rounding, pack_panel,
 )
 
 cdef extern from "intrinsics.h" nogil:
     enum: FILTER_LANES
     float multiply_add_float(float a, float b, float c)
+    enum: TAKES_UNSIGNED
     enum: WORD_LANES
     enum: WORD_VECTORS
     ctypedef struct Words:
@@ -93,6 +94,7 @@ cdef inline void _multiply_bytes(FilterTask* task, intp i) noexcept nogil:
     cdef Words columns[WORD_VECTORS]
     cdef const int32_t* rows[BAND]
     cdef const float* panel
+    cdef float* dots = task.dots
     cdef Words word
     cdef intp part, k, r, v
     for r in range(BAND):
@@ -101,7 +103,7 @@ cdef inline void _multiply_bytes(FilterTask* task, intp i) noexcept nogil:
         panel = task.panel + part * WORD_LANES * WORD_VECTORS
         for r in range(BAND):
             for v in range(WORD_VECTORS):
-                sums[r][v] = splat_word(task.corrections[i + r])
+                sums[r][v] = splat_word(task.corrections[i + r] * TAKES_UNSIGNED)
         for k in range(max(task.features, 1)):  # or the sums would pass through memory
             for v in range(WORD_VECTORS):
                 columns[v] = load_words(panel + k * PANEL + v * WORD_LANES)
@@ -112,7 +114,7 @@ cdef inline void _multiply_bytes(FilterTask* task, intp i) noexcept nogil:
         for r in range(BAND):
             for v in range(WORD_VECTORS):
                 store_as_floats(
-                    task.dots + r * PANEL + (part * WORD_VECTORS + v) * WORD_LANES, sums[r][v]
+                    dots + r * PANEL + (part * WORD_VECTORS + v) * WORD_LANES, sums[r][v]
                 )
 
 
@@ -132,15 +134,26 @@ cdef inline float _excess(
 
 
 cdef inline bint _may_pass(const FilterTask* task, intp i) noexcept nogil:
-    """Sign bits are cheaper to collect than comparisons, and most bands have none."""
+    """A test of the whole band under its widest limit, which takes half of the operations."""
+    cdef float limit = 0, inverse_size = 0, highest, excess
     cdef uint32_t signs = 0, bits
-    cdef float excess
-    cdef intp r, lane
+    cdef intp r, lane, j
+    for r in range(BAND):
+        limit = max(limit, task.limits[i + r])
+        inverse_size = max(inverse_size, task.inverse_sizes[i + r])
     for lane in range(PANEL):
+        j, highest = task.first_column + lane, -INFINITY
         for r in range(BAND):
-            excess = _excess(True, task, i, r, lane)
-            memcpy(&bits, &excess, 4)
-            signs |= bits
+            highest = max(highest, multiply_add_float(
+                task.dots[r * PANEL + lane] * task.steps[i + r], 2 * task.steps[j],
+                -task.terms[i + r],
+            ))
+        excess = multiply_add_float(
+            -max(limit, task.limits[j]), inverse_size + task.inverse_sizes[j],
+            task.terms[j] - highest,
+        )
+        memcpy(&bits, &excess, 4)
+        signs |= bits
     return signs >> 31
 
 
@@ -185,10 +198,28 @@ cdef intp find_band(FilterTask* task, intp i) noexcept nogil:
     return task.row_stop
 
 
-cdef void make_unsigned(void* panel, intp words) noexcept nogil:
+cdef void bound_band(FilterTask* task, intp i, float* out, intp stride) noexcept nogil:
+    """Write terms[i] + terms[j] - 2 rows[i].rows[j] for a band of whole numbers and the panel."""
+    cdef const float* steps = task.steps + task.first_column
+    cdef const float* terms = task.terms + task.first_column
+    cdef const float* dots = task.dots
+    cdef float step, term
+    cdef intp r, lane
+    _multiply_bytes(task, i)
+    for r in range(BAND):
+        step, term = -2 * task.steps[i + r], task.terms[i + r]
+        for lane in range(PANEL):
+            out[r * stride + lane] = multiply_add_float(
+                dots[r * PANEL + lane] * steps[lane], step, term + terms[lane]
+            )
+
+
+cdef void pack_bytes(const float** rows, intp count, intp words, float* panel) noexcept nogil:
+    """Like `pack_panel`, and with the bytes made unsigned where the instruction wants that."""
     cdef intp k
-    for k in range(4 * words):
-        (<uint8_t*> panel)[k] += LARGEST_INTEGER
+    pack_panel(rows, count, words, panel)
+    for k in range(4 * PANEL * words):
+        (<uint8_t*> panel)[k] += LARGEST_INTEGER * TAKES_UNSIGNED
 
 
 cdef Rounding round_row(const float* row, intp features, int8_t* out) noexcept nogil:
@@ -281,7 +312,7 @@ cdef void move_towards(
 
 cdef FilterKernels kernels = FilterKernels(
     find_band=find_band, multiply=multiply, dot=dot, narrow=narrow,
-    word_lanes=WORD_LANES, round_row=round_row, make_unsigned=make_unsigned,
+    word_lanes=WORD_LANES, round_row=round_row, pack_bytes=pack_bytes, bound_band=bound_band,
     squared_distance=squared_distance, move_towards=move_towards,
 )
 table = PyCapsule_New(&kernels, "FilterKernels", NULL)

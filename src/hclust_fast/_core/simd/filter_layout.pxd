@@ -36,7 +36,7 @@ cdef struct FilterTask:
     const float* panel
     intp features, row_stop, first_column, columns
     intp lines_ahead  # of each coming row to prefetch: they lie anywhere
-    float dots[BAND * PANEL]
+    float* dots       # BAND rows of PANEL products
     uint8_t passed[PANEL]  # by column, a bit for each row
 
 

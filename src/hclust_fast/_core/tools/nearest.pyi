@@ -1,5 +1,6 @@
 from typing import Final
 
+from ..._distances.spec import DistanceSpec
 from ..._inputs.arrays import Array, Floats
 from ..._runtime.thread_pool import ThreadPool
 from ..distances.pairwise import Distances
@@ -14,3 +15,5 @@ class TreeSearch:
 
 class FullSearch(Distances):
     def nearest(self, rows: int) -> tuple[Array, tuple[int, int] | None]: ...
+
+def distances_to(spec: DistanceSpec, found: Array, first: int) -> Floats: ...

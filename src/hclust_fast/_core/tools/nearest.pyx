@@ -7,7 +7,7 @@ from libc.math cimport INFINITY
 
 from ..base.arena cimport Arena
 from ..base.types cimport intp
-from ..distances.pairwise cimport Distances, Tiles
+from ..distances.pairwise cimport SCRATCH_ROWS, Distances, Tiles
 from ..simd.kdtree_layout cimport Tag, tag_of
 from ..stores.kdtree.kdtree cimport KdTree, nearest_within
 
@@ -66,3 +66,18 @@ cdef class FullSearch(Distances):
                     least[t], self.found[start + t] = values[t], i
                 else:
                     self.note_fault(tiles, i, start + t)
+
+
+def distances_to(spec, cnp.ndarray[intp] found, intp first):
+    """From each point, starting at `first`, to the one that was found for it."""
+    cdef Distances distances = Distances(spec)
+    cdef double* scratch = distances.doubles(SCRATCH_ROWS * distances.formula.features, 0)
+    cdef cnp.ndarray[double] values = np.empty(len(found))
+    cdef const double* row
+    cdef intp t
+    with nogil:
+        for t in range(found.shape[0]):
+            row = distances.pick_up(first + t, scratch)
+            values[t] = distances.between(first + t, row, found[t], scratch)
+            distances.put_down(first + t, scratch)
+    return values

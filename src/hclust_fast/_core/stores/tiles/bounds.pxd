@@ -19,9 +19,10 @@ cdef class FilterBounds(Arena):
     cdef readonly intp features
     cdef intp stride, sketch_features, sketch_stride
     cdef const double* middle
-    cdef double unscale, slack, sketch_slack
+    cdef double unscale, slack, sketch_slack, trade
     cdef bint is_integer  # the sketches are whole numbers, four to a float
     cdef readonly double scale
+    cdef readonly bint keeps_rows
     cdef float* kept_rows
     cdef Summary* summaries
     cdef float* sketches

@@ -5,6 +5,9 @@ from ...._runtime.thread_pool import ThreadPool
 from ..anchored_centres import AnchoredCentres
 from ..partition import Partition
 
+MOST_INTEGERS: Final[int]
+REST: Final[int]
+
 def has_integer_products() -> bool: ...
 
 class FilterBounds:
@@ -12,6 +15,7 @@ class FilterBounds:
     partition: Final[Partition]
     scale: Final[float]
     features: Final[int]
+    keeps_rows: Final[bool]
     def __init__(
         self,
         centres: AnchoredCentres,
@@ -22,5 +26,5 @@ class FilterBounds:
     ) -> None: ...
     def repeat_merges(self, pairs: Array) -> None: ...
     def rows_of(self, clusters: Array) -> Array: ...
-    def use_sketch(self, basis: Array | None, is_integer: bool) -> None: ...
+    def use_sketch(self, basis: Array | None, trade: float) -> None: ...
     def update_sketches(self, threads: ThreadPool) -> None: ...

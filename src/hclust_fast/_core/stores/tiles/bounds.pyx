@@ -13,7 +13,7 @@ features, u = 2^-24 and s = |x|^2 + |y|^2, so that |x - y|^2 = s - 2 x.y.
    `find_band` compute this.
 
 A sketch of a row holds its p leading principal coordinates, and then a bound on the length of the
-rest. `sketch_band` applies steps 6 and 7.
+rest, which is spread over four more so that none stands out. `sketch_band` applies steps 6 and 7.
 
 5. By 2, a coordinate is off by at most slack |x|, so all p are off by a vector no longer than e
    |x|, where e = sqrt(p) slack. `use_sketch` keeps e as `sketch_slack`.
@@ -24,7 +24,8 @@ rest. `sketch_band` applies steps 6 and 7.
    sketch_term(x) = term(x) - 4e |x|^2.
 
 Where the processor multiplies bytes, `round_sketch` then rounds each sketch v, or else the row
-itself, to v' = step x whole numbers. Let r = |v - v'|, and take any t between 0 and 1.
+itself, to v' = step x whole numbers. Let r = |v - v'|, and take any t between 0 and 1. The
+bound is tightest where t = b / a.
 
 8. By the triangle inequality, |v_x - v_y| >= a - b, where a = |v'_x - v'_y| and b = r_x + r_y.
 9. Since 2ab <= t a^2 + b^2 / t, and b^2 <= 2 r_x^2 + 2 r_y^2, this gives
@@ -50,7 +51,9 @@ from ...simd.filter_layout cimport BAND, LARGEST_INTEGER, PAD, PANEL, Rounding, 
 from ..partition cimport inverse_sizes
 from .projection cimport panels_of
 
-cdef double TRADE = 1. / 48  # t in step 9. The bound is tightest where t = b / a.
+cpdef enum:
+    REST = 4  # coordinates of a sketch that share the length of the rest
+    MOST_INTEGERS = 1 << 16  # in a row, so that a sum of products fits 32 bits
 
 
 def has_integer_products():
@@ -66,6 +69,7 @@ cdef class FilterBounds(Arena):
         self.middle = <double*> self.hold(middle)
         self.scale, self.unscale = scale, 1 / (scale * scale)
         self.stride, self.slack = round_up(self.features, PAD), expm1((self.features + 24) * unit())
+        self.keeps_rows = keeps_rows
         if keeps_rows:
             self.kept_rows = <float*> self.reserve(n * self.stride * sizeof(float))
             self.summaries = <Summary*> self.reserve(n * sizeof(Summary))
@@ -124,14 +128,19 @@ cdef class FilterBounds(Arena):
             self.narrow(clusters[t], &scratch, &rows[t, 0])
         return rows[:, : self.features]
 
-    def use_sketch(self, basis, bint is_integer):
-        """`basis` holds orthonormal rows, or is None for whole rows. Merging needs kept rows."""
+    def use_sketch(self, basis, double trade):
+        """`basis` holds orthonormal rows, or is None for whole rows. Merging needs kept rows.
+
+        `trade` is the t of step 9, or 0 for sketches that are not rounded.
+        """
+        cdef bint is_integer = trade > 0
         cdef intp n = self.partition.n, length = self.features, per_float = 4 if is_integer else 1
         if basis is not None:
             self.directions = len(basis)
-            length, self.sketch_slack = self.directions + 1, self.slack * sqrt(self.directions)
+            length, self.sketch_slack = self.directions + REST, self.slack * sqrt(self.directions)
             self.basis_panels = panels_of(basis, self)
         self.is_integer, self.sketch_stride = is_integer, round_up(length, PAD) // per_float
+        self.trade = trade
         self.sketch_features = round_up(length, per_float) // per_float
         self.sketches = <float*> self.reserve(n * self.sketch_stride * sizeof(float))
         if not self.summaries:
@@ -154,7 +163,7 @@ cdef class FilterBounds(Arena):
     def _sketch_some(self, cnp.ndarray[intp] clusters):
         cdef Arena memory = Arena()
         cdef CentreScratch scratch = self.centres.scratch(memory)
-        cdef intp band, count = len(clusters), width = self.stride + self.directions + 2 * PANEL
+        cdef intp band, count = len(clusters), width = self.stride + self.directions + 3 * PANEL
         cdef float* buffer = <float*> memory.reserve(BAND * width * sizeof(float))
         cdef const intp* listed = &clusters[0]
         with nogil:
@@ -167,7 +176,7 @@ cdef class FilterBounds(Arena):
         self, const intp* clusters, intp count, CentreScratch* scratch, float* buffer
     ) noexcept nogil:
         cdef const float* rows[BAND]
-        cdef intp p = self.directions, stride = round_up(p + 1, PANEL), r, cluster
+        cdef intp p = self.directions, stride = round_up(p + REST, PANEL), r, k, cluster
         cdef float* projected = buffer + BAND * self.stride
         cdef float* sketch
         cdef double rest
@@ -188,9 +197,11 @@ cdef class FilterBounds(Arena):
             memset(sketch + p, 0, (stride - p) * sizeof(float))
             summary.sketch_term = summary.term - <float> (4 * self.sketch_slack * summary.length)
             rest = summary.length * (1 + 4 * self.sketch_slack)
-            sketch[p] = <float> sqrt(max(rest - filter_kernels.dot(sketch, sketch, p), 0.0))
+            rest = sqrt(max(rest - filter_kernels.dot(sketch, sketch, p), 0.0) / <double> REST)
+            for k in range(REST):
+                sketch[p + k] = <float> rest
             if self.is_integer:
-                self.round_sketch(clusters[r], sketch, p + 1)
+                self.round_sketch(clusters[r], sketch, p + REST)
             else:
                 memcpy(
                     self.sketches + clusters[r] * self.sketch_stride, sketch,
@@ -214,8 +225,8 @@ cdef class FilterBounds(Arena):
             sketch, length, <int8_t*> (self.sketches + cluster * self.sketch_stride)
         )
         summary.sketch_term += (
-            (1 - TRADE) * rounding.rounded - (1 + self.slack) * rounding.length
-            - 2 * (1 / TRADE - 1) * rounding.residual
+            (1 - self.trade) * rounding.rounded - (1 + self.slack) * rounding.length
+            - 2 * (1 / self.trade - 1) * rounding.residual
         )
-        summary.step = rounding.step * sqrt(1 - TRADE)
+        summary.step = rounding.step * sqrt(1 - self.trade)
         summary.correction = -LARGEST_INTEGER * rounding.total

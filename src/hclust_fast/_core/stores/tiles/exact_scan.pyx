@@ -3,10 +3,10 @@
 from libc.math cimport ldexp
 
 from ...base.types cimport intp
-from ...distances.pairwise cimport Distances, Tiles
+from ...distances.pairwise cimport SCRATCH_ROWS, Distances, Tiles
 from ...formulas.linkages cimport Linkage, inverse_size
 from ...simd.dispatch cimport row_kernels
-from .neighbour_lists cimport TileLists, add_pair
+from .neighbour_lists cimport TileLists, add_pair, are_joined
 
 cdef double LARGEST = ldexp(1, 992)  # leaves room to weigh distances by the sizes of clusters
 
@@ -47,4 +47,28 @@ cdef class ExactTileScan(Distances):
         count = row_kernels.find_close(values, radius + start, radius[i], count, self.close)
         for t in range(count):
             j = start + self.close[t]
-            add_pair(self.found, i, j, values[j - start], True)
+            self.add(i, j, values[j - start])
+
+    cdef void add(self, intp i, intp j, double value) noexcept nogil:
+        add_pair(self.found, i, j, value, True)
+
+
+cdef class ScreenedTileScan(ExactTileScan):
+    """Joins the pairs within `radius`, of those that a cheaper distance leaves within their radii."""
+
+    cdef Distances exact
+    cdef double radius
+    cdef double* scratch
+
+    def __init__(self, screen, tile, spec, double radius):
+        super().__init__(screen, tile, None)
+        self.exact, self.radius = Distances(spec.take(self.found.items)), radius
+        self.scratch = self.doubles(SCRATCH_ROWS * self.exact.formula.features, 0)
+
+    cdef void add(self, intp i, intp j, double value) noexcept nogil:
+        if are_joined(self.found, i, j):
+            return
+        cdef const double* row = self.exact.pick_up(i, self.scratch)
+        if self.exact.between(i, row, j, self.scratch) <= self.radius:
+            add_pair(self.found, i, j, 0, True)
+        self.exact.put_down(i, self.scratch)

@@ -3,6 +3,7 @@ from ...._routes.tiles.passes import Tile
 from ...._runtime.thread_pool import ThreadPool
 from .bounds import FilterBounds
 
+COST_OF_DISTANCE: int
 COST_OF_DOT: int
 
 def scan_tile(bounds: FilterBounds, threads: ThreadPool, tile: Tile) -> Array: ...

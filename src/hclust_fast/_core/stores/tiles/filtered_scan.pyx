@@ -11,15 +11,16 @@ from libc.string cimport memcpy, memset
 
 from ...base.arena cimport Arena
 from ...base.interrupts cimport poll_signals
-from ...base.types cimport intp, lowest_one, prefetch
+from ...base.types cimport intp, lowest_one, prefetch, round_up
 from ...simd.dispatch cimport filter_kernels
-from ...simd.filter_layout cimport BAND, FEW, PANEL, FilterTask, pack_panel, underflow, unit
+from ...simd.filter_layout cimport BAND, FEW, PAD, PANEL, FilterTask, pack_panel, underflow, unit
 from ..anchored_centres cimport CentreScratch
 from .bounds cimport FilterBounds, Summary
 from .neighbour_lists cimport TileLists, add_pair, are_joined
 
 cpdef enum:
     COST_OF_DOT = 14  # one pair by itself, over one pair in a panel
+    COST_OF_DISTANCE = 42  # the same, in float64 from the points
 
 cdef enum:
     RESIDENT = 128 << 10  # float32 entries of the columns that stay in the level-2 cache
@@ -69,8 +70,9 @@ cdef class _FilteredScan(Arena):
     def __init__(self, FilterBounds bounds, tile):
         self.bounds, self.found, self.is_careful = bounds, TileLists(tile), tile.is_careful
         self.row_stop, self.first_column = self.found.rows, self.found.first_column
-        cdef intp n = self.found.n, padded = n + MARGIN, d = bounds.features
+        cdef intp n = self.found.n, padded = round_up(n + MARGIN, PAD), d = bounds.features
         self.scratch = bounds.centres.scratch(self)
+        self.task.dots = <float*> self.reserve(BAND * PANEL * sizeof(float))
         self.inverse_sizes = <float*> self.reserve(7 * padded * sizeof(float))
         self.limits, self.lengths = self.inverse_sizes + padded, self.inverse_sizes + 2 * padded
         self.steps = self.inverse_sizes + 5 * padded
@@ -113,7 +115,7 @@ cdef class _FilteredScan(Arena):
         for place in range(n, n + MARGIN):
             whole.rows[place], sketched.rows[place] = whole.rows[0], sketched.rows[0]
             whole.terms[place] = sketched.terms[place] = INFINITY
-            self.inverse_sizes[place] = self.limits[place] = 1
+            self.inverse_sizes[place], self.limits[place] = self.inverse_sizes[0], 0
             self.steps[place], self.corrections[place] = 0, 0
         return 0
 
@@ -124,7 +126,7 @@ cdef class _FilteredScan(Arena):
     cdef int run(self) except -1 nogil:
         cdef intp first = self.first_column, stop, row, panel
         self.task.inverse_sizes, self.task.limits = self.inverse_sizes, self.limits
-        memset(self.task.dots, 0, sizeof(self.task.dots))
+        memset(self.task.dots, 0, BAND * PANEL * sizeof(float))
         while first < self.found.n:
             stop, row = min(first + self.panel_count * PANEL, self.found.n), 0
             self.pack(first, stop)
@@ -151,13 +153,16 @@ cdef class _FilteredScan(Arena):
     cdef void pack(self, intp first, intp stop) noexcept nogil:
         cdef View view = self.sketched if self.by_sketch else self.whole
         cdef float* panel = self.panels
+        cdef intp count
         self.task.rows, self.task.terms, self.task.features = view.rows, view.terms, view.features
         self.task.steps = self.steps if self.by_sketch and self.bounds.is_integer else NULL
         self.task.corrections = self.corrections
         while stop - first >= (1 if self.task.steps else <intp> FEW):
-            pack_panel(view.rows + first, min(stop - first, <intp> PANEL), view.features, panel)
+            count = min(stop - first, <intp> PANEL)
             if self.task.steps:
-                filter_kernels.make_unsigned(panel, PANEL * view.features)
+                filter_kernels.pack_bytes(view.rows + first, count, view.features, panel)
+            else:
+                pack_panel(view.rows + first, count, view.features, panel)
             first, panel = first + PANEL, panel + PANEL * view.features
 
     cdef void filter_rows(self, intp i) noexcept nogil:
@@ -186,9 +191,8 @@ cdef class _FilteredScan(Arena):
         if j <= i or a == b or are_joined(self.found, i, j):
             return
         if self.whole.rows[i] == NULL:  # there are only sketches
-            self.credit -= COST_OF_DOT * self.whole.features
-            self.exact_work += self.whole.features
-            add_pair(self.found, i, j, self.bounds.centres.distance(a, b, &self.scratch), True)
+            self.credit -= COST_OF_DISTANCE * self.whole.features
+            self.add_exact(i, j)
             return
         cdef double dot = dots[lane]
         cdef double inverse_sizes = <double> self.inverse_sizes[i] + self.inverse_sizes[j]
@@ -202,10 +206,17 @@ cdef class _FilteredScan(Arena):
         if value >= max(self.found.radius[i], self.found.radius[j]):
             return
         cdef double slack = self.bounds.slack * (self.lengths[i] + self.lengths[j])
-        cdef bint is_exact = self.is_careful or slack > VAGUE * total
-        if is_exact:
-            self.exact_work += self.whole.features
-            value = self.bounds.centres.distance(a, b, &self.scratch)
+        if self.is_careful or slack > VAGUE * total:
+            self.add_exact(i, j)
+        else:
+            self.add(i, j, value, False)
+
+    cdef inline void add_exact(self, intp i, intp j) noexcept nogil:
+        cdef intp a = self.found.item[i], b = self.found.item[j]
+        self.exact_work += self.whole.features
+        self.add(i, j, self.bounds.centres.distance(a, b, &self.scratch), True)
+
+    cdef inline void add(self, intp i, intp j, double value, bint is_exact) noexcept nogil:
         add_pair(self.found, i, j, value, is_exact)
         self.set_limit(i)
         self.set_limit(j)

@@ -34,7 +34,7 @@ cdef class NeighbourLists(Arena):
     def aim_for(self, intp keep):
         """How many entries a full list keeps from now on."""
         self.keep = min(keep, self.wanted)
-        self.limit = capacity_for(self.keep)
+        self.limit = 1 if self.wanted == 1 else capacity_for(self.keep)  # so that the first tie wins
 
     def reset(self, cnp.ndarray[intp] owners):
         cdef intp t
@@ -49,7 +49,7 @@ cdef class NeighbourLists(Arena):
             for t in range(self.counts[owner]):
                 entries[count] = entries[t]
                 count += not self.is_worthless[entries[t].node]
-        if count > self.keep:
+        if count > self.keep or count == self.limit:
             _select(entries, count, self.keep - 1)
             count = self.keep
             self.radius[owner] = min(self.radius[owner], entries[count - 1].value)
@@ -80,13 +80,17 @@ cdef class NeighbourLists(Arena):
                         ))
 
     def lowest(self, cnp.ndarray[intp] owners):
-        """The lowest value on each of these lists, or infinity."""
+        """The lowest value on each of these lists, or infinity, and its node."""
         cdef cnp.ndarray[double] values = np.full(len(owners), INFINITY)
+        cdef cnp.ndarray[intp] nodes = np.full(len(owners), NOBODY, np.intp)
         cdef intp place, t
+        cdef Entry entry
         for place in range(len(owners)):
             for t in range(self.counts[owners[place]]):
-                values[place] = min(values[place], list_of(self, owners[place])[t].value)
-        return values
+                entry = list_of(self, owners[place])[t]
+                if entry.value < values[place]:
+                    values[place], nodes[place] = entry.value, entry.node
+        return values, nodes
 
     def finish(self, distances):
         """Turn every value and radius from a sum of terms into a distance."""
