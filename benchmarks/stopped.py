@@ -5,7 +5,7 @@ from functools import partial
 import numpy as np
 from measure import duration, header, once, peak_memory, race, row, timed
 from suite.datasets import load
-from suite.peers import FROM_POINTS
+from suite.peers import spanning_tree
 from wide import product_time
 
 import hclust_fast as hc
@@ -39,7 +39,7 @@ def stopped():
     _rows(X, product_time(X), [*jobs, ("ward", None, None), ("average", "cosine", None)])
 
 
-def million():
+def embedded_million():
     """A million embeddings"""
     header("n", "P", "Method", "max_height", "Clusters", "Time", "Memory")
     X = load("texts", 1_000_000)
@@ -58,7 +58,7 @@ def batch():
         height = _height_for_a_tenth(X, method)
         ours, theirs = race(
             partial(hc.linkage, X, method, max_height=height),
-            partial(FROM_POINTS["quitefastmst"], X, "single"),
+            partial(spanning_tree, X),
         )
         report(f"1,000,000 x 2, {method}, to a tenth of the clusters", ours, "quitefastmst", theirs)
 

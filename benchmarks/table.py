@@ -13,6 +13,7 @@ from cluster import dask
 from crossovers import routes
 from measure import cell, duration, header, once, peak_memory, race, row, same_tree
 from robustness import interrupts, repeats
+from stopped import batch, embedded_million, stopped
 from suite import distances
 from suite.datasets import AWKWARD, load
 from suite.peers import FROM_POINTS, LINKAGE, METHODS, PDIST, has_vector_form, spanning_tree
@@ -134,7 +135,7 @@ def growth():
 
 _ALL = (condensed, memory, float32, pdist, million, points, all_pairs, awkward, growth)
 _ALL += (embeddings, product, budgets, scores, checks, command, entry_points, backend)
-_ALL += (routes, dask, interrupts, repeats)
+_ALL += (stopped, embedded_million, batch, routes, dask, interrupts, repeats)
 TABLES = {table.__name__: table for table in _ALL}
 
 if __name__ == "__main__":

@@ -69,6 +69,20 @@ def fill_distances(out: Matrix, spec: DistanceSpec, threads: ThreadPool) -> None
         raise UndefinedDistance(*fault)
 
 
+def all_pairs(spec: DistanceSpec) -> Array:
+    """The condensed distances of a few points."""
+    count = len(spec.points)
+    matrix = Matrix(np.empty(count * (count - 1) // 2), count, True)
+    Distances(spec).fill(matrix, 0, count, 0, count)
+    return matrix.array
+
+
+def share_within(spec: DistanceSpec, distance: float) -> float:
+    """Of all pairs, by an even sample."""
+    count = len(spec.points)
+    return float((all_pairs(spec.take(np.arange(0, count, count // 200 + 1))) <= distance).mean())
+
+
 def pair_work(spec: DistanceSpec) -> int:
     """In cheap terms."""
     features = spec.points.features

@@ -23,6 +23,7 @@ from .._core.stores.kdtree.centre_store import CentreStore
 from .._core.stores.kdtree.median_store import Medians, MedianStore
 from .._core.stores.kdtree.member_store import MemberStore
 from .._core.stores.kdtree.tie_checking_store import NEAR_TIE, TieCheckingStore
+from .._distances.fill import share_within
 from .._distances.memory import sparse_memory
 from .._distances.metrics.magnitudes import with_weights_folded_in
 from .._distances.spec import DistanceSpec
@@ -36,6 +37,7 @@ from .rescaling import Rescaled
 
 _SURVIVORS = 0.45  # the share of a generation that is left when the next begins
 _QUERIES_PER_MERGE = 6  # that rounds may spend; few, as the chain can take over on the same store
+_FEW_PAIRS = 0.03  # of all, within a height at which the k-d tree beats a pass over the rest
 _FINISH_BYTES = 600 << 20  # for the matrix after a k-d tree that always prunes
 
 
@@ -129,7 +131,9 @@ class KdTree(Strategy):
             points = with_weights_folded_in(rescaled.spec)
             rescaled.spec = DistanceSpec(points, space.term, space.finish)
         search = _Search(self, run, fallback, space)
-        run.stop_at(rescaled.units(not search.gives_distances))
+        limit = run.stop_at(rescaled.units(not search.gives_distances))
+        if search.gives_distances and limit < math.inf:
+            search.needs_most_pairs = share_within(rescaled.spec, limit) > _FEW_PAIRS
         is_done = search.merge(rescaled.spec.points.dense())
         if is_done and request.keeps_ties:  # equal heights could come in another order
             heights = np.sort(run.merges.heights())
@@ -145,6 +149,7 @@ class _Search:
         self.method, self.most_pooled = run.request.method, settings.finish.clusters
         # Otherwise the heights are sums of terms, without the metric's finish.
         self.gives_distances = run.request.compares_members and self.method.pooling is Pooling.MEAN
+        self.needs_most_pairs = self.gives_distances  # as a mean does, unless it stops early
 
     def merge(self, points: Floats) -> bool:
         """False if the k-d tree prunes too little, with nothing merged, or if it meets a tie."""
@@ -152,7 +157,7 @@ class _Search:
         self.pass_cost = (
             len(points) ** 2 / 2 * costs.pair_cost(points.shape[1], self.gives_distances)
         )
-        self.run.threads.stage(0.05 if self.gives_distances else 0.95)
+        self.run.threads.stage(0.05 if self.needs_most_pairs else 0.95)
         if self.method.is_spanning:
             return self._span(points)
         clusters = Clusters(points, sizes=(sizes := self.run.sizes))
@@ -231,7 +236,7 @@ class _Search:
         if has_stalled:
             store.keep_memos()
             most_work += costs.finish_cost(store.n) if store.n <= self.most_pooled else math.inf
-        elif self.gives_distances:
+        elif self.needs_most_pairs:
             # The matrix compares large clusters for nothing, so do not run ahead.
             most_members = 64 + 16 * points // store.n
         store.limit(most_members, most_work, self.step_cost)
@@ -239,7 +244,7 @@ class _Search:
     def _should_finish(self, work: float, left: int, has_stalled: bool) -> bool:
         if left > self.most_pooled:
             return False
-        if not self.gives_distances:
+        if not self.needs_most_pairs:
             return self._pass_is_quicker(work, left)
         # A mean evaluates every pair once anyway, so the clusters' matrix costs no extra distances.
         # The next generation would cost twice the last, and spare most of that matrix.

@@ -11,11 +11,10 @@ based on the logical exclusive or.
 
 import numpy as np
 
-from ..._core.distances.matrix import Matrix
-from ..._core.distances.pairwise import Distances
 from ..._core.distances.points import Points
 from ..._core.formulas.metrics import Finish, Term
 from ..._core.stores.tiles.exact_scan import ScreenedTileScan
+from ..._distances.fill import all_pairs
 from ..._distances.spec import DistanceSpec
 from ..._inputs.arrays import Array, Floats
 from .passes import Tile
@@ -55,16 +54,9 @@ def best_width(spec: DistanceSpec, radii: Floats, shuffled: Array) -> int | None
     works: dict[int | None, float] = {None: words + _COST_OF_PAIR}
     for width in WIDTHS:
         if 2 * width <= words:
-            passing = (_all_pairs(_folded(sample, width)) < limits).mean()
+            passing = (all_pairs(_folded(sample, width)) < limits).mean()
             works[width] = width + _COST_OF_PAIR + passing * (_COST_OF_CHECK + 8 * words)
     return min(works, key=works.__getitem__)
-
-
-def _all_pairs(spec: DistanceSpec) -> Floats:
-    count = len(spec.points)
-    matrix = Matrix(np.empty(count * (count - 1) // 2), count, True)
-    Distances(spec).fill(matrix, 0, count, 0, count)
-    return matrix.array
 
 
 def _folded(spec: DistanceSpec, width: int) -> DistanceSpec:
