@@ -51,6 +51,11 @@ _JOBS = {  # words of the plan, the input, and the arguments
         _points(3000, 70),
         {"method": "average", "metric": "cityblock", "max_memory": 7e3},
     ),
+    "components": (
+        "components within the height",
+        _points(4000, 70),
+        {"method": "average", "max_height": 8.3},
+    ),
     "sparse": ("distance matrix", _thin, {"method": "average", "metric": "cosine"}),
     "graph": ("on the graph", _points(40_000, 3), {"method": "ward", "connectivity": True}),
     "leaf order": ("order of the leaves", _points(700, 3), {"optimal_ordering": True}),

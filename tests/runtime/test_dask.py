@@ -12,7 +12,7 @@ from unittest import mock
 import distributed
 import numpy as np
 import pytest
-from forced_routes import Forced
+from forced_routes import COMPONENT_ROUTES, Forced
 from numpy.testing import assert_array_equal
 from scipy import sparse
 from shapes import POINTS, WIDE
@@ -90,6 +90,17 @@ def test_every_linkage(client, sent, method):
     assert len(set(sent)) == 2
 
 
+@pytest.mark.parametrize("name", ["components by sketches", "components, then tiles"])
+@pytest.mark.parametrize("metric", ["cosine", "jaccard"])
+@pytest.mark.parametrize("merges", [20, 250])
+def test_stopping_at_a_height(client, sent, name, metric, merges):
+    y, route = X if metric == "cosine" else np.tile(X > 0, 9), COMPONENT_ROUTES[name]
+    options = {"max_height": hc.linkage(y, "average", metric)[merges, 2]}
+    Z = route.linkage(y, "average", metric, executor=client, **options)
+    assert_array_equal(Z, route.linkage(y, "average", metric, **options))
+    assert sent
+
+
 @pytest.mark.parametrize(
     ("route", "table", "method", "arguments"),
     [
@@ -98,6 +109,7 @@ def test_every_linkage(client, sent, method):
         ("tiles", X[::2, 3:], "average", {"metric": "cosine", "weights": np.arange(1, 131)}),
         ("tiles", sparse.csr_array(X * (X > 4)), "complete", {}),
         ("tiles", np.vstack([X[:90], X[:90]]).round(), "ward", {"w": np.arange(70)}),
+        ("tiles and farthest pairs", X, "complete", {}),
         ("tiles with short lists", X[:90], "average", {"metric": "cityblock"}),
         ("tree, then matrix", POINTS["lattice"](np.random.default_rng(1), 300), "average", {}),
     ],
