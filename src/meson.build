@@ -51,9 +51,10 @@ if host_machine.cpu_family() == 'x86_64'
     extensions += {'avx512_popcnt': [avx512 + ['-mavx512vpopcntdq'], ['metric']]}
   endif
 elif host_machine.cpu_family() == 'aarch64'
-  extensions += {
-    'dotprod': [[is_msvc ? '/D__ARM_FEATURE_DOTPROD' : '-march=armv8.2-a+dotprod'], ['filter']],
-  }
+  dotprod = [is_msvc ? '/D__ARM_FEATURE_DOTPROD' : '-march=armv8.2-a+dotprod']
+  # GCC would load six rows' words at once, and spill sums to make room for them.
+  dotprod += cc.get_id() == 'gcc' ? ['-fno-schedule-insns'] : []
+  extensions += {'dotprod': [dotprod, ['filter']]}
 endif
 foreach level, build : extensions
   # The checked build is slow to compile, and these levels add no loop of their own.
@@ -75,8 +76,8 @@ folders = {
     'tie_checking_store',
   ],
   'stores/tiles': [
-    'bounds', 'centre_list_store', 'exact_scan', 'filtered_scan', 'list_store', 'member_list_store',
-    'neighbour_lists', 'projection',
+    'bounds', 'centre_list_store', 'exact_scan', 'farthest_pairs', 'filtered_scan', 'list_store',
+    'member_list_store', 'neighbour_lists', 'projection',
   ],
   'stores/graph': ['graph_store', 'link_heaps', 'link_rounds', 'pair_list', 'spanning_forest'],
   'distances': [

@@ -94,34 +94,41 @@ static inline unsigned int read_xcr0(void) {
    with its four signed bytes in `b`. Those of `a` are unsigned, except on ARM. On x86 without VNNI,
    the sum of two products must fit 16 bits. */
 #define TAKES_UNSIGNED (!IS_ARM)
-#if defined(__AVX512BW__)
+#if defined(__AVX2__)
 #include <immintrin.h>
-typedef __m512i Words;
+#if defined(__AVX512BW__)
+typedef __m512i Register;
 #define WORD_LANES 16
 #define WORD_VECTORS 4 /* for each of six rows, within the registers */
-#define splat_word(word) _mm512_set1_epi32(word)
-#define load_words(address) _mm512_loadu_si512(address)
-#define store_as_floats(address, words) _mm512_storeu_ps(address, _mm512_cvtepi32_ps(words))
-#if defined(__AVX512VNNI__)
-#define add_products(sums, a, b) _mm512_dpbusd_epi32(sums, a, b)
+#define X86(name) _mm512_##name
+#define load_words(address) as_words(_mm512_loadu_si512(address))
 #else
-#define add_products(sums, a, b) \
-    _mm512_add_epi32(sums, _mm512_madd_epi16(_mm512_maddubs_epi16(a, b), _mm512_set1_epi16(1)))
-#endif
-#elif defined(__AVX2__)
-#include <immintrin.h>
-typedef __m256i Words;
+typedef __m256i Register;
 #define WORD_LANES 8
 #define WORD_VECTORS 2
-#define splat_word(word) _mm256_set1_epi32(word)
-#define load_words(address) _mm256_loadu_si256((const __m256i *)(address))
-#define store_as_floats(address, words) _mm256_storeu_ps(address, _mm256_cvtepi32_ps(words))
-#if defined(__AVXVNNI__)
-#define add_products(sums, a, b) _mm256_dpbusd_avx_epi32(sums, a, b)
-#else
-#define add_products(sums, a, b) \
-    _mm256_add_epi32(sums, _mm256_madd_epi16(_mm256_maddubs_epi16(a, b), _mm256_set1_epi16(1)))
+#define X86(name) _mm256_##name
+#define load_words(address) as_words(_mm256_loadu_si256((const __m256i *)(address)))
 #endif
+#if defined(__GNUC__) /* which spills running sums of the intrinsics' own 64-bit lanes */
+typedef int Words __attribute__((vector_size(4 * WORD_LANES)));
+#define as_words(bits) ((Words)(bits))
+#define as_bits(words) ((Register)(words))
+#else
+typedef Register Words;
+#define as_words(bits) (bits)
+#define as_bits(words) (words)
+#endif
+#define splat_word(word) as_words(X86(set1_epi32)(word))
+#define store_as_floats(address, words) X86(storeu_ps)(address, X86(cvtepi32_ps)(as_bits(words)))
+#if defined(__AVX512VNNI__)
+#define add_bits(sums, a, b) _mm512_dpbusd_epi32(sums, a, b)
+#elif defined(__AVXVNNI__)
+#define add_bits(sums, a, b) _mm256_dpbusd_avx_epi32(sums, a, b)
+#else
+#define add_bits(sums, a, b) \
+    X86(add_epi32)(sums, X86(madd_epi16)(X86(maddubs_epi16)(a, b), X86(set1_epi16)(1)))
+#endif
+#define add_products(sums, a, b) as_words(add_bits(as_bits(sums), as_bits(a), as_bits(b)))
 #elif IS_ARM && defined(__ARM_FEATURE_DOTPROD)
 #include <arm_neon.h>
 typedef int32x4_t Words;
