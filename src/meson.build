@@ -76,8 +76,8 @@ folders = {
     'tie_checking_store',
   ],
   'stores/tiles': [
-    'bounds', 'centre_list_store', 'exact_scan', 'farthest_pairs', 'filtered_scan', 'list_store',
-    'member_list_store', 'neighbour_lists', 'projection',
+    'bounds', 'centre_list_store', 'exact_scan', 'farthest_list_store', 'farthest_pairs',
+    'filtered_scan', 'list_store', 'member_list_store', 'neighbour_lists', 'projection',
   ],
   'stores/graph': ['graph_store', 'link_heaps', 'link_rounds', 'pair_list', 'spanning_forest'],
   'distances': [

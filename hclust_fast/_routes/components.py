@@ -28,7 +28,7 @@ from .._runtime.thread_pool import ALONE, LONGEST_TASK, ThreadPool
 from .matrix import FullMatrix
 from .pooled_finish import worker_memory
 from .tiles.folding import WIDTHS, FoldedScan, best_width, differing_bits
-from .tiles.passes import Side, Tile, block_size, shuffle
+from .tiles.passes import ROUGH, Side, Tile, block_size, shuffle
 from .tiles.projection import Projection
 from .tiles.scans import ExactScan, points_bytes, points_function
 from .tiles.strategy import Tiles, is_filtered
@@ -173,7 +173,7 @@ class NearComponents(Strategy):
 
 def _tiles(sides: list[Side], start: int, stop: int) -> Iterator[Tile]:
     """Those that pair each block from `start` to `stop` with itself and the blocks before it."""
-    return (Tile(sides[i], sides[j], 0, False) for j in range(start, stop) for i in range(j + 1))
+    return (Tile(sides[i], sides[j], 0, ROUGH) for j in range(start, stop) for i in range(j + 1))
 
 
 def _small_tree(run: Run, parts: list[Array], index: int, worker: int) -> Floats:

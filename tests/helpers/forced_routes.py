@@ -12,6 +12,7 @@ from hclust_fast._routes.kdtree import KdTree
 from hclust_fast._routes.matrix import FullMatrix
 from hclust_fast._routes.pooled_finish import PooledFinish
 from hclust_fast._routes.table import FOR_COMPONENTS, TABLE
+from hclust_fast._routes.tiles.farthest import FarthestFinish
 from hclust_fast._routes.tiles.merging import Renewal
 from hclust_fast._routes.tiles.projection import Projection
 from hclust_fast._routes.tiles.strategy import Tiles
@@ -93,7 +94,10 @@ TILE_ROUTES = {
     ),
     "tiles with float sketches": Forced(Tiles(block=80, projection=Projection(0, 0, 1e9, 10**9))),
     "tiles and farthest pairs": Forced(
-        Tiles(**_FEW_LISTED, finish=PooledFinish(most_clusters=12, block=(3, 200), bounds_from=0))
+        Tiles(**_FEW_LISTED, finish=_SMALL_BLOCKS, farthest=FarthestFinish(0, 0, 4, most_share=99))
+    ),
+    "tiles and some farthest pairs": Forced(
+        Tiles(**_FEW_LISTED, farthest=FarthestFinish(0, 0, 4, most_share=0.6))
     ),
     "tiles with short lists": Forced(
         Tiles(**_FEW_LISTED, renewal=_OFTEN, stored_from=5, finish=PooledFinish(most_clusters=12))

@@ -9,13 +9,10 @@ from shapes import POINTS, WIDE, column
 from verifier import METHODS, REDUCIBLE, verify
 
 import hclust_fast as hc
-from hclust_fast._core.distances.group_distances import GroupDistances
-from hclust_fast._core.formulas.linkages import Linkage
-from hclust_fast._core.stores.tiles.farthest_pairs import FarthestPairs
-from hclust_fast._distances.metrics.magnitudes import filter_frame
-from hclust_fast._distances.metrics.registry import METRICS, find_metric
-from hclust_fast._inputs.observations import Observations
+from hclust_fast._distances.metrics.registry import METRICS
 from hclust_fast._routes.matrix import FullMatrix
+from hclust_fast._routes.pooled_finish import PooledFinish
+from hclust_fast._routes.tiles.farthest import FarthestFinish
 from hclust_fast._routes.tiles.memos import MemoPooling
 from hclust_fast._routes.tiles.passes import Passes
 from hclust_fast._routes.tiles.strategy import Tiles
@@ -167,20 +164,33 @@ def test_whole_numbers_only_rule_pairs_out(level, force, name, shape, method):
         X = np.repeat(rng.integers(-90, 91, (15, 64)), 10, axis=0) + 0.5 + 0.01 * X
     elif shape == "dominant columns":  # as language models have
         X[:, :3] = 40 * X[:, :3] + 300
-    else:  # which would saturate 16 bits
-        X = np.sign(X[:, :1] + 0.2 * X) + 1e-3 * X
+    else:  # which would saturate or overflow 16 bits
+        X = np.tile(np.sign(X[:, :1] + 0.2 * X) + 1e-3 * X, 4)[:, :250]
     verify(hc.linkage(X, method), hc.pdist(X), method)
 
 
-@pytest.mark.parametrize("shape", WIDE)
-@pytest.mark.parametrize("metric", ["euclidean", "sqeuclidean"])
-def test_bounds_find_the_farthest_pair_of_every_two_groups(each_level, shape, metric):
+@pytest.mark.parametrize("metric", ["euclidean", "cosine"])
+@pytest.mark.parametrize("shape", ["topics", "disjoint topics"])
+def test_complete_linkage_ends_on_bounds_while_they_tell_pairs_apart(shape, metric):
     rng = np.random.default_rng(11)
-    for _ in each_level():
-        X = WIDE[shape](rng, 700)
-        spec = find_metric(metric, {}).prepare(Observations(X, "X", False))
-        starts = np.unique([0, 700, *rng.integers(700, size=rng.choice([3, 20, 90]))])
-        corners, shares = (0, rng.integers(300, 600), rng.integers(250), 700), np.ones(700)
-        found = FarthestPairs(spec, shares, starts, *filter_frame(spec)).pool_block(*corners)
-        expected = GroupDistances(spec, Linkage.COMPLETE, shares, starts).pool_block(*corners)
-        assert_allclose(found, expected, rtol=1e-11)
+    X = rng.normal(size=(1500, 12)) @ rng.normal(size=(12, 100)) + rng.normal(size=(1500, 100))
+    if shape == "disjoint topics":  # whose rows are all equally far apart
+        X = np.abs(X) * (np.arange(100) % 5 == rng.integers(5, size=(1500, 1)))
+        X /= np.linalg.norm(X, axis=1, keepdims=True)
+    farthest = FarthestFinish(least_clusters=0, neighbours=8, most_share=0.5)
+    tiles = Forced(Tiles(neighbours=4, farthest=farthest))
+    Z = tiles.linkage(X, "complete", metric, workers=1)
+    assert_array_equal(tiles.linkage(X, "complete", metric, workers=3), Z)
+    verify(Z, hc.pdist(X, metric), "complete")
+    ran = [FarthestFinish] + [PooledFinish] * (shape == "disjoint topics")
+    assert list(map(type, tiles.steps[1:])) == ran
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_single_linkage_joins_dense_cores_through_their_fringes(force, seed):
+    force(Forced(Tiles(neighbours=4)))
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(12, 30))[rng.integers(12, size=500)]
+    X += rng.normal(size=X.shape) * rng.choice([0.05, 0.3, 1.0], (500, 1))
+    X = np.round(X) if seed % 2 else X  # which ties
+    verify(hc.linkage(X, "single"), hc.pdist(X), "single")

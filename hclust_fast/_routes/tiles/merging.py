@@ -1,7 +1,9 @@
-"""MergeLog on lists of neighbours, and renews the lists when they no longer prove anything."""
+"""Merges on lists of neighbours, and renews the lists when they no longer prove anything."""
 
+import math
 import sys
 from collections.abc import Callable
+from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
@@ -12,6 +14,7 @@ from ..._core.distances.pairwise import Distances
 from ..._core.stores.partition import Partition
 from ..._core.stores.tiles.bounds import FilterBounds
 from ..._core.stores.tiles.centre_list_store import CentreListStore
+from ..._core.stores.tiles.farthest_list_store import FarthestListStore
 from ..._core.stores.tiles.list_store import ListStore
 from ..._core.stores.tiles.member_list_store import MemberListStore
 from ..._core.stores.tiles.neighbour_lists import NeighbourLists
@@ -20,12 +23,13 @@ from ..._inputs.arrays import Array
 from ..._plan.run import Run
 from ..matrix import QUERIES_ON_LISTS
 from .memos import MemoPooling
-from .passes import Passes
+from .passes import EXACT, SHARP, Passes
 
 _QUERIES_PER_SCAN = 32
 # The share of the clusters that rounds may leave, for another pass over all pairs. Without the
 # filter's rows, scanning a few costs more.
 _REPEAT_BELOW, _REPEAT_BELOW_WHEN_LEAN = 0.8, 0.87
+_REPEAT_BELOW_ON_A_MATRIX = 0.97  # where only the clusters that are stuck are scanned
 
 
 class Renewal(NamedTuple):
@@ -35,6 +39,10 @@ class Renewal(NamedTuple):
     most_fresh: int = 96  # merged clusters that the others' lists do not know of yet
     most_pairs: int = 1024  # of members, compared one by one to confirm a neighbour
     queries: int = 256  # for each cluster, before the chain takes over
+
+
+class _TooVague(Exception):
+    """Bounds leave so many pairs open that the store should be given up."""
 
 
 class ListMerging:
@@ -54,7 +62,7 @@ class ListMerging:
                 passes.across(queries, self._alive(store.partition, 1.03), is_mutual)
                 queries, is_mutual = store.still_stuck(queries, self.threads), False
                 # Only exact distances can tell so many close neighbours apart.
-                passes.is_careful |= len(queries) > 0
+                passes.tolerance = EXACT if len(queries) else passes.tolerance
 
         # A pass over all pairs is the cheapest way to renew the lists, while most need it.
         repeat_below = _REPEAT_BELOW if keeps_rows else _REPEAT_BELOW_WHEN_LEAN
@@ -66,6 +74,7 @@ class ListMerging:
             bounds.update_sketches(self.threads)
             self.threads.stage(1 - 0.4 * (store.partition.alive / store.n) ** 2)
             passes.all_pairs(self._alive(store.partition, 1))
+        passes.tolerance = SHARP
         self._merge_in_order(store, rescan)
 
     def _alive(self, partition: Partition, excess: float) -> Array:
@@ -101,6 +110,23 @@ class ListMerging:
             Rounds(store, self.merges, QUERIES_ON_LISTS).run(self.threads)
         store.stop_at = stop_at
         self._merge_in_order(store, rescan)
+
+    def on_farthest(self, store: FarthestListStore) -> None:
+        """For as long as the bounds spare most pairs."""
+
+        def scan(clusters: Array) -> None:
+            for start in range(0, len(clusters), 4 * self.renewal.batch):
+                if not store.scan(clusters[start : start + 4 * self.renewal.batch], self.threads):
+                    raise _TooVague
+
+        with suppress(_TooVague):
+            stuck, before = self.shuffled, math.inf
+            while 1 < store.partition.alive < _REPEAT_BELOW_ON_A_MATRIX * before:
+                before = store.partition.alive
+                scan(stuck)
+                Rounds(store, self.merges, QUERIES_ON_LISTS).run(self.threads)
+                stuck = np.flatnonzero(store.stuck < np.inf)
+            self._merge_in_order(store, lambda at: scan(_batch(store, at, self.renewal.batch)[0]))
 
     def _merge_in_order(self, store: ListStore, rescan: Callable[[int], None]) -> None:
         """The queue scans least. Should it ask too often, the chain bounds the work."""

@@ -27,6 +27,10 @@ _WORTH_A_SAMPLE = 1 << 18  # pairs
 _COLUMNS_FOR_A_READ = 24  # what fetching a row costs
 _SHORTEST_TASK = 1 << 22
 
+# Tolerances that whole numbers, float32 and float64 usually meet. A list of rough bounds is the
+# quickest to fill, but proves fewer merges.
+ROUGH, SHARP, EXACT = 1 / 10, 1 / 512, 0.0
+
 
 class Side(NamedTuple):
     items: Array
@@ -39,7 +43,7 @@ class Tile(NamedTuple):
     rows: Side
     columns: Side
     keep: int  # entries, when a list fills up
-    is_careful: bool  # list exact distances, where lower bounds would do
+    tolerance: float  # the share by which a listed lower bound may fall short of its distance
 
 
 def shuffle(count: int) -> Array:
@@ -79,7 +83,7 @@ class Passes:
     longest_strip: int  # of rows against a few columns
     pair_work: int
     threads: ThreadPool
-    is_careful: bool = False
+    tolerance: float
 
     def all_pairs(self, shuffled: Array) -> None:
         """Each block meets itself, then the block after it, then the one after that, in a ring."""
@@ -145,7 +149,7 @@ class Passes:
         self, pairs: Iterable[tuple[Side, Side]], count: int, area: int, keep: int, adders: int
     ) -> None:
         """One wave, of about `count` tiles of `area` pairs."""
-        tiles, size = (Tile(*pair, keep, self.is_careful) for pair in pairs), self.lists.n
+        tiles, size = (Tile(*pair, keep, self.tolerance) for pair in pairs), self.lists.n
         most = tiles_held(size, self.largest_block)
         for found in self.threads.stream(self.scan, tiles, count, area * self.pair_work, most):
             self.threads.split(partial(self.lists.absorb, found), size, -(-size // adders))

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..._core.stores.tiles.bounds import MOST_INTEGERS, REST, FilterBounds, has_integer_products
-from ..._core.stores.tiles.filtered_scan import COST_OF_DISTANCE, COST_OF_DOT
+from ..._core.stores.tiles.filtered_scan import COST_OF_DISTANCE, COST_OF_DOT, COST_OF_PASSING
 from ..._core.stores.tiles.projection import orthonormalise, products
 from ..._inputs.arrays import Array, squared_lengths
 
@@ -35,6 +35,10 @@ def _sample_size(n: int) -> int:
     return min(n // 8 + 1, 4096 + min(n // 64, 12_000))
 
 
+def _widest(features: int) -> int:
+    return 2 * features // 3
+
+
 @dataclass(frozen=True, slots=True)
 class Projection:
     """When the filter first looks at leading principal coordinates, or at whole numbers."""
@@ -52,12 +56,12 @@ class Projection:
         return n >= self.least_rows and self.least_columns <= features <= _MOST_FEATURES
 
     def memory(self, n: int, features: int) -> int:
-        width = min(features // 2, _WIDTHS[-1]) + 64
+        width = min(_widest(features), _WIDTHS[-1]) + 64
         searching = (_sample_size(n) + _OTHERS) * 16 * (features + width) + 32 * width * features
         projected = (
             max(searching, 4 * width * (n + 2 * features)) if self._suits(n, features) else 0
         )
-        return max(projected, n * (features + 16))  # the same on every SIMD level
+        return projected + n * (features + 64)  # the same on every SIMD level
 
     def choose(
         self, bounds: FilterBounds, shuffled: Array, neighbours: int, radius: float
@@ -65,7 +69,7 @@ class Projection:
         """By a trial on a sample. Pairs are wanted among so many neighbours, within `radius`."""
         n, features = len(shuffled), bounds.features
         is_integer = self.is_integer(features)
-        widths = [width for width in _WIDTHS if width <= min(features // 2, _sample_size(n))]
+        widths = [width for width in _WIDTHS if width <= min(_widest(features), _sample_size(n))]
         if not (self._suits(n, features) and widths):
             return Sketch(None, _USUAL_TRADE * is_integer)
         basis = _principal_directions(bounds, shuffled, widths[-1])
@@ -79,8 +83,10 @@ class Projection:
         lost = _ROUNDING * math.sqrt(np.median(lengths)) * is_integer
         trade = min(max(lost / (float(np.median(radii)) + 1e-30), 1 / 64), 1 / 2) * is_integer
 
+        check = features * (COST_OF_DOT if bounds.keeps_rows else COST_OF_DISTANCE)
+        check = COST_OF_DOT * (features // 4 + COST_OF_PASSING) if is_integer else check
+
         def work(length: int, squares: Array) -> float:
-            check = features * (COST_OF_DOT if bounds.keeps_rows else COST_OF_DISTANCE)
             passing = float((squares < (radii + lost) ** 2).mean())
             return length / (4 if is_integer else 1) + _COST_OF_PAIR + passing * check
 
@@ -89,7 +95,7 @@ class Projection:
             rest = np.sqrt((lengths - squared_lengths(coordinates[:, :width])).clip(0))
             sketches = np.column_stack([coordinates[:, :width], rest])
             works.append(work(width + REST, _squared_distances(sketches, lengths)))
-        unsketched = min(work(features, whole), features + _COST_OF_PAIR)
+        unsketched = features / (4 if is_integer else 1) + _COST_OF_PAIR
         if min(works) >= self.pays_below * unsketched:
             return Sketch(None, trade)
         return Sketch(_evened_out(basis[: widths[int(np.argmin(works))]]), trade)

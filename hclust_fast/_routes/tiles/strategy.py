@@ -8,7 +8,9 @@ from typing import Self
 
 import numpy as np
 
+from ..._core.algorithms.merge_log import MergeLog
 from ..._core.distances.pairwise import Distances
+from ..._core.formulas.linkages import Pooling
 from ..._core.formulas.metrics import Finish
 from ..._core.stores.partition import Partition
 from ..._core.stores.tiles.bounds import FilterBounds
@@ -26,9 +28,10 @@ from ..._runtime.portable import PortableFunction
 from ..._runtime.thread_pool import LONGEST_TASK
 from ..pooled_finish import BYTES_PER_POINT, PooledFinish, worker_memory
 from ..rescaling import Rescaled
+from .farthest import FarthestFinish
 from .memos import memo_bytes
 from .merging import ListMerging, Renewal
-from .passes import Passes, pass_bytes, shuffle
+from .passes import EXACT, ROUGH, SHARP, Passes, pass_bytes, shuffle
 from .projection import Projection
 from .scans import ExactScan, FilteredScan, filtered_function
 from .spanning import span
@@ -68,6 +71,7 @@ class Tiles(Strategy):
     projection: Projection = Projection()
     renewal: Renewal = Renewal()
     finish: PooledFinish = PooledFinish()
+    farthest: FarthestFinish | None = FarthestFinish()  # None, once fitted, where it is of no use
 
     def applies(self, request: Request) -> bool:
         is_served = request.pools_points and not request.method.has_median_centres
@@ -91,7 +95,7 @@ class Tiles(Strategy):
 
     def memory(self, request: Request, n: int, workers: int) -> int:
         features, wanted = request.data.shape[1], self._wanted(request)
-        lists = 16 * capacity_for(wanted) * (2 if request.method.is_spanning else 1)
+        lists = 16 * capacity_for(wanted) * (3 if request.method.is_spanning else 1)
         total = n * (_BYTES_PER_LISTED_POINT + lists + 16 * workers)
         own_rows = 4 * features + 64 if is_filtered(request) and not self.keeps_rows else 0
         total += pass_bytes(n, self.block, wanted, own_rows, workers)
@@ -99,6 +103,8 @@ class Tiles(Strategy):
         if has_members(request):
             total += memo_bytes(n, features, self.memos, workers)
         finish = self.finish.memory(request, workers)
+        if self.farthest and self.finish.clusters:
+            finish += self.farthest.memory(n, features, self.finish, workers)
         return self._held_memory(request, n, workers) + max(int(total), finish)
 
     def _economies(self, request: Request) -> Iterator[Self]:
@@ -128,9 +134,15 @@ class Tiles(Strategy):
             each for each in self._economies(request) if each.memory(request, n, 1) <= room
         )
         if not has_members(request) or request.method.is_geometric:
-            return tiles
+            return replace(tiles, farthest=None)
         room = int(costs.SHARE_OF_SLACK * (limit - self._held_memory(request, n, 1)))
-        return replace(tiles, finish=self.finish.fit(request, room))
+        finish, features = self.finish.fit(request, room), request.data.shape[1]
+        is_farthest = request.method.pooling is Pooling.MAXIMUM and is_filtered(request)
+        if self.farthest and is_farthest and self.farthest.suits(features):
+            needed = self.farthest.memory(n, features, finish, 1)
+            if needed < room // 2:
+                return replace(tiles, finish=self.finish.fit(request, room - needed))
+        return replace(tiles, finish=finish, farthest=None)
 
     def worker_memory(self, request: Request) -> int:
         return worker_memory(request) + self._filter_memory(request, request.n)
@@ -185,14 +197,24 @@ class Tiles(Strategy):
             del bounds, passes  # the matrix that follows may need their memory
             merging.on_members(spec, partition, lists, self.memos, max(self.finish.clusters, 1))
             del lists
-            if partition.alive > 1 and not run.merges.is_stopped:
-                owners, shares = partition.by_point()
-                order = np.argsort(owners, kind="stable")
-                alive, starts = np.unique(owners[order], return_index=True)
-                run.merges.renumber(alive)
-                starts = np.append(starts, len(order))
-                self.finish.run(run, spec, order, shares[order], starts, partition.sizes())
+            self._finish(run, spec, partition)
         return rescaled.checked(are_sums)
+
+    def _finish(self, run: Run, spec: DistanceSpec, partition: Partition) -> None:
+        """On a matrix of the clusters that are left: of bounds while they serve, and then exact."""
+        merges, (owners, shares) = run.merges, partition.by_point()
+        if partition.alive == 1 or merges.is_stopped:
+            return
+        owners, order, starts = _by_cluster(owners, merges)
+        sizes, widest = partition.sizes(), _just_above(merges.max_height)
+        if self.farthest and (
+            left := self.farthest.run(run, spec, order, starts, sizes, self.finish, widest)
+        ):
+            if left.alive == 1 or merges.is_stopped:
+                return
+            _, order, starts = _by_cluster(left.by_point()[0][owners], merges)
+            sizes = left.sizes()
+        self.finish.run(run, spec, order, shares[order], starts, sizes)
 
     def _filtered_passes(
         self, run: Run, spec: DistanceSpec, sizes: Floats, lists: NeighbourLists, shuffled: Array
@@ -207,7 +229,9 @@ class Tiles(Strategy):
         )
         block = min(self.block, math.isqrt(8 * LONGEST_TASK // bounds.features) + 1)
         strip = block * (_STRIP_OVER_BLOCK if self.keeps_rows else 1)
-        return bounds, Passes(function, lists, block, strip, cost, run.threads)
+        is_rough = run.request.method.is_reducible and not has_members(run.request)
+        tolerance = ROUGH if is_rough else SHARP
+        return bounds, Passes(function, lists, block, strip, cost, run.threads, tolerance)
 
     def _exact_passes(
         self, run: Run, spec: DistanceSpec, sizes: Floats, lists: NeighbourLists
@@ -218,8 +242,21 @@ class Tiles(Strategy):
         )
         block = min(self.block, math.isqrt(LONGEST_TASK // cost) + 1)
         return Passes(
-            PortableFunction(build(spec), spec, build), lists, block, block, cost, run.threads
+            PortableFunction(build(spec), spec, build),
+            lists,
+            block,
+            block,
+            cost,
+            run.threads,
+            EXACT,
         )
+
+
+def _by_cluster(owners: Array, merges: MergeLog) -> tuple[Array, Array, Array]:
+    """Number the clusters afresh. Gives each point's, the points by cluster, and their starts."""
+    alive, owners = np.unique(owners, return_inverse=True)
+    merges.renumber(alive)
+    return owners, np.argsort(owners, kind="stable"), np.append(0, np.bincount(owners).cumsum())
 
 
 def _just_above(height: float) -> float:

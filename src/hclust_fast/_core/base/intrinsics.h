@@ -54,15 +54,6 @@
 #define PANEL_WIDTH 8
 #endif
 
-/* The same for six rows of float32 sums. */
-#if defined(__AVX512F__)
-#define FILTER_LANES 64
-#elif defined(__AVX2__) || IS_ARM
-#define FILTER_LANES 16
-#else
-#define FILTER_LANES 8
-#endif
-
 /* Doubles in four vectors. GCC keeps a longer array of running values in memory. */
 #if defined(__AVX512F__)
 #define FOUR_VECTORS 32
@@ -90,65 +81,134 @@ static inline unsigned int read_xcr0(void) {
 #define read_xcr0() 0u
 #endif
 
-/* Vectors of 32-bit lanes. add_products adds to each lane the products of its four bytes in `a`
-   with its four signed bytes in `b`. Those of `a` are unsigned, except on ARM. On x86 without VNNI,
-   the sum of two products must fit 16 bits. */
+/* Vectors of 32-bit lanes. Six rows of ROW_VECTORS of them fit the registers.
+
+   Floats holds float32 and Ints int32. add_short_products adds to each lane the products of its two
+   int16 in `a` with those in `b`. Only x86 does that more quickly than it multiplies floats.
+
+   add_byte_products adds to each lane of Words the products of its four bytes in `a` with its four
+   signed bytes in `b`. Those of `a` are unsigned, except on ARM. `widened` turns such sums into
+   Ints. With HAS_SHORT_SUMS, each half of a lane keeps its own sum modulo 2^16, of two products at
+   a time that must together fit 16 bits. */
 #define TAKES_UNSIGNED (!IS_ARM)
 #if defined(__AVX2__)
 #include <immintrin.h>
+#define MULTIPLIES_BYTES 1
+#define MULTIPLIES_SHORTS 1
 #if defined(__AVX512BW__)
 typedef __m512i Register;
-#define WORD_LANES 16
-#define WORD_VECTORS 4 /* for each of six rows, within the registers */
+typedef __m512 Floats;
+#define VECTOR_LANES 16
+#define ROW_VECTORS 4
 #define X86(name) _mm512_##name
-#define load_words(address) as_words(_mm512_loadu_si512(address))
+#define load_bits(address) _mm512_loadu_si512(address)
+#define store_ints(address, ints) _mm512_storeu_si512(address, AS(Register, ints))
 #else
 typedef __m256i Register;
-#define WORD_LANES 8
-#define WORD_VECTORS 2
+typedef __m256 Floats;
+#define VECTOR_LANES 8
+#define ROW_VECTORS 2
 #define X86(name) _mm256_##name
-#define load_words(address) as_words(_mm256_loadu_si256((const __m256i *)(address)))
+#define load_bits(address) _mm256_loadu_si256((const __m256i *)(address))
+#define store_ints(address, ints) _mm256_storeu_si256((__m256i *)(address), AS(Register, ints))
 #endif
-#if defined(__GNUC__) /* which spills running sums of the intrinsics' own 64-bit lanes */
-typedef int Words __attribute__((vector_size(4 * WORD_LANES)));
-#define as_words(bits) ((Words)(bits))
-#define as_bits(words) ((Register)(words))
-#else
-typedef Register Words;
-#define as_words(bits) (bits)
-#define as_bits(words) (words)
-#endif
-#define splat_word(word) as_words(X86(set1_epi32)(word))
-#define store_as_floats(address, words) X86(storeu_ps)(address, X86(cvtepi32_ps)(as_bits(words)))
 #if defined(__AVX512VNNI__)
-#define add_bits(sums, a, b) _mm512_dpbusd_epi32(sums, a, b)
+#define add_bytes(sums, a, b) _mm512_dpbusd_epi32(sums, a, b)
+#define add_shorts(sums, a, b) _mm512_dpwssd_epi32(sums, a, b)
 #elif defined(__AVXVNNI__)
-#define add_bits(sums, a, b) _mm256_dpbusd_avx_epi32(sums, a, b)
+#define add_bytes(sums, a, b) _mm256_dpbusd_avx_epi32(sums, a, b)
+#define add_shorts(sums, a, b) _mm256_dpwssd_avx_epi32(sums, a, b)
 #else
-#define add_bits(sums, a, b) \
-    X86(add_epi32)(sums, X86(madd_epi16)(X86(maddubs_epi16)(a, b), X86(set1_epi16)(1)))
+#define HAS_SHORT_SUMS 1
+#define add_bytes(sums, a, b) X86(add_epi16)(sums, X86(maddubs_epi16)(a, b))
+#define add_shorts(sums, a, b) X86(add_epi32)(sums, X86(madd_epi16)(a, b))
+#define widened(sums) AS(Ints, X86(madd_epi16)(AS(Register, sums), X86(set1_epi16)(1)))
 #endif
-#define add_products(sums, a, b) as_words(add_bits(as_bits(sums), as_bits(a), as_bits(b)))
-#elif IS_ARM && defined(__ARM_FEATURE_DOTPROD)
+#if defined(__GNUC__) /* which spills running sums unless their lanes are those of the addition */
+#define AS(Type, vector) ((Type)(vector))
+typedef int Ints __attribute__((vector_size(4 * VECTOR_LANES)));
+#if defined(HAS_SHORT_SUMS)
+typedef short Words __attribute__((vector_size(4 * VECTOR_LANES)));
+#else
+typedef Ints Words;
+#endif
+#else
+#define AS(Type, vector) (vector)
+typedef Register Ints, Words;
+#endif
+#define load_floats(address) X86(loadu_ps)(address)
+#define splat_float(value) X86(set1_ps)(value)
+#define store_floats(address, floats) X86(storeu_ps)(address, floats)
+#define add_float_products(sums, a, b) X86(fmadd_ps)(a, b, sums)
+#define load_ints(address) AS(Ints, load_bits(address))
+#define splat_int(value) AS(Ints, X86(set1_epi32)(value))
+#define add_ints(a, b) AS(Ints, X86(add_epi32)(AS(Register, a), AS(Register, b)))
+#define as_floats(ints) X86(cvtepi32_ps)(AS(Register, ints))
+#define add_short_products(sums, a, b) \
+    AS(Ints, add_shorts(AS(Register, sums), AS(Register, a), AS(Register, b)))
+#define as_words(ints) AS(Words, ints)
+#define as_ints(words) AS(Ints, words)
+#define add_byte_products(sums, a, b) \
+    AS(Words, add_bytes(AS(Register, sums), AS(Register, a), AS(Register, b)))
+#elif IS_ARM
 #include <arm_neon.h>
-typedef int32x4_t Words;
-#define WORD_LANES 4
-#define WORD_VECTORS 4
-#define splat_word(word) vdupq_n_s32(word)
-#define load_words(address) vld1q_s32((const int32_t *)(address))
-#define store_as_floats(address, words) vst1q_f32(address, vcvtq_f32_s32(words))
-#define add_products(sums, a, b) vdotq_s32(sums, vreinterpretq_s8_s32(a), vreinterpretq_s8_s32(b))
-#else /* One lane, which is right but slower than float32, so the filter does not use it. */
-typedef int Words;
-#define WORD_LANES 1
-#define WORD_VECTORS 1
-#define splat_word(word) (word)
-#define load_words(address) (*(const int *)(address))
-#define store_as_floats(address, words) (*(address) = (float)(words))
-#define byte_product(a, b, k) \
-    ((TAKES_UNSIGNED ? (unsigned char)((a) >> k) : (signed char)((a) >> k)) \
-     * (signed char)((b) >> k))
-#define add_products(sums, a, b) \
-    ((sums) + byte_product(a, b, 0) + byte_product(a, b, 8) + byte_product(a, b, 16) \
-     + byte_product(a, b, 24))
+typedef float32x4_t Floats;
+typedef int32x4_t Ints, Words;
+#define VECTOR_LANES 4
+#define ROW_VECTORS 4
+#define load_floats(address) vld1q_f32(address)
+#define splat_float(value) vdupq_n_f32(value)
+#define store_floats(address, floats) vst1q_f32(address, floats)
+#define add_float_products(sums, a, b) vfmaq_f32(sums, a, b)
+#define load_ints(address) vld1q_s32((const int32_t *)(address))
+#define splat_int(value) vdupq_n_s32(value)
+#define store_ints(address, ints) vst1q_s32((int32_t *)(address), ints)
+#define add_ints(a, b) vaddq_s32(a, b)
+#define as_floats(ints) vcvtq_f32_s32(ints)
+#if defined(__ARM_FEATURE_DOTPROD)
+#define MULTIPLIES_BYTES 1
+#define add_byte_products(sums, a, b) \
+    vdotq_s32(sums, vreinterpretq_s8_s32(a), vreinterpretq_s8_s32(b))
+#endif
+#elif defined(__x86_64__) || defined(_M_X64)
+#include <emmintrin.h>
+typedef __m128 Floats;
+#define VECTOR_LANES 4
+#define ROW_VECTORS 2
+#define load_floats(address) _mm_loadu_ps(address)
+#define splat_float(value) _mm_set1_ps(value)
+#define store_floats(address, floats) _mm_storeu_ps(address, floats)
+#define add_float_products(sums, a, b) _mm_add_ps(sums, _mm_mul_ps(a, b))
+#else
+typedef float Floats;
+#define VECTOR_LANES 1
+#define ROW_VECTORS 4
+#define load_floats(address) (*(address))
+#define splat_float(value) (value)
+#define store_floats(address, floats) (*(address) = (floats))
+#define add_float_products(sums, a, b) ((sums) + (a) * (b))
+#endif
+
+/* A level never calls the kernels of products that it lacks, but they have to compile. */
+#ifndef load_ints
+typedef int Ints, Words;
+#define load_ints(address) (*(const int *)(address))
+#define splat_int(value) (value)
+#define store_ints(address, ints) (*(int *)(address) = (ints))
+#define add_ints(a, b) ((a) + (b))
+#define as_floats(ints) splat_float((float)(ints))
+#endif
+#ifndef MULTIPLIES_BYTES
+#define MULTIPLIES_BYTES 0
+#define add_byte_products(sums, a, b) ((void)(a), (void)(b), sums)
+#endif
+#ifndef MULTIPLIES_SHORTS
+#define MULTIPLIES_SHORTS 0
+#define add_short_products(sums, a, b) ((void)(a), (void)(b), sums)
+#define as_words(ints) (ints)
+#define as_ints(words) (words)
+#endif
+#ifndef HAS_SHORT_SUMS
+#define HAS_SHORT_SUMS 0
+#define widened(sums) (sums)
 #endif

@@ -1,7 +1,7 @@
 # The tables through which the rest of the core reaches the vector kernels of one SIMD level.
 # Each function is described where it is defined, in the file of the same name as its table.
 
-from libc.stdint cimport int8_t, int64_t
+from libc.stdint cimport int32_t, int64_t
 
 from ..base.types cimport Neighbour, intp
 from ..formulas.linkages cimport Linkage, pool
@@ -69,12 +69,13 @@ cdef struct KdTreeKernels:
     ) noexcept nogil
 
 cdef struct FilterKernels:
-    intp word_lanes
-    Rounding (*round_row)(const float*, intp, int8_t*) noexcept nogil
+    bint has_bytes, has_shorts  # whether the level multiplies them
+    Rounding (*round_row)(const float*, intp, float*) noexcept nogil
+    int32_t (*dot_bytes)(const float*, const float*, intp) noexcept nogil
     void (*pack_bytes)(const float**, intp, intp, float*) noexcept nogil
     intp (*find_band)(FilterTask*, intp) noexcept nogil
-    void (*bound_band)(FilterTask*, intp, float*, intp) noexcept nogil
     void (*multiply)(const float**, const float*, intp, float*) noexcept nogil
+    void (*multiply_shorts)(const float**, const float*, intp, float*) noexcept nogil
     float (*dot)(const float*, const float*, intp) noexcept nogil
     double (*narrow)(Centre, const double*, double, float*, intp) noexcept nogil
     double (*squared_distance)(Centre, Centre, intp) noexcept nogil

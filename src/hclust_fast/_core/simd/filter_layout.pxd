@@ -1,6 +1,6 @@
 # What the filter (bounds.pyx) shares with its vector kernels.
 
-from libc.stdint cimport int32_t, uint8_t
+from libc.stdint cimport uint8_t
 
 from ..base.types cimport intp
 
@@ -9,7 +9,7 @@ cdef enum:
     PANEL = 64  # columns at a time, on every SIMD level
     FEW = 12    # fewer columns are not worth a panel
     PAD = 16    # float32 rows are padded with zeros to a multiple of this
-    LARGEST_INTEGER = 90  # in a rounded row. Panels add it, and 2 x 180 x 90 fits 16 bits.
+    LINE = 64   # and rounded rows to a multiple of this many bytes
 
 cdef struct Centre:  # of a cluster: one of its members, plus an offset
     const double* anchor
@@ -17,7 +17,6 @@ cdef struct Centre:  # of a cluster: one of its members, plus an offset
 
 cdef struct Rounding:  # of a row v to v' = step x whole numbers
     float step
-    int32_t total                     # of the whole numbers
     double length, rounded, residual  # |v|^2, |v'|^2 and |v - v'|^2
 
 # Rows against one panel of columns. A pair passes if
@@ -25,10 +24,9 @@ cdef struct Rounding:  # of a row v to v' = step x whole numbers
 #         < max(limits[i], limits[j]) (inverse_sizes[i] + inverse_sizes[j]).
 # The arrays are by place in the tile, and may be read a panel beyond their ends.
 # With `steps`, rows and panel hold four bytes in place of each float, and the product of two rows
-# is steps[i] steps[j] times that of their bytes.
+# is steps[i] steps[j] times that of their bytes, which `dots` holds as an int32.
 cdef struct FilterTask:
     const float* steps
-    const int32_t* corrections  # for what the panel has added to its bytes
     const float** rows
     const float* terms
     const float* inverse_sizes
@@ -48,6 +46,11 @@ cdef inline double unit() noexcept nogil:
 cdef inline double underflow() noexcept nogil:
     """More than it can cost a sum, and still far below the longest row's 2^80."""
     return 1e-27
+
+
+cdef inline intp byte_panel_size(intp words) noexcept nogil:
+    """In floats, for rounded rows of so many times four bytes."""
+    return PANEL * (words + words // 16 + 1)
 
 
 cdef inline void pack_panel(

@@ -9,6 +9,9 @@ from ..stores.matrix.contraction import Groups
 from ..stores.tiles.neighbour_lists import NeighbourLists
 
 def as_close_pairs(lists: NeighbourLists) -> ClosePairs: ...
+def listed_forest(
+    lists: NeighbourLists, labels: Array, count: int
+) -> tuple[Array, Floats, Array, Floats]: ...
 def contract(close: ClosePairs, sizes: Floats, merges: MergeLog) -> Groups: ...
 
 class TreeSpanning:

@@ -112,7 +112,7 @@ def finish_bucket(
     cdef Link* spare = <Link*> memory.reserve(count * sizeof(Link))
     cdef const Link* ordered
     cdef Link link
-    cdef double least, most, ceiling = absent + max(noise, rounding * absent)
+    cdef double least = 0, most = 0, ceiling = absent + max(noise, rounding * absent)
     cdef bint is_sound = True, is_diagonal
     with nogil:
         ordered = _sorted(links, spare, count, item_bits, item_bits + shift)

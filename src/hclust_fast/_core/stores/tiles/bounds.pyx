@@ -10,7 +10,7 @@ features, u = 2^-24 and s = |x|^2 + |y|^2, so that |x - y|^2 = s - 2 x.y.
    that follow.
 4. `narrow` gives each row term(x) = (1 - slack) |x|^2, less an allowance for underflow. By 3,
    term(x) + term(y) - 2 x.y is at most the true squared distance. `lower_bound` and the kernel
-   `find_band` compute this.
+   `find_band` compute this. It falls short by at most 2 slack s and twice the allowances.
 
 A sketch of a row holds its p leading principal coordinates, and then a bound on the length of the
 rest, which is spread over four more so that none stands out. `sketch_band` applies steps 6 and 7.
@@ -21,11 +21,11 @@ rest, which is spread over four more so that none stands out. `sketch_band` appl
    length, is at least the squared length of the rest.
 7. By 6 and Cauchy-Schwarz, the product of two sketches is at least x.y, but for the error of 5,
    which moves twice the product by less than 4es. So 4 holds for sketches, with
-   sketch_term(x) = term(x) - 4e |x|^2.
+   term(x) - 4e |x|^2 as the term.
 
-Where the processor multiplies bytes, `round_sketch` then rounds each sketch v, or else the row
-itself, to v' = step x whole numbers. Let r = |v - v'|, and take any t between 0 and 1. The
-bound is tightest where t = b / a.
+Where the processor multiplies bytes, `round` then rounds each row v, and likewise each sketch, to
+v' = step x whole numbers. Let r = |v - v'|, and take any t between 0 and 1. The bound is tightest
+where t = b / a.
 
 8. By the triangle inequality, |v_x - v_y| >= a - b, where a = |v'_x - v'_y| and b = r_x + r_y.
 9. Since 2ab <= t a^2 + b^2 / t, and b^2 <= 2 r_x^2 + 2 r_y^2, this gives
@@ -34,6 +34,12 @@ bound is tightest where t = b / a.
     (1 - t) v'_x.v'_y, if each term gains (1 - t) |v'|^2 - |v|^2 - 2 (1 / t - 1) r^2. That product
     is exact in integers, and another slack |v|^2 covers the roundings of its float32 factors.
 
+`shorten` serves bounds that must be close from both sides, at half of the cost of float32.
+
+11. It rounds x to int16, in steps of |x| / 32000, so that products fit 32 bits. That moves x by at
+    most q |x|, where q = sqrt(d) / 64000, and 2 x.y by at most (2q + q^2) s. So 4 holds with a
+    slack that is larger by 2.1 q.
+
 Higham (2002), Accuracy and Stability of Numerical Algorithms, chapter 3.
 """
 
@@ -41,13 +47,13 @@ import numpy as np
 
 cimport numpy as cnp
 from libc.math cimport INFINITY, expm1, sqrt
-from libc.stdint cimport int8_t, int32_t
+from libc.stdint cimport int16_t, int32_t
 from libc.string cimport memcpy, memset
 
 from ...base.types cimport round_up
 from ...formulas.linkages cimport is_geometric
 from ...simd.dispatch cimport filter_kernels
-from ...simd.filter_layout cimport BAND, LARGEST_INTEGER, PAD, PANEL, Rounding, underflow, unit
+from ...simd.filter_layout cimport BAND, LINE, PAD, PANEL, Rounding, underflow, unit
 from ..partition cimport inverse_sizes
 from .projection cimport panels_of
 
@@ -55,10 +61,12 @@ cpdef enum:
     REST = 4  # coordinates of a sketch that share the length of the rest
     MOST_INTEGERS = 1 << 16  # in a row, so that a sum of products fits 32 bits
 
+cdef double SHORT_STEPS = 32000
+
 
 def has_integer_products():
     """Whether this SIMD level multiplies bytes more quickly than floats."""
-    return filter_kernels.word_lanes > 1
+    return filter_kernels.has_bytes
 
 
 cdef class FilterBounds(Arena):
@@ -69,9 +77,8 @@ cdef class FilterBounds(Arena):
         self.middle = <double*> self.hold(middle)
         self.scale, self.unscale = scale, 1 / (scale * scale)
         self.stride, self.slack = round_up(self.features, PAD), expm1((self.features + 24) * unit())
-        self.keeps_rows = keeps_rows
+        self.keeps_rows, self.forms[FLOATS] = keeps_rows, _form(self, self.features, 1, keeps_rows)
         if keeps_rows:
-            self.kept_rows = <float*> self.reserve(n * self.stride * sizeof(float))
             self.summaries = <Summary*> self.reserve(n * sizeof(Summary))
             threads.split(self._keep_rows, n, (1 << 20) // self.stride + 1)
 
@@ -81,25 +88,25 @@ cdef class FilterBounds(Arena):
         cdef intp i
         with nogil:
             for i in range(start, stop):
-                self.summaries[i] = self.narrow(i, &scratch, self.kept_rows + i * self.stride)
+                self.summaries[i] = self.narrow(i, &scratch, row_in(self, FLOATS, i))
 
     cdef Summary narrow(self, intp cluster, CentreScratch* scratch, float* out) noexcept nogil:
         if not self.partition.alive_flags[cluster]:
             memset(out, 0, self.stride * sizeof(float))
-            return Summary(0, INFINITY, INFINITY, 1, 0, 0)
+            return _summary(0, 1, INFINITY)
         cdef double length = filter_kernels.narrow(
             self.centres.centre(cluster, scratch), self.middle, self.scale, out, self.features
         )
         cdef double term = length * (1 - self.slack) - underflow()
         if not is_geometric(self.partition.linkage):
             term += self.partition.clusters[cluster].spread * (1 - 12 * unit()) / self.unscale
-        return Summary(length, term, term, self.partition.clusters[cluster].inverse_size, 0, 0)
+        return _summary(length, self.partition.clusters[cluster].inverse_size, term)
 
     cdef void merge(self, intp a, intp b, CentreScratch* scratch) noexcept nogil:
         self.centres.merge(a, b, scratch)
-        if self.kept_rows:
-            self.summaries[a].term = self.summaries[a].sketch_term = INFINITY
-            self.summaries[b] = self.narrow(b, scratch, self.kept_rows + b * self.stride)
+        if self.keeps_rows:
+            self.summaries[a] = _summary(0, 1, INFINITY)
+            self.summaries[b] = self.narrow(b, scratch, row_in(self, FLOATS, b))
 
     def repeat_merges(self, cnp.ndarray[int32_t, ndim=2] pairs):
         """Follow another filter of the same points."""
@@ -113,10 +120,36 @@ cdef class FilterBounds(Arena):
     cdef double lower_bound(self, intp a, intp b) noexcept nogil:
         """Needs kept rows."""
         cdef double dot = filter_kernels.dot(
-            self.kept_rows + a * self.stride, self.kept_rows + b * self.stride, self.features
+            row_in(self, FLOATS, a), row_in(self, FLOATS, b), self.features
         )
-        cdef double total = <double> self.summaries[a].term + self.summaries[b].term - 2 * dot
+        cdef double total = self.summaries[a].terms[FLOATS] - 2 * dot + self.summaries[b].terms[FLOATS]
         return max(total, 0.0) * self.unscale / inverse_sizes(self.partition, a, b)
+
+    def shorten(self, threads):
+        """Replace the kept rows by int16 where those are quicker. Only `bound_block` takes them."""
+        cdef double more = 2.1 * sqrt(self.features) / (2 * SHORT_STEPS)
+        if filter_kernels.has_shorts:
+            threads.split(lambda i, j, _: self._shorten(i, j, more), self.partition.n, 4096)
+            self.slack += more
+            self.forms[FLOATS].features, self.forms[FLOATS].is_integer = self.stride // 2, True
+
+    def _shorten(self, intp start, intp stop, double more_slack):
+        cdef Arena memory = Arena()
+        cdef int16_t* numbers = <int16_t*> memory.reserve(2 * self.stride)
+        cdef Summary* summary
+        cdef float* row
+        cdef double inverse
+        cdef intp i, k
+        with nogil:
+            for i in range(start, stop):
+                row, summary = row_in(self, FLOATS, i), self.summaries + i
+                summary.terms[FLOATS] -= more_slack * summary.length
+                # No product of two steps underflows. What a shorter row loses, 4 allows for.
+                summary.steps[FLOATS] = max(sqrt(summary.length) / SHORT_STEPS, 2e-19)
+                inverse = 1 / <double> summary.steps[FLOATS]
+                for k in range(self.stride):
+                    numbers[k] = <int16_t> (row[k] * inverse + (0.5 if row[k] > 0 else -0.5))
+                memcpy(row, numbers, 2 * self.stride)
 
     def rows_of(self, cnp.ndarray[intp] clusters):
         """A copy of these clusters' float32 rows."""
@@ -129,25 +162,22 @@ cdef class FilterBounds(Arena):
         return rows[:, : self.features]
 
     def use_sketch(self, basis, double trade):
-        """`basis` holds orthonormal rows, or is None for whole rows. Merging needs kept rows.
+        """`basis` holds orthonormal rows, or is None for no sketches. Merging needs kept rows.
 
-        `trade` is the t of step 9, or 0 for sketches that are not rounded.
+        `trade` is the t of step 9, or 0 for no whole numbers.
         """
-        cdef bint is_integer = trade > 0
-        cdef intp n = self.partition.n, length = self.features, per_float = 4 if is_integer else 1
-        if basis is not None:
-            self.directions = len(basis)
-            length, self.sketch_slack = self.directions + REST, self.slack * sqrt(self.directions)
-            self.basis_panels = panels_of(basis, self)
-        self.is_integer, self.sketch_stride = is_integer, round_up(length, PAD) // per_float
         self.trade = trade
-        self.sketch_features = round_up(length, per_float) // per_float
-        self.sketches = <float*> self.reserve(n * self.sketch_stride * sizeof(float))
+        if basis is not None:
+            self.directions, self.sketch_slack = len(basis), self.slack * sqrt(len(basis))
+            self.basis_panels = panels_of(basis, self)
+            self.forms[SKETCH] = _form(self, self.directions + REST, 4 if trade else 1, True)
+        if trade:
+            self.forms[BYTES] = _form(self, self.features, 4, True)
         if not self.summaries:
-            self.summaries = <Summary*> self.reserve(n * sizeof(Summary))
+            self.summaries = <Summary*> self.reserve(self.partition.n * sizeof(Summary))
 
     def update_sketches(self, threads):
-        if self.sketches:
+        if self.directions or self.trade:
             stale = self._take_unsketched()
             threads.split(lambda i, j, _: self._sketch_some(stale[i:j]), len(stale), 192)
 
@@ -183,29 +213,30 @@ cdef class FilterBounds(Arena):
         cdef Summary* summary
         for r in range(BAND):
             cluster = clusters[min(r, count - 1)]
-            if self.kept_rows:
-                rows[r] = self.kept_rows + cluster * self.stride
+            if self.keeps_rows:
+                rows[r] = row_in(self, FLOATS, cluster)
             else:
                 rows[r] = buffer + r * self.stride
                 self.summaries[cluster] = self.narrow(cluster, scratch, buffer + r * self.stride)
         self.project(rows, projected, stride)
         for r in range(count):
+            if self.trade:
+                self.round(BYTES, clusters[r], rows[r], self.features)
             if p == 0:
-                self.round_sketch(clusters[r], rows[r], self.features)
                 continue
             sketch, summary = projected + r * stride, self.summaries + clusters[r]
             memset(sketch + p, 0, (stride - p) * sizeof(float))
-            summary.sketch_term = summary.term - <float> (4 * self.sketch_slack * summary.length)
+            summary.terms[SKETCH] -= <float> (4 * self.sketch_slack * summary.length)
             rest = summary.length * (1 + 4 * self.sketch_slack)
             rest = sqrt(max(rest - filter_kernels.dot(sketch, sketch, p), 0.0) / <double> REST)
             for k in range(REST):
                 sketch[p + k] = <float> rest
-            if self.is_integer:
-                self.round_sketch(clusters[r], sketch, p + REST)
+            if self.trade:
+                self.round(SKETCH, clusters[r], sketch, p + REST)
             else:
                 memcpy(
-                    self.sketches + clusters[r] * self.sketch_stride, sketch,
-                    self.sketch_stride * sizeof(float),
+                    row_in(self, SKETCH, clusters[r]), sketch,
+                    self.forms[SKETCH].stride * sizeof(float),
                 )
 
     cdef void project(self, const float** rows, float* out, intp stride) noexcept nogil:
@@ -219,14 +250,26 @@ cdef class FilterBounds(Arena):
             for r in range(BAND):
                 memcpy(out + r * stride + panel * PANEL, dots + r * PANEL, PANEL * sizeof(float))
 
-    cdef void round_sketch(self, intp cluster, const float* sketch, intp length) noexcept nogil:
+    cdef void round(self, int form, intp cluster, const float* row, intp length) noexcept nogil:
         cdef Summary* summary = self.summaries + cluster
-        cdef Rounding rounding = filter_kernels.round_row(
-            sketch, length, <int8_t*> (self.sketches + cluster * self.sketch_stride)
-        )
-        summary.sketch_term += (
+        cdef Rounding rounding = filter_kernels.round_row(row, length, row_in(self, form, cluster))
+        summary.terms[form] += (
             (1 - self.trade) * rounding.rounded - (1 + self.slack) * rounding.length
             - 2 * (1 / self.trade - 1) * rounding.residual
         )
-        summary.step = rounding.step * sqrt(1 - self.trade)
-        summary.correction = -LARGEST_INTEGER * rounding.total
+        summary.steps[form] = rounding.step * sqrt(1 - self.trade)
+
+
+cdef Form _form(FilterBounds bounds, intp length, intp per_float, bint is_kept) except *:
+    cdef intp stride = round_up(length, LINE if per_float > 1 else <intp> PAD) // per_float
+    cdef void* rows = bounds.reserve(bounds.partition.n * stride * 4) if is_kept else NULL
+    return Form(<float*> rows, stride, round_up(length, per_float) // per_float, per_float > 1)
+
+
+cdef inline Summary _summary(float length, float inverse_size, float term) noexcept nogil:
+    cdef Summary summary
+    cdef int form
+    summary.length, summary.inverse_size = length, inverse_size
+    for form in range(FORMS):
+        summary.terms[form], summary.steps[form] = term, 1
+    return summary

@@ -24,6 +24,7 @@ def make_exact(AnchoredCentres centres, NeighbourLists lists, intp start, intp s
             for t in range(lists.counts[point]):
                 if not entries[t].is_exact and entries[t].value <= lists.radius[point]:
                     entries[t].value = centres.distance(point, entries[t].node, &scratch)
+                    entries[t].is_exact = True
 
 
 cdef class CentreListStore(ListStore):
@@ -43,7 +44,7 @@ cdef class CentreListStore(ListStore):
         return self.bounds.centres.distance(a, b, self.scratches[worker])
 
     cdef double lower_bound(self, intp a, intp b) noexcept nogil:
-        return self.bounds.lower_bound(a, b) if self.bounds.kept_rows else self.distance(a, b, 0)
+        return self.bounds.lower_bound(a, b) if self.bounds.keeps_rows else self.distance(a, b, 0)
 
     cdef void join(self, intp a, intp b, double height) noexcept nogil:
         self.bounds.merge(a, b, self.scratches[0])

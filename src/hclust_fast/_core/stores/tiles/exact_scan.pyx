@@ -54,7 +54,7 @@ cdef class ExactTileScan(Distances):
 
 
 cdef class ScreenedTileScan(ExactTileScan):
-    """Joins the pairs within `radius`, of those that a cheaper distance leaves within their radii."""
+    """Joins the pairs within `radius`, of those that a cheaper distance puts inside a radius."""
 
     cdef Distances exact
     cdef double radius

@@ -1,10 +1,7 @@
-from ...._distances.spec import DistanceSpec
-from ...._inputs.arrays import Array, Floats
-from ...distances.group_distances import GroupDistances
+from ...._inputs.arrays import Array
+from .bounds import FilterBounds
 
-def block_bytes(rows: int, features: int) -> int: ...
-
-class FarthestPairs(GroupDistances):
-    def __init__(
-        self, spec: DistanceSpec, shares: Floats, starts: Array, middle: Floats, scale: float
-    ) -> None: ...
+def block_bytes(features: int) -> int: ...
+def bound_block(
+    bounds: FilterBounds, groups: Array, row_start: int, row_stop: int, start: int, stop: int
+) -> Array: ...

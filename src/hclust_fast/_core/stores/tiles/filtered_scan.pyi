@@ -5,5 +5,6 @@ from .bounds import FilterBounds
 
 COST_OF_DISTANCE: int
 COST_OF_DOT: int
+COST_OF_PASSING: int
 
 def scan_tile(bounds: FilterBounds, threads: ThreadPool, tile: Tile) -> Array: ...

@@ -1,7 +1,8 @@
 """Lists the near pairs of a tile from the lower bounds of the filter.
 
-A pair is dropped when its bound (step 4, 7 or 10 in bounds.pyx) reaches the radii of both ends. The
-others are listed with that bound, or with their distance where the bound is too vague.
+A pair is dropped when its bound (step 4, 7 or 10 in bounds.pyx) reaches the radii of both ends. All
+pairs are multiplied in the coarsest form of the rows, and those that pass go on to the finer ones.
+They are listed with the first bound that is within the tile's tolerance, or with their distance.
 """
 
 cimport cython
@@ -13,14 +14,17 @@ from ...base.arena cimport Arena
 from ...base.interrupts cimport poll_signals
 from ...base.types cimport intp, lowest_one, prefetch, round_up
 from ...simd.dispatch cimport filter_kernels
-from ...simd.filter_layout cimport BAND, FEW, PAD, PANEL, FilterTask, pack_panel, underflow, unit
+from ...simd.filter_layout cimport (
+    BAND, FEW, PAD, PANEL, FilterTask, byte_panel_size, pack_panel, underflow, unit,
+)
 from ..anchored_centres cimport CentreScratch
-from .bounds cimport FilterBounds, Summary
+from .bounds cimport BYTES, FLOATS, SKETCH, FilterBounds, Form, Summary, row_in
 from .neighbour_lists cimport TileLists, add_pair, are_joined
 
 cpdef enum:
     COST_OF_DOT = 14  # one pair by itself, over one pair in a panel
     COST_OF_DISTANCE = 42  # the same, in float64 from the points
+    COST_OF_PASSING = 64  # as so many more features
 
 cdef enum:
     RESIDENT = 128 << 10  # float32 entries of the columns that stay in the level-2 cache
@@ -28,13 +32,11 @@ cdef enum:
     STREAMED = 8 * BAND   # rows that meet each of those panels in turn
     MARGIN = PANEL + 3 * BAND
     WORDS = 8             # of eight columns each, in a panel
+    WAITING = 16          # pairs, whose finer rows are on their way to the cache
 
-cdef double VAGUE = 1. / 512  # a bound with a slack above this share of it is made exact
-
-cdef struct View:  # of a tile's clusters, whole or sketched
-    const float** rows
-    float* terms
-    intp features
+cdef struct Candidate:
+    int32_t i, j
+    int32_t product  # or the bits of a float32
 
 
 def scan_tile(FilterBounds bounds, threads, tile):
@@ -42,7 +44,6 @@ def scan_tile(FilterBounds bounds, threads, tile):
     cdef _FilteredScan scan = _FilteredScan(bounds, tile)
     scan.threads = threads
     with nogil:
-        scan.gather()
         scan.run()
     return scan.found.finds()
 
@@ -51,127 +52,142 @@ def scan_tile(FilterBounds bounds, threads, tile):
 cdef class _FilteredScan(Arena):
     cdef FilterBounds bounds
     cdef TileLists found
-    cdef intp row_stop, first_column, panel_count
-    cdef intp credit  # sketches are given up in a tile where too many pairs pass them
-    cdef bint is_careful, by_sketch
+    cdef intp row_stop, first_column, panel_count, panel_size
+    cdef int form  # in which all pairs are multiplied
+    cdef intp saving, credit  # over the next finer form, which takes over if too many pairs pass
+    cdef double tolerance, untraded
     cdef object threads
     cdef intp exact_work  # a tile that the filter cannot thin out takes long
     cdef CentreScratch scratch
     cdef FilterTask task
-    cdef View whole, sketched
+    cdef float* terms
     cdef float* lengths
     cdef float* inverse_sizes
     cdef float* limits
     cdef float* steps
-    cdef int32_t* corrections
     cdef float* panels
-    cdef float* narrowed  # the tile's rows, where the filter keeps none
+    cdef Candidate waiting[WAITING]
+    cdef intp arrived, checked  # counts, which go round that buffer
 
     def __init__(self, FilterBounds bounds, tile):
-        self.bounds, self.found, self.is_careful = bounds, TileLists(tile), tile.is_careful
+        self.bounds, self.found, self.tolerance = bounds, TileLists(tile), tile.tolerance
+        self.untraded = 1 / (1 - bounds.trade)
         self.row_stop, self.first_column = self.found.rows, self.found.first_column
-        cdef intp n = self.found.n, padded = round_up(n + MARGIN, PAD), d = bounds.features
+        cdef intp padded = round_up(self.found.n + MARGIN, PAD)
         self.scratch = bounds.centres.scratch(self)
         self.task.dots = <float*> self.reserve(BAND * PANEL * sizeof(float))
-        self.inverse_sizes = <float*> self.reserve(7 * padded * sizeof(float))
-        self.limits, self.lengths = self.inverse_sizes + padded, self.inverse_sizes + 2 * padded
-        self.steps = self.inverse_sizes + 5 * padded
-        self.corrections = <int32_t*> self.inverse_sizes + 6 * padded
-        cdef const float** rows = <const float**> self.reserve(2 * padded * sizeof(float*))
-        self.whole = View(rows, self.inverse_sizes + 3 * padded, d)
-        self.sketched = View(rows + padded, self.inverse_sizes + 4 * padded, bounds.sketch_features)
-        self.by_sketch, self.credit = bounds.sketches != NULL, 32 * PANEL * PANEL * d
-        cdef intp width = bounds.sketch_features if bounds.is_integer else d
-        self.panel_count = max(min(RESIDENT // (PANEL * width), <intp> MOST_PANELS), 1)
-        if n - self.first_column >= FEW or bounds.is_integer:
-            self.panels = <float*> self.reserve(self.panel_count * PANEL * d * sizeof(float))
+        self.task.rows = <const float**> self.reserve(padded * sizeof(float*))
+        self.task.terms = self.terms = <float*> self.reserve(5 * padded * sizeof(float))
+        self.task.inverse_sizes = self.inverse_sizes = self.terms + padded
+        self.task.limits = self.limits = self.terms + 2 * padded
+        self.lengths, self.steps = self.terms + 3 * padded, self.terms + 4 * padded
 
-    cdef int gather(self) except -1 nogil:
-        cdef intp n = self.found.n, stride = self.bounds.stride, place, cluster
-        cdef intp sketch_stride = self.bounds.sketch_stride
+    cdef int kept_from(self, int form) noexcept nogil:
+        """The first form from this one on that there is. Floats can always be made."""
+        while form < FLOATS and self.bounds.forms[form].rows == NULL:
+            form += 1
+        return form
+
+    cdef int take_form(self, int form) except -1 nogil:
+        cdef Form own = self.bounds.forms[form]
+        cdef intp n = self.found.n, finer = self.kept_from(min(form + 1, <int> FLOATS))
+        cdef float* narrowed = NULL  # the tile's rows, where the filter keeps none
+        self.form, self.saving = form, self.bounds.forms[finer].features - own.features
+        self.credit = 32 * PANEL * PANEL * self.bounds.forms[finer].features
+        self.task.features, self.task.steps = own.features, self.steps if own.is_integer else NULL
+        self.panel_size = byte_panel_size(own.features) if own.is_integer else PANEL * own.features
+        self.panel_count = max(min(RESIDENT // self.panel_size, <intp> MOST_PANELS), 1)
+        with gil:
+            if n - self.first_column >= FEW or own.is_integer:
+                self.panels = <float*> self.reserve(self.panel_count * self.panel_size * 4)
+            if not own.rows:
+                narrowed = <float*> self.reserve(n * own.stride * sizeof(float))
+        memset(self.task.dots, 0, BAND * PANEL * sizeof(float))
+        self.gather(own, narrowed)
+        return 0
+
+    cdef void gather(self, Form own, float* narrowed) noexcept nogil:
+        cdef intp n = self.found.n, place
         cdef const intp* items = self.found.item
         cdef const Summary* summaries = self.bounds.summaries
-        cdef const float* rows = self.bounds.kept_rows
-        cdef const float* sketches = self.bounds.sketches
-        cdef View whole = self.whole, sketched = self.sketched
-        cdef Summary summary
-        if not (rows != NULL or self.by_sketch):
-            with gil:
-                self.narrowed = <float*> self.reserve(n * stride * sizeof(float))
+        cdef const Summary* summary
+        cdef const float** rows = self.task.rows
+        cdef Summary made
         for place in range(n):
-            cluster = items[place]
-            if self.narrowed:
-                whole.rows[place] = self.narrowed + place * stride
-                summary = self.bounds.narrow(cluster, &self.scratch, self.narrowed + place * stride)
+            if narrowed:
+                rows[place], summary = narrowed + place * own.stride, &made
+                made = self.bounds.narrow(items[place], &self.scratch, <float*> rows[place])
             else:
                 prefetch(summaries + items[min(place + 24, n - 1)])
-                summary = summaries[cluster]
-                whole.rows[place] = rows + cluster * stride if rows else NULL
-            sketched.rows[place] = sketches + cluster * sketch_stride if sketches else NULL
-            whole.terms[place], sketched.terms[place] = summary.term, summary.sketch_term
+                rows[place] = own.rows + items[place] * own.stride
+                summary = summaries + items[place]
+            self.terms[place] = summary.terms[self.form]
+            self.steps[place] = summary.steps[self.form]
             self.lengths[place], self.inverse_sizes[place] = summary.length, summary.inverse_size
-            self.steps[place], self.corrections[place] = summary.step, summary.correction
             self.set_limit(place)
         for place in range(n, n + MARGIN):
-            whole.rows[place], sketched.rows[place] = whole.rows[0], sketched.rows[0]
-            whole.terms[place] = sketched.terms[place] = INFINITY
+            rows[place], self.terms[place], self.steps[place] = rows[0], INFINITY, 0
             self.inverse_sizes[place], self.limits[place] = self.inverse_sizes[0], 0
-            self.steps[place], self.corrections[place] = 0, 0
-        return 0
 
     cdef inline void set_limit(self, intp place) noexcept nogil:
         cdef double limit = self.found.radius[place] * self.bounds.scale * self.bounds.scale
         self.limits[place] = <float> (limit * (1 + 8 * unit()) + underflow())
 
     cdef int run(self) except -1 nogil:
-        cdef intp first = self.first_column, stop, row, panel
-        self.task.inverse_sizes, self.task.limits = self.inverse_sizes, self.limits
-        memset(self.task.dots, 0, BAND * PANEL * sizeof(float))
+        cdef intp first = self.first_column, stop
+        self.take_form(self.kept_from(SKETCH))
         while first < self.found.n:
-            stop, row = min(first + self.panel_count * PANEL, self.found.n), 0
-            self.pack(first, stop)
-            while row < min(self.row_stop, stop):
-                for panel in range((stop - first + PANEL - 1) // PANEL):
-                    self.task.panel = self.panels + panel * PANEL * self.task.features
-                    self.task.first_column = first + panel * PANEL
-                    self.task.columns = min(stop - self.task.first_column, <intp> PANEL)
-                    self.task.lines_ahead = 0 if panel else min((self.task.features + 15) // 16, 4)
-                    self.filter_rows(row)
-                if self.by_sketch and self.credit < 0:
-                    self.by_sketch = False
-                    if not self.bounds.kept_rows:
-                        self.gather()
-                    self.pack(first, stop)
-                if poll_signals(&self.exact_work, 0, 1 << 25):
-                    with gil:
-                        if self.threads.is_abandoned:
-                            return 0
-                row += STREAMED
+            stop = min(first + self.panel_count * PANEL, self.found.n)
+            if not self.scan_columns(first, stop, 0):
+                break
             first = stop
         return 0
 
+    cdef bint scan_columns(self, intp first, intp stop, intp row) except -1 nogil:
+        """With the rows from `row` on. False if the call is abandoned."""
+        cdef intp panel
+        self.pack(first, stop)
+        while row < min(self.row_stop, stop):
+            for panel in range((stop - first + PANEL - 1) // PANEL):
+                self.task.panel = self.panels + panel * self.panel_size
+                self.task.first_column = first + panel * PANEL
+                self.task.columns = min(stop - self.task.first_column, <intp> PANEL)
+                self.task.lines_ahead = 0 if panel else min((self.task.features + 15) // 16, 6)
+                self.filter_rows(row)
+            row += STREAMED
+            while self.checked < self.arrived:
+                self.check_next()
+            if poll_signals(&self.exact_work, 0, 1 << 25):
+                with gil:
+                    if self.threads.is_abandoned:
+                        return False
+            if self.form != FLOATS and self.credit < 0:
+                self.take_form(self.kept_from(self.form + 1))
+                while first < stop:  # in panels that are now larger
+                    if not self.scan_columns(first, min(first + PANEL, stop), row):
+                        return False
+                    first += PANEL
+                break
+        return True
+
     cdef void pack(self, intp first, intp stop) noexcept nogil:
-        cdef View view = self.sketched if self.by_sketch else self.whole
         cdef float* panel = self.panels
         cdef intp count
-        self.task.rows, self.task.terms, self.task.features = view.rows, view.terms, view.features
-        self.task.steps = self.steps if self.by_sketch and self.bounds.is_integer else NULL
-        self.task.corrections = self.corrections
         while stop - first >= (1 if self.task.steps else <intp> FEW):
             count = min(stop - first, <intp> PANEL)
             if self.task.steps:
-                filter_kernels.pack_bytes(view.rows + first, count, view.features, panel)
+                filter_kernels.pack_bytes(self.task.rows + first, count, self.task.features, panel)
             else:
-                pack_panel(view.rows + first, count, view.features, panel)
-            first, panel = first + PANEL, panel + PANEL * view.features
+                pack_panel(self.task.rows + first, count, self.task.features, panel)
+            first, panel = first + PANEL, panel + self.panel_size
 
     cdef void filter_rows(self, intp i) noexcept nogil:
         cdef FilterTask* task = &self.task
-        cdef intp d = self.bounds.features, r, word, lane
+        cdef intp r, word, lane
         cdef uint64_t passed[WORDS]  # little-endian
         cdef uint64_t words
         task.row_stop = min(i + STREAMED, self.row_stop, task.first_column + task.columns)
-        self.credit += max(task.row_stop - i, 0) * task.columns * (d - task.features)
+        self.credit += max(task.row_stop - i, 0) * task.columns * self.saving
         while (i := filter_kernels.find_band(task, i)) < task.row_stop:
             words = 0
             memcpy(passed, task.passed, PANEL)
@@ -181,39 +197,80 @@ cdef class _FilteredScan(Arena):
                 word = lowest_one(words)
                 lane, r = 8 * word + lowest_one(passed[word]) // 8, lowest_one(passed[word]) % 8
                 if i + r < task.row_stop:
-                    self.check(i + r, lane, task.dots + r * PANEL)
+                    self.take(i + r, task.first_column + lane, task.dots + r * PANEL + lane)
                 passed[word] &= passed[word] - 1
                 words ^= <uint64_t> (passed[word] == 0) << word
             i += BAND
 
-    cdef inline void check(self, intp i, intp lane, const float* dots) noexcept nogil:
-        cdef intp j = self.task.first_column + lane, a = self.found.item[i], b = self.found.item[j]
-        if j <= i or a == b or are_joined(self.found, i, j):
+    cdef inline void take(self, intp i, intp j, const float* product) noexcept nogil:
+        cdef intp a = self.found.item[i], b = self.found.item[j], line
+        if j <= i or a == b:
             return
-        if self.whole.rows[i] == NULL:  # there are only sketches
-            self.credit -= COST_OF_DISTANCE * self.whole.features
+        if self.arrived - self.checked == WAITING:
+            self.check_next()
+        self.waiting[<size_t> self.arrived % WAITING] = Candidate(i, j, (<int32_t*> product)[0])
+        self.arrived += 1
+        prefetch(self.bounds.summaries + a)
+        if self.form == SKETCH and self.bounds.trade:
+            for line in range(min(self.bounds.forms[BYTES].stride // PAD, 16)):
+                prefetch(row_in(self.bounds, BYTES, a) + line * PAD)
+
+    cdef void check_next(self) noexcept nogil:
+        cdef Candidate pair = self.waiting[<size_t> self.checked % WAITING]
+        cdef intp i = pair.i, j = pair.j, a = self.found.item[i], b = self.found.item[j]
+        self.checked += 1
+        if are_joined(self.found, i, j):
+            return
+        if self.form <= BYTES and self.bounds.trade and self.settles_in_bytes(i, j, pair.product):
+            return
+        cdef double total, lengths = self.lengths[i] + self.lengths[j]
+        if self.form == FLOATS:
+            total = self.terms[i] - 2. * (<float*> &pair.product)[0] + self.terms[j]
+        elif self.bounds.keeps_rows:
+            self.credit -= COST_OF_DOT * self.bounds.features
+            total = self.bounds.summaries[a].terms[FLOATS] - 2. * filter_kernels.dot(
+                row_in(self.bounds, FLOATS, a), row_in(self.bounds, FLOATS, b), self.bounds.features
+            ) + self.bounds.summaries[b].terms[FLOATS]
+        else:
+            self.credit -= COST_OF_DISTANCE * self.bounds.features
             self.add_exact(i, j)
             return
-        cdef double dot = dots[lane]
+        if not self.settles(i, j, total, self.bounds.slack * lengths):
+            self.add_exact(i, j)
+
+    cdef inline bint settles_in_bytes(self, intp i, intp j, int32_t product) noexcept nogil:
+        cdef intp a = self.found.item[i], b = self.found.item[j]
+        cdef intp words = self.bounds.forms[BYTES].features
+        cdef const Summary* x = self.bounds.summaries + a
+        cdef const Summary* y = self.bounds.summaries + b
+        cdef double twice = 2. * x.steps[BYTES] * y.steps[BYTES]
+        if self.form == BYTES:
+            twice *= product
+        else:
+            self.credit -= COST_OF_DOT * (words + COST_OF_PASSING)
+            twice *= filter_kernels.dot_bytes(
+                row_in(self.bounds, BYTES, a), row_in(self.bounds, BYTES, b), words
+            )
+        cdef double total = x.terms[BYTES] - twice + y.terms[BYTES]
+        cdef double estimate = x.terms[FLOATS] - twice * self.untraded + y.terms[FLOATS]
+        return self.settles(i, j, total, max(estimate - total, 0.0))
+
+    cdef inline bint settles(self, intp i, intp j, double total, double slack) noexcept nogil:
+        """Drop or list the pair, if `total` will do: a bound that falls short by about `slack`."""
         cdef double inverse_sizes = <double> self.inverse_sizes[i] + self.inverse_sizes[j]
-        if self.by_sketch:
-            dot = filter_kernels.dot(self.whole.rows[i], self.whole.rows[j], self.whole.features)
-            self.credit -= COST_OF_DOT * self.whole.features
-        cdef double total = <double> self.whole.terms[i] + self.whole.terms[j] - 2 * dot
         if total >= max(self.limits[i], self.limits[j]) * inverse_sizes:
-            return
+            return True
         cdef double value = max(total, 0.0) * self.bounds.unscale / inverse_sizes * (1 - 2 * unit())
         if value >= max(self.found.radius[i], self.found.radius[j]):
-            return
-        cdef double slack = self.bounds.slack * (self.lengths[i] + self.lengths[j])
-        if self.is_careful or slack > VAGUE * total:
-            self.add_exact(i, j)
-        else:
-            self.add(i, j, value, False)
+            return True
+        if slack >= self.tolerance * total:
+            return False
+        self.add(i, j, value, False)
+        return True
 
     cdef inline void add_exact(self, intp i, intp j) noexcept nogil:
         cdef intp a = self.found.item[i], b = self.found.item[j]
-        self.exact_work += self.whole.features
+        self.exact_work += self.bounds.features
         self.add(i, j, self.bounds.centres.distance(a, b, &self.scratch), True)
 
     cdef inline void add(self, intp i, intp j, double value, bint is_exact) noexcept nogil:

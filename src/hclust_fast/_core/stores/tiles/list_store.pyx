@@ -174,7 +174,7 @@ cdef class ListStore(Store):
                 value /= inverse_sizes(self.partition, cluster, other)
             value = max(value, min(parts.lowest, radius))  # which is what reducible means
             entries[kept] = Entry(value, self.partition.node_of[other], False)
-            kept += (value <= radius) & (other != cluster)
+            kept += (value < radius) & (other != cluster)
         self.lists.counts[cluster] = kept
 
     cdef inline void add_part(
@@ -230,7 +230,7 @@ cdef class ListStore(Store):
                 self.linkage, self.tallies[t].to_sides[0], self.tallies[t].to_sides[1], height,
                 clusters[a].size, clusters[b].size, size,
             )
-            if value <= radius[b] and not self.is_fresh[node]:
+            if value < radius[b] and not self.is_fresh[node]:
                 append(self.lists, b, Entry(value, node, False))
 
     cdef void compare_with_fresh(self, intp cluster) noexcept nogil:

@@ -34,7 +34,7 @@ cdef class NeighbourLists(Arena):
     def aim_for(self, intp keep):
         """How many entries a full list keeps from now on."""
         self.keep = min(keep, self.wanted)
-        self.limit = 1 if self.wanted == 1 else capacity_for(self.keep)  # so that the first tie wins
+        self.limit = 1 if self.wanted == 1 else capacity_for(self.keep)  # the first tie wins
 
     def reset(self, cnp.ndarray[intp] owners):
         cdef intp t
