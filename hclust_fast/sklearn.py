@@ -3,6 +3,7 @@
 import inspect
 import math
 import numbers
+from collections.abc import Callable
 from typing import Any, Self
 
 import numpy as np
@@ -10,9 +11,17 @@ from numpy.typing import ArrayLike, NDArray
 
 import hclust_fast as hc
 
+from ._api.known_rows import KnownRows, check_max_distance, labels_within
 from ._distances.metrics.mixed import encode_columns, encode_like
 from ._distances.metrics.registry import METRICS
-from ._inputs.arrays import as_array, is_frame, refuse_dates
+from ._inputs.arrays import (
+    as_array,
+    as_real_array,
+    has_list_columns,
+    is_float,
+    is_frame,
+    refuse_dates,
+)
 from ._runtime.extras import needs_extra
 
 with needs_extra("sklearn", "sklearn", "scipy"):
@@ -20,7 +29,7 @@ with needs_extra("sklearn", "sklearn", "scipy"):
     from scipy.sparse.csgraph import connected_components
     from scipy.spatial.distance import squareform
     from sklearn.base import BaseEstimator, ClusterMixin
-    from sklearn.metrics import pairwise_distances_argmin
+    from sklearn.metrics import pairwise_distances_argmin_min
     from sklearn.utils.validation import check_is_fitted, check_memory, validate_data
 
 __all__ = ["AgglomerativeClustering"]
@@ -56,7 +65,9 @@ class AgglomerativeClustering(ClusterMixin, BaseEstimator):  # type: ignore[misc
         Clusters at this distance or more are not merged.
     beta : float, optional
         The parameter of a linkage that has one of this name. None leaves its default.
-    workers, max_memory
+    packed : bool, optional
+        Says that the rows are bits packed into unsigned integers; see `hc.pdist`.
+    workers, max_memory, progress
         As for `hc.linkage`.
 
     Attributes
@@ -85,8 +96,10 @@ class AgglomerativeClustering(ClusterMixin, BaseEstimator):  # type: ignore[misc
         distance_threshold: float | None = None,
         compute_distances: bool = False,
         beta: float | None = None,
+        packed: bool | None = None,
         workers: int | None = None,
         max_memory: int | float | str | None = None,
+        progress: bool | Callable[[float], object] = False,
     ) -> None:
         self.n_clusters = n_clusters
         self.metric = metric
@@ -97,8 +110,10 @@ class AgglomerativeClustering(ClusterMixin, BaseEstimator):  # type: ignore[misc
         self.distance_threshold = distance_threshold
         self.compute_distances = compute_distances
         self.beta = beta
+        self.packed = packed
         self.workers = workers
         self.max_memory = max_memory
+        self.progress = progress
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -112,6 +127,10 @@ class AgglomerativeClustering(ClusterMixin, BaseEstimator):  # type: ignore[misc
         refuse_dates(as_array(X, "X") if isinstance(X, list | tuple) else X, "X")
         if self._is_mixed() and is_frame(X):
             return validate_data(self, X, reset=reset, skip_check_array=True)
+        if has_list_columns(X):
+            X = as_real_array(X, "X")
+        if isinstance(X, np.ndarray) and X.dtype.kind != "f" and is_float(X.dtype):
+            X = X.astype(np.float32)  # scikit-learn has no bfloat16
         is_precomputed = self.metric == "precomputed"
         return validate_data(
             self,
@@ -159,14 +178,14 @@ class AgglomerativeClustering(ClusterMixin, BaseEstimator):  # type: ignore[misc
         X, graph = self._validate(X, reset=True), self.connectivity
         if callable(graph):
             graph = graph(np.asarray(X, object) if is_frame(X) else X)
-        self._metric_args: dict[str, Any] = {}
+        self._metric_args: dict[str, Any] = {} if self.packed is None else {"packed": self.packed}
         if self._is_mixed():
             columns = encode_columns(X, "X")
             X = np.column_stack([column.values for column in columns])
             self._columns = [column._replace(values=np.empty(0)) for column in columns]
             # Ordinal codes pass as numbers, which keeps the steps of unused levels.
             kinds = ["numeric" if column.kind == "ordinal" else column.kind for column in columns]
-            self._metric_args = {"kinds": kinds}
+            self._metric_args["kinds"] = kinds
         weights, is_leaf = _read_weights(sample_weight, X.shape[0])
         leaves = X if is_leaf is None else X[is_leaf]
         given, metric = leaves, self._metric()
@@ -176,12 +195,16 @@ class AgglomerativeClustering(ClusterMixin, BaseEstimator):  # type: ignore[misc
         if _gives_matrix(metric):
             given, metric = squareform(np.asarray(metric(leaves)), checks=False), None
 
-        link = hc.linkage if self.memory is None else check_memory(self.memory).cache(hc.linkage)
+        # A cache may not know `ignore`, which keeps the progress report out of its key.
+        ignored = {"ignore": ["progress"]} if self.progress else {}
+        link: Any = hc.linkage
+        if self.memory is not None:
+            link = check_memory(self.memory).cache(link, **ignored)
         method_args: dict[str, Any] = {} if self.beta is None else {"beta": self.beta}
         is_whole = threshold is None or self.compute_full_tree
         Z = link(
             given, self.linkage, metric, weights=weights, connectivity=graph,
-            max_height=None if is_whole else _last_below(threshold),
+            max_height=None if is_whole else _last_below(threshold), progress=self.progress,
             workers=self.workers, max_memory=self.max_memory, **method_args, **self._metric_args,
         )  # fmt: skip
         self.linkage_matrix_, self.n_leaves_ = Z, len(Z) + 1
@@ -193,20 +216,24 @@ class AgglomerativeClustering(ClusterMixin, BaseEstimator):  # type: ignore[misc
         if self.metric != "precomputed" and not self._is_mixed():
             labels = _numbered_by_value(labels, leaves)
         self._leaf_labels, self._is_leaf = labels, is_leaf
-        self._leaves: Any = None if self.metric == "precomputed" else leaves
+        self._known = None
+        if self.metric != "precomputed":
+            self._known = KnownRows(leaves, self._metric(), self._metric_args)
         self.labels_ = labels
         if is_leaf is not None:
             self.labels_ = np.empty(len(is_leaf), np.intp)
             self.labels_[is_leaf], self.labels_[~is_leaf] = labels, self._assign(X[~is_leaf])
         return self
 
-    def predict(self, X: Any) -> Array:
+    def predict(self, X: Any, max_distance: float | None = None) -> Array:
         """Give each row the label of the nearest fitted row.
 
         Parameters
         ----------
         X : array, sparse matrix or table
             New observations or, for "precomputed", their distances to the fitted rows.
+        max_distance : float, optional
+            A row that is farther than this from every fitted row gets -1.
 
         Returns
         -------
@@ -226,8 +253,10 @@ class AgglomerativeClustering(ClusterMixin, BaseEstimator):  # type: ignore[misc
         array([1])
         """
         check_is_fitted(self)
+        check_max_distance(max_distance)
         X = self._validate(X, reset=False)
-        return self._assign(encode_like(X, "X", self._columns) if self._is_mixed() else X)
+        X = encode_like(X, "X", self._columns) if self._is_mixed() else X
+        return self._assign(X, max_distance)
 
     def _is_mixed(self) -> bool:
         return isinstance(self.metric, str) and self.metric.lower() in _MIXED
@@ -235,23 +264,22 @@ class AgglomerativeClustering(ClusterMixin, BaseEstimator):  # type: ignore[misc
     def _metric(self) -> Any:
         return self.metric if callable(self.metric) else _ALIASES.get(self.metric, self.metric)
 
-    def _assign(self, X: Any) -> Array:
-        if self._leaves is None:
-            nearest = (X if self._is_leaf is None else X[:, self._is_leaf]).argmin(axis=1)
+    def _assign(self, X: Any, max_distance: float | None = None) -> Array:
+        if self._known is None:
+            nearest, distances = _least(X if self._is_leaf is None else X[:, self._is_leaf])
         elif _gives_matrix(self.metric):
-            between = np.asarray(self.metric(np.vstack([self._leaves, X])))
-            nearest = between[self.n_leaves_ :, : self.n_leaves_].argmin(axis=1)
+            between = np.asarray(self.metric(np.vstack([self._known.rows, X])))
+            nearest, distances = _least(between[self.n_leaves_ :, : self.n_leaves_])
         elif callable(self.metric):
-            nearest = pairwise_distances_argmin(X, self._leaves, metric=self.metric)
+            rows = self._known.rows
+            nearest, distances = pairwise_distances_argmin_min(X, rows, metric=self.metric)
         else:
-            both = [self._leaves, X]
-            is_sparse = any(map(sparse.issparse, both))
-            rows = sparse.vstack([*map(sparse.csr_array, both)]) if is_sparse else np.vstack(both)
-            nearest = hc.nearest(
-                rows, self.n_leaves_, self._metric(), workers=self.workers, **self._metric_args
-            )
-        labels: Array = self._leaf_labels[nearest]
-        return labels
+            nearest, distances = self._known.nearest(X, self.workers, self.max_memory)
+        return labels_within(self._leaf_labels[nearest], distances, max_distance)
+
+
+def _least(distances: Array) -> tuple[Array, Array]:
+    return distances.argmin(axis=1), distances.min(axis=1)
 
 
 def _last_below(limit: Any) -> float:

@@ -16,9 +16,11 @@ from .records.formats import current
 from .records.record import refit
 from .results import Groups, Tree
 from .space import Space
-from .tables.distances import read_distances, refuse_square_names, refuse_square_values
+from .tables.distances import Reading, refuse_square_names, refuse_square_values
+from .tables.forms import as_rows, axes_of
 from .tables.ids import refuse_id_names, refuse_row_counts
-from .tables.table import Table, as_frame, check_names, read_table, refuse_dates_among_text
+from .tables.pairs import read_distances
+from .tables.table import Table, check_names, read_table, refuse_dates_among_text
 
 
 def cluster(
@@ -34,6 +36,8 @@ def cluster(
     exclude: Sequence[Hashable] | None = None,
     similarity: float | None = None,
     symmetrize: str | None = None,
+    pairs: Sequence[Hashable] | None = None,
+    absent: float | None = None,
     max_height: float | None = None,
     optimal_ordering: bool = False,
     workers: int | None = None,
@@ -47,8 +51,9 @@ def cluster(
     Parameters
     ----------
     table : pandas, polars or Arrow table, or array
-        One observation a row. With ``metric="precomputed"`` it holds distances: condensed, square,
-        or one triangle with the other blank or zero. The diagonal may be blank.
+        One observation a row, dense or sparse. A column of equal-length lists is a block of
+        features. With ``metric="precomputed"`` it holds distances: condensed, square, one triangle
+        with the other blank or zero, or listed pairs. The diagonal may be blank.
     method : str
         A linkage; see `linkage`.
     scale : str or dict
@@ -71,6 +76,13 @@ def cluster(
         this number less the similarity.
     symmetrize : {"mean", "min", "max"}, optional
         Combines the distances of a pair's two directions. Without it, a difference is an error.
+    pairs : tuple of three column names, optional
+        Says that each row lists two items and their value. The items are numbered by first
+        appearance, row by row. A sparse matrix of distances lists pairs too, and needs no names.
+    absent : float, optional
+        The distance of every pair that is not listed: no less than any listed distance, or inf. It
+        is needed only if a pair is missing, and serves single, complete, average and weighted
+        linkage.
     max_height : float, optional
         Make only the merges up to this height, which can be far quicker. The tree is then a forest,
         and refuses a cut that would need more.
@@ -108,20 +120,22 @@ def cluster(
     """
     name, distances = metric_name(metric), None
     _check_keywords(metric_args, optimal_ordering)
+    reading = Reading.checked(similarity, symmetrize, pairs, absent)
     if name == "precomputed":
         if any(given is not None for given in (features, exclude, transform, feature_weights)):
             raise ValueError("distances have no features to choose, exclude, transform or weigh")
-        whole, distances = read_distances(table, similarity, symmetrize)
+        whole, distances = read_distances(table, reading)
     elif similarity is not None or symmetrize is not None:
         raise ValueError("similarity= and symmetrize= need metric='precomputed'")
+    elif reading.is_list:
+        raise ValueError("pairs= and absent= need metric='precomputed'")
     else:
         kinds = metric_args.pop("kinds", {}) if metric_traits(name, {}).is_mixed else None
         whole = _read_observations(table, features, exclude, kinds, metric is not None)
     choices = read_choices(
         whole, method, name, scale, transform, feature_weights, missing, metric_args,
         max_memory=max_memory, workers=workers, optimal_ordering=bool(optimal_ordering),
-        similarity=None if similarity is None else float(similarity), symmetrize=symmetrize,
-        max_height=read_max_height(max_height),
+        reading=reading, max_height=read_max_height(max_height),
     )  # fmt: skip
     is_kept = rows_to_keep(whole, missing)
     space = Space(whole, choices, distances).keeping(is_kept)
@@ -193,21 +207,22 @@ def _read_observations(
     table: Any, features: Any, exclude: Any, kinds: Any, has_metric: bool
 ) -> Table:
     """Read the chosen columns. A default is refused where the table suggests another intent."""
-    frame = as_frame(table)
+    rows = as_rows(table)
+    columns, is_frame = axes_of(rows)[1].tolist(), isinstance(rows, pd.DataFrame)
     if not isinstance(kinds, Mapping | None):
         raise TypeError("kinds must be a dict by feature")
     excluded = dict.fromkeys([] if exclude is None else _as_list(exclude))
-    check_names(excluded, frame.columns, "exclude")
-    chosen = frame.columns if features is None else _as_list(features)
+    check_names(excluded, columns, "exclude")
+    chosen = columns if features is None else _as_list(features)
     chosen = [name for name in chosen if name not in excluded]
-    if not has_metric:
-        refuse_square_names(frame, chosen)
-    if features is None:
-        refuse_id_names(frame, chosen)
-    whole = read_table(frame, chosen, kinds, source=table)
-    refuse_dates_among_text(frame, whole)
-    if not len(frame):
+    if not rows.shape[0] and chosen:
         raise ValueError("the table has no rows")
+    if is_frame and not has_metric:
+        refuse_square_names(rows, chosen)
+    if is_frame and features is None:
+        refuse_id_names(rows, chosen)
+    whole = read_table(rows, chosen, kinds, source=table)
+    refuse_dates_among_text(rows, whole)
     if not has_metric:
         refuse_square_values(whole)
     if features is None:

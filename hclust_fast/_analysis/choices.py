@@ -2,8 +2,9 @@
 
 import math
 import numbers
-from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ from .._distances.metrics.registry import METRICS, Metric, find_metric
 from .._inputs.methods import METHODS, find_method, take_parameter
 from .._inputs.names import shown
 from .._plan.request import checked_height
+from .tables.distances import Reading
 from .tables.table import Table, check_names, check_one_of, plain
 
 SCALINGS = ("none", "center", "zscore", "range", "robust")
@@ -40,15 +42,14 @@ class Choices:
     max_memory: int | float | str | None
     workers: int | None
     optimal_ordering: bool
-    similarity: float | None
-    symmetrize: str | None
+    reading: Reading  # of given distances
     max_height: float | None
 
-    @property
+    @cached_property
     def traits(self) -> Metric:
         return metric_traits(self.metric, self.metric_args)
 
-    def describe(self, features: Sequence[Hashable]) -> dict[str, str]:
+    def describe(self, table: Table) -> dict[str, str]:
         """Word the choices for a heading, leaving out those that change nothing."""
         parameters = "".join(f", {name} = {value:g}" for name, value in self.method_args.items())
         lines = {"linkage": self.method + parameters, "distance": self.traits.name}
@@ -58,7 +59,7 @@ class Choices:
             ("weights", [f"{weight:g}" for weight in self.weights], "1"),
         ):
             if len(set(values)) > 1:
-                pairs = zip(features, values, strict=True)
+                pairs = table.by_column(dict(zip(table.features, values, strict=True))).items()
                 lines[name] = ", ".join(f"{key}: {value}" for key, value in pairs if value != usual)
             elif values and values[0] != usual:
                 lines[name] = values[0]
@@ -66,10 +67,14 @@ class Choices:
             lines["linkage"] += f", up to height {self.max_height:g}"
         if self.traits.is_mixed:
             lines["scale"] = f"range, as part of {self.metric}"
-        if self.similarity is not None:
-            lines["distance"] = f"{self.similarity:g} - the given similarity"
-        if self.symmetrize:
-            lines["distance"] += f", the {self.symmetrize} of the two directions"
+        if self.traits.is_packed:
+            lines["distance"] += ", of packed bits"
+        if self.reading.similarity is not None:
+            lines["distance"] = f"{self.reading.similarity:g} - the given similarity"
+        if self.reading.symmetrize:
+            lines["distance"] += f", the {self.reading.symmetrize} of the two directions"
+        if self.reading.absent is not None:
+            lines["distance"] += f"; {self.reading.absent:g} for a pair that is not listed"
         return lines
 
 
@@ -137,7 +142,7 @@ def _by_feature(
     if not isinstance(given, Mapping):
         check_one_of(given, allowed, f"{argument}=")
         return ["none" if name in table.categories else given for name in table.features]
-    check_names(list(given), table.features, argument)
+    check_names(given := table.by_feature(given), table.features, argument)
     for name in table.features:
         value, label = given.get(name, "none" if name in table.categories else default), plain(name)
         if name in table.categories and value != "none":
@@ -151,7 +156,7 @@ def _by_feature(
 def _read_weights(given: Any, table: Table) -> list[float]:
     given = {} if given is None else given.to_dict() if isinstance(given, pd.Series) else given
     if isinstance(given, Mapping):
-        check_names(list(given), table.features, "feature_weights")
+        check_names(given := table.by_feature(given), table.features, "feature_weights")
         given = [given.get(name, 1) for name in table.features]
     if np.shape(given) != (count := len(table.features),):
         raise ValueError(f"feature_weights must be a dict, or a list of {count} numbers")

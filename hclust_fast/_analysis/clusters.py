@@ -5,11 +5,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .._api.nearest import nearest
+from .._api.known_rows import check_max_distance, labels_within
+from .._api.medoids import medoids
 from .evidence import scores
 from .fitted import Cut, largest
-from .space import transformed
-from .tables.table import Array, as_frame_like, read_table
+from .space import Form
+from .tables.new_rows import read_new_rows
+from .tables.table import Array
 from .tables.text import as_index
 
 _EVERY_CLUSTER_UP_TO, _PREVIEWED = 60, 10
@@ -33,6 +35,8 @@ def summary(cut: Cut, most: int | None = None) -> pd.DataFrame:
     if most is not None and cut.k > most:
         chosen, rows, labels = largest(labels, most)
         table, sizes, index = table.take(rows), sizes[chosen], index[chosen]
+    if cut.fit.space.form is Form.PACKED:
+        return pd.DataFrame({"size": sizes}, index)
     found = pd.DataFrame(scores.means_by(labels, table.values, len(sizes)), copy=False)
     modes = {
         place: _modes(labels, table.values[:, place], table.categories[name], len(sizes))
@@ -69,26 +73,32 @@ def _modes(labels: Array, codes: Array, categories: pd.Index, groups: int) -> pd
     return pd.Series(index, dtype=index.dtype)
 
 
-def predict(cut: Cut, new_rows: Any) -> pd.Series:
-    """Give each new row the label of its nearest clustered row, under the fitted scaling."""
+def medoid_rows(cut: Cut) -> Array:
+    """Give the leaf of each cluster's medoid."""
     space = cut.fit.space
-    known, choices = space.table, space.choices
-    if not known.features or not isinstance(space.metric, str):
-        raise ValueError("predict needs a tree of features under a built-in metric")
-    frame = as_frame_like(new_rows, known)
-    kinds = dict(zip(known.features, known.kinds, strict=True))
-    new = read_table(frame, known.features, kinds if choices.traits.is_mixed else None, known)
-    is_missing = np.isnan(new.values) & (choices.missing != "pairwise")
-    if is_missing.any() and choices.missing == "error":
-        raise ValueError(f"{new.place(is_missing)[0]} of the new rows is missing")
-    is_whole = ~is_missing.any(axis=1)
-    _, centre, spread = space.scaled
-    both = np.vstack([space.unscaled, transformed(new, choices.transforms)[is_whole]])
-    labels = np.full(len(frame), -1)
-    with space.naming_rows(new.index[is_whole]):
-        rows = nearest(
-            space.weighted((both - centre) / spread), len(space), space.metric,
-            workers=choices.workers, **space.arguments,
+    with space.naming_rows():
+        return medoids(
+            space.y(), cut.labels, space.metric, workers=space.choices.workers,
+            max_memory=space.choices.max_memory, **space.arguments,
         )  # fmt: skip
-    labels[is_whole] = cut.labels[rows]
-    return pd.Series(labels, frame.index, name="cluster")
+
+
+def predict(cut: Cut, new_rows: Any, max_distance: float | None) -> pd.Series:
+    """Give each new row the label of its nearest clustered row, under the fitted scaling."""
+    space, choices = cut.fit.space, cut.fit.space.choices
+    check_max_distance(max_distance)
+    if space.distances is not None or not isinstance(space.metric, str):
+        raise ValueError("predict needs a tree of features under a built-in metric")
+    new = read_new_rows(new_rows, space.table, choices.traits.is_mixed)
+    points, rows = space.new_points(new), np.arange(len(new.index))
+    if not new.is_complete and choices.missing != "pairwise":
+        is_missing = np.isnan(new.values)
+        if choices.missing == "error":
+            raise ValueError(f"{new.place(is_missing)[0]} of the new rows is missing")
+        rows = np.flatnonzero(~is_missing.any(axis=1))
+        points = points[rows]
+    with space.naming_rows(new.index[row] for row in rows):
+        positions, distances = space.known_rows.nearest(points, choices.workers, choices.max_memory)
+    labels = np.full(len(new.index), -1)
+    labels[rows] = labels_within(cut.labels[positions], distances, max_distance)
+    return pd.Series(labels, new.index, name="cluster", copy=False)

@@ -87,8 +87,8 @@ class Fit:
 
     @property
     def trees(self) -> int:
-        """The number of clusters that no finite merge joins, each of which is drawn on its own."""
-        return trees_in(self.Z)
+        """The number of clusters that no listed or finite distance joins, each drawn on its own."""
+        return trees_in(self.Z, self.space.choices.reading.absent or np.inf)
 
     def stopped(self, consequence: str) -> ValueError:
         return ValueError(
@@ -118,13 +118,17 @@ class Fit:
 
     def facts(self) -> dict[str, str]:
         """Word the data and the choices for a heading."""
-        names, dropped = [str(name) for name in self.whole.features], self.dropped
+        whole, dropped = self.whole, self.dropped
+        names = [
+            f"{name}[0:{len(whole.blocks[name])}]" if name in whole.blocks else str(name)
+            for name in whole.sources[:9]
+        ]
         facts = {"rows": f"{len(self.space):,}"}
         if len(dropped):
             facts["dropped"] = f"{len(dropped):,} ({_some([str(plain(r)) for r in dropped[:9]])})"
         if names:
-            facts["features"] = f"{len(names):,} ({_some(names)})"
-        return facts | self.space.choices.describe(self.whole.features)
+            facts["features"] = f"{len(whole.features):,} ({_some(names)})"
+        return facts | self.space.choices.describe(self.whole)
 
 
 @dataclass(frozen=True, eq=False)
@@ -181,9 +185,9 @@ def largest(labels: Array, count: int) -> tuple[Array, Array, Array]:
 
 def rows_to_keep(table: Table, missing: str) -> Array:
     """Flag the rows that the rule for missing values keeps."""
+    if missing == "pairwise" or table.is_complete:
+        return np.ones(len(table.index), bool)
     is_missing = np.isnan(table.values)
-    if missing == "pairwise" or not is_missing.any():
-        return np.ones(len(is_missing), bool)
     is_kept: Array = ~np.asarray(is_missing.any(axis=1))
     first = table.place(is_missing)[0]
     if missing == "error":

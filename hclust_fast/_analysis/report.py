@@ -24,6 +24,7 @@ from .evidence.shares import feature_shares
 from .fitted import Cut
 from .plots import figures as plots
 from .records.record import CONVENTIONS
+from .space import Form
 from .tables.text import visible
 
 _SMALL = (20_000, 400_000)  # rows and cells up to which the checks run by default
@@ -66,9 +67,10 @@ def write_report(cut: Cut, path: str | os.PathLike[str], checks: bool | None) ->
 
 
 def page(cut: Cut, checks: bool | None) -> str:
-    table = cut.fit.space.table
+    space, table = cut.fit.space, cut.fit.space.table
     if checks is None:
-        checks = len(table.index) <= _SMALL[0] and table.values.size <= _SMALL[1]
+        cells = (space.distances if space.form is Form.PAIRS else table.values).size
+        checks = len(table.index) <= _SMALL[0] and cells <= _SMALL[1]
     title = f"{cut.k:,} cluster{'s' * (cut.k != 1)} of {len(table.index):,} rows"
     sections = "".join(
         f"<h2>{heading}</h2>\n<p>{escape(words)}</p>\n{body}\n"
@@ -96,19 +98,24 @@ def _findings(cut: Cut, checks: bool) -> Iterator[tuple[str, str, str]]:
         words += f" The merges leave {fit.trees:,} separate trees."
     yield "Tree", words, picture
     words = "Means in the original units, and the most common category. Labels are not a ranking."
+    if space.form not in (Form.TABLE, Form.SPARSE):
+        words = "Labels are not a ranking."
     if cut.k > _MOST_ROWS:
         yield "Sizes", "How many clusters there are of each size.", _table(size_counts(cut))
         words = f"The largest {_MOST_ROWS} of {cut.k:,} clusters. {words}"
     yield "Clusters", words, _table(summary(cut, _MOST_ROWS))
-    if checks and set(space.table.kinds) - {"nominal"}:
+    if checks and space.form is Form.TABLE and set(space.table.kinds) - {"nominal"}:
         picture = _picture(partial(plots.heatmap, fit, cut), plots.HEATMAP_SIZE, "Heatmap")
         yield "Heatmap", "Rows in the order of the tree; similar features side by side.", picture
-    if space.choices.traits.share_power:
+    if space.choices.traits.share_power and space.form is Form.TABLE:
         words = (
             "Each feature's share of the distances, or of their squares, over all pairs of rows."
         )
         yield "Features", words, _table(feature_shares(space))
 
+    if space.form is Form.PAIRS:
+        yield "Scores", f"No score can be had from {space.form}.", ""
+        return
     found = scores.score_table(cut, "auto")
     words = "Lower is better for Davies-Bouldin, and higher for the rest."
     if "silhouette_sample" in found:

@@ -349,7 +349,8 @@ class Groups:
         Returns
         -------
         DataFrame
-            By cluster: its `size`, the mean of each number and the mode of each category.
+            By cluster: its `size`, the mean of each number and the mode of each category. Packed
+            bits have no means.
 
         Examples
         --------
@@ -398,13 +399,40 @@ class Groups:
         """
         return score_table(self._cut, sample)
 
-    def predict(self, new_rows: Any) -> pd.Series:
+    def medoids(self) -> pd.Series:
+        """Name each cluster's representative: the member with the least summed distance.
+
+        The distances are those that were clustered. Among equals, the first row is taken.
+
+        Returns
+        -------
+        Series
+            By cluster, a label of the table's index.
+
+        Raises
+        ------
+        MemoryError
+            If the work does not fit `max_memory`.
+
+        Examples
+        --------
+        >>> groups = hc.cluster({"x": [0, 1, 3, 10, 11, 13]}, "single", "none").cut(2)
+        >>> groups.medoids().tolist()
+        [1, 4]
+        """
+        names = self.tree.index[clusters.medoid_rows(self._cut)].to_flat_index()
+        return pd.Series(names, pd.RangeIndex(self.k, name="cluster"), name="medoid")
+
+    def predict(self, new_rows: Any, max_distance: float | None = None) -> pd.Series:
         """Give each new row the label of its nearest clustered row, under the fitted scaling.
 
         Parameters
         ----------
         new_rows : table or array
             Without column names, it has the table's columns or just its features.
+        max_distance : float, optional
+            A row that is farther than this from every clustered row gets -1. It is a distance
+            between scaled rows, as the heights are.
 
         Returns
         -------
@@ -422,8 +450,10 @@ class Groups:
         >>> groups = hc.cluster({"x": [0, 1, 3, 10, 11, 13]}, "single", "none").cut(2)
         >>> groups.predict({"x": [12, 2]}).tolist()
         [1, 0]
+        >>> groups.predict({"x": [12, 6]}, max_distance=2).tolist()
+        [1, -1]
         """
-        return clusters.predict(self._cut, new_rows)
+        return clusters.predict(self._cut, new_rows, max_distance)
 
     def sensitivity(self, *, sample: int | None = SAMPLE) -> pd.DataFrame:
         """Compare the groups with those of other scalings, other linkages and shuffled rows.

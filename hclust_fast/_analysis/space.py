@@ -4,20 +4,35 @@ import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from enum import StrEnum
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
+from .._api.known_rows import KnownRows
 from .._api.linkage import linkage
 from .._api.scale import Scaled, fit_scale
 from .._distances.metrics.registry import parameters_of
+from .._inputs.sparse import is_sparse
 from .choices import NEEDS_NO_SCALING, TRANSFORMS, Choices, GivenMetric
 from .coordinates import Coordinates
 from .tables.distances import naming_pairs
+from .tables.pairs import among
 from .tables.table import Array, Table, plain
 
+_PLACE = re.compile(r"(rows?|column) (\d+)(?: and (\d+))? of (known and X|known|X|y)\b")
 _DOMAINS = {"log": "above 0", "log1p": "above -1", "sqrt": "of 0 or more"}
+
+
+class Form(StrEnum):
+    """What the input is. Each value ends a sentence on what it cannot give."""
+
+    TABLE = "a table"
+    PACKED = "packed bits, whose numbers are no features; unpack them with numpy.unpackbits"
+    SPARSE = "sparse rows, which would have to be made dense; pass table.toarray()"
+    MATRIX = "given distances, which have no features"
+    PAIRS = "listed pairs, which have no features and leave most distances unknown"
 
 
 def transformed(table: Table, transforms: list[str]) -> Array:
@@ -43,11 +58,24 @@ class Space:
 
     table: Table  # the rows that are clustered
     choices: Choices
-    distances: Array | None = None  # condensed or square, for a table without features
+    distances: Any = None  # condensed, square or listed, for a table without features
     rows: Array | None = None  # which of the rows of `distances`, if not all
 
     def __len__(self) -> int:
         return len(self.table.index)
+
+    @cached_property
+    def form(self) -> Form:
+        if self.distances is not None:
+            return Form.PAIRS if is_sparse(self.distances) else Form.MATRIX
+        if self.choices.traits.is_packed:
+            return Form.PACKED
+        return Form.SPARSE if is_sparse(self.table.values) else Form.TABLE
+
+    def refuse(self, what: str, *forms: Form) -> None:
+        """Say that something cannot be done, if the input has one of these forms."""
+        if self.form in forms:
+            raise ValueError(f"{what} cannot be had from {self.form}")
 
     def refit(self, rows: Array | None = None, choices: Choices | None = None) -> Space:
         """Make the space of some of the rows, or of other choices, with its own scaling."""
@@ -86,7 +114,13 @@ class Space:
 
     def scaling_fault(self, choices: Choices) -> str | None:
         """Say why the metric cannot read the values under the scaling of `choices`, if so."""
-        unscaled, hows = self.unscaled, set(choices.scales)
+        hows = set(choices.scales)
+        if self.form in (Form.PACKED, Form.SPARSE):
+            if not {*hows, *choices.transforms} - {"none"}:
+                return None
+            what = "packed bits" if self.form is Form.PACKED else "sparse rows"
+            return f"{what} are clustered as they are; pass scale='none', and no transform"
+        unscaled = self.unscaled
         if choices.traits.needs_raw_values and hows - {"none"}:
             return NEEDS_NO_SCALING.format(choices.metric)
         if not choices.traits.needs_non_negative:
@@ -104,22 +138,49 @@ class Space:
         fault = f"{value:g}, whose {transform} is negative" if value >= 0 else f"{value:g}"
         return f"{need}, but {place} is {fault}; pass scale='range', or choose another metric"
 
-    def weighted(self, scaled: Array) -> Array:
+    @cached_property
+    def _stretches(self) -> Array | None:
+        power, weights = self.choices.traits.stretch_power, self.choices.weights
+        return np.array(weights) ** (1 / power) if power and set(weights) != {1} else None
+
+    def weighted(self, scaled: Array) -> Any:
         """Weigh the columns by stretching them, if the metric allows it.
 
         Unlike the metric's argument `w`, this keeps the routes that need no matrix.
         """
-        power = self.choices.traits.stretch_power
-        if not power or set(self.choices.weights) == {1}:
+        if self._stretches is None:
             return scaled
-        stretched: Array = scaled * np.array(self.choices.weights) ** (1 / power)
-        return stretched
+        stretched: Any = scaled * self._stretches
+        return stretched.tocsr() if is_sparse(stretched) else stretched
 
     @cached_property
     def points(self) -> Array:
-        return self.weighted(self.scaled.values)
+        points: Array = self.weighted(self.scaled.values)
+        return (
+            points.astype(np.float64) if callable(self.metric) and points.dtype == bool else points
+        )
 
-    def y(self, rows: Array | None = None) -> Array:
+    def new_points(self, new: Table) -> Any:
+        """Take new rows through the steps that were fitted to these."""
+        values = new.values if self._is_raw else transformed(new, self.choices.transforms)
+        if self.form is Form.TABLE and is_sparse(values):
+            raise TypeError("the tree is of dense rows, so new rows must be dense too")
+        if self.form is Form.PACKED and values.dtype != self.points.dtype:
+            raise TypeError(f"new rows must be packed as {self.points.dtype}, not {values.dtype}")
+        if self.scaled.values is not self.unscaled:
+            values = (values - self.scaled.centre) / self.scaled.spread
+        return self.weighted(values)
+
+    @cached_property
+    def _is_raw(self) -> bool:
+        return set(self.choices.transforms) <= {"none"}
+
+    @cached_property
+    def known_rows(self) -> KnownRows:
+        assert isinstance(self.metric, str)
+        return KnownRows(self.points, self.metric, self.arguments)
+
+    def y(self, rows: Array | None = None) -> Any:
         """Give the points or the distances of some rows, under the scaling of all rows."""
         if self.distances is None:
             return self.points if rows is None else self.points[rows]
@@ -139,7 +200,9 @@ class Space:
             if isinstance(self.metric, str) and "w" not in parameters_of(traits.prepare):
                 raise ValueError(f"{self.metric} takes no feature_weights")
             arguments["w"] = self.choices.weights
-        if traits.is_mixed:
+        if self.form is Form.PAIRS:
+            arguments["absent"] = self.choices.reading.absent
+        elif traits.is_mixed:
             # Ordinal codes pass as numbers, which keeps the steps of unused levels.
             kinds = self.table.kinds
             arguments["kinds"] = ["numeric" if kind == "ordinal" else kind for kind in kinds]
@@ -150,7 +213,7 @@ class Space:
     def link(self, workers: int | None, **options: Any) -> Array:
         """Build the linkage matrix. `options` are further arguments of `linkage`."""
         choices = self.choices
-        with self.naming_rows(), naming_pairs(self.table.index, choices.similarity):
+        with self.naming_rows(), naming_pairs(self.table.index, choices.reading):
             return linkage(
                 self.y(), choices.method, self.metric, workers=workers,
                 max_memory=choices.max_memory, max_height=choices.max_height, **options,
@@ -162,27 +225,32 @@ class Space:
         """Reword the core's errors, which number rows and columns, with the table's names."""
 
         def named(match: re.Match[str]) -> str:
-            names = self.table.features if match[1] == "column" else [*self.table.index, *new_rows]
-            labels = (repr(plain(names[int(place)])) for place in match.groups()[1:] if place)
+            rows = [*(() if match[4] == "X" else self.table.index), *new_rows]
+            names = self.table.features if match[1] == "column" else rows
+            labels = (repr(plain(names[int(place)])) for place in match.group(2, 3) if place)
             return f"{match[1]} {' and '.join(labels)} of the table"
 
         try:
             yield
         except ValueError as error:
-            text = re.sub(r"(rows?|column) (\d+)(?: and (\d+))? of [yX]\b", named, str(error))
+            text = _PLACE.sub(named, str(error))
             raise ValueError(text.partition("; to apply its formula")[0]) from None
 
     @cached_property
     def coordinates(self) -> Coordinates | None:
         """Points whose sums of squares mean something under the metric, if there are any."""
         traits = self.choices.traits
-        if self.distances is not None or traits.is_mixed or np.isnan(self.points.min()):
+        if self.form is not Form.TABLE or traits.is_mixed:
+            return None
+        if not self.table.is_complete and np.isnan(self.points).any():
             return None
         return Coordinates(self.points, traits.centres_rows, traits.normalises_rows)
 
 
-def _among(distances: Array, rows: Array) -> Array:
+def _among(distances: Array, rows: Array) -> Any:
     """Select the distances among some rows, in the form in which they were given."""
+    if is_sparse(distances):
+        return among(distances, rows)
     if distances.ndim == 2:
         return np.asarray(distances[np.ix_(rows, rows)])
     count, parts = int((2 * len(distances)) ** 0.5) + 1, []

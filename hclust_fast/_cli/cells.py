@@ -76,7 +76,7 @@ def as_numbers(columns: list[pa.ChunkedArray], decimal: str) -> tuple[Floats, Ar
         cells = pa.chunked_array(
             [part for each in columns[start:stop] for part in each.chunks], TEXT
         )
-        found = _parse(cells, decimal)
+        found = parse_numbers(cells, decimal)
         values[start:stop].reshape(-1)[:], is_word[start:stop].reshape(-1)[:] = found
 
     with ThreadPool(min(workers_for(None), _MOST_WORKERS)) as threads:
@@ -84,7 +84,7 @@ def as_numbers(columns: list[pa.ChunkedArray], decimal: str) -> tuple[Floats, Ar
     return values, is_word
 
 
-def _parse(cells: pa.ChunkedArray, decimal: str) -> tuple[Floats, Array | bool]:
+def parse_numbers(cells: pa.ChunkedArray, decimal: str) -> tuple[Floats, Array | bool]:
     if cells.num_chunks > 64:  # each call costs about a microsecond for each chunk
         cells = cells.combine_chunks()
     if decimal == ",":  # a point is then no part of a number

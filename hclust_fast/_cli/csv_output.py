@@ -15,6 +15,7 @@ import pyarrow.compute as pc
 from .cells import TEXT
 from .header import NUMBER
 
+_CELLS_AT_A_TIME = 1 << 21
 _FORMULA = r"^[\t\r]|^[\s\x00-\x1f]*[-+=@]"
 # Some spreadsheets also split a line at tabs or semicolons.
 _NEEDS_QUOTES = r'[",\r\n]|[;\t]\s*[-+=@]'
@@ -23,6 +24,15 @@ _NEEDS_QUOTES = r'[",\r\n]|[;\t]\s*[-+=@]'
 def write_csv(frame: pd.DataFrame, path: Path) -> None:
     """With the index in front. A missing value is an empty field."""
     header = _fields(pd.Index([*frame.index.names, *frame.columns]).map(str))
+    step = _CELLS_AT_A_TIME // len(header) + 1
+    with path.open("wb") as file:
+        file.writelines((_joined(header, len(header), ",")[0].as_buffer(), b"\n"))
+        for start in range(0, len(frame), step):
+            lines = _lines(frame.iloc[start : start + step])
+            file.writelines((_joined(lines, len(lines), "\n")[0].as_buffer(), b"\n"))
+
+
+def _lines(frame: pd.DataFrame) -> pa.Array:
     columns = [_fields(frame.index.get_level_values(level)) for level in range(frame.index.nlevels)]
     # Neighbouring columns of floats are written together, as there may be 40,000 of them.
     is_float = np.array([dtype.kind == "f" for dtype in frame.dtypes])
@@ -32,12 +42,7 @@ def write_csv(frame: pd.DataFrame, path: Path) -> None:
             columns.append(_floats(frame.iloc[:, start:stop].to_numpy()))
         else:
             columns.append(_fields(frame.iloc[:, start]))
-    lines = pc.binary_join_element_wise(*columns, _text(","))
-    with path.open("wb") as file:
-        for texts, separator in ((header, ","), (lines, "\n")):
-            if len(texts):
-                file.write(_joined(texts, len(texts), separator)[0].as_buffer())
-                file.write(b"\n")
+    return pc.binary_join_element_wise(*columns, _text(","))
 
 
 def _text(value: str) -> pa.Scalar:
@@ -51,6 +56,7 @@ def _joined(texts: pa.Array, count: int, separator: str) -> pa.Array:
 
 
 def _floats(values: Any) -> pa.Array:
+    values = values.astype(np.promote_types(values.dtype, np.float32), copy=False)
     texts = pc.cast(pa.array(values.ravel(), from_pandas=True), TEXT).fill_null("")
     return _joined(pc.replace_substring_regex(texts, r"^-?\d+$", r"\0.0"), values.shape[1], ",")
 

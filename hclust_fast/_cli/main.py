@@ -5,20 +5,23 @@ import contextlib
 import gc
 import importlib
 import importlib.util
+import logging
 import signal
 import sys
-from collections.abc import Callable, Sequence
+import warnings
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import hclust_fast as hc
 
 from .._runtime.extras import needs_extra
+from .._runtime.progress import LOGGER
 from .._runtime.thread_pool import side_by_side
 from .columns import resolved
 from .messages import in_options, likely_cause, printable, say
-from .options import parse
+from .options import WrongOption, parse
 
-_PACKAGES = ("pandas", "pyarrow", "matplotlib", "openpyxl")
+_PACKAGES = ("pandas", "pyarrow", "matplotlib", "openpyxl", "scipy")
 
 
 def script() -> int:
@@ -38,11 +41,14 @@ def main(arguments: Sequence[str] | None = None) -> int:
     notes: list[str] = []  # held back, so that an error is one line
     before = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
-        with needs_extra("analysis", *_PACKAGES, user="the command"):
+        with needs_extra("analysis", *_PACKAGES, user="the command"), _logging(options.verbose):
             _run(options, notes)
     except KeyboardInterrupt:
         say("interrupted; nothing was written")
         return 130
+    except WrongOption as error:
+        say(f"{error}; see --help")
+        return 2
     except (ValueError, TypeError, MemoryError, OSError, RuntimeError, ImportError) as error:
         say((in_options(str(error)) or "out of memory") + likely_cause(notes))
         return 1
@@ -51,21 +57,43 @@ def main(arguments: Sequence[str] | None = None) -> int:
     return 0
 
 
-def _run(options: argparse.Namespace, notes: list[str]) -> None:
-    from .reading import read_input
-    from .writing import draft_of, write_all
+@contextlib.contextmanager
+def _logging(is_verbose: bool) -> Iterator[None]:
+    handler, level = logging.StreamHandler(), LOGGER.level
+    handler.setFormatter(logging.Formatter("hclust-fast: %(asctime)s %(message)s", "%H:%M:%S"))
+    if is_verbose:
+        LOGGER.addHandler(handler)
+        LOGGER.setLevel(logging.INFO)
+    try:
+        yield
+    finally:
+        LOGGER.removeHandler(handler)
+        LOGGER.setLevel(level)
 
-    with draft_of(options.output, options.input) as draft:
-        table, chosen = read_input(options, notes.append)
-        # Loading matplotlib takes as long as clustering a small table, so both go on at once.
-        groups, _ = side_by_side(
-            lambda: _group(table, chosen, options, notes.append),
-            lambda: importlib.import_module("hclust_fast._analysis.report"),
-        )
-        write_all(groups, draft, options.checks, notes.append)
+
+def _run(options: argparse.Namespace, notes: list[str]) -> None:
+    from .._analysis.tables.text import heading
+    from .reading import read_input
+    from .writing import Writer, draft_of
+
+    with draft_of(options.output, options.input, options.outputs, notes.append) as draft:
+        LOGGER.info("reading %s", printable(str(options.input)))
+        given = [read_input(options, notes.append)]
+        LOGGER.info("read %d rows", len(given[0][0]))
+        # Popping frees the table once the tree has its own copy.
+        calls: list[Callable[[], Any]] = [lambda: _group(*given.pop(), options, notes.append)]
+        if "report" in options.outputs:
+            # Loading matplotlib takes as long as clustering a small table, so both go on at once.
+            calls.append(lambda: importlib.import_module("hclust_fast._analysis.report"))
+        with warnings.catch_warnings(record=True) as caught:
+            groups = side_by_side(*calls)[0]
+        notes += dict.fromkeys(in_options(str(each.message)) for each in caught)
+        LOGGER.info("writing %s for %d clusters", ", ".join(options.outputs), groups.k)
+        Writer(groups, options, notes.append).write_all(draft)
     for note in notes:
         say(note)
-    print(printable(f"{groups!r}\nWritten to {options.output}"), flush=True)
+    shown = repr(groups) if "summary" in options.outputs else heading("Groups", groups._cut.facts())
+    print(printable(f"{shown}\nWritten to {options.output}"), flush=True)
 
 
 def _group(
@@ -101,8 +129,10 @@ def _client(address: str | None) -> contextlib.AbstractContextManager[Any]:
 
 
 def _settings(options: argparse.Namespace, features: list[Any]) -> dict[str, Any]:
-    """Give the arguments of `cluster` that take a value for each feature, and minkowski's p."""
-    settings: dict[str, Any] = {} if options.p is None else {"p": options.p}
+    """Give the arguments of `cluster` that take a value for each feature, and the metric's."""
+    settings: dict[str, Any] = {
+        name: value for name in ("p", "packed") if (value := getattr(options, name)) is not None
+    }
     for argument, option, given in (
         ("scale", "--scale", options.scale),
         ("transform", "--transform", options.transform),

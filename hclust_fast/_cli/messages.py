@@ -5,10 +5,13 @@ import sys
 
 _LONGEST = 500  # characters
 _ARGUMENTS = "missing|metric|scale|transform|features|exclude|similarity|symmetrize|workers|method"
+_ARGUMENTS += "|pairs|absent"
 # The library's errors name its arguments. Here they have to name options.
 _AS_OPTIONS = (
     (r"^unexpected argument 'p'.*", "--p needs --metric minkowski"),
     (r"^unexpected argument 'kinds'.*", "--kind needs --metric gower"),
+    (r"\bpacked=True\b", "--packed"),
+    (r"\bpacked=False\b", "--no-packed"),
     (r"\bset_index\b", "--id"),
     (r"out of features=?, convert it,", "out with --exclude, name it with --id, convert it,"),
     (r"\bout of features\b=?", "out with --exclude"),

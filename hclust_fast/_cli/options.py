@@ -8,7 +8,14 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from .._distances.metrics.mixed import KINDS
+from .._distances.metrics.registry import find_metric
 from .._inputs.methods import METHODS
+from .._inputs.names import suggestion
+from .outputs import DEFAULT, FILES
+
+
+class WrongOption(ValueError):
+    """A fault of the options that shows only once the kind of input is known."""
 
 
 class _Parser(argparse.ArgumentParser):
@@ -41,6 +48,14 @@ def _count(text: str) -> int:
     if not text.isdecimal():
         raise argparse.ArgumentTypeError(f"expected a whole number of 0 or more, not {text!r}")
     return int(text)
+
+
+def _outputs(text: str) -> list[str]:
+    names = [name.strip().lower() for name in text.split(",")]
+    for name in names:
+        if name not in FILES:
+            raise argparse.ArgumentTypeError(f"unknown output {name!r}; {suggestion(name, FILES)}")
+    return names
 
 
 def _delimiter(text: str) -> str:
@@ -81,7 +96,36 @@ def parse(arguments: Sequence[str]) -> argparse.Namespace:
         parsed.height = parsed.max_height if parsed.height is None else parsed.height
         if parsed.height > parsed.max_height:
             parser.error("--height cannot be above --max-height")
+    parsed.has_outputs = bool(parsed.outputs)
+    parsed.outputs = list(dict.fromkeys(parsed.outputs or DEFAULT))
+    if fault := _fault_of_pairs(parsed):
+        parser.error(fault)
     return parsed
+
+
+def _fault_of_pairs(options: argparse.Namespace) -> str | None:
+    if options.pairs is None:
+        return None if options.absent is None else "--absent needs --pairs"
+    for name in ("id", "features", "exclude", "transpose"):
+        if getattr(options, name):
+            return f"--{name} does not go with --pairs, which names the only columns that are read"
+    if options.absent is not None and options.k is None and options.height is None:
+        return "with --absent there is no silhouette to cut by; pass --height, --max-height or -k"
+    return None
+
+
+def settle_scale(options: argparse.Namespace) -> None:
+    """Once the metric is known, ask for --scale unless it can only be none."""
+    if options.scale:
+        return
+    if not (options.metric == "precomputed" or options.packed):
+        metric = find_metric(options.metric or "euclidean", {})
+        if not (metric.needs_raw_values or metric.is_mixed):
+            raise WrongOption(
+                f"--scale is needed under {metric.name} distance: none, center, zscore, range or "
+                "robust"
+            )
+    options.scale = [("", "none")]
 
 
 def _parameters() -> dict[str, list[str]]:
@@ -96,17 +140,23 @@ def _parameters() -> dict[str, list[str]]:
 def _parser() -> argparse.ArgumentParser:
     parser = _Parser(
         prog="hclust-fast",
-        description="Cluster the rows of a table. Writes labels.csv, linkage.npy, summary.csv, "
-        "record.json and report.html.",
+        description="Cluster the rows of a table. By default it writes "
+        + ", ".join(FILES[name] for name in DEFAULT)
+        + ".",
         allow_abbrev=False,
     )
     parser.add_argument(
         "input", type=Path, metavar="INPUT", help="delimited text, Parquet, xlsx, .npy or PHYLIP"
     )
     parser.add_argument("-o", "--output", type=Path, required=True, metavar="FOLDER")
+    parser.add_argument(
+        "--outputs", type=_outputs, action="extend", metavar="NAME,...", help=", ".join(FILES)
+    )
     parser.add_argument("--version", action=_Version, nargs=0, help="show the version and exit")
 
     add = parser.add_argument_group("choices", "Options with COLUMN= may be repeated.").add_argument
+
+    yes_or_no = argparse.BooleanOptionalAction
 
     def by_column(option: str, metavar: str, help: str, **more: Any) -> None:
         more = {"type": _setting(str, "")} | more
@@ -115,10 +165,16 @@ def _parser() -> argparse.ArgumentParser:
     add("--method", required=True, metavar="M", help=", ".join(each.name for each in METHODS))
     for name, owners in _parameters().items():
         add(f"--{name}", type=float, help=f"the parameter of {owners[0]} linkage")
-    by_column("--scale", "[COLUMN=]S", "none, center, zscore, range or robust", required=True)
+    scales = "none, center, zscore, range or robust; needed unless the metric takes only none"
+    by_column("--scale", "[COLUMN=]S", scales)
     metrics = "euclidean by default; gower for text; precomputed for distances"
     add("--metric", type=str.lower, metavar="M", help=metrics)
     add("--p", type=float, help="minkowski's power")
+    add(
+        "--packed",
+        action=yes_or_no,
+        help="whether the numbers are bits, packed into bytes or words",
+    )
     columns: dict[str, Any] = {"nargs": "+", "action": "extend", "metavar": "COLUMN"}
     add("--features", **columns, help="the columns to use, apart or with commas; all by default")
     add("--exclude", **columns, help="columns to leave out")
@@ -130,9 +186,12 @@ def _parser() -> argparse.ArgumentParser:
     rules = ("error", "drop", "pairwise")
     add("--missing", default="error", choices=rules, help="for missing values; error by default")
 
-    add = parser.add_argument_group("distances", "Both imply --metric precomputed.").add_argument
+    add = parser.add_argument_group("distances", "These imply --metric precomputed.").add_argument
     add("--similarity", type=float, metavar="TOP", help="the distance is TOP less the value")
     add("--symmetrize", choices=("mean", "min", "max"), help="combines a pair's two directions")
+    listing = "the columns of a file that lists two items and their value in each row"
+    add("--pairs", nargs=3, metavar=("A", "B", "VALUE"), help=listing)
+    add("--absent", type=float, metavar="D", help="the distance of a pair that is not listed")
 
     cut = parser.add_argument_group(
         "cut",
@@ -149,7 +208,6 @@ def _parser() -> argparse.ArgumentParser:
     cut.add_argument("--min-size", type=int, metavar="N", help="label smaller clusters -1")
 
     add = parser.add_argument_group("reading").add_argument
-    yes_or_no = argparse.BooleanOptionalAction
     formats = ("text", "parquet", "xlsx", "npy", "phylip")
     add("--format", choices=formats, help="from the file's suffix by default")
     add("--header", action=yes_or_no, help="whether the first row names the columns")
@@ -164,6 +222,7 @@ def _parser() -> argparse.ArgumentParser:
     add = parser.add_argument_group("running").add_argument
     add("--checks", action=yes_or_no, help="run the report's refits; by default on small tables")
     add("--progress", action=yes_or_no, help="show a bar; by default on a terminal")
+    add("--verbose", action="store_true", help="log each stage to standard error")
     add("--workers", type=int, metavar="N", help="threads")
     add("--max-memory", metavar="SIZE", help="such as 4GB, for building the tree")
     add("--scheduler", metavar="ADDRESS", help="of a Dask cluster, for building the tree")

@@ -13,6 +13,8 @@ from .._inputs.arrays import Array
 from .columns import listed
 from .delimited import read_delimited
 from .header import Note
+from .options import settle_scale
+from .pairs import pairs_frame
 from .phylip import read_phylip
 from .tables import as_frame, from_cells
 
@@ -38,8 +40,13 @@ def read_input(options: argparse.Namespace, note: Note) -> tuple[Any, dict[str, 
     if options.format is None and suffix in (".xls", ".ods", ".npz"):
         raise ValueError(f"{suffix} files are not read; save {path} as CSV, xlsx or .npy")
     form = options.format or _FORMATS.get(suffix, "text")
-    if form == "phylip" or options.similarity is not None or options.symmetrize:
+    if form == "phylip" or options.similarity is not None or options.symmetrize or options.pairs:
         options.metric = options.metric or "precomputed"
+    if form != "npy":
+        settle_scale(options)
+    if options.pairs:
+        frame = _read_pairs(form, options, note)
+        return frame, {"pairs": list(frame.columns), "absent": options.absent}
     if form in ("npy", "phylip") and options.id is not None:
         raise ValueError(f"a {form} file has no column for --id")
     if form in ("npy", "phylip"):
@@ -51,16 +58,30 @@ def read_input(options: argparse.Namespace, note: Note) -> tuple[Any, dict[str, 
     return table, chosen
 
 
-def _read_table(form: str, options: argparse.Namespace, note: Note) -> tuple[Any, dict[str, Any]]:
+def _read_columns(form: str, options: argparse.Namespace, note: Note) -> tuple[Any, int]:
+    """Arrow's table, and how many of its first columns a Parquet file saved as row names."""
     # openpyxl and Arrow's Parquet reader take a while to load.
     if form == "parquet":
         table, levels = importlib.import_module(".parquet", __package__).read_parquet(options)
+        return table, levels
+    if form == "xlsx":
+        return importlib.import_module(".workbook", __package__).read_sheet(options, note), 0
+    return read_delimited(options, note), 0
+
+
+def _read_pairs(form: str, options: argparse.Namespace, note: Note) -> pd.DataFrame:
+    if form in ("npy", "phylip"):
+        raise ValueError(f"a {form} file has no columns for --pairs")
+    no_matrix = argparse.Namespace(**vars(options) | {"metric": None})  # and so no triangle
+    return pairs_frame(_read_columns(form, no_matrix, note)[0], form != "parquet", options, note)
+
+
+def _read_table(form: str, options: argparse.Namespace, note: Note) -> tuple[Any, dict[str, Any]]:
+    table, levels = _read_columns(form, options, note)
+    if form == "parquet":
         frame = as_frame(table, levels, None, options, note)
-    elif form == "xlsx":
-        table = importlib.import_module(".workbook", __package__).read_sheet(options, note)
-        frame = from_cells(table, options, note)
     else:
-        frame = from_cells(table := read_delimited(options, note), options, note)
+        frame = from_cells(table, options, note)
     is_settled = options.features or options.transpose
     if options.metric == "precomputed":
         return frame, {}
@@ -97,4 +118,5 @@ def _read_array(options: argparse.Namespace) -> Array:
         raise ValueError(f"cannot read {options.input} as an array of numbers: {error}") from None
     if array.ndim == 1 and options.metric is None:
         options.metric = "precomputed"
+    settle_scale(options)
     return array.T if options.transpose else array

@@ -10,6 +10,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from .._analysis.tables import forms
 from .._analysis.tables.ids import id_refusal, refuse_id_names
 from .._distances.checks import are_same_names
 from .._inputs.arrays import Array
@@ -30,7 +31,7 @@ def from_cells(table: pa.Table, options: argparse.Namespace, note: Note) -> pd.D
     # In a triangle of distances without row names, the first or the last item has no cell at all.
     is_matrix = options.metric == "precomputed"
     if not (is_matrix and (all(names) or not any(names)) and _is_square(table, options.decimal)):
-        table, numbers = _without_empty(table, numbers, note)
+        table, numbers = without_empty(table, numbers, note)
         names = table.column_names
     if not len(table):
         raise ValueError(f"{options.input} has no rows of data")
@@ -49,7 +50,7 @@ def _holds_words(column: pa.ChunkedArray, decimal: str) -> bool:
     return bool(2 * as_numbers([column], decimal)[1].sum() > len(column))
 
 
-def _without_empty(table: pa.Table, numbers: Array, note: Note) -> tuple[pa.Table, Array]:
+def without_empty(table: pa.Table, numbers: Array, note: Note) -> tuple[pa.Table, Array]:
     """Drop the empty rows with their numbers, and the empty columns that have no name."""
     is_empty = np.ones(len(table), bool)
     for column in table.itercolumns():
@@ -150,7 +151,7 @@ def as_frame(
     if not is_matrix:
         table = _with_distinct_names(table, note)
     if not is_text:
-        return table.to_pandas().set_axis(index)
+        return forms.as_frame(table).set_axis(index)
     by_column = {name: kind for name, kind in options.kind if name}
     kinds = zip(resolved(by_column, table.column_names, "--kind"), by_column.values(), strict=True)
     return typed(table, options.decimal, dict(kinds), is_matrix, note).set_axis(index)
@@ -199,7 +200,7 @@ def _is_numeric(dtype: pa.DataType) -> bool:
     return bool(pa.types.is_integer(dtype) or pa.types.is_floating(dtype))
 
 
-def _as_text(column: pa.ChunkedArray) -> pa.ChunkedArray:
+def as_text(column: pa.ChunkedArray) -> pa.ChunkedArray:
     """As its writer would print it."""
     if pa.types.is_temporal(column.type) or pa.types.is_floating(column.type):
         texts = column.to_pandas().astype(str).to_numpy(object)
@@ -212,12 +213,12 @@ def _as_text(column: pa.ChunkedArray) -> pa.ChunkedArray:
 
 
 def _texts(column: pa.ChunkedArray) -> list[str]:
-    return [text.strip() for text in _as_text(column).to_pylist()]
+    return [text.strip() for text in as_text(column).to_pylist()]
 
 
 def _index(ids: Columns, labels: list[str]) -> pd.Index | None:
     levels = [
-        pd.Index(pd.arrays.ArrowExtensionArray(_as_text(column)), name=label or default)
+        pd.Index(pd.arrays.ArrowExtensionArray(as_text(column)), name=label or default)
         for column, label, default in zip(
             ids, labels, made_distinct(["id"] * len(ids)), strict=True
         )
@@ -229,7 +230,7 @@ def _transposed(table: pa.Table, index: pd.Index, is_text: bool) -> tuple[pa.Tab
     """The table, its index, and whether its cells are now text."""
     is_text = is_text or not all(map(_is_numeric, table.schema.types))
     columns = [
-        _as_text(column) if is_text else pc.cast(column, pa.float64(), safe=False)
+        as_text(column) if is_text else pc.cast(column, pa.float64(), safe=False)
         for column in table.columns
     ]
     cells = pa.chunked_array([part for column in columns for part in column.chunks])

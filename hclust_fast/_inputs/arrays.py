@@ -6,6 +6,7 @@ import mmap
 import numbers
 import sys
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -13,12 +14,14 @@ from numpy.typing import ArrayLike, NDArray
 
 from .._core.distances.pairwise import magnitudes
 from .._core.distances.points import is_bfloat16
+from .list_columns import arrow_type, as_block, holds_lists
 from .names import shown
 
 Array = NDArray[Any]
 Floats = NDArray[np.float64]
 
 _BLOCK_ENTRIES = 1 << 15
+_LISTS_SAMPLED = 128
 _DATES = (datetime.date, datetime.time, datetime.timedelta, np.datetime64, np.timedelta64)
 _ARROW_DATES = ("date", "time", "duration", "month_day_nano_interval")
 _POLARS_NUMBERS = {"Boolean": "bool", "Float32": "f4", "Float64": "f8"} | {
@@ -30,9 +33,14 @@ def as_real_array(data: ArrayLike, name: str) -> Array:
     """An array of booleans, integers or floats, with NaN for a missing value. It may be a view."""
     if type(data) is np.ndarray and data.dtype.kind in "fiub":
         return data
+    # pandas takes longer to list its columns than to convert a small frame, so it is asked last.
+    if not hasattr(type(data), "iloc") and has_list_columns(data):
+        return _with_blocks(data, name)
     array = as_array(data, name)
     if array.dtype.kind in "iub" or is_float(array.dtype):
         return array
+    if has_list_columns(data):
+        return _with_blocks(data, name)
     refuse_dates(data if is_frame(data) else array, name)
     if array.dtype.kind != "O":
         raise TypeError(f"{name} must hold real numbers, not {array.dtype}")
@@ -86,6 +94,27 @@ def frame_columns(frame: Any) -> Iterator[tuple[Any, Any]]:
     return zip(frame.column_names, frame.columns, strict=True)
 
 
+def has_list_columns(data: Any) -> bool:
+    """Whether it is a column of lists, or a table with one."""
+    if not is_frame(data):
+        return holds_lists(data)
+    if hasattr(type(data), "iloc"):
+        places = (place for place, dtype in enumerate(data.dtypes) if dtype.kind == "O")
+        return any(holds_lists(data.iloc[:, place]) for place in places)
+    return any(holds_lists(column) for _, column in frame_columns(data))
+
+
+def _with_blocks(data: Any, name: str) -> Array:
+    if not is_frame(data):
+        return as_block(data, name)
+    refuse_dates(data, name)
+    parts = [
+        as_real_array(column, f"column {shown(label)} of {name}").reshape(len(data), -1)
+        for label, column in frame_columns(data)
+    ]
+    return parts[0] if len(parts) == 1 else np.hstack(parts)
+
+
 def _from_frame(frame: Any, name: str) -> Array:
     dtype = _conversion(frame)
     if dtype is None:
@@ -132,6 +161,9 @@ def _conversion(frame: Any) -> np.dtype[Any] | None:
 
 def frame_bytes(data: Any) -> int:
     """The size of the array that `as_array` makes of a large frame of numbers."""
+    if is_frame(data) and len(data) > _LISTS_SAMPLED and has_list_columns(data):
+        with suppress(TypeError, ValueError):  # a function may compare lists of any kind
+            return _with_blocks(data[:_LISTS_SAMPLED], "").nbytes * len(data) // _LISTS_SAMPLED
     dtype = _conversion(data) if is_frame(data) else None
     return 0 if dtype is None else int(math.prod(data.shape)) * dtype.itemsize
 
@@ -159,10 +191,7 @@ def date_error(where: str, way_out: str = "") -> TypeError:
 def holds_dates(values: Any) -> bool:
     """Whether an array, or a column of any library, does. Categories are names, not dates."""
     dtype: Any = getattr(values, "dtype", None)
-    arrow = (
-        getattr(values, "type", None) if dtype is None else getattr(dtype, "pyarrow_dtype", None)
-    )
-    if arrow is not None:
+    if (arrow := arrow_type(values)) is not None:
         return str(arrow).startswith(_ARROW_DATES)
     if hasattr(dtype, "is_temporal"):  # polars
         return bool(

@@ -12,7 +12,7 @@ from numpy.testing import assert_allclose
 
 import hclust_fast as hc
 from hclust_fast._cli.main import main
-from hclust_fast._cli.writing import FILES
+from hclust_fast._cli.outputs import DEFAULT, FILES
 
 CLEAN = "name,a,b\n007,1.5,10\nq,2.5,11\nr,8.5,19\ns,9.5,21\n"
 POINTS = np.array([[1.5, 10], [2.5, 11], [8.5, 19], [9.5, 21]])
@@ -131,7 +131,7 @@ def test_an_unclear_file_is_one_line_and_no_result(run, tmp_path, content, messa
 def test_a_failed_run_leaves_earlier_output_whole(run, tmp_path, monkeypatch, fault, status):
     run(CLEAN, "--id", "name", "-k", "2")
     before = {path.name: path.read_bytes() for path in (tmp_path / "out").iterdir()}
-    assert set(before) == set(FILES)
+    assert set(before) == {FILES[name] for name in DEFAULT}
 
     def fail(*_, **__):
         raise fault
@@ -164,7 +164,7 @@ def test_a_wrong_option_is_one_line():
         [sys.executable, "-P", "-c", code, "in.csv", "-o", "out"], capture_output=True, text=True
     )
     assert (result.returncode, result.stderr.count("\n")) == (2, 1)
-    assert "--method, --scale" in result.stderr
+    assert "--method" in result.stderr
 
 
 def indexed_parquet(name):

@@ -14,7 +14,7 @@ from ..._inputs.methods import METHODS, find_method
 from ..._runtime.thread_pool import ThreadPool
 from ..choices import Choices
 from ..fitted import Cut, Fit, Link, Rule
-from ..space import Space
+from ..space import Form, Space
 from ..tables.table import Array
 from . import scores
 
@@ -43,7 +43,7 @@ def _refits[Item, Result](
 
 def keeps_height(cut: Cut) -> bool:
     """Say whether refits are cut at the same height, as a forest's are, and not at the same k."""
-    return cut.rule.height is not None and cut.fit.fewest > 1
+    return cut.rule.height is not None and (cut.fit.fewest > 1 or cut.fit.space.form is Form.PAIRS)
 
 
 def _rule_for_refits(cut: Cut) -> Rule:
@@ -70,6 +70,8 @@ def _alternatives(space: Space, keeps_units: bool) -> Iterator[tuple[str, str, C
     for method in METHODS:
         if keeps_units and method.size_power != own.size_power:
             continue
+        if space.form is Form.PAIRS and not method.pools_distances:
+            continue
         is_same = method.formula == own.formula and not own.has_median_centres
         if method.is_common and not is_same and (tries_centres or not method.needs_euclidean):
             yield "method", method.name, replace(choices, method=method.name, method_args={})
@@ -80,6 +82,8 @@ def sensitivity(cut: Cut, sample: int | None) -> pd.DataFrame:
     """Refit with one choice changed at a time, and compare each result with the cut."""
     space, rule = cut.fit.space, _rule_for_refits(cut)
     rows = scores.sample_of_clusters(cut.labels, sample, rule.min_size)
+    if space.form is Form.PAIRS:  # on which no linkage is slow, and a sample would lose the links
+        rows = None
     # Another linkage may take far longer than this one. On a sample, both are fitted to it.
     on_sample = cut.labels
     if rows is not None:

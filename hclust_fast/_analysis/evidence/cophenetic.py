@@ -15,7 +15,7 @@ from ..._core.tools.dendrogram import pruned
 from ..._distances.pooling import pool_to_points
 from ..._distances.spec import DistanceSpec
 from ..._routes.distance_source import opened, read_request
-from ..space import Space
+from ..space import Form, Space
 from ..tables.table import Array
 from .scores import Estimate, is_sampled
 
@@ -26,6 +26,7 @@ _RARE = 10  # rows of a branch that a plain sample can expect
 
 def correlation(space: Space, Z: Array, sample: int | None) -> float:
     """Compute the cophenetic correlation. Above `sample` rows, it is an `Estimate`."""
+    space.refuse("the cophenetic correlation", Form.PAIRS)
     rows = None
     if sample is not None and is_sampled(len(space), sample):
         if np.isfinite(Z[:, 2]).all() and _needs_strata(space, Z, int(sample)):

@@ -10,10 +10,11 @@ import pandas as pd
 from ..._api.cells import grouped
 from ..._api.pdist import pdist
 from ..._api.silhouette import silhouettes
+from ..._inputs.sparse import is_sparse
 from ..._routes.distance_source import read_request
 from ..coordinates import Coordinates
 from ..fitted import Cut
-from ..space import Space
+from ..space import Form, Space
 from ..tables.table import Array
 
 SAMPLE = 10_000  # rows, for whatever takes all their pairs
@@ -84,6 +85,7 @@ def mean_silhouettes(
     have among themselves, and then as many more rows as the standard error calls for (Stein's
     two-stage sampling). A cut without two clusters gets NaN.
     """
+    space.refuse("silhouettes", Form.PAIRS)
     means = np.full(len(cuts), np.nan)
     places = [place for place, labels in enumerate(cuts) if labels.max() > 0]
     if not places:
@@ -136,8 +138,12 @@ def _widths(space: Space, cuts: Sequence[Array], rows: Array | None) -> Array:
     return silhouettes(request, cuts, rows)
 
 
-def means_by(labels: Array, values: Array, groups: int) -> Array:
+def means_by(labels: Array, values: Any, groups: int) -> Array:
     """Average the values that are not missing, giving one row for each label from 0."""
+    if is_sparse(values):
+        entries, totals = values.tocoo(), np.zeros((groups + 1, values.shape[1]))
+        np.add.at(totals, (labels[entries.row] + 1, entries.col), entries.data)
+        return np.asarray(totals[1:] / np.bincount(labels + 1, minlength=groups + 1)[1:, None])
     means, step = np.empty((values.shape[1], groups)).T, _BLOCK_CELLS // len(values) + 1
     places, sizes = labels + 1, np.bincount(labels + 1, minlength=groups + 1)
     for start in range(0, values.shape[1], step):

@@ -5,7 +5,7 @@ import pandas as pd
 
 from ..._distances.metrics.registry import METRICS, Metric
 from ..coordinates import column_blocks
-from ..space import Space
+from ..space import Form, Space
 from ..tables.table import Array
 from ..tables.text import as_index
 
@@ -13,6 +13,7 @@ from ..tables.text import as_index
 def feature_shares(space: Space) -> pd.DataFrame:
     """Tabulate each feature's share beside the choices that led to it."""
     choices = space.choices
+    space.refuse("the shares of features", Form.SPARSE)
     if not (metric := choices.traits).share_power:
         additive = ", ".join(each.name for each in METRICS if each.share_power)
         raise ValueError(f"only these distances are sums over features: {additive}")

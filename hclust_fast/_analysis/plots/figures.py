@@ -11,6 +11,7 @@ from ..._api.scale import scale
 from ..._runtime.extras import needs_extra
 from ..evidence.scores import means_by
 from ..fitted import Cut, Fit
+from ..space import Form
 from ..tables.table import Array
 from ..tables.text import visible
 from .layout import MIXED, Layout, lay_out
@@ -82,7 +83,9 @@ def _ceiling(fit: Fit) -> float | None:
     if fit.trees == 1:
         return None
     highest = fit.Z[: len(fit.space) - fit.trees, 2].max(initial=0)
-    return fit.space.choices.max_height or 1.1 * highest or 1
+    choices = fit.space.choices
+    limits = [each for each in (choices.max_height, choices.reading.absent) if each is not None]
+    return min(set(limits) - {np.inf}, default=1.1 * highest) or 1
 
 
 def _extent(fit: Fit, layout: Layout) -> str:
@@ -124,7 +127,7 @@ def dendrogram(fit: Fit, cut: Cut | None, leaves: int | None, ax: Axes | None) -
     ax.spines[["top", "right"]].set_visible(False)
     handles = _draw_cut(ax, cut, layout) if cut else []
     stop = fit.space.choices.max_height
-    if stop is not None and fit.trees > 1 and not (cut and cut.rule.height == stop):
+    if stop is not None and stop == _ceiling(fit) and not (cut and cut.rule.height == stop):
         handles.insert(0, ax.axhline(stop, color=_GREY, ls=":", label=f"stopped at {stop:g}"))
     if handles:
         ax.legend(
@@ -158,6 +161,7 @@ def _draw_cut(ax: Axes, cut: Cut, layout: Layout) -> list[Line2D]:
 
 def heatmap(fit: Fit, cut: Cut | None, figure: Figure | None) -> Figure:
     space, layout = fit.space, _layout(fit, cut, None)
+    space.refuse("a heatmap", Form.PACKED, Form.SPARSE, Form.PAIRS)
     shown = [place for place, kind in enumerate(space.table.kinds) if kind != "nominal"]
     if not shown:
         raise ValueError("a heatmap needs a feature that is a number")

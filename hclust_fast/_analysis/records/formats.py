@@ -100,6 +100,8 @@ _SINCE_2: dict[str, Test] = {
     "optimal_ordering": _is(bool),
     "similarity": lambda top: top is None or _is_number(top),
     "symmetrize": _is(str, type(None)),
+    "pairs": lambda names: names is None or _list_of(_is(str, int))(names),
+    "absent": lambda distance: distance in (None, "inf") or _is_number(distance),
     "max_height": lambda height: height is None or _is_number(height),
 }
 _CUT: dict[str, Test] = {

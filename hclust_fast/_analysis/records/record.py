@@ -3,7 +3,8 @@
 import hashlib
 import json
 import platform
-from collections.abc import Iterator
+import re
+from collections.abc import Hashable, Iterable, Iterator
 from contextlib import contextmanager
 from itertools import compress
 from typing import Any
@@ -12,13 +13,18 @@ import numpy as np
 import pandas as pd
 
 from ..._api.linkage import plan
+from ..._inputs.arrays import blocks
+from ..._inputs.sparse import is_sparse
 from ..choices import metric_name, metric_traits, read_choices, read_max_height
 from ..fitted import Cut, Fit, Rule, fit_tree, rows_to_keep
 from ..space import Space
-from ..tables.distances import read_distances
-from ..tables.table import Array, Table, as_frame, plain, read_table
+from ..tables.distances import Reading
+from ..tables.forms import as_frame, as_rows, axes_of
+from ..tables.pairs import read_distances
+from ..tables.table import Table, plain, read_table
 from .formats import FORMAT, Record, damaged
 
+_ELEMENT = re.compile(r"\[\d+\]$")
 CONVENTIONS = {
     "ward_height": "sqrt(2 x the increase in the within-cluster sum of squares)",
     "standard_deviation": "of a sample, dividing by n - 1",
@@ -50,15 +56,19 @@ def record(cut: Cut) -> dict[str, Any]:
         max_memory=choices.max_memory, max_height=choices.max_height, **choices.method_args,
         **space.arguments,
     )  # fmt: skip
-    is_whole = ~np.isnan(whole.values[~fit.is_kept]).any(axis=1) | (choices.missing != "drop")
+    reading, left_out = choices.reading, np.flatnonzero(~fit.is_kept)
+    if choices.missing == "drop":
+        left_out = left_out[rows_to_keep(whole, "drop")[left_out]]
     return {
         "format": FORMAT,
         "method": choices.method,
         "method_args": dict(choices.method_args),
         "metric": choices.metric if isinstance(choices.metric, str) else None,
         "metric_args": {key: _to_json(value) for key, value in choices.metric_args.items()},
-        "similarity": choices.similarity,
-        "symmetrize": choices.symmetrize,
+        "similarity": reading.similarity,
+        "symmetrize": reading.symmetrize,
+        "pairs": reading.pairs and [plain(name) for name in reading.pairs],
+        "absent": _to_json(reading.absent),
         "max_height": choices.max_height,
         "optimal_ordering": choices.optimal_ordering,
         "missing": choices.missing,
@@ -74,9 +84,12 @@ def record(cut: Cut) -> dict[str, Any]:
             "numpy": np.__version__,
             "pandas": pd.__version__,
         },
-        "data": {"rows": len(whole.index), "sha256": _digest(whole, space.distances)},
+        "data": {
+            "rows": len(whole.index),
+            "sha256": _digest(whole, space.distances, choices.traits.is_packed),
+        },
         "dropped_rows": [plain(row) for row in fit.dropped],
-        "left_out_positions": np.flatnonzero(~fit.is_kept)[is_whole].tolist(),
+        "left_out_positions": left_out.tolist(),
         "labels": cut.all_labels().tolist(),
     }
 
@@ -91,15 +104,22 @@ def _from_json(value: Any) -> Any:
     return float(value) if value in ("inf", "-inf") else value
 
 
-def _digest(table: Table, distances: Array | None) -> str:
+def _digest(table: Table, distances: Any, is_packed: bool = False) -> str:
     """Hash the features' values in row order, whatever the index, the dtypes or the library."""
     levels = [[str(level) for level in table.categories.get(name, ())] for name in table.features]
     digest = hashlib.sha256(json.dumps(levels).encode())
     values = table.values if distances is None else distances
-    step = max(2**20 * len(values) // max(values.size, 1), 1)
-    for start in range(0, len(values), step):
-        block = np.add(values[start : start + step], 0.0, dtype="<f8", order="C")  # no minus zero
-        block[np.isnan(block)] = np.nan
+    if is_sparse(values):
+        entries = values.tocoo()
+        for part in (entries.shape, *entries.coords):
+            digest.update(np.ascontiguousarray(part, "<i4").data)
+        values = entries.data
+    for rows in blocks(values):
+        if is_packed:  # float64 would round 64 bits
+            block = np.ascontiguousarray(values[rows], values.dtype.newbyteorder("<"))
+        else:
+            block = np.add(values[rows], 0.0, dtype="<f8", order="C")  # no minus zero
+            block[np.isnan(block)] = np.nan
         digest.update(block.data)
     return digest.hexdigest()
 
@@ -117,7 +137,8 @@ def refit(record: Record, table: Any, workers: int | None) -> Cut:
     """Repeat a current record. It bypasses `cluster`, which may refuse what it once allowed."""
     with _blaming_the_record():
         metric = metric_name(record["metric"])
-    whole, distances = _recorded_data(record, table, metric)
+        reading = Reading.checked(*(_from_json(record[key]) for key in Reading._fields))
+    whole, distances = _recorded_data(record, table, metric, reading)
     if len(record["labels"]) != len(whole.index):
         raise damaged(f"it has {len(record['labels']):,} labels for {len(whole.index):,} rows")
     with _blaming_the_record():
@@ -131,8 +152,7 @@ def refit(record: Record, table: Any, workers: int | None) -> Cut:
             whole, record["method"], metric, scale or "none", transform, weights, record["missing"],
             {**arguments, **record["method_args"]}, max_memory=_from_json(record["max_memory"]),
             workers=workers, optimal_ordering=record["optimal_ordering"],
-            similarity=record["similarity"], symmetrize=record["symmetrize"],
-            max_height=read_max_height(record["max_height"]),
+            reading=reading, max_height=read_max_height(record["max_height"]),
         )  # fmt: skip
         if choices.method_args != record["method_args"]:
             raise ValueError(f"its method_args are not those of {choices.method} linkage")
@@ -145,32 +165,59 @@ def refit(record: Record, table: Any, workers: int | None) -> Cut:
         return _cut(fit_tree(space, whole, is_kept, rule), rule, record)
 
 
-def _recorded_data(record: Record, table: Any, metric: Any) -> tuple[Table, Array | None]:
+def _recorded_data(record: Record, table: Any, metric: Any, reading: Reading) -> tuple[Table, Any]:
     """Read the table as the record says, and refuse it unless it is the recorded data."""
     distances, rows, digest = None, record["data"]["rows"], record["data"]["sha256"]
-    if metric == "precomputed":
-        whole, distances = read_distances(table, record["similarity"], record["symmetrize"])
+    if metric == "precomputed" and reading.is_list:
+        with _blaming_the_table():
+            if reading.pairs and not is_sparse(table):
+                table = as_frame(table)
+                reading = reading._replace(pairs=tuple(_columns(reading.pairs, table.columns)))
+            whole, distances = read_distances(table, reading)
+    elif metric == "precomputed":
+        whole, distances = read_distances(table, reading)
         is_square_frame = isinstance(table, pd.DataFrame) and table.shape == distances.shape
         if is_square_frame and _digest(whole, distances) != digest:
             # In format 1, columns were read by position whatever their names.
-            distances = read_distances(table.set_axis(table.index, axis=1))[1]
+            distances = read_distances(table.set_axis(table.index, axis=1), Reading())[1]
     else:
-        frame, is_mixed = as_frame(table), metric_traits(metric, {}).is_mixed
-        names = {plain(name): name for name in frame.columns}
-        features = [names.get(entry["name"], entry["name"]) for entry in record["features"]]
-        kinds = dict(zip(features, (entry["kind"] for entry in record["features"]), strict=True))
-        try:
-            whole = read_table(frame, features, kinds if is_mixed else None, source=table)
-        except (TypeError, ValueError) as error:
-            raise _other_data(str(error).replace("features= names", "the record names")) from None
+        given, names = as_rows(table), [entry["name"] for entry in record["features"]]
+        columns, kinds = _columns(names, axes_of(given)[1]), None
+        if metric_traits(metric, {}).is_mixed:
+            kinds = {
+                column if plain(column) == entry["name"] else entry["name"]: entry["kind"]
+                for column, entry in zip(columns, record["features"], strict=True)
+            }
+        with _blaming_the_table():
+            whole = read_table(given, list(dict.fromkeys(columns)), kinds, source=table)
+        if len(whole.features) != len(names):
+            raise _other_data(f"it has {len(whole.features):,} features, not {len(names):,}")
     if len(whole.index) != rows:
         raise _other_data(f"it has {len(whole.index):,} rows, not {rows:,}")
-    if _digest(whole, distances) != digest:
+    if _digest(whole, distances, record["metric_args"].get("packed") is True) != digest:
         raise _other_data(
             "its values or their order differ. To get a CSV file's exact numbers from pandas, read "
             "it with float_precision='round_trip'"
         )
     return whole, distances
+
+
+def _columns(names: Iterable[Any], columns: Iterable[Hashable]) -> list[Hashable]:
+    """Find the columns of recorded names. That of "v[0]" may be the column of lists "v"."""
+    by_name = {plain(column): column for column in columns}
+    by_text = {str(column): column for column in by_name.values()}
+    return [
+        by_name[name] if name in by_name else by_text.get(_ELEMENT.sub("", str(name)), name)
+        for name in names
+    ]
+
+
+@contextmanager
+def _blaming_the_table() -> Iterator[None]:
+    try:
+        yield
+    except (TypeError, ValueError) as error:
+        raise _other_data(re.sub(r"^\w+= names", "the record names", str(error))) from None
 
 
 def _other_data(cause: str) -> ValueError:

@@ -4,7 +4,7 @@ import math
 import numbers
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -13,7 +13,9 @@ from ..._api.linkage import plan
 from ..._distances.checks import FLOAT32_NOISE, BadDistance, are_same_names, may_be_distances
 from ..._inputs.arrays import as_real_array, is_frame
 from ..._inputs.names import shown
-from .table import Array, Table, as_frame, cell, check_one_of, kept, plain
+from ..._inputs.sparse import dense_corner, is_hollow, is_sparse
+from .forms import as_frame
+from .table import Array, Table, cell, check_one_of, kept, plain
 
 # Each takes the one value of a pair whose other direction is blank.
 _COMBINE: dict[str, Any] = {
@@ -33,7 +35,13 @@ def refuse_square_values(table: Table) -> None:
     """Refuse values that may be distances or similarities, before scaling disguises them."""
     rows, columns = table.values.shape
     first = int(columns == rows + 1 > 3)  # numbers may name the items
-    if may_be_distances(table.values[:, first:]):
+    if is_sparse(table.values):
+        is_suspect = rows == columns and (
+            is_hollow(table.values) or may_be_distances(dense_corner(table.values))
+        )
+    else:
+        is_suspect = may_be_distances(table.values[:, first:])
+    if is_suspect:
         raise _may_be_distances()
 
 
@@ -57,36 +65,76 @@ def _column_of_names(frame: pd.DataFrame, features: Sequence[Hashable]) -> int |
     return None
 
 
-def read_distances(
-    table: Any, similarity: float | None = None, symmetrize: str | None = None
-) -> tuple[Table, Array]:
+class Reading(NamedTuple):
+    """How a table of distances is to be read."""
+
+    similarity: float | None = None
+    symmetrize: str | None = None
+    pairs: tuple[Hashable, ...] | None = None  # the columns of the two items and of their value
+    absent: float | None = None
+
+    @classmethod
+    def checked(cls, similarity: Any, symmetrize: Any, pairs: Any, absent: Any) -> Reading:
+        if similarity is not None and not (_is_number(similarity) and math.isfinite(similarity)):
+            raise ValueError(
+                "similarity= must be the similarity of identical rows, such as 1 or 100, not "
+                f"{shown(similarity)}"
+            )
+        if symmetrize is not None:
+            check_one_of(symmetrize, _COMBINE, "symmetrize=")
+        if pairs is not None:
+            names = tuple(pairs) if pd.api.types.is_list_like(pairs, allow_sets=False) else ()
+            if not len(names) == len(set(names)) == 3:
+                raise ValueError(
+                    "pairs= must name three different columns: the two items, and their value"
+                )
+            pairs = names
+        if absent is not None and not (_is_number(absent) and absent >= 0):
+            raise ValueError(
+                f"absent= must be a distance of 0 or more, or inf, not {shown(absent)}"
+            )
+        top, absent = (None if each is None else float(each) for each in (similarity, absent))
+        return cls(top, symmetrize, pairs, absent)
+
+    @property
+    def is_list(self) -> bool:
+        return self.pairs is not None or self.absent is not None
+
+
+def _is_number(value: object) -> bool:
+    return isinstance(value, numbers.Real) and not isinstance(value, bool)
+
+
+def table_of_items(index: pd.Index) -> Table:
+    return Table(np.empty((len(index), 0)), index, [], [], {})
+
+
+def read_matrix(table: Any, reading: Reading) -> tuple[Table, Array]:
     """A table of the rows' labels, and their square or condensed distances.
 
     The core judges the entries as it links them, and `naming_pairs` words what it finds.
     """
-    is_number = isinstance(similarity, numbers.Real) and not isinstance(similarity, bool)
-    if similarity is not None and not (is_number and math.isfinite(similarity)):
-        raise ValueError(
-            "similarity= must be the similarity of identical rows, such as 1 or 100, not "
-            f"{shown(similarity)}"
-        )
-    if symmetrize is not None:
-        check_one_of(symmetrize, _COMBINE, "symmetrize=")
+    similarity, symmetrize = reading.similarity, reading.symmetrize
     index = None
     if is_frame(table) or isinstance(table, Mapping):
         frame = _aligned(as_frame(table))
-        values, index = _numbers(frame), frame.index.copy()
+        if sum(dtype.kind == "O" for dtype in frame.dtypes) >= 2 and len(frame) > frame.shape[1]:
+            raise ValueError(
+                "with metric='precomputed' the table must be square; if it lists pairs, name their "
+                "columns in pairs="
+            )
+        values, index = numbers_of(frame), frame.index.copy()
     else:
         values = as_real_array(table, "the table")
     if values.ndim == 2 and values.shape[0] != values.shape[1]:
         raise ValueError(
             f"with metric='precomputed' the table must be square, but it has {values.shape[0]:,} "
             f"rows and {values.shape[1]:,} columns"
+            + "; if it lists pairs, name their columns in pairs="
+            * (values.shape[1] >= 3)
         )
     count = plan(values, metric="precomputed").observations
-    whole = Table(
-        np.empty((count, 0)), pd.RangeIndex(count) if index is None else index, [], [], {}
-    )
+    whole = table_of_items(pd.RangeIndex(count) if index is None else index)
     is_triangle = values.ndim == 2 and _is_triangle(values)
     has_blank = values.ndim == 2 and np.isnan(values.diagonal()).any()
     if not (is_triangle or has_blank or symmetrize or similarity is not None):
@@ -95,7 +143,7 @@ def read_distances(
     if values.ndim == 2:
         _complete(distances, is_triangle, similarity, symmetrize)
     elif similarity is not None:
-        distances = _from_similarities(distances, similarity)
+        distances = from_similarities(distances, similarity)
     return whole, distances
 
 
@@ -111,7 +159,7 @@ def _aligned(frame: pd.DataFrame) -> pd.DataFrame:
     return frame.iloc[:, [places[name] for name in rows]]
 
 
-def _numbers(frame: pd.DataFrame) -> Array:
+def numbers_of(frame: pd.DataFrame) -> Array:
     if all(dtype.kind in "fiubmM" for dtype in frame.dtypes):
         return as_real_array(frame, "the table")
     values = np.empty(frame.shape)
@@ -164,35 +212,41 @@ def _complete(
             upper = lower = np.fmax(upper, lower)
         if similarity is not None:
             is_same = np.isclose(upper, lower, 0, FLOAT32_NOISE * abs(similarity))
-            lower = _from_similarities(np.where(is_same, upper, lower), similarity)
-            upper = _from_similarities(upper, similarity)
+            lower = from_similarities(np.where(is_same, upper, lower), similarity)
+            upper = from_similarities(upper, similarity)
         if symmetrize:
             upper = lower = _COMBINE[symmetrize](upper, lower)
         square[row, row + 1 :], square[row + 1 :, row] = upper, lower
     diagonal = square.diagonal().copy()
     if similarity is not None and (abs(diagonal) > 0).any():  # all zeros stand for blanks
-        diagonal = _from_similarities(diagonal, similarity)
+        diagonal = from_similarities(diagonal, similarity)
         diagonal[abs(diagonal) <= FLOAT32_NOISE * abs(similarity)] = 0
     np.fill_diagonal(square, np.where(np.isnan(diagonal), 0, diagonal))
 
 
-def _from_similarities(values: Array, top: float) -> Array:
+def from_similarities(values: Array, top: float) -> Array:
     distances: Array = float(top) - values
     distances[(distances < 0) & (distances >= -FLOAT32_NOISE * abs(top))] = 0
     return distances
 
 
 @contextmanager
-def naming_pairs(index: pd.Index, similarity: float | None) -> Iterator[None]:
+def naming_pairs(index: pd.Index, reading: Reading) -> Iterator[None]:
     """Word a bad distance by its rows' labels, with the argument that settles it."""
     try:
         yield
     except BadDistance as fault:
+        similarity = reading.similarity
         one, other = (shown(plain(index[row])) for row in fault.pair)
         what = "distance" if similarity is None else "similarity"
         given = [value if similarity is None else similarity - value for value in fault.values]
         first, *second = ("missing" if math.isnan(value) else f"{value:.12g}" for value in given)
-        if second:
+        if second and reading.is_list:
+            text = (
+                f"the {what} of {one} and {other} is listed as {first} and as {second[0]}; pass "
+                "symmetrize='mean', 'min' or 'max'"
+            )
+        elif second:
             text = (
                 f"the table is not symmetric: the {what} from {one} to {other} is {first}, but the "
                 f"other way it is {second[0]}; pass symmetrize='mean', 'min' or 'max'"
@@ -204,6 +258,7 @@ def naming_pairs(index: pd.Index, similarity: float | None) -> Iterator[None]:
                 else "similarity= must be the similarity of identical rows"
             )
         elif not fault.values[0] < 0:
+            what = what if math.isnan(fault.values[0]) else "distance"
             text = f"the {what} of {one} and {other} is {fault.cause}"
         elif similarity is None:
             text = (

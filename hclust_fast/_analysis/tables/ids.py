@@ -6,6 +6,7 @@ from collections.abc import Hashable, Sequence
 import numpy as np
 import pandas as pd
 
+from ..._inputs.list_columns import as_block, holds_lists
 from ..._inputs.names import shown
 from .table import Table, plain
 
@@ -37,7 +38,7 @@ def refuse_row_counts(table: Table) -> None:
         return
     is_named = isinstance(name, str) and not _UNNAMED.fullmatch(name)
     if is_named and name not in table.categories and _is_numbering(index):
-        column = table.values[:, 0]
+        column = table.values[:, 0].astype(np.float64)
         if column[0] % 100 in (0, 1) and (np.diff(column) == 1).all():
             raise id_refusal(name, "only counts the rows, like an id")
 
@@ -60,6 +61,8 @@ def _is_id_name(name: Hashable) -> bool:
 
 
 def _is_measured(column: pd.Series) -> bool:
+    if holds_lists(column):  # such as user_id_embedding; but token_ids are whole numbers
+        return as_block(column, f"column {shown(plain(column.name))}").dtype.kind not in "iu"
     if pd.api.types.is_float_dtype(column):
         numbers = column.dropna().to_numpy(float)
         return bool((numbers != np.rint(numbers)).any())

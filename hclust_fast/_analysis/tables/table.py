@@ -2,7 +2,8 @@
 
 import numbers
 from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -10,8 +11,11 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from ..._distances.metrics.mixed import KINDS
-from ..._inputs.arrays import date_error, holds_dates
+from ..._inputs.arrays import blocks, date_error, first_true, holds_dates, is_float
+from ..._inputs.list_columns import as_block, element_names, holds_lists
 from ..._inputs.names import shown, suggestion
+from ..._inputs.sparse import is_sparse
+from .forms import Rows, axes_of
 
 Array = NDArray[Any]
 
@@ -20,15 +24,36 @@ Array = NDArray[Any]
 class Table:
     """The features in their own units. Categories are codes, and missing values are NaN."""
 
-    values: Array
+    values: Any  # an array of any real type, or a CSR array
     index: pd.Index
     features: list[Hashable]
     kinds: list[str]
     categories: dict[Hashable, pd.Index]
     columns: Sequence[Hashable] = ()  # all that the user's table has
+    blocks: Mapping[Hashable, list[str]] = field(default_factory=dict)  # by column of lists
+    is_complete: bool = True  # False if a value may be missing
 
     def take(self, rows: Array) -> Table:
         return replace(self, values=self.values[rows], index=self.index[rows])
+
+    def by_feature[Value](self, given: Mapping[Any, Value]) -> dict[Hashable, Value]:
+        """Spread what is given for a column of lists over its features."""
+        return _by_feature(given, self.blocks)
+
+    def by_column(self, by_feature: Mapping[Hashable, str]) -> dict[Hashable, str]:
+        """Undo `by_feature` for each column of lists whose features all have the same value."""
+        found: dict[Hashable, str] = {}
+        for column in self.sources:
+            own = {name: by_feature[name] for name in self.blocks.get(column, [column])}
+            first, *others = set(own.values())
+            found |= own if others else {column: first}
+        return found
+
+    @cached_property
+    def sources(self) -> list[Hashable]:
+        """The columns that the features come from."""
+        columns = {name: column for column, names in self.blocks.items() for name in names}
+        return list(dict.fromkeys(columns.get(name, name) for name in self.features))
 
     def place(self, is_bad: Array) -> tuple[str, float]:
         """Name the first flagged cell, and give its value."""
@@ -42,54 +67,15 @@ def plain(label: Any) -> Any:
     return label if isinstance(label, str | int) else str(label)
 
 
+def _by_feature[Value](
+    given: Mapping[Any, Value], blocks: Mapping[Hashable, list[str]]
+) -> dict[Hashable, Value]:
+    whole = {name: given[column] for column in blocks if column in given for name in blocks[column]}
+    return {**whole, **{name: value for name, value in given.items() if name not in blocks}}
+
+
 def cell(feature: Hashable, index: pd.Index, row: int) -> str:
     return f"column {shown(plain(feature))}, row {shown(plain(index[row]))}"
-
-
-def as_frame(table: Any) -> pd.DataFrame:
-    if isinstance(table, pd.DataFrame):
-        return table
-    if hasattr(table, "iter_columns"):  # polars, whose own conversion needs pyarrow
-        return pd.DataFrame({column.name: _from_polars(column) for column in table.iter_columns()})
-    if hasattr(table, "column_names") and hasattr(table, "to_pandas"):  # Arrow
-        return table.to_pandas()
-    if hasattr(table, "tocsr"):
-        raise TypeError("cluster takes a dense table; hc.linkage takes sparse rows")
-    if isinstance(table, np.ndarray):
-        if table.ndim != 2:
-            raise ValueError(
-                f"the table has shape {table.shape}, but must be 2-D; reshape(-1, 1) one feature, "
-                "or pass metric='precomputed' for distances"
-            )
-        table = table if table.dtype.isnative else table.astype(table.dtype.newbyteorder("="))
-    elif not isinstance(table, list | tuple | Mapping | pd.Series):
-        raise TypeError(f"the table must be a data frame or an array, not {type(table).__name__}")
-    return pd.DataFrame(table, copy=False)
-
-
-def as_frame_like(rows: Any, table: Table) -> pd.DataFrame:
-    """Read new rows. Without names, they have the table's columns or just its features."""
-    if isinstance(rows, pd.Series) and set(table.features) <= set(rows.index):
-        return rows.to_frame().T.infer_objects()
-    if isinstance(rows, np.ndarray) and rows.ndim == 1:
-        rows = rows[:, None] if len(table.columns) == 1 else rows[None]
-    frame = as_frame(rows)
-    width, has_no_names = frame.shape[1], isinstance(frame.columns, pd.RangeIndex)
-    if not (has_no_names and isinstance(rows, np.ndarray | list | tuple)):
-        return frame
-    fitting = [list(each) for each in (table.columns, table.features) if len(each) == width]
-    if not fitting:
-        raise ValueError(f"new rows need {len(table.features)} columns, not {width}")
-    if fitting[0] != fitting[-1] and fitting[0] != list(frame.columns):
-        raise ValueError("the features are not in the table's order, so new rows need column names")
-    return frame.set_axis(fitting[0], axis=1)
-
-
-def _from_polars(column: Any) -> Any:
-    if type(column.dtype).__name__ == "Enum":
-        return pd.Categorical(column.to_numpy(), column.dtype.categories.to_list(), ordered=True)
-    values = column.to_numpy()
-    return values if values.ndim == 1 else list(values)
 
 
 def check_names(names: Iterable[Hashable], known: Collection[Hashable], argument: str) -> None:
@@ -114,64 +100,146 @@ def kept(array: Array, source: Any) -> Array:
 
 
 def read_table(
-    frame: pd.DataFrame,
+    rows: Rows,
     features: Sequence[Hashable],
     kinds: Mapping[Any, str] | None,
     like: Table | None = None,
     source: Any = None,
 ) -> Table:
-    """Read the features as numbers.
+    """Read these columns as numbers. A column of lists gives a feature for each place in them.
 
     Categories are refused without `kinds`, which may be empty. With `like` they get its codes.
-    Given the `source` of the frame, the values are safe from later edits of it.
+    Given the `source` of the rows, the values are safe from later edits of it.
     """
-    columns = list(frame.columns)
-    check_names(features, columns, "features")
-    check_names(list(kinds or ()), features, "kinds")
-    for name, kind in (kinds or {}).items():
-        check_one_of(kind, KINDS, f"the kind of {shown(plain(name))}")
-    frame = frame if list(features) == columns else frame[list(features)]
-    if frame.columns.has_duplicates:
-        raise ValueError(f"the column {frame.columns[frame.columns.duplicated()][0]!r} comes twice")
-    if not len(features):
+    index, names = axes_of(rows)
+    columns, features = names.tolist(), list(features)
+    if not features:
         raise ValueError("the table has no columns to cluster")
-    categories: dict[Hashable, pd.Index] = {}
-    dtypes = list(frame.dtypes)
-    found = [_plain_kind(dtype) for dtype in dtypes]
-    if set(dtypes) in ({np.dtype("f4")}, {np.dtype("f8")}) and not kinds:
-        values = frame.to_numpy()
+    is_frame = isinstance(rows, pd.DataFrame)
+    if features != columns:
+        check_names(features, columns, "features")
+        rows = rows[features] if is_frame else rows[:, features]
+        names = rows.columns if is_frame else pd.Index(features)
+    if len(set(features)) < len(features) or len(names) > len(features):
+        raise ValueError(f"the column {plain(names[names.duplicated()][0])!r} comes twice")
+    lists = _blocks_in(rows) if is_frame else {}
+    spread = {name: element_names(name, block.shape[1]) for name, block in lists.items()}
+    if lists:
+        if len(features) > 1:
+            rows = _with_blocks(rows, lists, spread)
+        else:  # a block is a new array, and so needs no copy
+            rows, source = lists[features[0]], None
+        features = [feature for name in features for feature in spread.get(name, [name])]
+    if kinds is not None:
+        check_names(kinds := _by_feature(kinds, spread), features, "kinds")
+        for name, kind in kinds.items():
+            check_one_of(kind, KINDS, f"the kind of {shown(plain(name))}")
+    if (values := _as_one_array(rows, kinds)) is not None:
         values = values if source is None else kept(values, source)
+        found, categories = ["boolean" if values.dtype == bool else "numeric"] * len(features), {}
     else:
-        values = np.empty(frame.shape)
-        if kinds:  # a column that is declared to be of another kind must be looked into
-            pairs = zip(features, found, strict=True)
-            found = [kind if kinds.get(name, kind) == kind else "" for name, kind in pairs]
-        _copy_columns(frame, np.flatnonzero([bool(kind) for kind in found]), values)
-        for place, name in enumerate(features):
-            if found[place]:
-                continue
-            column = _with_pandas_categories(frame.iloc[:, place])
-            own = _kind_of(column)
-            kind = own if kinds is None else kinds.get(name, own)
-            is_number, is_category = own in ("numeric", "boolean"), kind in ("nominal", "ordinal")
-            if is_number and not is_category:
-                dtype = "Float64" if column.dtype == object else column.dtype
-                values[:, place] = column.astype(dtype).to_numpy(float, na_value=np.nan)
-            elif kinds is None:
-                raise _not_a_number(column)
-            elif not (is_number or kind in ("nominal", own) or (like and is_category)):
-                raise ValueError(
-                    f"column {plain(name)!r} holds text or categories, so it cannot be {kind}"
-                    + "; code its levels as numbers" * (kind == "ordinal")
-                )
-            else:
-                known = like.categories[name] if like else None
-                values[:, place], categories[name] = _codes(column, kind, known)
-            found[place] = kind
-    table = Table(values, frame.index.copy(), list(features), found, categories, columns)
-    if (is_infinite := np.isinf(values)).any():
-        raise ValueError(f"{table.place(is_infinite)[0]} is infinite")
-    return table
+        if not isinstance(rows, pd.DataFrame):
+            rows = pd.DataFrame(_for_pandas(rows), index, features, copy=False)
+        values, found, categories = _read_columns(rows, features, kinds, like)
+    return with_checked_values(
+        Table(values, index.copy(), features, found, categories, columns, spread)
+    )
+
+
+def with_checked_values(table: Table) -> Table:
+    """Refuse an infinite value, and note whether any is missing."""
+    values = table.values
+    if not is_float(values.dtype):
+        return table
+    if is_sparse(values):
+        if not (is_finite := np.isfinite(values.data)).all():
+            row, column = (int(side[is_finite.argmin()]) for side in values.tocoo().coords)
+            place = cell(table.features[column], table.index, row)
+            raise ValueError(f"{place} is {values[row, column]}, which sparse rows cannot hold")
+        return table
+    odd = [rows for rows in blocks(values) if not np.isfinite(values[rows]).all()]
+    for rows in odd:
+        if (is_infinite := np.isinf(values[rows])).any():
+            row, column = first_true(is_infinite)
+            place = cell(table.features[column], table.index, rows.start + row)
+            raise ValueError(f"{place} is infinite")
+    return replace(table, is_complete=not odd) if odd or not table.is_complete else table
+
+
+def _blocks_in(frame: pd.DataFrame) -> dict[Hashable, Array]:
+    places = [place for place, dtype in enumerate(frame.dtypes.tolist()) if dtype.kind == "O"]
+    return {
+        column.name: as_block(column, f"column {shown(plain(column.name))}", frame.index)
+        for column in (frame.iloc[:, place] for place in places)
+        if holds_lists(column)
+    }
+
+
+def _with_blocks(
+    frame: pd.DataFrame, lists: Mapping[Hashable, Array], names: Mapping[Hashable, list[str]]
+) -> pd.DataFrame:
+    """Put each block in the place of its column."""
+    parts = [
+        pd.DataFrame(_for_pandas(lists[name]), frame.index, names[name], copy=False)
+        if name in lists
+        else column
+        for name, column in frame.items()
+    ]
+    frame = pd.concat(parts, axis=1)
+    for name in frame.columns[frame.columns.duplicated()]:
+        raise ValueError(f"the column {name!r} has the name of a place in a column of lists")
+    return frame
+
+
+def _for_pandas(values: Array) -> Array:
+    if is_sparse(values):
+        raise TypeError("a metric for mixed columns needs dense rows; pass table.toarray()")
+    return values if values.dtype.kind in "fiub" else values.astype(np.float32)  # bfloat16
+
+
+def _as_one_array(rows: Rows, kinds: Mapping[Any, str] | None) -> Any:
+    """Give numbers of one type as they are, without widening them; otherwise None."""
+    if kinds is not None:
+        return None
+    if not isinstance(rows, pd.DataFrame):
+        return rows
+    dtype, *others = set(rows.dtypes.tolist())
+    return rows.to_numpy() if not others and _plain_kind(dtype) and dtype.itemsize <= 8 else None
+
+
+def _read_columns(
+    frame: pd.DataFrame, features: list[Hashable], kinds: Mapping[Any, str] | None,
+    like: Table | None,
+) -> tuple[Array, list[str], dict[Hashable, pd.Index]]:  # fmt: skip
+    """Give the values as float64, the kind of each feature, and the levels of categories."""
+    categories: dict[Hashable, pd.Index] = {}
+    values, found = np.empty(frame.shape), [_plain_kind(dtype) for dtype in frame.dtypes]
+    if kinds:  # a column that is declared to be of another kind must be looked into
+        pairs = zip(features, found, strict=True)
+        found = [kind if kinds.get(name, kind) == kind else "" for name, kind in pairs]
+    _copy_columns(frame, np.flatnonzero([bool(kind) for kind in found]), values)
+    for place, name in enumerate(features):
+        if found[place]:
+            continue
+        column = _with_pandas_categories(frame.iloc[:, place])
+        own = _kind_of(column)
+        kind = own if kinds is None else kinds.get(name, own)
+        is_number, is_category = own in ("numeric", "boolean"), kind in ("nominal", "ordinal")
+        if is_number and not is_category:
+            dtype = "Float64" if column.dtype == object else column.dtype
+            values[:, place] = column.astype(dtype).to_numpy(float, na_value=np.nan)
+        elif kinds is None:
+            raise _not_a_number(column)
+        elif not (is_number or kind in ("nominal", own) or (like and is_category)):
+            raise ValueError(
+                f"column {plain(name)!r} holds text or categories, so it cannot be {kind}"
+                + "; code its levels as numbers" * (kind == "ordinal")
+            )
+        else:
+            known = like.categories[name] if like else None
+            values[:, place], categories[name] = _codes(column, kind, known)
+        found[place] = kind
+    return values, found, categories
 
 
 def _plain_kind(dtype: Any) -> str:
@@ -212,7 +280,7 @@ def _kind_of(column: pd.Series) -> str:
     )
 
 
-def refuse_dates_among_text(frame: pd.DataFrame, table: Table) -> None:
+def refuse_dates_among_text(frame: Rows, table: Table) -> None:
     """A column of dates with a stray word in it has been read as categories."""
     for name, levels in table.categories.items():
         if holds_dates(levels) and holds_dates(frame[name]):

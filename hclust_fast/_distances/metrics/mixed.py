@@ -17,6 +17,7 @@ from ..._inputs.arrays import (
     is_frame,
     refuse_dates,
 )
+from ..._inputs.list_columns import as_block, element_names, holds_lists
 from ..._inputs.names import shown, suggestion
 
 KINDS = ("numeric", "ordinal", "nominal", "boolean", "asymmetric")
@@ -86,7 +87,12 @@ def encode_like(table: Any, name: str, known: Sequence[Column]) -> Floats:
 def _columns(table: Any, name: str) -> Iterator[Column]:
     if is_frame(table):
         refuse_dates(table, name)
-        yield from (_frame_column(label, column) for label, column in frame_columns(table))
+        for label, column in frame_columns(table):
+            if holds_lists(column):
+                block = as_block(column, f"column {shown(label)} of {name}")
+                yield from map(Column, element_names(label, block.shape[1]), block.T)
+            else:
+                yield _frame_column(label, column)
         return
     # NumPy would turn the numbers of a mixed list into text.
     is_list = isinstance(table, list | tuple)

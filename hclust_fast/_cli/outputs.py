@@ -1,0 +1,13 @@
+"""The files that the command can write, by the names that --outputs takes."""
+
+FILES = {
+    "labels": "labels.csv",
+    "linkage": "linkage.npy",
+    "summary": "summary.csv",
+    "record": "record.json",
+    "report": "report.html",
+    "medoids": "medoids.csv",
+    "newick": "tree.nwk",
+    "merges": "merges.csv",
+}
+DEFAULT = ("labels", "linkage", "summary", "record", "report")
