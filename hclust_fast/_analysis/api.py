@@ -17,10 +17,11 @@ from .records.record import refit
 from .results import Groups, Tree
 from .space import Space
 from .tables.distances import Reading, refuse_square_names, refuse_square_values
+from .tables.features import read_table, refuse_dates_among_text
 from .tables.forms import as_rows, axes_of
 from .tables.ids import refuse_id_names, refuse_row_counts
 from .tables.pairs import read_distances
-from .tables.table import Table, check_names, read_table, refuse_dates_among_text
+from .tables.table import Table, check_names
 
 
 def cluster(

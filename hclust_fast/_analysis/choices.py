@@ -15,7 +15,7 @@ from .._inputs.methods import METHODS, find_method, take_parameter
 from .._inputs.names import shown
 from .._plan.request import checked_height
 from .tables.distances import Reading
-from .tables.table import Table, check_names, check_one_of, plain
+from .tables.table import Table, by_feature, check_names, check_one_of, plain
 
 SCALINGS = ("none", "center", "zscore", "range", "robust")
 TRANSFORMS = {"none": None, "log": np.log, "log1p": np.log1p, "sqrt": np.sqrt}
@@ -113,8 +113,8 @@ def read_choices(
     method_args = {linkage.parameter.name: linkage.value} if linkage.parameter else {}
     traits = metric_traits(metric, metric_args)
     check_one_of(missing, MISSING, "missing=")
-    scales = _by_feature(scale, table, "scale", SCALINGS, None)
-    transforms = _by_feature(transform or "none", table, "transform", TRANSFORMS, "none")
+    scales = _spelled_out(scale, table, "scale", SCALINGS, None)
+    transforms = _spelled_out(transform or "none", table, "transform", TRANSFORMS, "none")
     if metric == "precomputed" and scale != "none":
         raise ValueError(NEEDS_NO_SCALING.format(metric))
     if traits.is_mixed:  # such a metric scales each column itself
@@ -135,14 +135,14 @@ def read_choices(
     )  # fmt: skip
 
 
-def _by_feature(
+def _spelled_out(
     given: Any, table: Table, argument: str, allowed: Collection[str], default: str | None
 ) -> list[str]:
     """Check one value, or a dict, and spell it out for each feature. Categories get "none"."""
     if not isinstance(given, Mapping):
         check_one_of(given, allowed, f"{argument}=")
         return ["none" if name in table.categories else given for name in table.features]
-    check_names(given := table.by_feature(given), table.features, argument)
+    check_names(given := by_feature(given, table.blocks), table.features, argument)
     for name in table.features:
         value, label = given.get(name, "none" if name in table.categories else default), plain(name)
         if name in table.categories and value != "none":
@@ -156,7 +156,7 @@ def _by_feature(
 def _read_weights(given: Any, table: Table) -> list[float]:
     given = {} if given is None else given.to_dict() if isinstance(given, pd.Series) else given
     if isinstance(given, Mapping):
-        check_names(given := table.by_feature(given), table.features, "feature_weights")
+        check_names(given := by_feature(given, table.blocks), table.features, "feature_weights")
         given = [given.get(name, 1) for name in table.features]
     if np.shape(given) != (count := len(table.features),):
         raise ValueError(f"feature_weights must be a dict, or a list of {count} numbers")

@@ -19,6 +19,7 @@ _CELLS_AT_A_TIME = 1 << 21
 _FORMULA = r"^[\t\r]|^[\s\x00-\x1f]*[-+=@]"
 # Some spreadsheets also split a line at tabs or semicolons.
 _NEEDS_QUOTES = r'[",\r\n]|[;\t]\s*[-+=@]'
+_EITHER = r'[-+=@",\t\r\n]'  # both need one of these, and one long search is far quicker
 
 
 def write_csv(frame: pd.DataFrame, path: Path) -> None:
@@ -67,6 +68,8 @@ def _fields(values: pd.Index | pd.Series) -> pa.Array:
     texts = pc.cast(pa.array(values, from_pandas=True), TEXT).fill_null("")
     texts = texts.combine_chunks() if isinstance(texts, pa.ChunkedArray) else texts
     if values.dtype.kind in "iu":
+        return texts
+    if not pc.match_substring_regex(_joined(texts, len(texts), ""), _EITHER)[0].as_py():
         return texts
     if pc.any(is_formula := pc.match_substring_regex(texts, _FORMULA)).as_py():
         is_formula = pc.and_not(is_formula, pc.match_substring_regex(texts, f"^{NUMBER}$"))

@@ -69,7 +69,8 @@ def read_delimited(options: argparse.Namespace, note: Note) -> pa.Table:
             "items of a distance matrix, or else --format text"
         )
     readings = [(data, options.quotes is not False)]
-    if options.quotes is not False and b'\\"' in data:  # as R's write.table escapes a quote
+    is_quoted = b'"' in data
+    if options.quotes is not False and is_quoted and b'\\"' in data:  # R's escape of a quote
         readings.append((data.replace(b'\\"', b'""'), True))
     errors: list[ValueError] = []
     for text, has_quotes in readings:
@@ -79,7 +80,7 @@ def read_delimited(options: argparse.Namespace, note: Note) -> pa.Table:
         except ValueError as error:
             errors.append(error)
             continue
-        if options.quotes is None and b'"' in text:
+        if options.quotes is None and is_quoted:
             _refuse_swallowed_rows(text, table, options)
         for each in notes:
             note(each)

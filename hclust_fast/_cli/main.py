@@ -22,6 +22,7 @@ from .messages import in_options, likely_cause, printable, say
 from .options import WrongOption, parse
 
 _PACKAGES = ("pandas", "pyarrow", "matplotlib", "openpyxl", "scipy")
+_REPORT = "hclust_fast._analysis.report"
 
 
 def script() -> int:
@@ -76,29 +77,37 @@ def _run(options: argparse.Namespace, notes: list[str]) -> None:
     from .reading import read_input
     from .writing import Writer, draft_of
 
-    with draft_of(options.output, options.input, options.outputs, notes.append) as draft:
+    note, outputs = notes.append, options.outputs
+    with draft_of(options.output, options.input, outputs, note) as draft:
         LOGGER.info("reading %s", printable(str(options.input)))
-        given = [read_input(options, notes.append)]
+        needs_scipy = options.absent is not None
+        given = [_while_loading(lambda: read_input(options, note), "scipy.sparse", needs_scipy)]
         LOGGER.info("read %d rows", len(given[0][0]))
-        # Popping frees the table once the tree has its own copy.
-        calls: list[Callable[[], Any]] = [lambda: _group(*given.pop(), options, notes.append)]
-        if "report" in options.outputs:
-            # Loading matplotlib takes as long as clustering a small table, so both go on at once.
-            calls.append(lambda: importlib.import_module("hclust_fast._analysis.report"))
         with warnings.catch_warnings(record=True) as caught:
-            groups = side_by_side(*calls)[0]
+            # Popping frees the table once the tree has its own copy.
+            groups = _while_loading(
+                lambda: _group(given.pop(), options, note), _REPORT, "report" in outputs
+            )
         notes += dict.fromkeys(in_options(str(each.message)) for each in caught)
-        LOGGER.info("writing %s for %d clusters", ", ".join(options.outputs), groups.k)
-        Writer(groups, options, notes.append).write_all(draft)
-    for note in notes:
-        say(note)
-    shown = repr(groups) if "summary" in options.outputs else heading("Groups", groups._cut.facts())
+        LOGGER.info("writing %s", ", ".join(outputs))
+        Writer(groups, options, note).write_all(draft)
+    for each in notes:
+        say(each)
+    shown = repr(groups.tree)
+    if options.needs_cut:
+        shown = repr(groups) if "summary" in outputs else heading("Groups", groups._cut.facts())
     print(printable(f"{shown}\nWritten to {options.output}"), flush=True)
 
 
+def _while_loading(work: Callable[[], Any], module: str, is_needed: bool) -> Any:
+    """Loading SciPy or matplotlib takes as long as a small job, so both go on at once."""
+    return side_by_side(work, lambda: importlib.import_module(module))[0] if is_needed else work()
+
+
 def _group(
-    table: Any, chosen: dict[str, Any], options: argparse.Namespace, note: Callable[[str], None]
+    given: tuple[Any, dict[str, Any]], options: argparse.Namespace, note: Callable[[str], None]
 ) -> hc.Groups:
+    table, chosen = given
     names = list(getattr(table, "columns", range(table.shape[-1] if table.ndim == 2 else 0)))
     excluded = set(chosen.get("exclude", ()))
     features = [name for name in chosen.get("features", names) if name not in excluded]
@@ -112,6 +121,8 @@ def _group(
         )  # fmt: skip
     if options.k is not None or options.height is not None:
         return tree.cut(options.k, height=options.height, min_size=options.min_size)
+    if not options.needs_cut:
+        return tree.cut(len(tree.index))
     groups = tree._best_cut(options.min_size)
     note(f"cut at k = {groups.k}, which has the best silhouette of those tried; -k sets another")
     return groups

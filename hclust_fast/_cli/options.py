@@ -11,7 +11,7 @@ from .._distances.metrics.mixed import KINDS
 from .._distances.metrics.registry import find_metric
 from .._inputs.methods import METHODS
 from .._inputs.names import suggestion
-from .outputs import DEFAULT, FILES
+from .outputs import DEFAULT, FILES, OF_THE_TREE
 
 
 class WrongOption(ValueError):
@@ -98,6 +98,7 @@ def parse(arguments: Sequence[str]) -> argparse.Namespace:
             parser.error("--height cannot be above --max-height")
     parsed.has_outputs = bool(parsed.outputs)
     parsed.outputs = list(dict.fromkeys(parsed.outputs or DEFAULT))
+    parsed.needs_cut = not set(parsed.outputs) <= set(OF_THE_TREE)
     if fault := _fault_of_pairs(parsed):
         parser.error(fault)
     return parsed
@@ -109,7 +110,7 @@ def _fault_of_pairs(options: argparse.Namespace) -> str | None:
     for name in ("id", "features", "exclude", "transpose"):
         if getattr(options, name):
             return f"--{name} does not go with --pairs, which names the only columns that are read"
-    if options.absent is not None and options.k is None and options.height is None:
+    if options.absent is not None and options.needs_cut and options.k is options.height is None:
         return "with --absent there is no silhouette to cut by; pass --height, --max-height or -k"
     return None
 

@@ -11,3 +11,4 @@ FILES = {
     "merges": "merges.csv",
 }
 DEFAULT = ("labels", "linkage", "summary", "record", "report")
+OF_THE_TREE = ("linkage", "newick", "merges")  # which need no cut

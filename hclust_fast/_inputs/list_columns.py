@@ -86,7 +86,7 @@ def _lengths_and_runs(column: Any) -> tuple[NDArray[np.intp], list[Any]]:
 
 
 def _length(cell: Any) -> int:
-    is_list = isinstance(cell, list | tuple) or getattr(cell, "ndim", 0)
+    is_list = isinstance(cell, list | tuple) or getattr(cell, "ndim", 0) > 0
     return len(cell) if is_list else 1
 
 

@@ -19,9 +19,10 @@ from ..choices import metric_name, metric_traits, read_choices, read_max_height
 from ..fitted import Cut, Fit, Rule, fit_tree, rows_to_keep
 from ..space import Space
 from ..tables.distances import Reading
+from ..tables.features import read_table
 from ..tables.forms import as_frame, as_rows, axes_of
 from ..tables.pairs import read_distances
-from ..tables.table import Table, plain, read_table
+from ..tables.table import Table, plain
 from .formats import FORMAT, Record, damaged
 
 _ELEMENT = re.compile(r"\[\d+\]$")

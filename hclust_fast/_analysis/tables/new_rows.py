@@ -11,8 +11,9 @@ import pandas as pd
 from ..._inputs.list_columns import holds_lists
 from ..._inputs.names import shown
 from ..._inputs.sparse import is_sparse
+from .features import read_table, with_checked_values
 from .forms import as_rows
-from .table import Table, plain, read_table, with_checked_values
+from .table import Table, plain
 
 
 def read_new_rows(given: Any, known: Table, is_mixed: bool) -> Table:

@@ -1,13 +1,15 @@
 """Reads listed pairs: a table with a row for each pair whose distance or similarity is known."""
 
 from collections.abc import Hashable, Sequence
-from typing import Any
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from ..._distances.checks import FLOAT32_NOISE
 from ..._distances.listed import ListedPairs
+from ..._inputs.arrays import blocks
 from ..._inputs.names import shown
 from ..._inputs.sparse import is_sparse
 from ..._runtime.extras import needs_extra
@@ -15,6 +17,7 @@ from ..._runtime.thread_pool import side_by_side
 from .distances import Reading, from_similarities, numbers_of, read_matrix, table_of_items
 from .forms import as_frame
 from .table import Array, Table, cell, check_names, plain
+from .text import as_index
 
 
 def read_distances(table: Any, reading: Reading) -> tuple[Table, Any]:
@@ -91,33 +94,46 @@ def _values(column: pd.Series) -> Array:
 
 def _numbered(frame: pd.DataFrame, names: Sequence[Hashable]) -> tuple[pd.Index, Array]:
     """Number the items by first appearance, row by row, and give the two ends of each pair."""
-    sides = side_by_side(*(frame[name].factorize for name in names))
-    for name, (codes, _) in zip(names, sides, strict=True):
-        if codes.min() < 0:
-            raise ValueError(f"{cell(name, frame.index, int(codes.argmin()))} names no item")
-    found = [side[1] for side in sides]
-    found = [
-        each.astype(each.categories.dtype) if each.dtype == "category" else each for each in found
-    ]
-    is_number = [pd.api.types.is_numeric_dtype(each.infer_objects()) for each in found]
+    first, second = side_by_side(*(partial(_coded, frame[name]) for name in names))
+    is_number = [pd.api.types.is_numeric_dtype(s.names.infer_objects()) for s in (first, second)]
     if is_number[0] != is_number[1]:  # so that 7 and "7" would be two items
-        first, second = (shown(plain(name)) for name in names)
         raise TypeError(
-            f"of the columns {first} and {second}, one holds numbers and the other text; give the "
-            "items' names one type"
+            f"of the columns {' and '.join(shown(plain(name)) for name in names)}, one holds "
+            "numbers and the other text; give the items' names one type"
         )
-    # A column's codes are in order of first appearance, so a new one exceeds all before it.
-    firsts = [
-        2 * np.searchsorted(np.maximum.accumulate(codes), np.arange(len(distinct))) + side
-        for side, (codes, distinct) in enumerate(sides)
-    ]
-    order = np.argsort(np.concatenate(firsts), kind="stable")
-    numbers = np.empty(len(order), np.int32)
-    numbers[order], items = found[0].append(found[1]).take(order).factorize()
-    ends = np.empty((2, len(frame)), np.int32)
-    for own, (codes, _), out in zip(np.split(numbers, [len(found[0])]), sides, ends, strict=True):
-        own.take(codes, out=out, mode="clip")
+    places = np.concatenate([2 * first.rows, 2 * second.rows + 1])
+    order = np.argsort(places, kind="stable")[: np.count_nonzero(places < 2 * len(frame))]
+    numbers, ends = np.empty(len(places), np.int32), np.empty((2, len(frame)), np.int32)
+    if first.names.dtype == second.names.dtype:
+        both = first.names.append(second.names)
+    else:  # as objects, since signed and unsigned integers would be rounded to floats
+        both = as_index([*first.names.tolist(), *second.names.tolist()])
+    numbers[order], items = both.take(order).factorize()
+    side_by_side(
+        partial(numbers.take, first.codes, out=ends[0], mode="clip"),
+        partial(numbers[len(first.names) :].take, second.codes, out=ends[1], mode="clip"),
+    )
     return items.rename("id"), ends
+
+
+class _Coded(NamedTuple):
+    codes: Array
+    names: pd.Index
+    rows: Array  # where each name first stands; the number of rows if it is unused
+
+
+def _coded(column: pd.Series) -> _Coded:
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        codes, names = column.cat.codes.to_numpy(), column.cat.categories
+    else:
+        codes, found = column.array.factorize()  # which takes Arrow's dictionary as it is
+        names = as_index(found)
+    if codes.min() < 0:
+        raise ValueError(f"{cell(column.name, column.index, int(codes.argmin()))} names no item")
+    rows = np.full(len(names), len(codes))
+    for some in blocks(codes):
+        np.minimum.at(rows, codes[some], np.arange(*some.indices(len(codes))))
+    return _Coded(codes, names, rows)
 
 
 def _keys(ends: Array, count: int) -> Array:

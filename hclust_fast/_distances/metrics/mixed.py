@@ -90,7 +90,7 @@ def _columns(table: Any, name: str) -> Iterator[Column]:
         for label, column in frame_columns(table):
             if holds_lists(column):
                 block = as_block(column, f"column {shown(label)} of {name}")
-                yield from map(Column, element_names(label, block.shape[1]), block.T)
+                yield from map(Column, element_names(label, block.shape[1]), block.T, strict=True)
             else:
                 yield _frame_column(label, column)
         return
