@@ -105,14 +105,16 @@ class _Tables:
         self.metric, self.are_apart = metric, not isinstance(known, numbers.Number)
         self.known_rows: Array | None = None  # unless they lead `table`
         if self.are_apart:
-            _check_columns(X, known)
+            _check_names(X, known)
             if metric.is_mixed:
+                _check_widths(X, known)
                 X, known = _stacked(known, X), len(known)
             else:
                 self.known_rows, _ = read_observations(known, metric, "known", arguments)
         self.table, self.arguments = read_observations(X, metric, "X", arguments)
         count = self.table.shape[0]
         if self.known_rows is not None:
+            _check_widths(self.table, self.known_rows)  # once columns of lists are blocks
             self.known, self.new = self.known_rows.shape[0], count
         elif isinstance(known, int | np.integer) and 1 <= known <= count:
             self.known, self.new = int(known), count - int(known)
@@ -179,10 +181,13 @@ class _Tables:
         return explain(fault, spec, self.metric, "known and X", rows)
 
 
-def _check_columns(X: Any, known: Any) -> None:
+def _check_widths(X: Any, known: Any) -> None:
     shapes = [getattr(each, "shape", None) or np.array(each, object).shape for each in (X, known)]
     if len(shapes[0]) == len(shapes[1]) == 2 and shapes[0][1] != shapes[1][1]:
         raise ValueError(f"X has {shapes[0][1]} columns, but known has {shapes[1][1]}")
+
+
+def _check_names(X: Any, known: Any) -> None:
     if is_frame(X) and is_frame(known):
         ours, theirs = (list(getattr(each, "column_names", each.columns)) for each in (X, known))
         if ours != theirs:

@@ -83,7 +83,7 @@ def _run(options: argparse.Namespace, notes: list[str]) -> None:
         needs_scipy = options.absent is not None
         given = [_while_loading(lambda: read_input(options, note), "scipy.sparse", needs_scipy)]
         LOGGER.info("read %d rows", len(given[0][0]))
-        with warnings.catch_warnings(record=True) as caught:
+        with warnings.catch_warnings(record=True, action="always", category=UserWarning) as caught:
             # Popping frees the table once the tree has its own copy.
             groups = _while_loading(
                 lambda: _group(given.pop(), options, note), _REPORT, "report" in outputs

@@ -13,7 +13,7 @@ from .._inputs.arrays import Array
 from .columns import listed
 from .delimited import read_delimited
 from .header import Note
-from .options import settle_scale
+from .options import WrongOption, settle_scale
 from .pairs import pairs_frame
 from .phylip import read_phylip
 from .tables import as_frame, from_cells
@@ -42,6 +42,8 @@ def read_input(options: argparse.Namespace, note: Note) -> tuple[Any, dict[str, 
     form = options.format or _FORMATS.get(suffix, "text")
     if form == "phylip" or options.similarity is not None or options.symmetrize or options.pairs:
         options.metric = options.metric or "precomputed"
+    if options.packed and form not in ("npy", "parquet"):  # text gives the bits no width
+        raise WrongOption("--packed needs unsigned integers, in a .npy or Parquet file")
     if form != "npy":
         settle_scale(options)
     if options.pairs:

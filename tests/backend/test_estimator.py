@@ -90,3 +90,23 @@ def test_it_stops_below_the_threshold(threshold):
     assert_array_equal(stopped.labels_, whole.labels_)
     expected = np.where(whole.distances_ < threshold, whole.distances_, np.inf)
     assert_array_equal(stopped.distances_, expected)
+
+
+@pytest.mark.parametrize(
+    "metric", ["euclidean", "l1", "gower", "precomputed", lambda u, v: abs(u - v).sum()]
+)
+def test_predict_says_that_a_far_row_is_new(metric):
+    known, new = np.array([[0], [0.125], [0.875], [1]]), np.array([[0.375], [0.5], [1]])
+    if metric == "precomputed":
+        known, new = abs(known - known.T), abs(new - known.T)
+    model = AgglomerativeClustering(metric=metric, linkage="average").fit(known)
+    assert model.predict(new, max_distance=0.25).tolist() == [0, -1, 1]
+    with pytest.raises(ValueError, match="max_distance must be a number of 0 or more"):
+        model.predict(new, max_distance=-1)
+
+
+def test_progress_is_reported_and_is_no_part_of_the_cache_key(tmp_path):
+    X, first, second = np.random.default_rng(0).random((50, 2)), [], []
+    for seen in (first, second):
+        AgglomerativeClustering(memory=str(tmp_path), progress=seen.append).fit(X)
+    assert (first[0], first[-1], second) == (0, 1, [])

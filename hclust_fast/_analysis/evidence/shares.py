@@ -13,7 +13,7 @@ from ..tables.text import as_index
 def feature_shares(space: Space) -> pd.DataFrame:
     """Tabulate each feature's share beside the choices that led to it."""
     choices = space.choices
-    space.refuse("the shares of features", Form.SPARSE)
+    space.refuse("the shares of features", Form.SPARSE, Form.PAIRS)
     if not (metric := choices.traits).share_power:
         additive = ", ".join(each.name for each in METRICS if each.share_power)
         raise ValueError(f"only these distances are sums over features: {additive}")

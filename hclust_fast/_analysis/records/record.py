@@ -109,7 +109,7 @@ def _digest(table: Table, distances: Any, is_packed: bool = False) -> str:
     """Hash the features' values in row order, whatever the index, the dtypes or the library."""
     levels = [[str(level) for level in table.categories.get(name, ())] for name in table.features]
     digest = hashlib.sha256(json.dumps(levels).encode())
-    values = table.values if distances is None else distances
+    values: Any = table.values if distances is None else distances
     if is_sparse(values):
         entries = values.tocoo()
         for part in (entries.shape, *entries.coords):

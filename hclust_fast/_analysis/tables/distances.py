@@ -118,21 +118,13 @@ def read_matrix(table: Any, reading: Reading) -> tuple[Table, Array]:
     index = None
     if is_frame(table) or isinstance(table, Mapping):
         frame = _aligned(as_frame(table))
-        if sum(dtype.kind == "O" for dtype in frame.dtypes) >= 2 and len(frame) > frame.shape[1]:
-            raise ValueError(
-                "with metric='precomputed' the table must be square; if it lists pairs, name their "
-                "columns in pairs="
-            )
+        if len(frame) > frame.shape[1]:  # before its text is blamed
+            raise _not_square(*frame.shape)
         values, index = numbers_of(frame), frame.index.copy()
     else:
         values = as_real_array(table, "the table")
     if values.ndim == 2 and values.shape[0] != values.shape[1]:
-        raise ValueError(
-            f"with metric='precomputed' the table must be square, but it has {values.shape[0]:,} "
-            f"rows and {values.shape[1]:,} columns"
-            + "; if it lists pairs, name their columns in pairs="
-            * (values.shape[1] >= 3)
-        )
+        raise _not_square(*values.shape)
     count = plan(values, metric="precomputed").observations
     whole = table_of_items(pd.RangeIndex(count) if index is None else index)
     is_triangle = values.ndim == 2 and _is_triangle(values)
@@ -145,6 +137,13 @@ def read_matrix(table: Any, reading: Reading) -> tuple[Table, Array]:
     elif similarity is not None:
         distances = from_similarities(distances, similarity)
     return whole, distances
+
+
+def _not_square(rows: int, columns: int) -> ValueError:
+    return ValueError(
+        f"with metric='precomputed' the table must be square, but it has {rows:,} rows and "
+        f"{columns:,} columns; if it lists pairs, name their columns in pairs="
+    )
 
 
 def _aligned(frame: pd.DataFrame) -> pd.DataFrame:
