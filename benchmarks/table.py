@@ -9,6 +9,7 @@ from functools import partial
 import numpy as np
 from analysis import checks, command, scores
 from backend import backend, entry_points
+from batch import embeddings_file, one_row, pairs_file
 from cluster import dask
 from crossovers import routes
 from measure import cell, duration, header, once, peak_memory, race, row, same_tree
@@ -135,7 +136,8 @@ def growth():
 
 _ALL = (condensed, memory, float32, pdist, million, points, all_pairs, awkward, growth)
 _ALL += (embeddings, product, budgets, scores, checks, command, entry_points, backend)
-_ALL += (stopped, embedded_million, batch, routes, dask, interrupts, repeats)
+_ALL += (stopped, embedded_million, batch, pairs_file, embeddings_file, one_row)
+_ALL += (routes, dask, interrupts, repeats)
 TABLES = {table.__name__: table for table in _ALL}
 
 if __name__ == "__main__":

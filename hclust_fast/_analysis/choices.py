@@ -95,9 +95,13 @@ def metric_name(metric: GivenMetric | None) -> GivenMetric:
 def metric_traits(metric: GivenMetric, arguments: Mapping[str, Any]) -> Metric:
     """Look up a resolved metric. A function and given distances have no entry, and so no traits."""
     if callable(metric) or metric == "precomputed":
-        return Metric("a function" if callable(metric) else metric, lambda data: data)
+        return Metric("a function" if callable(metric) else metric, _as_it_is)
     own = {key: value for key, value in arguments.items() if key not in _LINKAGE_KEYWORDS}
     return find_metric(metric, own)
+
+
+def _as_it_is(data: Any) -> Any:  # a lambda would keep a tree from being pickled
+    return data
 
 
 def read_choices(

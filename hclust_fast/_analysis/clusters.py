@@ -20,7 +20,7 @@ _EVERY_CLUSTER_UP_TO, _PREVIEWED = 60, 10
 def preview(cut: Cut) -> tuple[dict[str, str], pd.DataFrame]:
     """Give the facts and the summary that fit a screen."""
     if cut.k <= _EVERY_CLUSTER_UP_TO:
-        return cut.facts(), summary(cut)
+        return cut.facts(), summary(cut, cut.k)
     shown = {"clusters": f"{cut.k:,}, of which these are the largest"}
     return cut.facts() | shown, summary(cut, _PREVIEWED)
 
@@ -28,14 +28,15 @@ def preview(cut: Cut) -> tuple[dict[str, str], pd.DataFrame]:
 def summary(cut: Cut, most: int | None = None) -> pd.DataFrame:
     """Tabulate each cluster's size, the means of its numbers and the modes of its categories.
 
-    Of more than `most` clusters it takes the largest, and reads only their rows.
+    With `most` it is for display. It then takes only the largest clusters, and no means of sparse
+    rows, which may have millions of columns.
     """
     table, labels, sizes = cut.fit.space.table, cut.labels, cut.sizes
     index = pd.Index(range(cut.k), name="cluster")
     if most is not None and cut.k > most:
         chosen, rows, labels = largest(labels, most)
         table, sizes, index = table.take(rows), sizes[chosen], index[chosen]
-    if cut.fit.space.form is Form.PACKED:
+    if (form := cut.fit.space.form) is Form.PACKED or (form is Form.SPARSE and most is not None):
         return pd.DataFrame({"size": sizes}, index)
     found = pd.DataFrame(scores.means_by(labels, table.values, len(sizes)), copy=False)
     modes = {

@@ -1,7 +1,7 @@
 """A fitted tree and a cut of it, as the plain data that evidence, plots and records work on."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -89,6 +89,12 @@ class Fit:
     def trees(self) -> int:
         """The number of clusters that no listed or finite distance joins, each drawn on its own."""
         return trees_in(self.Z, self.space.choices.reading.absent or np.inf)
+
+    def up_to(self, height: float) -> Fit:
+        """Make the forest that this `max_height` would have given, where heights never fall."""
+        Z, choices = self.Z.copy(), replace(self.space.choices, max_height=height)
+        Z[Z[:, 2] > height, 2] = np.inf
+        return replace(self, space=self.space.refit(None, choices), Z=Z)
 
     def stopped(self, consequence: str) -> ValueError:
         return ValueError(

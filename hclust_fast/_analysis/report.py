@@ -16,7 +16,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from .clusters import size_counts, summary
+from .clusters import medoid_rows, size_counts, summary
 from .evidence import cophenetic, scores
 from .evidence.checks import EVERY_ROW_UP_TO, influence, keeps_height, sensitivity, stability
 from .evidence.choice_of_k import suggest_k
@@ -94,16 +94,21 @@ def _findings(cut: Cut, checks: bool) -> Iterator[tuple[str, str, str]]:
 
     picture = _picture(draw_tree, plots.DENDROGRAM_SIZE, "Dendrogram")
     words = "Each join is drawn at the distance of the two clusters that it merges."
-    if fit.trees > 1:
+    if plots.ends_at_the_cut(cut):
+        words += " The largest clusters are drawn, each as a tree that ends at the cut."
+    elif fit.trees > 1:
         words += f" The merges leave {fit.trees:,} separate trees."
     yield "Tree", words, picture
     words = "Means in the original units, and the most common category. Labels are not a ranking."
-    if space.form not in (Form.TABLE, Form.SPARSE):
+    if space.form is not Form.TABLE:
         words = "Labels are not a ranking."
     if cut.k > _MOST_ROWS:
         yield "Sizes", "How many clusters there are of each size.", _table(size_counts(cut))
         words = f"The largest {_MOST_ROWS} of {cut.k:,} clusters. {words}"
-    yield "Clusters", words, _table(summary(cut, _MOST_ROWS))
+    shown = summary(cut, _MOST_ROWS)
+    if space.form is Form.PAIRS:  # which have no means to tell a cluster by
+        shown["medoid"] = space.table.index[medoid_rows(cut)[shown.index]]
+    yield "Clusters", words, _table(shown)
     if checks and space.form is Form.TABLE and set(space.table.kinds) - {"nominal"}:
         picture = _picture(partial(plots.heatmap, fit, cut), plots.HEATMAP_SIZE, "Heatmap")
         yield "Heatmap", "Rows in the order of the tree; similar features side by side.", picture
@@ -150,6 +155,8 @@ def _checks(cut: Cut, checks: bool) -> Iterator[tuple[str, str, str]]:
         "Stability": lambda: stability(cut, None, 0),
         "Influence": lambda: influence(cut, candidates),
     }
+    if cut.fit.space.form is Form.PAIRS:
+        del calls["Other cuts"]
     facts = {"count": count, "cut": "height" if keeps_height(cut) else "k"}
     for heading, check in calls.items():
         try:

@@ -165,8 +165,6 @@ class Space:
         values = new.values if self._is_raw else transformed(new, self.choices.transforms)
         if self.form is Form.TABLE and is_sparse(values):
             raise TypeError("the tree is of dense rows, so new rows must be dense too")
-        if self.form is Form.PACKED and values.dtype != self.points.dtype:
-            raise TypeError(f"new rows must be packed as {self.points.dtype}, not {values.dtype}")
         if self.scaled.values is not self.unscaled:
             values = (values - self.scaled.centre) / self.scaled.spread
         return self.weighted(values)

@@ -115,6 +115,11 @@ class _Tables:
         count = self.table.shape[0]
         if self.known_rows is not None:
             _check_widths(self.table, self.known_rows)  # once columns of lists are blocks
+            if metric.is_packed and self.table.dtype.itemsize != self.known_rows.dtype.itemsize:
+                raise TypeError(
+                    f"the new rows are packed as {self.table.dtype}, but the known ones as "
+                    f"{self.known_rows.dtype}"
+                )
             self.known, self.new = self.known_rows.shape[0], count
         elif isinstance(known, int | np.integer) and 1 <= known <= count:
             self.known, self.new = int(known), count - int(known)

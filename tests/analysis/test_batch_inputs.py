@@ -171,6 +171,7 @@ def test_sparse_rows_are_weighed_and_summarised_as_dense_ones():
     assert_allclose(ours.tree.Z, dense.tree.Z)
     assert_frame_equal(ours.summary(), dense.summary())
     assert ours.predict(rows.toarray()).tolist() == ours.labels.tolist()
+    assert ours.predict(rows[3], 0).tolist() == [ours.labels[3]]
 
 
 @pytest.mark.parametrize(("name", "what"), [("csr", "sparse rows"), ("words", "packed bits")])
@@ -187,7 +188,7 @@ def test_every_bit_of_a_packed_word_counts():
     groups = hc.cluster(rows, "average", "none", metric, **arguments).cut(3)
     with pytest.raises(ValueError, match="not the recorded data"):
         hc.replay(groups.record(), rows ^ np.uint64(1))
-    with pytest.raises(TypeError, match="new rows must be packed as uint64, not int64"):
-        groups.predict(rows.view("i8"))
+    with pytest.raises(TypeError, match="packed as uint32, but the known ones as uint64"):
+        groups.predict(rows.astype("u4"))
     with pytest.raises(TypeError, match="packed=True takes bits in unsigned integers"):
         hc.cluster(pd.DataFrame(rows).astype({0: "u4"}), "average", "none", metric, **arguments)

@@ -2,6 +2,7 @@
 
 import io
 import json
+import pickle
 
 import numpy as np
 import pandas as pd
@@ -94,7 +95,7 @@ def test_items_are_numbered_row_by_row_in_any_kind_of_table(table):
     tree = listed(table)
     assert tree.index.tolist() == list("caedbf")
     assert_allclose(tree.Z[:, 2], [0, 0.1, 0.3, 1, 1])
-    assert tree.cut(height=0.5).medoids().tolist() == ["a", "e", "f"]
+    assert pickle.loads(pickle.dumps(tree)).cut(height=0.5).medoids().tolist() == ["a", "e", "f"]
 
 
 def test_long_integers_of_two_types_stay_apart():
@@ -218,7 +219,15 @@ def test_newick_plots_and_the_report_show_the_separate_trees(tmp_path):
     groups.report(tmp_path / "report.html")
     page = (tmp_path / "report.html").read_text()
     assert "1 for a pair that is not listed" in page
+    assert "<th>0</th><td>2</td><td>c</td>" in page
     assert "No score can be had from listed pairs" in page
+
+
+def test_a_large_tree_is_drawn_by_its_largest_clusters():
+    values = np.where(np.arange(900) % 3 == 2, 0.9, 0.1)
+    groups = listed({"query": range(900), "hit": range(1, 901), "value": values}).cut(height=0.6)
+    words = groups.plot(ax=Figure().add_subplot()).get_xlabel()
+    assert words.startswith("123 rows in the largest 41 of 301 trees")
 
 
 def test_memory_follows_the_pairs():

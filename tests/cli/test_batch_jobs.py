@@ -92,6 +92,13 @@ def test_names_come_out_as_they_first_went_in(run):
     assert rows_of("labels.csv")[1:] == [[str(2**63 + 1), "0"], ["5", "0"]]
 
 
+def test_a_cut_above_the_listed_pairs_gets_a_note(run):
+    for cut in ("-k 2", "--height 1"):
+        assert (
+            "leave 3 separate trees" in run(HITS, f"--pairs query hit distance --absent 1 {cut}")[1]
+        )
+
+
 def test_every_output_of_pairs(run):
     assert run(HITS, f"{PAIRS} --no-checks", outputs=",".join(FILES)) == (0, "")
     assert written() == set(FILES.values())

@@ -29,6 +29,17 @@ def test_the_workflow():
     assert not result.failed
 
 
+def test_the_batch_jobs():
+    page = ROOT / "docs" / "batch-jobs.md"
+    result = doctest.testfile(str(page), False)
+    assert result.attempted > 10
+    assert not result.failed
+    for command in re.findall(r"hclust-fast (.*)", page.read_text().replace("\\\n", "")):
+        assert main(shlex.split(command)) == 0
+    assert Path("texts/medoids.csv").read_text().split()[1:] == ["b,0,3", "d,1,1", "e,2,1"]
+    assert Path("hits/medoids.csv").read_text().split()[1:] == ["g2,0,3", "g4,1,1", "g5,2,1"]
+
+
 def test_the_readmes_command(capsys):
     text = (ROOT / "README.md").read_text().replace("\\\n", "")
     assert main(shlex.split(re.search(r"hclust-fast (.*)", text)[1])) == 0

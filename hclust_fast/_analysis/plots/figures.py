@@ -108,7 +108,18 @@ def _name_ticks(axis: Any, names: Sequence[object], rotation: int, places: Any =
     axis.set_tick_params(length=0)
 
 
+def ends_at_the_cut(cut: Cut) -> bool:
+    """Say whether the largest clusters are drawn in place of the top branches.
+
+    Those of listed pairs crowd just below `absent`, and hide the many clusters beneath them.
+    """
+    is_crowded = len(cut.labels) > _EVERY_LEAF_UP_TO and 3 * cut.k > _EVERY_LEAF_UP_TO
+    return cut.fit.space.form is Form.PAIRS and cut.rule.height is not None and is_crowded
+
+
 def dendrogram(fit: Fit, cut: Cut | None, leaves: int | None, ax: Axes | None) -> Axes:
+    if cut and leaves is None and ends_at_the_cut(cut):
+        fit = fit.up_to(cut.rule.height or 0)
     layout = _layout(fit, cut, leaves)
     ax = ax or _new_figure(DENDROGRAM_SIZE).add_subplot()
     _draw_branches(ax, layout, True, _ceiling(fit))

@@ -53,7 +53,7 @@ def _as_table(rows: Any, known: Table) -> Any:
         return rows if is_one_number else [rows] if known.categories else np.array([rows])
     if isinstance(rows, np.ndarray) and rows.ndim == 1 and not holds_lists(rows):
         return rows[:, None] if is_one_number else rows[None]
-    return rows
+    return rows.reshape(1, -1) if is_sparse(rows) and rows.ndim == 1 else rows
 
 
 def _implied_names(width: int, known: Table, has_lists: bool) -> list[Hashable]:
