@@ -1,6 +1,6 @@
-"""`Tree`, `Groups` and `Change`, which document the methods and leave the work to other modules.
+"""`Tree` and `Groups`, which document the methods and leave the work to other modules.
 
-Each of them gives the next, so they share a file. The plots and the report are imported on first
+Each of them gives the other, so they share a file. The plots and the report are imported on first
 use, because they load matplotlib.
 """
 
@@ -14,6 +14,7 @@ import pandas as pd
 
 from .._api.newick import to_newick
 from . import clusters
+from .change import Change
 from .evidence import checks, choice_of_k, cophenetic, shares, without
 from .evidence.scores import SAMPLE, Sample, score_table
 from .fitted import Cut, Fit
@@ -690,44 +691,3 @@ class Groups:
         facts, summary = clusters.preview(self._cut)
         table = visible(summary.to_html(max_rows=30, max_cols=20))
         return f"<pre>{html.escape(heading('Groups', facts))}</pre>{table}"
-
-
-@dataclass(frozen=True, repr=False, eq=False)
-class Change:
-    """What changes when some rows are left out. `Groups.without` makes one.
-
-    Attributes
-    ----------
-    groups : Groups
-        Refitted with the same choices and cut by the same rule. Labels are numbered afresh.
-    merges : DataFrame
-        The original merges. `status` is "stands", "changed", or "gone" if a side was left out.
-    moved : DataFrame
-        The rows that end up in another cluster, once new clusters are matched to the old.
-    adjusted_rand : float
-        The agreement of the old and the new labels of the remaining rows.
-
-    Examples
-    --------
-    >>> groups = hc.cluster({"x": [0, 1, 3, 10, 11, 13]}, "single", "none").cut(2)
-    >>> groups.without([5])
-    Merges: 4 standing, 0 changed, 1 gone
-    Clusters: 2; rows moved: 0; adjusted Rand: 1.000
-    """
-
-    groups: Groups
-    merges: pd.DataFrame
-    moved: pd.DataFrame
-    adjusted_rand: float
-
-    def __repr__(self) -> str:
-        counts = self.merges["status"].value_counts()
-        moves = self.moved.value_counts().rename("rows").reset_index()
-        return (
-            f"Merges: {counts['stands']:,} standing, {counts['changed']:,} changed, "
-            f"{counts['gone']:,} gone\nClusters: {self.groups.k:,}; "
-            f"rows moved: {len(self.moved):,}; adjusted Rand: {self.adjusted_rand:.3f}"
-        ) + (f"\n{moves.to_string(index=False, max_rows=20)}" if len(moves) else "")
-
-    def _repr_html_(self) -> str:
-        return f"<pre>{html.escape(repr(self))}</pre>"

@@ -138,7 +138,7 @@ class _Tables:
             )
 
         def needed(search: Search, new: int, threads: int = 1) -> int:
-            copy = int(row_bytes * (self.known + new)) + 16 * self.new
+            copy = int(row_bytes * (self.known + new) + 16 * self.new)
             return copy + search.memory(parts[0], self.metric, self.known, new, threads)
 
         threads, whole = machine_limits.workers_for(workers), max(self.new, 1)

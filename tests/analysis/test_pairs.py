@@ -33,7 +33,7 @@ def listed(table=HITS, method="average", **options):
 
 
 def with_rows(*rows):
-    return pd.concat([HITS, pd.DataFrame(rows, columns=NAMES)], ignore_index=True)
+    return pd.DataFrame([*HITS.itertuples(False, None), *rows], columns=NAMES)
 
 
 def random_hits(n=40, count=120):

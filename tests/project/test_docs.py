@@ -48,7 +48,9 @@ def test_the_readmes_command(capsys):
     )
 
 
-@pytest.mark.parametrize("name", ["_analysis.api", "_analysis.results", "hierarchy", "sklearn"])
+@pytest.mark.parametrize(
+    "name", ["_analysis.api", "_analysis.results", "_analysis.change", "hierarchy", "sklearn"]
+)
 def test_every_public_docstring_has_an_example_that_runs(name):
     module = importlib.import_module(f"hclust_fast.{name}")
     finder = doctest.DocTestFinder(exclude_empty=False)
@@ -58,7 +60,7 @@ def test_every_public_docstring_has_an_example_that_runs(name):
         for test in found
         if re.fullmatch(r"(\.[a-zA-Z]\w*)+", test.name[len(module.__name__) :])
     ]
-    assert len(public) > 1
+    assert public
     for test in public:
         *owners, last = test.name[len(module.__name__) + 1 :].split(".")
         member = getattr(getattr(module, owners[0]) if owners else module, last)
