@@ -35,6 +35,7 @@ def write_csv(frame: pd.DataFrame, path: Path) -> None:
 
 def _lines(frame: pd.DataFrame) -> pa.Array:
     columns = [_fields(frame.index.get_level_values(level)) for level in range(frame.index.nlevels)]
+    frame = frame.reset_index(drop=True)  # or Arrow's look for attributes would hash every name
     # Neighbouring columns of floats are written together, as there may be 40,000 of them.
     is_float = np.array([dtype.kind == "f" for dtype in frame.dtypes])
     starts = np.flatnonzero(~(is_float & np.append(False, is_float[:-1])))

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from .._analysis.tables.ids import refuse_id_names
 from .._inputs.arrays import Array
@@ -48,6 +49,7 @@ def read_input(options: argparse.Namespace, note: Note) -> tuple[Any, dict[str, 
         settle_scale(options)
     if options.pairs:
         frame = _read_pairs(form, options, note)
+        pa.default_memory_pool().release_unused()  # the cells took more than the tree will
         return frame, {"pairs": list(frame.columns), "absent": options.absent}
     if form in ("npy", "phylip") and options.id is not None:
         raise ValueError(f"a {form} file has no column for --id")
