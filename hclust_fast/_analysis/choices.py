@@ -2,8 +2,9 @@
 
 import math
 import numbers
-from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,8 @@ from .._distances.metrics.registry import METRICS, Metric, find_metric
 from .._inputs.methods import METHODS, find_method, take_parameter
 from .._inputs.names import shown
 from .._plan.request import checked_height
-from .tables.table import Table, check_names, check_one_of, plain
+from .tables.distances import Reading
+from .tables.table import Table, by_feature, check_names, check_one_of, plain
 
 SCALINGS = ("none", "center", "zscore", "range", "robust")
 TRANSFORMS = {"none": None, "log": np.log, "log1p": np.log1p, "sqrt": np.sqrt}
@@ -40,15 +42,14 @@ class Choices:
     max_memory: int | float | str | None
     workers: int | None
     optimal_ordering: bool
-    similarity: float | None
-    symmetrize: str | None
+    reading: Reading  # of given distances
     max_height: float | None
 
-    @property
+    @cached_property
     def traits(self) -> Metric:
         return metric_traits(self.metric, self.metric_args)
 
-    def describe(self, features: Sequence[Hashable]) -> dict[str, str]:
+    def describe(self, table: Table) -> dict[str, str]:
         """Word the choices for a heading, leaving out those that change nothing."""
         parameters = "".join(f", {name} = {value:g}" for name, value in self.method_args.items())
         lines = {"linkage": self.method + parameters, "distance": self.traits.name}
@@ -58,7 +59,7 @@ class Choices:
             ("weights", [f"{weight:g}" for weight in self.weights], "1"),
         ):
             if len(set(values)) > 1:
-                pairs = zip(features, values, strict=True)
+                pairs = table.by_column(dict(zip(table.features, values, strict=True))).items()
                 lines[name] = ", ".join(f"{key}: {value}" for key, value in pairs if value != usual)
             elif values and values[0] != usual:
                 lines[name] = values[0]
@@ -66,10 +67,14 @@ class Choices:
             lines["linkage"] += f", up to height {self.max_height:g}"
         if self.traits.is_mixed:
             lines["scale"] = f"range, as part of {self.metric}"
-        if self.similarity is not None:
-            lines["distance"] = f"{self.similarity:g} - the given similarity"
-        if self.symmetrize:
-            lines["distance"] += f", the {self.symmetrize} of the two directions"
+        if self.traits.is_packed:
+            lines["distance"] += ", of packed bits"
+        if self.reading.similarity is not None:
+            lines["distance"] = f"{self.reading.similarity:g} - the given similarity"
+        if self.reading.symmetrize:
+            lines["distance"] += f", the {self.reading.symmetrize} of the two directions"
+        if self.reading.absent is not None:
+            lines["distance"] += f"; {self.reading.absent:g} for a pair that is not listed"
         return lines
 
 
@@ -90,9 +95,13 @@ def metric_name(metric: GivenMetric | None) -> GivenMetric:
 def metric_traits(metric: GivenMetric, arguments: Mapping[str, Any]) -> Metric:
     """Look up a resolved metric. A function and given distances have no entry, and so no traits."""
     if callable(metric) or metric == "precomputed":
-        return Metric("a function" if callable(metric) else metric, lambda data: data)
+        return Metric("a function" if callable(metric) else metric, _as_it_is)
     own = {key: value for key, value in arguments.items() if key not in _LINKAGE_KEYWORDS}
     return find_metric(metric, own)
+
+
+def _as_it_is(data: Any) -> Any:  # a lambda would keep a tree from being pickled
+    return data
 
 
 def read_choices(
@@ -108,8 +117,8 @@ def read_choices(
     method_args = {linkage.parameter.name: linkage.value} if linkage.parameter else {}
     traits = metric_traits(metric, metric_args)
     check_one_of(missing, MISSING, "missing=")
-    scales = _by_feature(scale, table, "scale", SCALINGS, None)
-    transforms = _by_feature(transform or "none", table, "transform", TRANSFORMS, "none")
+    scales = _spelled_out(scale, table, "scale", SCALINGS, None)
+    transforms = _spelled_out(transform or "none", table, "transform", TRANSFORMS, "none")
     if metric == "precomputed" and scale != "none":
         raise ValueError(NEEDS_NO_SCALING.format(metric))
     if traits.is_mixed:  # such a metric scales each column itself
@@ -130,14 +139,14 @@ def read_choices(
     )  # fmt: skip
 
 
-def _by_feature(
+def _spelled_out(
     given: Any, table: Table, argument: str, allowed: Collection[str], default: str | None
 ) -> list[str]:
     """Check one value, or a dict, and spell it out for each feature. Categories get "none"."""
     if not isinstance(given, Mapping):
         check_one_of(given, allowed, f"{argument}=")
         return ["none" if name in table.categories else given for name in table.features]
-    check_names(list(given), table.features, argument)
+    check_names(given := by_feature(given, table.blocks), table.features, argument)
     for name in table.features:
         value, label = given.get(name, "none" if name in table.categories else default), plain(name)
         if name in table.categories and value != "none":
@@ -151,7 +160,7 @@ def _by_feature(
 def _read_weights(given: Any, table: Table) -> list[float]:
     given = {} if given is None else given.to_dict() if isinstance(given, pd.Series) else given
     if isinstance(given, Mapping):
-        check_names(list(given), table.features, "feature_weights")
+        check_names(given := by_feature(given, table.blocks), table.features, "feature_weights")
         given = [given.get(name, 1) for name in table.features]
     if np.shape(given) != (count := len(table.features),):
         raise ValueError(f"feature_weights must be a dict, or a list of {count} numbers")

@@ -16,7 +16,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from .clusters import size_counts, summary
+from .clusters import medoid_rows, size_counts, summary
 from .evidence import cophenetic, scores
 from .evidence.checks import EVERY_ROW_UP_TO, influence, keeps_height, sensitivity, stability
 from .evidence.choice_of_k import suggest_k
@@ -24,6 +24,7 @@ from .evidence.shares import feature_shares
 from .fitted import Cut
 from .plots import figures as plots
 from .records.record import CONVENTIONS
+from .space import Form
 from .tables.text import visible
 
 _SMALL = (20_000, 400_000)  # rows and cells up to which the checks run by default
@@ -66,9 +67,10 @@ def write_report(cut: Cut, path: str | os.PathLike[str], checks: bool | None) ->
 
 
 def page(cut: Cut, checks: bool | None) -> str:
-    table = cut.fit.space.table
+    space, table = cut.fit.space, cut.fit.space.table
     if checks is None:
-        checks = len(table.index) <= _SMALL[0] and table.values.size <= _SMALL[1]
+        cells = (space.distances if space.form is Form.PAIRS else table.values).size
+        checks = len(table.index) <= _SMALL[0] and cells <= _SMALL[1]
     title = f"{cut.k:,} cluster{'s' * (cut.k != 1)} of {len(table.index):,} rows"
     sections = "".join(
         f"<h2>{heading}</h2>\n<p>{escape(words)}</p>\n{body}\n"
@@ -92,23 +94,33 @@ def _findings(cut: Cut, checks: bool) -> Iterator[tuple[str, str, str]]:
 
     picture = _picture(draw_tree, plots.DENDROGRAM_SIZE, "Dendrogram")
     words = "Each join is drawn at the distance of the two clusters that it merges."
-    if fit.trees > 1:
+    if plots.ends_at_the_cut(cut):
+        words += " The largest clusters are drawn, each as a tree that ends at the cut."
+    elif fit.trees > 1:
         words += f" The merges leave {fit.trees:,} separate trees."
     yield "Tree", words, picture
     words = "Means in the original units, and the most common category. Labels are not a ranking."
+    if space.form is not Form.TABLE:
+        words = "Labels are not a ranking."
     if cut.k > _MOST_ROWS:
         yield "Sizes", "How many clusters there are of each size.", _table(size_counts(cut))
         words = f"The largest {_MOST_ROWS} of {cut.k:,} clusters. {words}"
-    yield "Clusters", words, _table(summary(cut, _MOST_ROWS))
-    if checks and set(space.table.kinds) - {"nominal"}:
+    shown = summary(cut, _MOST_ROWS)
+    if space.form is Form.PAIRS:  # which have no means to tell a cluster by
+        shown["medoid"] = space.table.index[medoid_rows(cut)[shown.index]]
+    yield "Clusters", words, _table(shown)
+    if checks and space.form is Form.TABLE and set(space.table.kinds) - {"nominal"}:
         picture = _picture(partial(plots.heatmap, fit, cut), plots.HEATMAP_SIZE, "Heatmap")
         yield "Heatmap", "Rows in the order of the tree; similar features side by side.", picture
-    if space.choices.traits.share_power:
+    if space.choices.traits.share_power and space.form is Form.TABLE:
         words = (
             "Each feature's share of the distances, or of their squares, over all pairs of rows."
         )
         yield "Features", words, _table(feature_shares(space))
 
+    if space.form is Form.PAIRS:
+        yield "Scores", f"No score can be had from {space.form}.", ""
+        return
     found = scores.score_table(cut, "auto")
     words = "Lower is better for Davies-Bouldin, and higher for the rest."
     if "silhouette_sample" in found:
@@ -143,6 +155,8 @@ def _checks(cut: Cut, checks: bool) -> Iterator[tuple[str, str, str]]:
         "Stability": lambda: stability(cut, None, 0),
         "Influence": lambda: influence(cut, candidates),
     }
+    if cut.fit.space.form is Form.PAIRS:
+        del calls["Other cuts"]
     facts = {"count": count, "cut": "height" if keeps_height(cut) else "k"}
     for heading, check in calls.items():
         try:

@@ -1,6 +1,6 @@
-"""`Tree`, `Groups` and `Change`, which document the methods and leave the work to other modules.
+"""`Tree` and `Groups`, which document the methods and leave the work to other modules.
 
-Each of them gives the next, so they share a file. The plots and the report are imported on first
+Each of them gives the other, so they share a file. The plots and the report are imported on first
 use, because they load matplotlib.
 """
 
@@ -14,6 +14,7 @@ import pandas as pd
 
 from .._api.newick import to_newick
 from . import clusters
+from .change import Change
 from .evidence import checks, choice_of_k, cophenetic, shares, without
 from .evidence.scores import SAMPLE, Sample, score_table
 from .fitted import Cut, Fit
@@ -349,7 +350,8 @@ class Groups:
         Returns
         -------
         DataFrame
-            By cluster: its `size`, the mean of each number and the mode of each category.
+            By cluster: its `size`, the mean of each number and the mode of each category. Packed
+            bits have no means.
 
         Examples
         --------
@@ -398,13 +400,40 @@ class Groups:
         """
         return score_table(self._cut, sample)
 
-    def predict(self, new_rows: Any) -> pd.Series:
+    def medoids(self) -> pd.Series:
+        """Name each cluster's representative: the member with the least summed distance.
+
+        The distances are those that were clustered. Among equals, the first row is taken.
+
+        Returns
+        -------
+        Series
+            By cluster, a label of the table's index.
+
+        Raises
+        ------
+        MemoryError
+            If the work does not fit `max_memory`.
+
+        Examples
+        --------
+        >>> groups = hc.cluster({"x": [0, 1, 3, 10, 11, 13]}, "single", "none").cut(2)
+        >>> groups.medoids().tolist()
+        [1, 4]
+        """
+        names = self.tree.index[clusters.medoid_rows(self._cut)].to_flat_index()
+        return pd.Series(names, pd.RangeIndex(self.k, name="cluster"), name="medoid")
+
+    def predict(self, new_rows: Any, max_distance: float | None = None) -> pd.Series:
         """Give each new row the label of its nearest clustered row, under the fitted scaling.
 
         Parameters
         ----------
         new_rows : table or array
             Without column names, it has the table's columns or just its features.
+        max_distance : float, optional
+            A row that is farther than this from every clustered row gets -1. It is a distance
+            between scaled rows, as the heights are.
 
         Returns
         -------
@@ -422,8 +451,10 @@ class Groups:
         >>> groups = hc.cluster({"x": [0, 1, 3, 10, 11, 13]}, "single", "none").cut(2)
         >>> groups.predict({"x": [12, 2]}).tolist()
         [1, 0]
+        >>> groups.predict({"x": [12, 6]}, max_distance=2).tolist()
+        [1, -1]
         """
-        return clusters.predict(self._cut, new_rows)
+        return clusters.predict(self._cut, new_rows, max_distance)
 
     def sensitivity(self, *, sample: int | None = SAMPLE) -> pd.DataFrame:
         """Compare the groups with those of other scalings, other linkages and shuffled rows.
@@ -660,44 +691,3 @@ class Groups:
         facts, summary = clusters.preview(self._cut)
         table = visible(summary.to_html(max_rows=30, max_cols=20))
         return f"<pre>{html.escape(heading('Groups', facts))}</pre>{table}"
-
-
-@dataclass(frozen=True, repr=False, eq=False)
-class Change:
-    """What changes when some rows are left out. `Groups.without` makes one.
-
-    Attributes
-    ----------
-    groups : Groups
-        Refitted with the same choices and cut by the same rule. Labels are numbered afresh.
-    merges : DataFrame
-        The original merges. `status` is "stands", "changed", or "gone" if a side was left out.
-    moved : DataFrame
-        The rows that end up in another cluster, once new clusters are matched to the old.
-    adjusted_rand : float
-        The agreement of the old and the new labels of the remaining rows.
-
-    Examples
-    --------
-    >>> groups = hc.cluster({"x": [0, 1, 3, 10, 11, 13]}, "single", "none").cut(2)
-    >>> groups.without([5])
-    Merges: 4 standing, 0 changed, 1 gone
-    Clusters: 2; rows moved: 0; adjusted Rand: 1.000
-    """
-
-    groups: Groups
-    merges: pd.DataFrame
-    moved: pd.DataFrame
-    adjusted_rand: float
-
-    def __repr__(self) -> str:
-        counts = self.merges["status"].value_counts()
-        moves = self.moved.value_counts().rename("rows").reset_index()
-        return (
-            f"Merges: {counts['stands']:,} standing, {counts['changed']:,} changed, "
-            f"{counts['gone']:,} gone\nClusters: {self.groups.k:,}; "
-            f"rows moved: {len(self.moved):,}; adjusted Rand: {self.adjusted_rand:.3f}"
-        ) + (f"\n{moves.to_string(index=False, max_rows=20)}" if len(moves) else "")
-
-    def _repr_html_(self) -> str:
-        return f"<pre>{html.escape(repr(self))}</pre>"

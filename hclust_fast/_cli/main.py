@@ -5,20 +5,24 @@ import contextlib
 import gc
 import importlib
 import importlib.util
+import logging
 import signal
 import sys
-from collections.abc import Callable, Sequence
+import warnings
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import hclust_fast as hc
 
 from .._runtime.extras import needs_extra
+from .._runtime.progress import LOGGER
 from .._runtime.thread_pool import side_by_side
 from .columns import resolved
 from .messages import in_options, likely_cause, printable, say
-from .options import parse
+from .options import WrongOption, parse
 
-_PACKAGES = ("pandas", "pyarrow", "matplotlib", "openpyxl")
+_PACKAGES = ("pandas", "pyarrow", "matplotlib", "openpyxl", "scipy")
+_REPORT = "hclust_fast._analysis.report"
 
 
 def script() -> int:
@@ -38,11 +42,14 @@ def main(arguments: Sequence[str] | None = None) -> int:
     notes: list[str] = []  # held back, so that an error is one line
     before = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
-        with needs_extra("analysis", *_PACKAGES, user="the command"):
+        with needs_extra("analysis", *_PACKAGES, user="the command"), _logging(options.verbose):
             _run(options, notes)
     except KeyboardInterrupt:
         say("interrupted; nothing was written")
         return 130
+    except WrongOption as error:
+        say(f"{error}; see --help")
+        return 2
     except (ValueError, TypeError, MemoryError, OSError, RuntimeError, ImportError) as error:
         say((in_options(str(error)) or "out of memory") + likely_cause(notes))
         return 1
@@ -51,26 +58,56 @@ def main(arguments: Sequence[str] | None = None) -> int:
     return 0
 
 
-def _run(options: argparse.Namespace, notes: list[str]) -> None:
-    from .reading import read_input
-    from .writing import draft_of, write_all
+@contextlib.contextmanager
+def _logging(is_verbose: bool) -> Iterator[None]:
+    handler, level = logging.StreamHandler(), LOGGER.level
+    handler.setFormatter(logging.Formatter("hclust-fast: %(asctime)s %(message)s", "%H:%M:%S"))
+    if is_verbose:
+        LOGGER.addHandler(handler)
+        LOGGER.setLevel(logging.INFO)
+    try:
+        yield
+    finally:
+        LOGGER.removeHandler(handler)
+        LOGGER.setLevel(level)
 
-    with draft_of(options.output, options.input) as draft:
-        table, chosen = read_input(options, notes.append)
-        # Loading matplotlib takes as long as clustering a small table, so both go on at once.
-        groups, _ = side_by_side(
-            lambda: _group(table, chosen, options, notes.append),
-            lambda: importlib.import_module("hclust_fast._analysis.report"),
-        )
-        write_all(groups, draft, options.checks, notes.append)
-    for note in notes:
-        say(note)
-    print(printable(f"{groups!r}\nWritten to {options.output}"), flush=True)
+
+def _run(options: argparse.Namespace, notes: list[str]) -> None:
+    from .._analysis.tables.text import heading
+    from .reading import read_input
+    from .writing import Writer, draft_of
+
+    note, outputs = notes.append, options.outputs
+    with draft_of(options.output, options.input, outputs, note) as draft:
+        LOGGER.info("reading %s", printable(str(options.input)))
+        needs_scipy = options.absent is not None
+        given = [_while_loading(lambda: read_input(options, note), "scipy.sparse", needs_scipy)]
+        LOGGER.info("read %d rows", len(given[0][0]))
+        with warnings.catch_warnings(record=True, action="always", category=UserWarning) as caught:
+            # Popping frees the table once the tree has its own copy.
+            groups = _while_loading(
+                lambda: _group(given.pop(), options, note), _REPORT, "report" in outputs
+            )
+        notes += dict.fromkeys(in_options(str(each.message)) for each in caught)
+        LOGGER.info("writing %s", ", ".join(outputs))
+        Writer(groups, options, note).write_all(draft)
+    for each in notes:
+        say(each)
+    shown = repr(groups.tree)
+    if options.needs_cut:
+        shown = repr(groups) if "summary" in outputs else heading("Groups", groups._cut.facts())
+    print(printable(f"{shown}\nWritten to {options.output}"), flush=True)
+
+
+def _while_loading(work: Callable[[], Any], module: str, is_needed: bool) -> Any:
+    """Loading SciPy or matplotlib takes as long as a small job, so both go on at once."""
+    return side_by_side(work, lambda: importlib.import_module(module))[0] if is_needed else work()
 
 
 def _group(
-    table: Any, chosen: dict[str, Any], options: argparse.Namespace, note: Callable[[str], None]
+    given: tuple[Any, dict[str, Any]], options: argparse.Namespace, note: Callable[[str], None]
 ) -> hc.Groups:
+    table, chosen = given
     names = list(getattr(table, "columns", range(table.shape[-1] if table.ndim == 2 else 0)))
     excluded = set(chosen.get("exclude", ()))
     features = [name for name in chosen.get("features", names) if name not in excluded]
@@ -83,7 +120,15 @@ def _group(
             **chosen, **options.method_args, **_settings(options, features),
         )  # fmt: skip
     if options.k is not None or options.height is not None:
-        return tree.cut(options.k, height=options.height, min_size=options.min_size)
+        groups = tree.cut(options.k, height=options.height, min_size=options.min_size)
+        if options.absent is not None and not options.min_size and groups.k < tree._fit.trees:
+            note(
+                f"the pairs leave {tree._fit.trees:,} separate trees, so this cut joins some that "
+                "only --absent relates"
+            )
+        return groups
+    if not options.needs_cut:
+        return tree.cut(len(tree.index))
     groups = tree._best_cut(options.min_size)
     note(f"cut at k = {groups.k}, which has the best silhouette of those tried; -k sets another")
     return groups
@@ -101,8 +146,10 @@ def _client(address: str | None) -> contextlib.AbstractContextManager[Any]:
 
 
 def _settings(options: argparse.Namespace, features: list[Any]) -> dict[str, Any]:
-    """Give the arguments of `cluster` that take a value for each feature, and minkowski's p."""
-    settings: dict[str, Any] = {} if options.p is None else {"p": options.p}
+    """Give the arguments of `cluster` that take a value for each feature, and the metric's."""
+    settings: dict[str, Any] = {
+        name: value for name in ("p", "packed") if (value := getattr(options, name)) is not None
+    }
     for argument, option, given in (
         ("scale", "--scale", options.scale),
         ("transform", "--transform", options.transform),

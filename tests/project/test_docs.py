@@ -29,6 +29,17 @@ def test_the_workflow():
     assert not result.failed
 
 
+def test_the_batch_jobs():
+    page = ROOT / "docs" / "batch-jobs.md"
+    result = doctest.testfile(str(page), False)
+    assert result.attempted > 10
+    assert not result.failed
+    for command in re.findall(r"hclust-fast (.*)", page.read_text().replace("\\\n", "")):
+        assert main(shlex.split(command)) == 0
+    assert Path("texts/medoids.csv").read_text().split()[1:] == ["b,0,3", "d,1,1", "e,2,1"]
+    assert Path("hits/medoids.csv").read_text().split()[1:] == ["g2,0,3", "g4,1,1", "g5,2,1"]
+
+
 def test_the_readmes_command(capsys):
     text = (ROOT / "README.md").read_text().replace("\\\n", "")
     assert main(shlex.split(re.search(r"hclust-fast (.*)", text)[1])) == 0
@@ -37,7 +48,9 @@ def test_the_readmes_command(capsys):
     )
 
 
-@pytest.mark.parametrize("name", ["_analysis.api", "_analysis.results", "hierarchy", "sklearn"])
+@pytest.mark.parametrize(
+    "name", ["_analysis.api", "_analysis.results", "_analysis.change", "hierarchy", "sklearn"]
+)
 def test_every_public_docstring_has_an_example_that_runs(name):
     module = importlib.import_module(f"hclust_fast.{name}")
     finder = doctest.DocTestFinder(exclude_empty=False)
@@ -47,7 +60,7 @@ def test_every_public_docstring_has_an_example_that_runs(name):
         for test in found
         if re.fullmatch(r"(\.[a-zA-Z]\w*)+", test.name[len(module.__name__) :])
     ]
-    assert len(public) > 1
+    assert public
     for test in public:
         *owners, last = test.name[len(module.__name__) + 1 :].split(".")
         member = getattr(getattr(module, owners[0]) if owners else module, last)

@@ -11,6 +11,7 @@ from ..._api.scale import scale
 from ..._runtime.extras import needs_extra
 from ..evidence.scores import means_by
 from ..fitted import Cut, Fit
+from ..space import Form
 from ..tables.table import Array
 from ..tables.text import visible
 from .layout import MIXED, Layout, lay_out
@@ -82,7 +83,9 @@ def _ceiling(fit: Fit) -> float | None:
     if fit.trees == 1:
         return None
     highest = fit.Z[: len(fit.space) - fit.trees, 2].max(initial=0)
-    return fit.space.choices.max_height or 1.1 * highest or 1
+    choices = fit.space.choices
+    limits = [each for each in (choices.max_height, choices.reading.absent) if each is not None]
+    return min(set(limits) - {np.inf}, default=1.1 * highest) or 1
 
 
 def _extent(fit: Fit, layout: Layout) -> str:
@@ -105,7 +108,18 @@ def _name_ticks(axis: Any, names: Sequence[object], rotation: int, places: Any =
     axis.set_tick_params(length=0)
 
 
+def ends_at_the_cut(cut: Cut) -> bool:
+    """Say whether the largest clusters are drawn in place of the top branches.
+
+    Those of listed pairs crowd just below `absent`, and hide the many clusters beneath them.
+    """
+    is_crowded = len(cut.labels) > _EVERY_LEAF_UP_TO and 3 * cut.k > _EVERY_LEAF_UP_TO
+    return cut.fit.space.form is Form.PAIRS and cut.rule.height is not None and is_crowded
+
+
 def dendrogram(fit: Fit, cut: Cut | None, leaves: int | None, ax: Axes | None) -> Axes:
+    if cut and leaves is None and ends_at_the_cut(cut):
+        fit = fit.up_to(cut.rule.height or 0)
     layout = _layout(fit, cut, leaves)
     ax = ax or _new_figure(DENDROGRAM_SIZE).add_subplot()
     _draw_branches(ax, layout, True, _ceiling(fit))
@@ -124,7 +138,7 @@ def dendrogram(fit: Fit, cut: Cut | None, leaves: int | None, ax: Axes | None) -
     ax.spines[["top", "right"]].set_visible(False)
     handles = _draw_cut(ax, cut, layout) if cut else []
     stop = fit.space.choices.max_height
-    if stop is not None and fit.trees > 1 and not (cut and cut.rule.height == stop):
+    if stop is not None and stop == _ceiling(fit) and not (cut and cut.rule.height == stop):
         handles.insert(0, ax.axhline(stop, color=_GREY, ls=":", label=f"stopped at {stop:g}"))
     if handles:
         ax.legend(
@@ -158,6 +172,7 @@ def _draw_cut(ax: Axes, cut: Cut, layout: Layout) -> list[Line2D]:
 
 def heatmap(fit: Fit, cut: Cut | None, figure: Figure | None) -> Figure:
     space, layout = fit.space, _layout(fit, cut, None)
+    space.refuse("a heatmap", Form.PACKED, Form.SPARSE, Form.PAIRS)
     shown = [place for place, kind in enumerate(space.table.kinds) if kind != "nominal"]
     if not shown:
         raise ValueError("a heatmap needs a feature that is a number")
