@@ -51,7 +51,8 @@ class _Forest:
         """To each component. In the order of the leaves, that is the widest gap on the way."""
         place, gaps = self._places[component], self._gaps
         before = np.maximum.accumulate(gaps[:place][::-1])[::-1]
-        return np.concatenate([before, [0], np.maximum.accumulate(gaps[place:-1])])[self._places]
+        after = np.maximum.accumulate(gaps[place:-1])
+        return np.take(np.concatenate([before, np.zeros(1), after]), self._places)
 
 
 def _join_components(
