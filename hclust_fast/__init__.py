@@ -40,8 +40,8 @@ __all__ = [
 if TYPE_CHECKING:
     from ._analysis.api import cluster as cluster
     from ._analysis.api import replay as replay
-    from ._analysis.results import Groups as Groups
-    from ._analysis.results import Tree as Tree
+    from ._analysis.groups import Groups as Groups
+    from ._analysis.tree import Tree as Tree
 else:
 
     def __getattr__(name: str) -> Any:

@@ -3,7 +3,7 @@
 Each line imports only from the lines below it:
 
 - `api`: `cluster` and `replay`.
-- `results`: `Tree` and `Groups`, which document the methods and delegate them; then `change`.
+- `tree`, then `groups`, which document the methods and delegate them; then `change`.
 - `report`, then `plots`, `records` and `clusters`, then `evidence`: the work on a fitted tree.
 - `fitted`: `Fit` and `Cut`, the plain data of a tree and of its flat clusters.
 - `space`, with its `coordinates`: what the core is given.

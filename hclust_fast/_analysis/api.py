@@ -12,9 +12,9 @@ from .._api.linkage import linkage
 from .._runtime.machine_limits import check_workers
 from .choices import GivenMetric, metric_name, metric_traits, read_choices, read_max_height
 from .fitted import fit_tree, rows_to_keep
+from .groups import Groups
 from .records.formats import current
 from .records.record import refit
-from .results import Groups, Tree
 from .space import Space
 from .tables.distances import Reading, refuse_square_names, refuse_square_values
 from .tables.features import read_table, refuse_dates_among_text
@@ -22,6 +22,7 @@ from .tables.forms import as_rows, axes_of
 from .tables.ids import refuse_id_names, refuse_row_counts
 from .tables.pairs import read_distances
 from .tables.table import Table, check_names
+from .tree import Tree
 
 
 def cluster(

@@ -49,7 +49,15 @@ def test_the_readmes_command(capsys):
 
 
 @pytest.mark.parametrize(
-    "name", ["_analysis.api", "_analysis.results", "_analysis.change", "hierarchy", "sklearn"]
+    "name",
+    [
+        "_analysis.api",
+        "_analysis.tree",
+        "_analysis.groups",
+        "_analysis.change",
+        "hierarchy",
+        "sklearn",
+    ],
 )
 def test_every_public_docstring_has_an_example_that_runs(name):
     module = importlib.import_module(f"hclust_fast.{name}")

@@ -1,312 +1,29 @@
-"""`Tree` and `Groups`, which document the methods and leave the work to other modules.
+"""`Groups`, which documents its methods and leaves the work to other modules.
 
-Each of them gives the other, so they share a file. The plots and the report are imported on first
-use, because they load matplotlib.
+`Tree` imports this module, and so is known here only by its public name. The plots and the report
+are imported on first use, because they load matplotlib.
 """
 
 import html
 import os
-from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from .._api.newick import to_newick
+import hclust_fast as hc
+
 from . import clusters
 from .change import Change
-from .evidence import checks, choice_of_k, cophenetic, shares, without
+from .evidence import checks, without
 from .evidence.scores import SAMPLE, Sample, score_table
-from .fitted import Cut, Fit
+from .fitted import Cut
 from .records.record import record
-from .tables.table import Array
 from .tables.text import heading, visible
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
-
-
-@dataclass(frozen=True, repr=False, eq=False)
-class Tree:
-    """A tree of a table's rows, with the evidence for where to cut it. `cluster` makes one.
-
-    Attributes
-    ----------
-    Z : ndarray, shape (n - 1, 4)
-        SciPy's linkage matrix. Leaf i is the row ``index[i]``.
-    index, dropped : pandas Index
-        The rows that were clustered, and those that were left out.
-    max_height : float or None
-        Where merging stopped. `Z` joins the clusters that were left there at infinity.
-
-    Examples
-    --------
-    >>> tree = hc.cluster({"x": [0, 1, None, 5]}, "single", "none", missing="drop")
-    >>> tree.index.tolist(), tree.dropped.tolist()
-    ([0, 1, 3], [2])
-    """
-
-    _fit: Fit
-
-    @property
-    def Z(self) -> Array:
-        """SciPy's linkage matrix."""
-        return self._fit.Z
-
-    @property
-    def index(self) -> pd.Index:
-        """The rows that were clustered."""
-        return self._fit.space.table.index
-
-    @property
-    def dropped(self) -> pd.Index:
-        """The rows that were left out."""
-        return self._fit.dropped
-
-    @property
-    def max_height(self) -> float | None:
-        """The height at which merging stopped, if one was given."""
-        return self._fit.space.choices.max_height
-
-    def cut(
-        self, k: int | None = None, *, height: float | None = None, min_size: int | None = None
-    ) -> Groups:
-        """Cut the tree into flat clusters, by the rules of `hc.cut`.
-
-        Parameters
-        ----------
-        k : int, optional
-            The number of clusters.
-        height : float, optional
-            Keep the merges up to this height. Give either this or `k`.
-        min_size : int, optional
-            Label the rows of smaller clusters -1.
-
-        Returns
-        -------
-        Groups
-
-        Raises
-        ------
-        ValueError
-            Unless exactly one of `k` and `height` is given, if no cut has `k` clusters, or if the
-            cut would need merges above `max_height`.
-        TypeError
-            If either is a list.
-
-        Examples
-        --------
-        >>> tree = hc.cluster({"x": [0, 1, 3, 10, 11, 13]}, "single", "none")
-        >>> tree.cut(2).labels.tolist()
-        [0, 0, 0, 1, 1, 1]
-        """
-        if any(map(pd.api.types.is_list_like, (k, height))):
-            raise TypeError("a tree is cut at one k or one height; hc.cut(tree.Z, ...) takes lists")
-        return Groups(self, self._fit.cut(k, height, min_size))
-
-    def merges(self) -> pd.DataFrame:
-        """List the merges, up to `max_height` if there is one.
-
-        Returns
-        -------
-        DataFrame
-            By node: `left`, `right`, `height`, `size`, and `gap`, the rise to the next merge.
-            Ward's linkage adds `ss_increase`, the rise in the within-cluster sum of squares.
-
-        Examples
-        --------
-        >>> tree = hc.cluster({"x": [0, 1, 3, 10, 11, 13]}, "single", "none")
-        >>> tree.merges()["gap"].tolist()
-        [0.0, 1.0, 0.0, 5.0, nan]
-        """
-        return self._fit.merges()
-
-    def feature_shares(self) -> pd.DataFrame:
-        """Give each feature's share of the distance, or of its square, summed over all pairs.
-
-        Returns
-        -------
-        DataFrame
-            By feature: its `transform`, `scale`, `weight` and `share`.
-
-        Raises
-        ------
-        ValueError
-            If the metric is not a sum over features.
-
-        Examples
-        --------
-        >>> tree = hc.cluster({"x": [0, 1, 5], "y": [0, 2, 10]}, "ward", "none")
-        >>> tree.feature_shares()["share"].round(2).tolist()
-        [0.2, 0.8]
-        """
-        return shares.feature_shares(self._fit.space)
-
-    def suggest_k(
-        self, ks: Iterable[int] | None = None, *, sample: Sample = "auto"
-    ) -> pd.DataFrame:
-        """Give the evidence for each number of clusters. Higher is better in each column.
-
-        Parameters
-        ----------
-        ks : iterable of int, optional
-            By default 2 to 10, and the k of the largest gaps in height. Under `max_height`, those
-            of them that the tree has, and the k at which it stopped.
-        sample : int, "auto" or None
-            As for `Groups.scores`.
-
-        Returns
-        -------
-        DataFrame
-            By k: `height_gap`, the range of heights that give k clusters, the mean `silhouette`
-            [1]_ and `calinski_harabasz` [2]_. `silhouette_sample` is added if rows were sampled.
-
-        Raises
-        ------
-        ValueError
-            If a k is not from 1 to the number of rows or needs merges above `max_height`, or the
-            sample is too small.
-
-        References
-        ----------
-        .. [1] Rousseeuw, P. J. (1987). Silhouettes: a graphical aid to the interpretation and
-           validation of cluster analysis. J. Comput. Appl. Math. 20, 53-65.
-        .. [2] Calinski, T. and Harabasz, J. (1974). A dendrite method for cluster analysis.
-           Communications in Statistics 3, 1-27.
-
-        Examples
-        --------
-        >>> tree = hc.cluster({"x": [0, 1, 3, 10, 11, 13]}, "single", "none")
-        >>> int(tree.suggest_k()["silhouette"].idxmax())
-        2
-        """
-        return choice_of_k.suggest_k(self._fit, ks, sample)
-
-    def cophenetic_correlation(self, *, sample: int | None = SAMPLE) -> float:
-        """Measure how well the heights keep the distances, by their correlation [1]_.
-
-        Parameters
-        ----------
-        sample : int or None
-            Above so many rows, estimate it from so many. None uses every row.
-
-        Returns
-        -------
-        float
-            An estimate has the attribute `sample`, and its repr says so.
-
-        Raises
-        ------
-        ValueError
-            If the tree stopped at `max_height`, a distance is infinite, or the sample is too small.
-
-        References
-        ----------
-        .. [1] Sokal, R. R. and Rohlf, F. J. (1962). The comparison of dendrograms by objective
-           methods. Taxon 11, 33-40.
-
-        Examples
-        --------
-        >>> tree = hc.cluster({"x": [0, 1, 3, 10, 11, 13]}, "single", "none")
-        >>> round(tree.cophenetic_correlation(), 1)
-        0.9
-        """
-        if self._fit.fewest > 1:
-            raise self._fit.stopped("the heights between them are unknown")
-        return cophenetic.correlation(self._fit.space, self.Z, sample)
-
-    def plot(
-        self,
-        k: int | None = None,
-        *,
-        height: float | None = None,
-        leaves: int | None = None,
-        ax: Axes | None = None,
-    ) -> Axes:
-        """Draw the dendrogram, and a cut if one is given.
-
-        Parameters
-        ----------
-        k, height : optional
-            As for `cut`.
-        leaves : int, optional
-            How many branches to show. By default, all rows up to 500, and then the top branches.
-        ax : matplotlib Axes, optional
-            Where to draw; a new figure by default.
-
-        Returns
-        -------
-        matplotlib Axes
-
-        Raises
-        ------
-        ValueError
-            If the cut or `leaves` is out of range.
-
-        Examples
-        --------
-        >>> from matplotlib.figure import Figure
-        >>> tree = hc.cluster({"x": [0, 1, 3, 10, 11, 13]}, "single", "none")
-        >>> tree.plot(ax=Figure().add_subplot()).get_ylabel()
-        'height (single linkage)'
-        """
-        from .plots.figures import dendrogram
-
-        cut = None if k is None and height is None else self.cut(k, height=height)._cut
-        return dendrogram(self._fit, cut, leaves, ax)
-
-    def heatmap(self, *, figure: Figure | None = None) -> Figure:
-        """Draw the standardised features, with rows in the tree's order and columns clustered.
-
-        Parameters
-        ----------
-        figure : matplotlib Figure, optional
-            Where to draw; a new figure by default.
-
-        Returns
-        -------
-        matplotlib Figure
-
-        Raises
-        ------
-        ValueError
-            If no feature is a number.
-
-        Examples
-        --------
-        >>> from matplotlib.figure import Figure
-        >>> tree = hc.cluster({"x": [0, 1, 3, 10, 11, 13]}, "single", "none")
-        >>> figure = tree.heatmap(figure=Figure())
-        """
-        from .plots.figures import heatmap
-
-        return heatmap(self._fit, None, figure)
-
-    def to_newick(self) -> str:
-        """Write the tree in Newick format, as `hc.to_newick` does.
-
-        Returns
-        -------
-        str
-            The leaves are named by the table's index. A forest has a line for each tree.
-
-        Examples
-        --------
-        >>> tree = hc.cluster({"x": [0, 1, 3, 10, 11, 13]}, "single", "none")
-        >>> tree.to_newick().count("(")
-        5
-        """
-        return to_newick(self.Z, self.index)
-
-    def _best_cut(self, min_size: int | None) -> Groups:
-        return Groups(self, choice_of_k.best_cut(self._fit, min_size))
-
-    def __repr__(self) -> str:
-        return heading("Tree", self._fit.facts())
-
-    def _repr_html_(self) -> str:
-        return f"<pre>{html.escape(repr(self))}</pre>"
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -331,7 +48,7 @@ class Groups:
     (2, [0, 0, 0, 1, 1, 1])
     """
 
-    tree: Tree
+    tree: hc.Tree
     _cut: Cut
 
     @property
@@ -584,7 +301,7 @@ class Groups:
         [0, 0, 0, 1, 1, -1]
         """
         cut, merges, moved, agreement = without.without(self._cut, rows)
-        return Change(Groups(Tree(cut.fit), cut), merges, moved, agreement)
+        return Change(Groups(replace(self.tree, _fit=cut.fit), cut), merges, moved, agreement)
 
     def record(self) -> dict[str, Any]:
         """Record the analysis, so that `replay` can repeat it.
