@@ -5,9 +5,10 @@ Each line imports only from the lines below it:
 - `api`: `cluster` and `replay`.
 - `tree`, then `groups`, which document the methods and delegate them; then `change`.
 - `report`, then `plots`, `records` and `clusters`, then `evidence`: the work on a fitted tree.
+- `column_tree`, then `frames` and `leaves`: other views of it.
 - `fitted`: `Fit` and `Cut`, the plain data of a tree and of its flat clusters.
 - `space`, with its `coordinates`: what the core is given.
-- `choices` and `tables`: the analyst's decisions, and the input.
+- `choices`, `row_scaling` and `tables`: the analyst's decisions, and the input.
 """
 
 from .._runtime.extras import needs_extra

@@ -10,7 +10,14 @@ import pandas as pd
 
 from .._api.linkage import linkage
 from .._runtime.machine_limits import check_workers
-from .choices import GivenMetric, metric_name, metric_traits, read_choices, read_max_height
+from .choices import (
+    GivenMetric,
+    metric_name,
+    metric_traits,
+    read_choices,
+    read_max_height,
+    read_row_scale,
+)
 from .fitted import fit_tree, rows_to_keep
 from .groups import Groups
 from .records.formats import current
@@ -35,6 +42,7 @@ def cluster(
     feature_weights: Mapping[Any, float] | Sequence[float] | None = None,
     missing: str = "error",
     *,
+    row_scale: str | None = None,
     exclude: Sequence[Hashable] | None = None,
     similarity: float | None = None,
     symmetrize: str | None = None,
@@ -65,12 +73,15 @@ def cluster(
     features : list, optional
         The columns to cluster on; all by default, but one that looks like an id is then refused.
     transform : str or dict, optional
-        log, log1p or sqrt, applied before scaling.
+        log, log2, log10, log1p or sqrt, applied before scaling.
     feature_weights : dict or list, optional
         What each feature's term in the distance is multiplied by; 1 by default.
     missing : {"error", "drop", "pairwise"}
         What a missing value leads to. "drop" labels its row -1. "pairwise" compares two rows on
         the features that both have.
+    row_scale : {"center", "zscore", "unit", "total", "hellinger"}, optional
+        Scales each row by its own values, after `transform` and before `scale`: to mean 0, and
+        standard deviation 1; to length 1; to shares of its total; or to the roots of those [2]_.
     exclude : list, optional
         Columns to leave out.
     similarity : float, optional
@@ -113,6 +124,8 @@ def cluster(
     ----------
     .. [1] Gower, J. C. (1971). A general coefficient of similarity and some of its properties.
        Biometrics 27, 857-871.
+    .. [2] Legendre, P. and Gallagher, E. D. (2001). Ecologically meaningful transformations for
+       ordination of species data. Oecologia 129, 271-280.
 
     Examples
     --------
@@ -138,6 +151,7 @@ def cluster(
         whole, method, name, scale, transform, feature_weights, missing, metric_args,
         max_memory=max_memory, workers=workers, optimal_ordering=bool(optimal_ordering),
         reading=reading, max_height=read_max_height(max_height),
+        row_scale=read_row_scale(row_scale, whole),
     )  # fmt: skip
     is_kept = rows_to_keep(whole, missing)
     space = Space(whole, choices, distances).keeping(is_kept)

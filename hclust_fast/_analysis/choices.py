@@ -14,11 +14,15 @@ from .._distances.metrics.registry import METRICS, Metric, find_metric
 from .._inputs.methods import METHODS, find_method, take_parameter
 from .._inputs.names import shown
 from .._plan.request import checked_height
+from .row_scaling import ROW_SCALINGS
 from .tables.distances import Reading
 from .tables.table import Table, by_feature, check_names, check_one_of, plain
 
 SCALINGS = ("none", "center", "zscore", "range", "robust")
-TRANSFORMS = {"none": None, "log": np.log, "log1p": np.log1p, "sqrt": np.sqrt}
+TRANSFORMS = {
+    "none": None, "log": np.log, "log2": np.log2, "log10": np.log10, "log1p": np.log1p,
+    "sqrt": np.sqrt,
+}  # fmt: skip
 MISSING = ("error", "drop", "pairwise")
 NEEDS_NO_SCALING = "scaling would change what {} reads; pass scale='none'"
 # `cluster` once passed these on to `linkage`, so a record may hold them as the metric's arguments.
@@ -44,6 +48,7 @@ class Choices:
     optimal_ordering: bool
     reading: Reading  # of given distances
     max_height: float | None
+    row_scale: str | None
 
     @cached_property
     def traits(self) -> Metric:
@@ -55,6 +60,7 @@ class Choices:
         lines = {"linkage": self.method + parameters, "distance": self.traits.name}
         for name, values, usual in (
             ("transform", self.transforms, "none"),
+            ("row scale", [self.row_scale or "none"], "none"),
             ("scale", self.scales, None),
             ("weights", [f"{weight:g}" for weight in self.weights], "1"),
         ):
@@ -81,6 +87,18 @@ class Choices:
 def read_max_height(given: object) -> float | None:
     """Check the height at which merging stops. Infinity stops nothing, like None."""
     return None if given is None or (height := checked_height(given)) == math.inf else height
+
+
+def read_row_scale(given: Any, table: Table) -> str | None:
+    """Check how rows are scaled. "none" is None."""
+    check_one_of("none" if given is None else given, ROW_SCALINGS, "row_scale=")
+    if given in (None, "none"):
+        return None
+    if not table.features:
+        raise ValueError("distances have no features, and so take no row_scale")
+    for name in table.categories:
+        raise ValueError(f"row_scale needs numbers, but {shown(plain(name))} holds categories")
+    return str(given)
 
 
 def metric_name(metric: GivenMetric | None) -> GivenMetric:

@@ -63,13 +63,8 @@ def size_counts(cut: Cut) -> pd.DataFrame:
 
 def _modes(labels: Array, codes: Array, categories: pd.Index, groups: int) -> pd.Series:
     """Find each cluster's most common category, or None where all its values are missing."""
-    is_known = ~np.isnan(codes) & (labels >= 0)
-    modes = np.full(groups, None)
-    if is_known.any():
-        clusters, found, counts = scores.overlaps(labels[is_known], codes[is_known].astype(np.intp))
-        order = np.lexsort((-counts, clusters))
-        present, firsts = np.unique(clusters[order], return_index=True)
-        modes[present] = categories[found[order[firsts]]]
+    found, modes = scores.modes_by(labels, codes, groups), np.full(groups, None)
+    modes[found >= 0] = categories[found[found >= 0]]
     index = as_index(modes)
     return pd.Series(index, dtype=index.dtype)
 

@@ -6,13 +6,15 @@ are imported on first use, because they load matplotlib.
 
 import html
 import os
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 import pandas as pd
 
 import hclust_fast as hc
 
+from .._runtime.progress import Callback, reporting
 from . import clusters
 from .change import Change
 from .evidence import checks, without
@@ -173,13 +175,17 @@ class Groups:
         """
         return clusters.predict(self._cut, new_rows, max_distance)
 
-    def sensitivity(self, *, sample: int | None = SAMPLE) -> pd.DataFrame:
+    def sensitivity(
+        self, *, sample: int | None = SAMPLE, progress: bool | Callback = False
+    ) -> pd.DataFrame:
         """Compare the groups with those of other scalings, other linkages and shuffled rows.
 
         Parameters
         ----------
         sample : int or None
             Above so many rows, linkages are compared on a sample. None uses every row.
+        progress : bool or callable
+            As for `linkage`.
 
         Returns
         -------
@@ -204,9 +210,12 @@ class Groups:
         >>> float(groups.sensitivity()["adjusted_rand"].min())
         1.0
         """
-        return checks.sensitivity(self._cut, sample)
+        with reporting(progress, name="sensitivity") as tracker:
+            return checks.sensitivity(self._cut, sample, tracker)
 
-    def stability(self, resamples: int | None = None, *, seed: int = 0) -> pd.DataFrame:
+    def stability(
+        self, resamples: int | None = None, *, seed: int = 0, progress: bool | Callback = False
+    ) -> pd.DataFrame:
         """Measure each cluster's Jaccard overlap with its best match in bootstrap refits [1]_.
 
         They are cut at this k or, for a forest that was cut by height, at that height.
@@ -217,6 +226,8 @@ class Groups:
             100 by default, falling to 20 from 100,000 rows.
         seed : int
             Fixes the samples.
+        progress : bool or callable
+            As for `linkage`.
 
         Returns
         -------
@@ -240,9 +251,12 @@ class Groups:
         >>> bool((groups.stability(20)["jaccard"] > 0.75).all())
         True
         """
-        return checks.stability(self._cut, resamples, seed)
+        with reporting(progress, name="stability") as tracker:
+            return checks.stability(self._cut, resamples, seed, tracker)
 
-    def influence(self, candidates: int | None = None) -> pd.DataFrame:
+    def influence(
+        self, candidates: int | None = None, *, progress: bool | Callback = False
+    ) -> pd.DataFrame:
         """Find the rows whose removal changes the groups, the most influential first.
 
         Parameters
@@ -250,6 +264,8 @@ class Groups:
         candidates : int, optional
             How many rows to try; by default all, up to 3,000. If not all are tried, half are those
             that stay alone longest, and half are drawn at random.
+        progress : bool or callable
+            As for `linkage`.
 
         Returns
         -------
@@ -272,7 +288,8 @@ class Groups:
         >>> tree.cut(height=7).influence().index.tolist()
         [2]
         """
-        return checks.influence(self._cut, candidates)
+        with reporting(progress, name="influence") as tracker:
+            return checks.influence(self._cut, candidates, tracker)
 
     def without(self, rows: Any) -> Change:
         """Refit without some rows, and compare the merges and the groups.
@@ -319,15 +336,21 @@ class Groups:
         """
         return record(self._cut)
 
-    def plot(self, *, leaves: int | None = None, ax: Axes | None = None) -> Axes:
+    def plot(
+        self,
+        *,
+        leaves: int | None = None,
+        ax: Axes | None = None,
+        orientation: Literal["top", "left", "right"] = "top",
+        annotations: Any = None,
+        annotation_colors: Mapping[Any, Any] | None = None,
+    ) -> Axes:
         """Draw the dendrogram, with the cut marked and the clusters coloured.
 
         Parameters
         ----------
-        leaves : int, optional
-            How many branches to show. By default, all rows up to 500, and then the top branches.
-        ax : matplotlib Axes, optional
-            Where to draw; a new figure by default.
+        leaves, ax, orientation, annotations, annotation_colors : optional
+            As for `Tree.plot`.
 
         Returns
         -------
@@ -345,17 +368,36 @@ class Groups:
         >>> groups.plot(ax=Figure().add_subplot()).lines[0].get_label()
         'cut at k = 2'
         """
-        from .plots.figures import dendrogram
+        from .plots.dendrogram import dendrogram
 
-        return dendrogram(self._cut.fit, self._cut, leaves, ax)
+        return dendrogram(
+            self._cut.fit, self._cut, leaves, ax, orientation, annotations, annotation_colors
+        )
 
-    def heatmap(self, *, figure: Figure | None = None) -> Figure:
-        """Draw the heatmap of `Tree.heatmap`, with the clusters coloured.
+    def heatmap(
+        self,
+        *,
+        columns: hc.Tree | Groups | bool | None = None,
+        row_annotations: Any = None,
+        column_annotations: Any = None,
+        annotation_colors: Mapping[Any, Any] | None = None,
+        values: Any = None,
+        limits: tuple[float, float] | None = None,
+        cmap: Any = None,
+        row_labels: Any = None,
+        column_labels: Any = None,
+        figure: Figure | None = None,
+    ) -> Figure:
+        """Draw the heat map of `Tree.heatmap`, with the clusters numbered and set apart.
+
+        Clusters in more than 30 blocks are a track in place of that.
 
         Parameters
         ----------
-        figure : matplotlib Figure, optional
-            Where to draw; a new figure by default.
+        columns, row_annotations, column_annotations, annotation_colors, values : optional
+            As for `Tree.heatmap`.
+        limits, cmap, row_labels, column_labels, figure : optional
+            As for `Tree.heatmap`.
 
         Returns
         -------
@@ -364,19 +406,31 @@ class Groups:
         Raises
         ------
         ValueError
-            If no feature is a number.
+            As `Tree.heatmap` does.
 
         Examples
         --------
         >>> from matplotlib.figure import Figure
-        >>> groups = hc.cluster({"x": [0, 1, 3, 10, 11, 13]}, "single", "none").cut(2)
-        >>> figure = groups.heatmap(figure=Figure())
+        >>> tree = hc.cluster({"x": [0, 1, 3, 10], "y": [5, 4, 4, 0]}, "single", "none")
+        >>> figure = tree.cut(2).heatmap(columns=tree.column_tree().cut(2), figure=Figure())
         """
-        from .plots.figures import heatmap
+        from .plots.contents import contents
+        from .plots.heatmap import heatmap
 
-        return heatmap(self._cut.fit, self._cut, figure)
+        shown = contents(
+            self._cut, columns, values, row_annotations, column_annotations, annotation_colors
+        )
+        return heatmap(shown, figure, limits, cmap, row_labels, column_labels)
 
-    def report(self, path: str | os.PathLike[str], *, checks: bool | None = None) -> None:
+    def report(
+        self,
+        path: str | os.PathLike[str],
+        *,
+        checks: bool | None = None,
+        source: str | os.PathLike[str] | None = None,
+        heatmap: Mapping[str, Any] | None = None,
+        progress: bool | Callback = False,
+    ) -> None:
         """Write one self-contained HTML page about the groups.
 
         Parameters
@@ -384,7 +438,15 @@ class Groups:
         path : str or path
             The file, which appears whole or not at all.
         checks : bool, optional
-            Whether to run the checks that refit; by default, only on small tables.
+            By default the checks that refit are sized to take a few seconds, or twice as long as
+            the fit did, and the page says what was sampled. True runs them in full, and False
+            leaves them out, with the heat map.
+        source : str or path, optional
+            What the page calls the input, such as the name of its file.
+        heatmap : dict, optional
+            Arguments of `heatmap`, such as annotations.
+        progress : bool or callable
+            As for `linkage`.
 
         Raises
         ------
@@ -396,9 +458,16 @@ class Groups:
         >>> groups = hc.cluster({"x": [0, 1, 3, 10, 11, 13]}, "single", "none").cut(2)
         >>> groups.report("report.html", checks=False)
         """
-        from .report import write_report
+        from .report.page import write_report
 
-        write_report(self._cut, path, checks)
+        write_report(
+            self._cut,
+            path,
+            checks,
+            None if source is None else str(source),
+            heatmap or {},
+            progress,
+        )
 
     def __repr__(self) -> str:
         facts, summary = clusters.preview(self._cut)

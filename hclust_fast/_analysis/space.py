@@ -17,12 +17,13 @@ from .._distances.metrics.registry import parameters_of
 from .._inputs.sparse import is_sparse
 from .choices import NEEDS_NO_SCALING, TRANSFORMS, Choices, GivenMetric
 from .coordinates import Coordinates
+from .row_scaling import CENTRING, OF_AMOUNTS, scaled_rows
 from .tables.distances import naming_pairs
 from .tables.pairs import among
 from .tables.table import Array, Table, plain
 
 _PLACE = re.compile(r"(rows?|column) (\d+)(?: and (\d+))? of (known and X|known|X|y)\b")
-_DOMAINS = {"log": "above 0", "log1p": "above -1", "sqrt": "of 0 or more"}
+_DOMAINS = {"log1p": "above -1", "sqrt": "of 0 or more"}
 
 
 class Form(StrEnum):
@@ -48,8 +49,26 @@ def transformed(table: Table, transforms: list[str]) -> Array:
     if is_bad.any():
         place, value = table.place(is_bad)
         name = transforms[is_bad.argmax() % len(transforms)]
-        raise ValueError(f"{place} is {value:g}, but {name} needs values {_DOMAINS[name]}")
+        domain = _DOMAINS.get(name, "above 0")
+        raise ValueError(f"{place} is {value:g}, but {name} needs values {domain}")
     return values
+
+
+def prepared(table: Table, choices: Choices) -> Array:
+    """Take the steps that depend on no other row: the transforms, and the scaling of rows."""
+    values, how = transformed(table, choices.transforms), choices.row_scale
+    if how in OF_AMOUNTS and (fault := _negative(table, choices, values < 0)):
+        raise ValueError(f"row_scale={how!r} needs values of 0 or more, but {fault}")
+    return scaled_rows(values, how) if how else values
+
+
+def _negative(table: Table, choices: Choices, is_negative: Array) -> str | None:
+    """Name the first flagged cell, which is negative once it is transformed."""
+    if not is_negative.any():
+        return None
+    place, value = table.place(is_negative)
+    transform = choices.transforms[is_negative.argmax() % len(choices.transforms)]
+    return f"{place} is {value:g}" + f", whose {transform} is negative" * (value >= 0)
 
 
 @dataclass(frozen=True)
@@ -94,7 +113,7 @@ class Space:
 
     @cached_property
     def unscaled(self) -> Array:
-        return transformed(self.table, self.choices.transforms)
+        return prepared(self.table, self.choices)
 
     @cached_property
     def scaled(self) -> Scaled:
@@ -116,13 +135,20 @@ class Space:
         """Say why the metric cannot read the values under the scaling of `choices`, if so."""
         hows = set(choices.scales)
         if self.form in (Form.PACKED, Form.SPARSE):
-            if not {*hows, *choices.transforms} - {"none"}:
+            if not {*hows, *choices.transforms} - {"none"} and not choices.row_scale:
                 return None
             what = "packed bits" if self.form is Form.PACKED else "sparse rows"
-            return f"{what} are clustered as they are; pass scale='none', and no transform"
+            others = "transform or row_scale" if choices.row_scale else "transform"
+            return f"{what} are clustered as they are; pass scale='none', and no {others}"
         unscaled = self.unscaled
         if choices.traits.needs_raw_values and hows - {"none"}:
             return NEEDS_NO_SCALING.format(choices.metric)
+        needs_signs = choices.traits.needs_raw_values or choices.traits.needs_non_negative
+        if needs_signs and choices.row_scale in CENTRING:
+            return (
+                f"row_scale={choices.row_scale!r} gives negative values, which would change what "
+                f"{choices.metric} reads; choose another row_scale or metric"
+            )
         if not choices.traits.needs_non_negative:
             return None
         # Bray and Curtis's divisor, the sum of |u + v|, shrinks to nothing where the signs differ.
@@ -131,12 +157,8 @@ class Space:
             fault = f"scale={min(centring)!r} gives negative ones"
             return f"{need}, but {fault}; pass scale='none' or scale='range'"
         is_negative = (unscaled < 0) & (np.array(choices.scales) == "none")
-        if not is_negative.any():
-            return None
-        place, value = self.table.place(is_negative)
-        transform = choices.transforms[is_negative.argmax() % len(choices.scales)]
-        fault = f"{value:g}, whose {transform} is negative" if value >= 0 else f"{value:g}"
-        return f"{need}, but {place} is {fault}; pass scale='range', or choose another metric"
+        fault = _negative(self.table, choices, is_negative)
+        return fault and f"{need}, but {fault}; pass scale='range', or choose another metric"
 
     @cached_property
     def _stretches(self) -> Array | None:
@@ -162,16 +184,16 @@ class Space:
 
     def new_points(self, new: Table) -> Any:
         """Take new rows through the steps that were fitted to these."""
-        values = new.values if self._is_raw else transformed(new, self.choices.transforms)
-        if self.form is Form.TABLE and is_sparse(values):
+        if self.form is Form.TABLE and is_sparse(new.values):
             raise TypeError("the tree is of dense rows, so new rows must be dense too")
+        values = new.values if self._is_raw else prepared(new, self.choices)
         if self.scaled.values is not self.unscaled:
             values = (values - self.scaled.centre) / self.scaled.spread
         return self.weighted(values)
 
     @cached_property
     def _is_raw(self) -> bool:
-        return set(self.choices.transforms) <= {"none"}
+        return set(self.choices.transforms) <= {"none"} and not self.choices.row_scale
 
     @cached_property
     def known_rows(self) -> KnownRows:
@@ -250,9 +272,21 @@ def _among(distances: Array, rows: Array) -> Any:
     if is_sparse(distances):
         return among(distances, rows)
     if distances.ndim == 2:
-        return np.asarray(distances[np.ix_(rows, rows)])
-    count, parts = int((2 * len(distances)) ** 0.5) + 1, []
-    for place, row in enumerate(rows):
-        low, high = np.minimum(row, rows[place + 1 :]), np.maximum(row, rows[place + 1 :])
-        parts.append(distances[low * (2 * count - low - 3) // 2 + high - 1])
-    return np.concatenate(parts)
+        return distances_between(distances, rows, rows)
+    parts = (_condensed(distances, row, rows[place + 1 :]) for place, row in enumerate(rows))
+    return np.concatenate(list(parts))
+
+
+def distances_between(distances: Array, rows: Array, columns: Array) -> Array:
+    """Select a block of a matrix that is square or condensed."""
+    if distances.ndim == 2:
+        return np.asarray(distances[np.ix_(rows, columns)])
+    if not len(distances):
+        return np.zeros((len(rows), len(columns)))
+    return np.where(rows[:, None] == columns, 0, _condensed(distances, rows[:, None], columns))
+
+
+def _condensed(distances: Array, rows: Array, columns: Array) -> Array:
+    count = int((2 * len(distances)) ** 0.5) + 1
+    low, high = np.minimum(rows, columns), np.maximum(rows, columns)
+    return np.asarray(distances[low * (2 * count - low - 3) // 2 + high - 1])

@@ -4,17 +4,21 @@ The plots are imported on first use, because they load matplotlib.
 """
 
 import html
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, Literal
 
 import pandas as pd
 
 from .._api.newick import to_newick
+from . import frames
+from .choices import GivenMetric
+from .column_tree import column_fit
 from .evidence import choice_of_k, cophenetic, shares
 from .evidence.scores import SAMPLE, Sample
 from .fitted import Fit
 from .groups import Groups
+from .leaves import leaf_order
 from .tables.table import Array
 from .tables.text import heading
 
@@ -64,6 +68,83 @@ class Tree:
     def max_height(self) -> float | None:
         """The height at which merging stopped, if one was given."""
         return self._fit.space.choices.max_height
+
+    @property
+    def order(self) -> pd.Index:
+        """The rows in the order of the leaves, from left to right."""
+        return self.index[leaf_order(self.Z)]
+
+    def values(self) -> pd.DataFrame:
+        """Give the values that were clustered: transformed and scaled, but not weighted.
+
+        Returns
+        -------
+        DataFrame
+            In the table's order, without the dropped rows. Categories are as they were given.
+
+        Raises
+        ------
+        ValueError
+            If the tree is of given distances, sparse rows or packed bits.
+
+        Examples
+        --------
+        >>> table = {"x": [1, 4], "y": [4, 64]}
+        >>> tree = hc.cluster(table, "single", "none", transform="log2", row_scale="center")
+        >>> tree.values().to_dict("list")
+        {'x': [-1.0, -2.0], 'y': [1.0, 2.0]}
+        """
+        return frames.values_frame(self._fit.space)
+
+    def distances(self) -> pd.DataFrame:
+        """Give the distance of every two rows, as they were clustered.
+
+        Returns
+        -------
+        DataFrame
+            Square, in the table's order. A pair that is not listed has the distance `absent`.
+
+        Raises
+        ------
+        MemoryError
+            If the square does not fit `max_memory`.
+
+        Examples
+        --------
+        >>> hc.cluster({"x": [0, 1, 3]}, "single", "none").distances().loc[0].tolist()
+        [0.0, 1.0, 3.0]
+        """
+        return frames.distances_frame(self._fit.space)
+
+    def column_tree(self, method: str | None = None, metric: GivenMetric | None = None) -> Tree:
+        """Cluster the columns of `values`, which are not scaled again.
+
+        Parameters
+        ----------
+        method : str, optional
+            By default, the linkage of the rows.
+        metric : str or callable, optional
+            By default, that of the rows. Euclidean distance stands in for a function and for
+            gower, seuclidean and mahalanobis, which were made for the features.
+
+        Returns
+        -------
+        Tree
+            Its `index` is the features, and the nominal ones are its `dropped`. It is whole,
+            whatever `max_height` was.
+
+        Raises
+        ------
+        ValueError
+            If there are no `values`, or the metric is undefined on the columns.
+
+        Examples
+        --------
+        >>> tree = hc.cluster({"x": [0, 1, 3], "y": [9, 5, 0], "z": [0, 1, 4]}, "average", "none")
+        >>> tree.column_tree().order.tolist()
+        ['y', 'x', 'z']
+        """
+        return Tree(column_fit(self._fit.space, method, metric))
 
     def cut(
         self, k: int | None = None, *, height: float | None = None, min_size: int | None = None
@@ -219,6 +300,9 @@ class Tree:
         height: float | None = None,
         leaves: int | None = None,
         ax: Axes | None = None,
+        orientation: Literal["top", "left", "right"] = "top",
+        annotations: Any = None,
+        annotation_colors: Mapping[Any, Any] | None = None,
     ) -> Axes:
         """Draw the dendrogram, and a cut if one is given.
 
@@ -229,7 +313,12 @@ class Tree:
         leaves : int, optional
             How many branches to show. By default, all rows up to 500, and then the top branches.
         ax : matplotlib Axes, optional
-            Where to draw; a new figure by default.
+            Where to draw; a new figure by default. The rows are named if their names fit.
+        orientation : {"top", "left", "right"}
+            Where the root is.
+        annotations, annotation_colors : optional
+            Tracks between the leaves and their names, as for `heatmap`. A branch of several rows
+            shows their mean, or their most common category.
 
         Returns
         -------
@@ -247,37 +336,77 @@ class Tree:
         >>> tree.plot(ax=Figure().add_subplot()).get_ylabel()
         'height (single linkage)'
         """
-        from .plots.figures import dendrogram
+        from .plots.dendrogram import dendrogram
 
         cut = None if k is None and height is None else self.cut(k, height=height)._cut
-        return dendrogram(self._fit, cut, leaves, ax)
+        return dendrogram(self._fit, cut, leaves, ax, orientation, annotations, annotation_colors)
 
-    def heatmap(self, *, figure: Figure | None = None) -> Figure:
-        """Draw the standardised features, with rows in the tree's order and columns clustered.
+    def heatmap(
+        self,
+        *,
+        columns: Tree | Groups | bool | None = None,
+        row_annotations: Any = None,
+        column_annotations: Any = None,
+        annotation_colors: Mapping[Any, Any] | None = None,
+        values: Any = None,
+        limits: tuple[float, float] | None = None,
+        cmap: Any = None,
+        row_labels: Any = None,
+        column_labels: Any = None,
+        figure: Figure | None = None,
+    ) -> Figure:
+        """Draw the values that were clustered, with the trees of their rows and columns.
+
+        Under correlation each row is standardised, and under cosine it has length 1. Given
+        distances are drawn as their matrix, and nominal features as tracks. Every row has the same
+        height; where rows outnumber pixels, neighbours are averaged.
 
         Parameters
         ----------
+        columns : Tree, Groups or False, optional
+            The order of the columns, and with Groups the gaps between them; False for the table's
+            order. By default `column_tree()`.
+        row_annotations, column_annotations : table, optional
+            A track for each of its columns, of categories or of numbers. A pandas table is matched
+            by its index, and any other by position.
+        annotation_colors : dict, optional
+            By annotation: a dict of colours by category, or for numbers what `cmap` takes.
+        values : table, optional
+            Other values to draw, such as those before scaling. They are matched like annotations.
+        limits : (low, high), optional
+            The values at the ends of the colours. By default, a few extremes do not set them.
+        cmap : str, Colormap or list of colours, optional
+            By default it diverges from 0 for values of both signs, and is otherwise sequential.
+        row_labels, column_labels : list, dict or False, optional
+            The names to show, or a dict or Series from those to their texts. By default, all if
+            they fit.
         figure : matplotlib Figure, optional
-            Where to draw; a new figure by default.
+            Where to draw; by default a new figure, of a size that suits the table.
 
         Returns
         -------
         matplotlib Figure
+            A new one keeps its text as text in PDF and SVG.
 
         Raises
         ------
         ValueError
-            If no feature is a number.
+            If names do not match, a colour or a limit is invalid, or there are no `values` for a
+            tree of sparse rows, packed bits or listed pairs.
 
         Examples
         --------
         >>> from matplotlib.figure import Figure
-        >>> tree = hc.cluster({"x": [0, 1, 3, 10, 11, 13]}, "single", "none")
-        >>> figure = tree.heatmap(figure=Figure())
+        >>> tree = hc.cluster({"x": [0, 1, 3, 10], "y": [5, 4, 4, 0]}, "single", "none")
+        >>> figure = tree.heatmap(row_annotations={"site": list("aabb")}, figure=Figure())
         """
-        from .plots.figures import heatmap
+        from .plots.contents import contents
+        from .plots.heatmap import heatmap
 
-        return heatmap(self._fit, None, figure)
+        shown = contents(
+            self._fit, columns, values, row_annotations, column_annotations, annotation_colors
+        )
+        return heatmap(shown, figure, limits, cmap, row_labels, column_labels)
 
     def to_newick(self) -> str:
         """Write the tree in Newick format, as `hc.to_newick` does.

@@ -20,9 +20,10 @@ from .._runtime.thread_pool import side_by_side
 from .columns import resolved
 from .messages import in_options, likely_cause, printable, say
 from .options import WrongOption, parse
+from .outputs import DRAWN
 
 _PACKAGES = ("pandas", "pyarrow", "matplotlib", "openpyxl", "scipy")
-_REPORT = "hclust_fast._analysis.report"
+_REPORT = "hclust_fast._analysis.report.page"
 
 
 def script() -> int:
@@ -74,23 +75,30 @@ def _logging(is_verbose: bool) -> Iterator[None]:
 
 def _run(options: argparse.Namespace, notes: list[str]) -> None:
     from .._analysis.tables.text import heading
+    from .annotations import read_annotations
     from .reading import read_input
     from .writing import Writer, draft_of
 
     note, outputs = notes.append, options.outputs
-    with draft_of(options.output, options.input, outputs, note) as draft:
+    files = {
+        "row_annotations": options.annotations,
+        "column_annotations": options.column_annotations,
+    }
+    files = {argument: path for argument, path in files.items() if path}
+    options.progress = sys.stderr.isatty() if options.progress is None else options.progress
+    with draft_of(options.output, [options.input, *files.values()], outputs, note) as draft:
+        tracks = {name: read_annotations(path, options, note) for name, path in files.items()}
         LOGGER.info("reading %s", printable(str(options.input)))
         needs_scipy = options.absent is not None
         given = [_while_loading(lambda: read_input(options, note), "scipy.sparse", needs_scipy)]
         LOGGER.info("read %d rows", len(given[0][0]))
+        is_drawn = not set(DRAWN).isdisjoint(outputs)
         with warnings.catch_warnings(record=True, action="always", category=UserWarning) as caught:
             # Popping frees the table once the tree has its own copy.
-            groups = _while_loading(
-                lambda: _group(given.pop(), options, note), _REPORT, "report" in outputs
-            )
+            groups = _while_loading(lambda: _group(given.pop(), options, note), _REPORT, is_drawn)
         notes += dict.fromkeys(in_options(str(each.message)) for each in caught)
         LOGGER.info("writing %s", ", ".join(outputs))
-        Writer(groups, options, note).write_all(draft)
+        Writer(groups, options, note, tracks).write_all(draft)
     for each in notes:
         say(each)
     shown = repr(groups.tree)
@@ -115,7 +123,7 @@ def _group(
         tree = hc.cluster(
             table, options.method, metric=options.metric, missing=options.missing,
             similarity=options.similarity, symmetrize=options.symmetrize, workers=options.workers,
-            progress=sys.stderr.isatty() if options.progress is None else options.progress,
+            progress=options.progress, row_scale=options.row_scale,
             max_height=options.max_height, max_memory=options.max_memory, executor=executor,
             **chosen, **options.method_args, **_settings(options, features),
         )  # fmt: skip

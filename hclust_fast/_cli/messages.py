@@ -10,6 +10,10 @@ _ARGUMENTS += "|pairs|absent"
 _AS_OPTIONS = (
     (r"^unexpected argument 'p'.*", "--p needs --metric minkowski"),
     (r"^unexpected argument 'kinds'.*", "--kind needs --metric gower"),
+    (r"\brow_scale='(\w+)'", r"--row-scale \1"),
+    (r"\brow_scale\b=?", "--row-scale"),
+    (r"^row_annotations\b", "--annotations"),
+    (r"^column_annotations\b", "--column-annotations"),
     (r"\bpacked=True\b", "--packed"),
     (r"\bpacked=False\b", "--no-packed"),
     (r"\bset_index\b", "--id"),

@@ -11,7 +11,7 @@ from .._distances.metrics.mixed import KINDS
 from .._distances.metrics.registry import find_metric
 from .._inputs.methods import METHODS
 from .._inputs.names import suggestion
-from .outputs import DEFAULT, FILES, OF_THE_TREE
+from .outputs import DEFAULT, DRAWN, FILES, OF_THE_TREE
 
 
 class WrongOption(ValueError):
@@ -99,6 +99,10 @@ def parse(arguments: Sequence[str]) -> argparse.Namespace:
     parsed.has_outputs = bool(parsed.outputs)
     parsed.outputs = list(dict.fromkeys(parsed.outputs or DEFAULT))
     parsed.needs_cut = not set(parsed.outputs) <= set(OF_THE_TREE)
+    parsed.has_cut = parsed.needs_cut or parsed.k is not None or parsed.height is not None
+    for name in ("annotations", "column_annotations", "column_k"):
+        if getattr(parsed, name) is not None and set(DRAWN).isdisjoint(parsed.outputs):
+            parser.error(f"--{name.replace('_', '-')} needs heatmap or report among the --outputs")
     if fault := _fault_of_pairs(parsed):
         parser.error(fault)
     return parsed
@@ -110,6 +114,8 @@ def _fault_of_pairs(options: argparse.Namespace) -> str | None:
     for name in ("id", "features", "exclude", "transpose"):
         if getattr(options, name):
             return f"--{name} does not go with --pairs, which names the only columns that are read"
+    if options.absent is not None and not {"ordered", "heatmap"}.isdisjoint(options.outputs):
+        return "with --absent most distances are unknown, so there is no ordered table or heatmap"
     if options.absent is not None and options.needs_cut and options.k is options.height is None:
         return "with --absent there is no silhouette to cut by; pass --height, --max-height or -k"
     return None
@@ -181,7 +187,9 @@ def _parser() -> argparse.ArgumentParser:
     add("--exclude", **columns, help="columns to leave out")
     add("--transpose", action="store_true", help="cluster the file's columns, not its rows")
     add("--id", metavar="COLUMN", help="names the rows, and is not a feature")
-    by_column("--transform", "[COLUMN=]T", "log, log1p or sqrt")
+    by_column("--transform", "[COLUMN=]T", "log, log2, log10, log1p or sqrt")
+    row_scales = "center, zscore, unit, total or hellinger, for each row; before --scale"
+    add("--row-scale", metavar="S", help=row_scales)
     by_column("--feature-weight", "COLUMN=W", "1 by default", type=_setting(float, "COLUMN=NUMBER"))
     by_column("--kind", "COLUMN=K", f"for gower: {', '.join(KINDS)}")
     rules = ("error", "drop", "pairwise")
@@ -208,6 +216,12 @@ def _parser() -> argparse.ArgumentParser:
     cut.add_argument("--max-height", type=float, metavar="H", help=stop)
     cut.add_argument("--min-size", type=int, metavar="N", help="label smaller clusters -1")
 
+    add = parser.add_argument_group("heat map").add_argument
+    tracks = "a table whose first column names the {}, and whose others are drawn as tracks"
+    add("--annotations", type=Path, metavar="FILE", help=tracks.format("rows"))
+    add("--column-annotations", type=Path, metavar="FILE", help=tracks.format("features"))
+    add("--column-k", type=int, metavar="K", help="set so many clusters of the columns apart")
+
     add = parser.add_argument_group("reading").add_argument
     formats = ("text", "parquet", "xlsx", "npy", "phylip")
     add("--format", choices=formats, help="from the file's suffix by default")
@@ -221,7 +235,11 @@ def _parser() -> argparse.ArgumentParser:
     add("--sheet", metavar="NAME", help="of a workbook; the first by default")
 
     add = parser.add_argument_group("running").add_argument
-    add("--checks", action=yes_or_no, help="run the report's refits; by default on small tables")
+    add(
+        "--checks",
+        action=yes_or_no,
+        help="the report's refits in full, or none; by default sampled",
+    )
     add("--progress", action=yes_or_no, help="show a bar; by default on a terminal")
     add("--verbose", action="store_true", help="log each stage to standard error")
     add("--workers", type=int, metavar="N", help="threads")

@@ -9,6 +9,9 @@ FILES = {
     "medoids": "medoids.csv",
     "newick": "tree.nwk",
     "merges": "merges.csv",
+    "ordered": "ordered.csv",
+    "heatmap": "heatmap.pdf",
 }
 DEFAULT = ("labels", "linkage", "summary", "record", "report")
-OF_THE_TREE = ("linkage", "newick", "merges")  # which need no cut
+OF_THE_TREE = ("linkage", "newick", "merges", "ordered", "heatmap")  # which need no cut
+DRAWN = ("heatmap", "report")

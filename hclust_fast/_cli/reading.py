@@ -12,11 +12,11 @@ import pyarrow as pa
 from .._analysis.tables.ids import refuse_id_names
 from .._inputs.arrays import Array
 from .columns import listed
-from .delimited import read_delimited
+from .formats.delimited import read_delimited
+from .formats.phylip import read_phylip
 from .header import Note
 from .options import WrongOption, settle_scale
 from .pairs import pairs_frame
-from .phylip import read_phylip
 from .tables import as_frame, from_cells
 
 _FORMATS = {
@@ -27,11 +27,8 @@ _FORMATS = {
 }
 
 
-def read_input(options: argparse.Namespace, note: Note) -> tuple[Any, dict[str, Any]]:
-    """A frame whose index names the rows, or an array; and how `cluster` is to choose from it.
-
-    Where the file or an option implies distances, this sets the metric in `options`.
-    """
+def format_of(options: argparse.Namespace) -> str:
+    """That of the input, once it is known to be a file that can be read."""
     path: Path = options.input
     if not path.is_file():
         raise ValueError(f"{path} is not a file")
@@ -40,7 +37,15 @@ def read_input(options: argparse.Namespace, note: Note) -> tuple[Any, dict[str, 
     suffix = path.suffix.lower()
     if options.format is None and suffix in (".xls", ".ods", ".npz"):
         raise ValueError(f"{suffix} files are not read; save {path} as CSV, xlsx or .npy")
-    form = options.format or _FORMATS.get(suffix, "text")
+    return str(options.format or _FORMATS.get(suffix, "text"))
+
+
+def read_input(options: argparse.Namespace, note: Note) -> tuple[Any, dict[str, Any]]:
+    """A frame whose index names the rows, or an array; and how `cluster` is to choose from it.
+
+    Where the file or an option implies distances, this sets the metric in `options`.
+    """
+    form = format_of(options)
     if form == "phylip" or options.similarity is not None or options.symmetrize or options.pairs:
         options.metric = options.metric or "precomputed"
     if options.packed and form not in ("npy", "parquet"):  # text gives the bits no width
@@ -62,14 +67,18 @@ def read_input(options: argparse.Namespace, note: Note) -> tuple[Any, dict[str, 
     return table, chosen
 
 
-def _read_columns(form: str, options: argparse.Namespace, note: Note) -> tuple[Any, int]:
+def read_columns(form: str, options: argparse.Namespace, note: Note) -> tuple[Any, int]:
     """Arrow's table, and how many of its first columns a Parquet file saved as row names."""
     # openpyxl and Arrow's Parquet reader take a while to load.
     if form == "parquet":
-        table, levels = importlib.import_module(".parquet", __package__).read_parquet(options)
+        table, levels = importlib.import_module(".formats.parquet", __package__).read_parquet(
+            options
+        )
         return table, levels
     if form == "xlsx":
-        return importlib.import_module(".workbook", __package__).read_sheet(options, note), 0
+        return importlib.import_module(".formats.workbook", __package__).read_sheet(
+            options, note
+        ), 0
     return read_delimited(options, note), 0
 
 
@@ -77,11 +86,11 @@ def _read_pairs(form: str, options: argparse.Namespace, note: Note) -> pd.DataFr
     if form in ("npy", "phylip"):
         raise ValueError(f"a {form} file has no columns for --pairs")
     no_matrix = argparse.Namespace(**vars(options) | {"metric": None})  # and so no triangle
-    return pairs_frame(_read_columns(form, no_matrix, note)[0], form != "parquet", options, note)
+    return pairs_frame(read_columns(form, no_matrix, note)[0], form != "parquet", options, note)
 
 
 def _read_table(form: str, options: argparse.Namespace, note: Note) -> tuple[Any, dict[str, Any]]:
-    table, levels = _read_columns(form, options, note)
+    table, levels = read_columns(form, options, note)
     if form == "parquet":
         frame = as_frame(table, levels, None, options, note)
     else:

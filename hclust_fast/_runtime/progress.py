@@ -45,7 +45,9 @@ class Progress:
 
 
 @contextmanager
-def reporting(progress: bool | Callback, level: int = 0) -> Iterator[Progress | None]:
+def reporting(
+    progress: bool | Callback, level: int = 0, name: str = "linkage"
+) -> Iterator[Progress | None]:
     if callable(progress):
         progress(0.0)
         yield Progress(progress, level)
@@ -57,7 +59,7 @@ def reporting(progress: bool | Callback, level: int = 0) -> Iterator[Progress | 
     else:
         with needs_extra("progress", "tqdm", user="progress=True"):
             from tqdm.auto import tqdm  # type: ignore[import-untyped,import-not-found,unused-ignore]
-        layout = "linkage {percentage:3.0f}%|{bar}| {elapsed}<{remaining}"
+        layout = name + " {percentage:3.0f}%|{bar}| {elapsed}<{remaining}"
         with (
             tqdm(total=1000, bar_format=layout, miniters=1) as bar,
             reporting(lambda done: bar.update(int(1000 * done) - bar.n), level) as tracker,

@@ -268,7 +268,7 @@ def test_a_full_disk_is_one_line(run, tmp_path):
     before = resource.getrlimit(resource.RLIMIT_FSIZE)
     code = f"""import resource, sys
 from hclust_fast._cli.main import main
-import hclust_fast._analysis.report
+import hclust_fast._analysis.report.page
 resource.setrlimit(resource.RLIMIT_FSIZE, (20_000, {before[1]}))
 sys.exit(main())"""
     options = [

@@ -17,8 +17,8 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
-from hclust_fast._cli import delimited
 from hclust_fast._cli.csv_output import write_csv
+from hclust_fast._cli.formats import delimited
 from hclust_fast._cli.header import MISSING
 
 PENGUINS = (Path(__file__).parents[2] / "docs" / "penguins.csv").read_text()

@@ -11,6 +11,7 @@ import pandas as pd
 
 from ..._api.linkage import plan
 from ..._inputs.methods import METHODS, find_method
+from ..._runtime.progress import Callback
 from ..._runtime.thread_pool import ThreadPool
 from ..choices import Choices
 from ..fitted import Cut, Fit, Link, Rule
@@ -24,12 +25,22 @@ _DISSOLVED = 0.5  # Jaccard overlap
 
 
 def _refits[Item, Result](
-    space: Space, task: Callable[[Item, Link], Result], items: Sequence[Item]
+    space: Space,
+    task: Callable[[Item, Link], Result],
+    items: Sequence[Item],
+    progress: Callback | None = None,
 ) -> list[Result]:
     """Call `task(item, link)` for each item, side by side if the refits are small."""
-    choices = space.choices
+    choices, report = space.choices, progress or (lambda _: None)
     if len(space) > _SIDE_BY_SIDE_UP_TO or choices.max_memory or callable(choices.metric):
-        return [task(item, lambda refit: refit.link(choices.workers)) for item in items]
+
+        def link_at(index: int) -> Link:
+            return partial(
+                Space.link, workers=choices.workers,
+                progress=(lambda done: report((index + done) / len(items))) if progress else False,
+            )  # fmt: skip
+
+        return [task(item, link_at(index)) for index, item in enumerate(items)]
     any_large_input = np.broadcast_to(0.0, (_SIDE_BY_SIDE_UP_TO, 100))
     with ThreadPool(plan(any_large_input, workers=choices.workers).workers) as threads:
 
@@ -37,8 +48,12 @@ def _refits[Item, Result](
             if threads.is_abandoned:  # Ctrl-C itself reaches only the calling thread
                 raise KeyboardInterrupt
 
-        link = partial(Space.link, workers=1, progress=stop_if_abandoned)
-        return threads.map(lambda index, _: task(items[index], link), len(items))
+        def run(index: int, worker: int) -> Result:
+            if not worker:  # progress is reported from the calling thread only
+                report(index / len(items))
+            return task(items[index], partial(Space.link, workers=1, progress=stop_if_abandoned))
+
+        return threads.map(run, len(items))
 
 
 def keeps_height(cut: Cut) -> bool:
@@ -78,7 +93,7 @@ def _alternatives(space: Space, keeps_units: bool) -> Iterator[tuple[str, str, C
     yield "order", "shuffled", choices
 
 
-def sensitivity(cut: Cut, sample: int | None) -> pd.DataFrame:
+def sensitivity(cut: Cut, sample: int | None, progress: Callback | None) -> pd.DataFrame:
     """Refit with one choice changed at a time, and compare each result with the cut."""
     space, rule = cut.fit.space, _rule_for_refits(cut)
     rows = scores.sample_of_clusters(cut.labels, sample, rule.min_size)
@@ -108,11 +123,13 @@ def sensitivity(cut: Cut, sample: int | None) -> pd.DataFrame:
             found |= {"rows": len(labels), "is_sample": change == "method"}
         return found
 
-    results = _refits(space, compare, list(_alternatives(space, keeps_height(cut))))
+    results = _refits(space, compare, list(_alternatives(space, keeps_height(cut))), progress)
     return pd.DataFrame(results).set_index(["change", "to"])
 
 
-def stability(cut: Cut, resamples: int | None, seed: int) -> pd.DataFrame:
+def stability(
+    cut: Cut, resamples: int | None, seed: int, progress: Callback | None
+) -> pd.DataFrame:
     """Measure the cluster-wise bootstrap stability of Hennig (2007)."""
     space, rule, count = cut.fit.space, _rule_for_refits(cut), len(cut.labels)
     if resamples is None:
@@ -128,13 +145,13 @@ def stability(cut: Cut, resamples: int | None, seed: int) -> pd.DataFrame:
             return np.full(cut.k, np.nan)
         return scores.best_jaccard(cut.labels[rows], labels, cut.k)
 
-    found = pd.DataFrame(np.array(_refits(space, overlap, seeds)))
+    found = pd.DataFrame(np.array(_refits(space, overlap, seeds, progress)))
     columns = {"size": cut.sizes, "jaccard": found.mean()}
     columns |= {"lowest": found.min(), "dissolved": (found <= _DISSOLVED).sum() / found.count()}
     return pd.DataFrame({**columns, "resamples": found.count()}).rename_axis("cluster")
 
 
-def influence(cut: Cut, candidates: int | None) -> pd.DataFrame:
+def influence(cut: Cut, candidates: int | None, progress: Callback | None) -> pd.DataFrame:
     """Refit without one row at a time, and list the rows whose removal moves others."""
     space, count = cut.fit.space, len(cut.labels)
     if candidates is None:
@@ -147,7 +164,7 @@ def influence(cut: Cut, candidates: int | None) -> pd.DataFrame:
         moved = np.count_nonzero(scores.renamed_like(before, after) != before)
         return scores.adjusted_rand(before, after), int(moved)
 
-    effects = _refits(space, effect, rows)
+    effects = _refits(space, effect, rows, progress)
     table = pd.DataFrame(effects, space.table.index[rows], ["adjusted_rand", "moved"])
     table.insert(0, "cluster", cut.labels[rows])
     table = table.assign(rows_tried=len(rows)) if len(rows) < count else table

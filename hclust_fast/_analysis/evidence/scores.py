@@ -159,6 +159,17 @@ def means_by(labels: Array, values: Any, groups: int) -> Array:
     return means
 
 
+def modes_by(labels: Array, codes: Array, groups: int) -> Array:
+    """Give the most common code of each label from 0, or -1 where all are missing."""
+    is_known, modes = ~np.isnan(codes) & (labels >= 0), np.full(groups, -1)
+    if is_known.any():
+        clusters, found, counts = overlaps(labels[is_known], codes[is_known].astype(np.intp))
+        order = np.lexsort((-counts, clusters))
+        present, firsts = np.unique(clusters[order], return_index=True)
+        modes[present] = found[order[firsts]]
+    return modes
+
+
 def centre_scores(points: Coordinates | None, cuts: Sequence[Array]) -> list[tuple[float, float]]:
     """Give each cut's Calinski-Harabasz and Davies-Bouldin indices, which are NaN if undefined."""
     sums = [_SumsOfSquares(labels) if points and labels.max() > 0 else None for labels in cuts]

@@ -7,6 +7,7 @@ import numpy as np
 from ..._api.cut import cut
 from ..._core.tools.dendrogram import pruned
 from ..fitted import largest
+from ..leaves import first_ranks, leaf_order
 from ..tables.table import Array
 
 MIXED = -2
@@ -23,6 +24,7 @@ class Layout:
     labels: Array  # the cluster that each lies in, or a negative number
     cut_step: int | None  # the first shown merge that joins two clusters
     roots: Array  # the position, height, cluster and size of each shown tree
+    merges: Array  # the node, position and height of each shown merge
 
     @property
     def tips(self) -> int:
@@ -33,13 +35,16 @@ class Layout:
         return np.bincount(self.tip_of_row + 1)[1:]
 
 
-def lay_out(Z: Array, tips: int, labels: Array | None = None, trees: int = 1) -> Layout:
+def lay_out(
+    Z: Array, tips: int, labels: Array | None = None, trees: int = 1, places: Array | None = None
+) -> Layout:
     """Place the top branches of the `trees` clusters that are left before the last merges.
 
-    If the tips are too few to show something of each tree, they go to the largest.
+    If the tips are too few to show something of each tree, they go to the largest. With a tip for
+    each row, `places` may say where those stand.
     """
     if trees == 1 or tips > len(Z) or 3 * trees <= tips:
-        return _lay_out(Z, tips, labels, _tips_under(Z, [2 * len(Z)], trees))
+        return _lay_out(Z, tips, labels, _tips_under(Z, [2 * len(Z)], trees), places)
     chosen, rows, _ = largest(cut(Z, trees), max(tips // _TIPS_PER_TREE, 1))
     part = pruned(Z, rows)
     roots = _tips_under(part, [2 * len(part)], len(chosen))
@@ -47,10 +52,19 @@ def lay_out(Z: Array, tips: int, labels: Array | None = None, trees: int = 1) ->
     layout = _lay_out(part, min(tips, len(rows)), None if labels is None else labels[rows], roots)
     tip_of_row = np.full(len(Z) + 1, -1)
     tip_of_row[rows] = layout.tip_of_row
-    return replace(layout, tip_of_row=tip_of_row, first_rows=rows[layout.first_rows], cut_step=None)
+    # A merge is in the part if its first leaf is, and the part keeps their order.
+    ranks, merges = first_ranks(Z), layout.merges.copy()
+    nodes = np.flatnonzero(tip_of_row[leaf_order(Z, ranks)[ranks[len(Z) + 1 :]]] >= 0) + len(Z) + 1
+    merges[:, 0] = nodes[merges[:, 0].astype(np.intp) - len(rows)]
+    first_rows = rows[layout.first_rows]
+    return replace(
+        layout, tip_of_row=tip_of_row, first_rows=first_rows, cut_step=None, merges=merges
+    )
 
 
-def _lay_out(Z: Array, tips: int, labels: Array | None, roots: list[int]) -> Layout:
+def _lay_out(
+    Z: Array, tips: int, labels: Array | None, roots: list[int], places: Array | None = None
+) -> Layout:
     """Place the merges from `tips` clusters to the roots, visiting no others."""
     count, nodes = len(Z) + 1, _tips_under(Z, roots, tips)
     first_rows = np.array([_any_row(Z, node) for node in nodes])
@@ -61,7 +75,8 @@ def _lay_out(Z: Array, tips: int, labels: Array | None, roots: list[int]) -> Lay
         is_pure = np.bincount(tip_of_row, labels != labels[first_rows][tip_of_row]) == 0
         tip_labels[is_pure] = labels[first_rows][is_pure]
 
-    found = {node: (float(tip), 0.0, tip_labels[tip]) for tip, node in enumerate(nodes)}
+    positions = np.arange(tips) if places is None else places[first_rows]
+    found = {node: (float(positions[tip]), 0.0, tip_labels[tip]) for tip, node in enumerate(nodes)}
     branches, branch_labels, cut_step = [], [], None
     for step in range(count - tips, count - len(roots)):
         left, right = (found[int(child)] for child in Z[step, :2])
@@ -75,7 +90,10 @@ def _lay_out(Z: Array, tips: int, labels: Array | None, roots: list[int]) -> Lay
         branch_labels += [left[2], right[2], label]
     lines = np.reshape(branches, (-1, 2, 2))
     tops = np.array([(*found[node], _size(Z, node)) for node in roots])
-    return Layout(tip_of_row, first_rows, lines, np.array(branch_labels, int), cut_step, tops)
+    merges = np.reshape([(node, *found[node][:2]) for node in list(found)[tips:]], (-1, 3))
+    return Layout(
+        tip_of_row, first_rows, lines, np.array(branch_labels, int), cut_step, tops, merges
+    )
 
 
 def _tips_under(Z: Array, roots: list[int], tips: int) -> list[int]:

@@ -7,6 +7,7 @@ from typing import Any
 from ..._distances.metrics.mixed import KINDS
 from ..._inputs.names import shown
 from ..choices import MISSING, SCALINGS, TRANSFORMS, metric_name, metric_traits
+from ..row_scaling import ROW_SCALINGS
 
 FORMAT = 2
 Record = Mapping[str, Any]
@@ -103,6 +104,7 @@ _SINCE_2: dict[str, Test] = {
     "pairs": lambda names: names is None or _list_of(_is(str, int))(names),
     "absent": lambda distance: distance in (None, "inf") or _is_number(distance),
     "max_height": lambda height: height is None or _is_number(height),
+    "row_scale": _one_of(None, *ROW_SCALINGS),
 }
 _CUT: dict[str, Test] = {
     "k": lambda k: k is None or _is_count(k, 1),

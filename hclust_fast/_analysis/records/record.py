@@ -15,7 +15,7 @@ import pandas as pd
 from ..._api.linkage import plan
 from ..._inputs.arrays import blocks
 from ..._inputs.sparse import is_sparse
-from ..choices import metric_name, metric_traits, read_choices, read_max_height
+from ..choices import metric_name, metric_traits, read_choices, read_max_height, read_row_scale
 from ..fitted import Cut, Fit, Rule, fit_tree, rows_to_keep
 from ..space import Space
 from ..tables.distances import Reading
@@ -30,7 +30,7 @@ CONVENTIONS = {
     "ward_height": "sqrt(2 x the increase in the within-cluster sum of squares)",
     "standard_deviation": "of a sample, dividing by n - 1",
     "robust_scale": "the median and the interquartile range",
-    "order_of_steps": "drop rows, transform, scale, weigh",
+    "order_of_steps": "drop rows, transform, scale rows, scale features, weigh",
     "labels": "from 0 by first appearance; -1 for a dropped row or a cluster below min_size",
 }
 
@@ -73,6 +73,7 @@ def record(cut: Cut) -> dict[str, Any]:
         "max_height": choices.max_height,
         "optimal_ordering": choices.optimal_ordering,
         "missing": choices.missing,
+        "row_scale": choices.row_scale,
         "max_memory": _to_json(choices.max_memory),
         "features": features,
         "cut": {key: _to_json(value) for key, value in cut.rule._asdict().items()},
@@ -154,12 +155,15 @@ def refit(record: Record, table: Any, workers: int | None) -> Cut:
             {**arguments, **record["method_args"]}, max_memory=_from_json(record["max_memory"]),
             workers=workers, optimal_ordering=record["optimal_ordering"],
             reading=reading, max_height=read_max_height(record["max_height"]),
+            row_scale=read_row_scale(record["row_scale"], whole),
         )  # fmt: skip
         if choices.method_args != record["method_args"]:
             raise ValueError(f"its method_args are not those of {choices.method} linkage")
         is_kept = rows_to_keep(whole, choices.missing)
         is_kept[list(record["left_out_positions"])] = False
         space = Space(whole, choices, distances).keeping(is_kept)
+        if choices.row_scale and (fault := space.scaling_fault(choices)):
+            raise ValueError(fault)
         rule = Rule(*(_from_json(record["cut"][key]) for key in Rule._fields))
         if (rule.k is None) == (rule.height is None):
             raise ValueError("its cut must have either a k or a height")

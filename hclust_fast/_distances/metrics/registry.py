@@ -53,6 +53,7 @@ class Metric(NamedTuple):
     tries_centres: bool = False  # a check of sensitivity adds the linkages that need Euclidean
     centres_rows: bool = False
     normalises_rows: bool = False
+    ranks_rows: bool = False
     with_missing: str = ""  # the metric that compares two rows on the features that both have
     share_power: int = 0  # the distance, or its square, is a sum of differences to this power
     stretch_power: float = 0  # stretching a column by c multiplies its term by c to this power
@@ -102,7 +103,7 @@ METRICS = (
     _boolean("russellrao", Finish.RUSSELL_RAO),
     Metric("seuclidean", seuclidean, ("se", "s"), copies=5, is_fitted=True),
     _boolean("sokalsneath", Finish.SOKAL_SNEATH),
-    Metric("spearman", spearman, copies=2, **_SQUARES, with_missing="spearman"),
+    Metric("spearman", spearman, copies=2, **_SQUARES, ranks_rows=True, with_missing="spearman"),
     Metric("sqeuclidean", sqeuclidean, ("sqeuclid", "sqe"), **_SQUARES, share_power=2,
            stretch_power=2),
     Metric("tanimoto", tanimoto, packs_booleans=True, needs_raw_values=True),

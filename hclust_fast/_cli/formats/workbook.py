@@ -10,9 +10,9 @@ from typing import Any
 import openpyxl
 import pyarrow as pa
 
-from .._inputs.names import shown, suggestion
-from .cells import named, table_of_rows
-from .header import Line, Note, find_header
+from ..._inputs.names import shown, suggestion
+from ..cells import named, table_of_rows
+from ..header import Line, Note, find_header
 
 _HEAD_LINES = 40
 

@@ -16,8 +16,8 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from .._inputs.arrays import Floats
-from .._inputs.names import shown
+from ..._inputs.arrays import Floats
+from ..._inputs.names import shown
 from .delimited import read_as_utf8
 
 Lines = list[tuple[int, str]]

@@ -18,9 +18,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from .._inputs.names import shown
-from .cells import TEXT, as_numbers, named, table_of_rows
-from .header import Line, Note, find_header, is_number, name_passed_over, with_fields
+from ..._inputs.names import shown
+from ..cells import TEXT, as_numbers, named, table_of_rows
+from ..header import Line, Note, find_header, is_number, name_passed_over, with_fields
 
 _DELIMITERS = "\t;,|"  # the rarer in text, the earlier
 _HEAD_LINES, _HEAD_CHARACTERS = 40, 1 << 18
