@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 from matplotlib.figure import Figure
-from measure import cell, duration, header, once, race, row
+from measure import cell, duration, header, once, race, row, timed
 from scipy.cluster.hierarchy import cophenet
 from sklearn.metrics import silhouette_samples
 from suite.datasets import load
@@ -77,6 +77,40 @@ def _calls(groups, X, folder):
 
 def _draw(groups):
     groups.plot(ax=Figure().add_subplot()).figure.savefig(io.BytesIO())
+
+
+def heatmaps():
+    """From a table to a saved heat map of 10 x 10 inches at 100 dpi, under average linkage"""
+    import seaborn  # which uses fastcluster, if that is installed
+    from matplotlib import pyplot
+
+    def ours(X):
+        figure = hc.cluster(X, "average", "none", "correlation").heatmap(figure=Figure((10, 10)))
+        figure.savefig(io.BytesIO(), dpi=100)
+
+    def theirs(X):
+        grid = seaborn.clustermap(X, method="average", metric="correlation", z_score=0)
+        grid.savefig(io.BytesIO(), dpi=100)
+        pyplot.close(grid.figure)
+
+    header("Table", "seaborn's clustermap", "Time")
+    for rows in (2000, 20_000):
+        X = load("normal-100", rows)
+        (time,), peer = race(partial(ours, X)), once(partial(theirs, X))
+        row(f"{rows:,} x 100", duration(peer), cell(time, peer))
+
+
+def reports():
+    """The report with its default checks, and without them; one run each"""
+    header("Table", "cluster", "report", "report, checks=False")
+    cases = [("normal-8", 500, "ward"), ("normal-8", 20_000, "ward"), ("normal-8", 20_001, "ward")]
+    cases += [("normal-100", 5000, "average"), ("normal-100", 20_000, "average")]
+    with tempfile.TemporaryDirectory() as folder:
+        for data, rows, method in [*cases, ("uniform-2", 1_000_000, "ward")]:
+            tree, fit = timed(partial(hc.cluster, load(data, rows), method, "zscore"))
+            report = partial(tree.cut(5).report, Path(folder) / "report.html")
+            times = fit, once(report), once(partial(report, checks=False))
+            row(f"{data}, {rows:,} rows, {method}", *map(duration, times))
 
 
 def command():

@@ -13,7 +13,7 @@ from .tables import as_text
 
 
 def read_annotations(path: Path, options: argparse.Namespace, note: Note) -> pd.DataFrame:
-    """The file has a header. Of the input's options, it shares only the encoding and the decimal."""
+    """The file has a header. It shares only the input's --encoding and --decimal."""
     own = {"input": path, "header": True, "skip_footer": 0}
     unset = ("format", "metric", "delimiter", "quotes", "sheet", "skip_rows")
     options = argparse.Namespace(**vars(options) | dict.fromkeys(unset) | own)

@@ -271,7 +271,7 @@ def test_a_deep_tree():
     groups = hc.cluster(np.arange(100_000.0)[:, None] ** 2, "single", "none").cut(4)
     ax = groups.plot(ax=Figure().add_subplot())
     assert "top 40 branches of 100,000 rows" in ax.get_xlabel()
-    assert groups.heatmap(figure=Figure()).axes[2].images[0].get_array().shape == (40, 1)
+    assert groups.heatmap(figure=Figure()).axes[0].get_ylabel().startswith("100,000 rows")
     assert groups.tree.to_newick().count("(") == 99_999
     assert pickle.loads(pickle.dumps(groups)).labels.equals(groups.labels)
 

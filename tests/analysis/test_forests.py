@@ -112,7 +112,7 @@ def test_many_tiny_clusters_show_the_largest(tmp_path):
     ax = groups.plot(ax=Figure().add_subplot())
     assert ax.get_xlabel().startswith("89 rows in the largest 41 of 1,500 trees")
     assert [tick.get_text() for tick in ax.get_xticklabels()] == ["9"] + ["2"] * 40
-    assert groups.heatmap(figure=Figure()).axes[2].images[0].get_array().shape == (89, 2)
+    assert groups.heatmap(figure=Figure()).axes[0].images[0].values.shape == (3007, 2)
     assert repr(groups).split("\n")[-10].split()[:2] == ["5", "9"]
     groups.report(tmp_path / "report.html", checks=False)
     assert "<th>9 to 16</th><td>1</td><td>9</td>" in (tmp_path / "report.html").read_text()

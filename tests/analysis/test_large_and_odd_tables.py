@@ -8,7 +8,6 @@ from xml.etree import ElementTree
 import numpy as np
 import pandas as pd
 import pytest
-from matplotlib.figure import Figure
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.spatial.distance import squareform
 
@@ -159,6 +158,5 @@ def test_a_wide_table_is_quick(tmp_path):
     start = time.process_time()
     assert groups.summary().shape == (2, 40_001)
     groups.report(tmp_path / "report.html")
-    figure = groups.heatmap(figure=Figure())
-    assert "2,000 of 40,000 features" in figure.axes[2].get_xlabel()
+    assert "the 2,000 that differ most" in (tmp_path / "report.html").read_text()
     assert time.process_time() - start < 15

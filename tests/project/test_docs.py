@@ -16,9 +16,10 @@ ROOT = Path(__file__).parents[2]
 
 
 @pytest.fixture(autouse=True)
-def _beside_the_penguins(tmp_path, monkeypatch):
+def _beside_the_tables(tmp_path, monkeypatch):
     (tmp_path / "docs").mkdir()
-    shutil.copy(ROOT / "docs" / "penguins.csv", tmp_path / "docs")
+    for table in ROOT.glob("docs/*.csv"):
+        shutil.copy(table, tmp_path / "docs")
     monkeypatch.chdir(tmp_path)
 
 
@@ -38,6 +39,16 @@ def test_the_batch_jobs():
         assert main(shlex.split(command)) == 0
     assert Path("texts/medoids.csv").read_text().split()[1:] == ["b,0,3", "d,1,1", "e,2,1"]
     assert Path("hits/medoids.csv").read_text().split()[1:] == ["g2,0,3", "g4,1,1", "g5,2,1"]
+
+
+def test_the_heat_maps():
+    page = ROOT / "docs" / "heat-maps.md"
+    result = doctest.testfile(str(page), False, optionflags=doctest.NORMALIZE_WHITESPACE)
+    assert result.attempted > 10
+    assert not result.failed
+    command = re.search(r"hclust-fast (.*)", page.read_text().replace("\\\n", ""))[1]
+    assert main(shlex.split(command)) == 0
+    assert Path("leukaemia/heatmap.pdf").read_bytes().startswith(b"%PDF")
 
 
 def test_the_readmes_command(capsys):

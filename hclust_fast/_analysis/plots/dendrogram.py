@@ -131,7 +131,7 @@ def _new_axes(tips: int, is_upright: bool, tracks: int) -> Axes:
     width, height = DENDROGRAM_SIZE
     if not is_upright:
         room = room_for(min(tips, _EVERY_LEAF_UP_TO), FONT if tips <= 60 else LEAST_FONT + 1)
-        return new_figure((8, max(room / _AXES_SHARE, 3))).add_subplot()
+        return new_figure((8, max(room / _AXES_SHARE + 0.8 + bool(tracks), 3))).add_subplot()
     room = room_for(tips, LEAST_FONT + 0.5) / _AXES_SHARE if tips <= _WIDENS_UP_TO else 0
     return new_figure((max(width, room), height + tracks * _TRACK)).add_subplot()
 
@@ -183,14 +183,17 @@ def _draw_tracks(
     rotation, names = 90 * (orientation != "top"), [track.name for track in tracks]
     axis.set_ticks(middles, names, minor=True, rotation=rotation, fontsize=FONT, **LITERAL)
     axis.set_tick_params(which="minor", length=0)
+    if orientation != "top":  # where the names would run into the heights
+        axis.set_tick_params(which="minor", labeltop=True, labelbottom=False)
 
 
 def _draw_legends(ax: Axes, lines: list[Line2D], keys: list[Key], orientation: Orientation) -> None:
     """The lines are explained above the Axes, and the colours beside it, clear of any names."""
     if lines:
+        side = "left" if orientation == "left" else "right"
         ax.legend(
-            handles=lines, frameon=False, fontsize=FONT, ncols=2, loc="lower right",
-            bbox_to_anchor=(1, 1), borderaxespad=0,
+            handles=lines, frameon=False, fontsize=FONT, ncols=2, loc=f"lower {side}",
+            bbox_to_anchor=(float(side == "right"), 1), borderaxespad=0,
         )  # fmt: skip
     beyond = 0.15
     if orientation == "left":

@@ -29,6 +29,8 @@ _EDGE, _BESIDE_LEGENDS, _COLOUR_BAR = 0.12, 0.25, (1.25, 0.11)
 _COLOUR_KEY = 0.62  # with the bar's title and numbers
 _CELL, _LEAST_BODY, _USUAL_BODY = 0.2, (2.0, 1.2), (5.5, 5.5)
 _NAMED_UP_TO = 150  # leaves, for whose names a new figure grows
+_FEW_CELLS = 2000  # in which every value is meant to be read
+_RULED_FROM = 0.12  # inches of a cell
 _OUTLYING = 1.25  # times the span of all but the outer hundredths
 
 
@@ -82,6 +84,7 @@ def heatmap(
     ax = sheet.axes("cells", 0, 0, *body)
     if shown.cells.size:
         Cells(ax, shown.cells, (shown.rows, shown.columns), partial(_paint, scale.mappable))
+        _draw_rules(ax, shown, body)
     beside.draw(sheet, ax, _caption(shown.rows, "rows"))
     above.draw(sheet, ax, caption)
     start = body[0] + right + _BESIDE_LEGENDS
@@ -113,6 +116,20 @@ def _caption(side: Side, what: str, remark: str = "") -> str:
     return f"{len(side):,} {what}" + ", with neighbours averaged in each pixel" * (len(side) > 1000)
 
 
+def _draw_rules(ax: Axes, shown: Contents, body: Array) -> None:
+    """Frame each block, so that a gap shows beside pale cells; and each cell, if they are large."""
+    sides = shown.columns, shown.rows
+    is_ruled = min(body / [side.extent for side in sides]) >= _RULED_FROM
+    for side, other, draw in zip(sides, sides[::-1], (ax.vlines, ax.hlines), strict=True):
+        places = side.blocks.ravel()
+        if is_ruled:
+            places = np.union1d(places, side.places(side.order) - 0.5)
+        starts, stops = np.tile(other.blocks, (len(places), 1)).T
+        places = places.repeat(len(other.blocks))
+        draw(places, starts, stops, colors="#999999", linewidths=0.3, clip_on=False)
+    ax.set(xlim=(0, shown.columns.extent), ylim=(shown.rows.extent, 0))
+
+
 def _paint(mappable: ScalarMappable, values: Array) -> Array:
     return np.asarray(mappable.to_rgba(np.ma.masked_where(np.isnan(values), values)))
 
@@ -125,7 +142,7 @@ def _scale(shown: Contents, limits: Any, cmap: Any) -> Scale:
         low, high = _read_limits(limits)
     else:
         low, high = least, greatest
-        if known.size > 100:
+        if known.size > _FEW_CELLS:
             some = known[:: known.size // 200_000 * 2 + 1]
             inner = np.quantile(some, (0.01, 0.99))
             if 0 < _OUTLYING * np.ptp(inner) < high - low and not shown.are_distances:

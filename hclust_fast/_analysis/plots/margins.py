@@ -1,4 +1,4 @@
-"""What stands along one side of a heat map: tracks, clusters and branches before it, names after."""
+"""The margins of one side of a heat map: tracks, clusters and branches before it, names after."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass

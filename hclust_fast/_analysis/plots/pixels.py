@@ -61,7 +61,7 @@ class Cells(AxesImage):
     ) -> None:
         super().__init__(ax, interpolation="nearest", origin="upper")
         self.values, self._sides, self._paint, self._is_numeric = values, sides, paint, is_numeric
-        self.set_data(np.zeros((0, 0, 4), np.uint8))
+        self.set_data(np.zeros((1, 1, 4), np.uint8))  # until it is drawn
         ax.add_image(self)
         self.set_extent((0, sides[1].extent, sides[0].extent, 0))
 
@@ -69,12 +69,12 @@ class Cells(AxesImage):
         assert self.axes
         size = self.axes.bbox.size[::-1] * renderer.get_image_magnification()
         shape = tuple(max(round(each), 1) for each in size)
-        if shape != self.get_size():
+        if shape != self.get_size() or shape == (1, 1):
             self.set_data(self._colours(shape))
         super().draw(renderer)
 
     def _colours(self, shape: tuple[int, ...]) -> Array:
-        (down, row_gaps), (across, column_gaps) = map(Side.pixels, self._sides, shape)
+        (down, row_gaps), (across, column_gaps) = map(Side.pixels, self._sides, shape, strict=True)
         rows, down = np.unique(down, return_inverse=True)
         columns, across = np.unique(across, return_inverse=True)
         if self._is_numeric:

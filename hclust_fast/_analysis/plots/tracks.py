@@ -89,7 +89,7 @@ class Palette:
             raise ValueError(f"the annotation {shown(plain(name))} has an infinite value")
         if given is not None:
             return Track(short(name), values, colour_map(given))
-        shades = colour_map(next(self._ramps))(np.linspace(0.08, 1))  # white would look like a gap
+        shades = colour_map(next(self._ramps))(np.linspace(0.2, 1))  # a paler one looks missing
         return Track(short(name), values, LinearSegmentedColormap.from_list("", shades))
 
     def check_used(self) -> None:

@@ -84,7 +84,9 @@ class Checker:
         if space.form is Form.PAIRS:
             return Check(f"No score can be had from {space.form}.")
         found = scores.score_table(self.cut, self._scored(_SCORES, 1))
-        words = "Higher is better, but for Davies-Bouldin. The silhouette is at most 1."
+        words = "Higher is better, and the silhouette is at most 1."
+        if not np.isnan(found["davies_bouldin"]):
+            words += " For Davies-Bouldin, lower is better."
         if sample := int(found.pop("silhouette_sample")) if "silhouette_sample" in found else None:
             words += _on_silhouettes(sample)
         has_finite_distances = space.distances is None or np.isfinite(space.distances).all()

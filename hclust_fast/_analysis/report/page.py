@@ -40,7 +40,7 @@ body { font: 16px/1.5 system-ui, sans-serif; color: #222; background: #fff; max-
        margin: 2rem auto; padding: 0 1rem; overflow-wrap: anywhere }
 h2 { margin: 2.2rem 0 .3rem; font-size: 1.25rem }
 p { margin: .3rem 0 .7rem; color: #555 }
-img { width: 100% }
+img { max-width: 100% }
 div { overflow-x: auto }
 table { border-collapse: collapse; font-variant-numeric: tabular-nums; overflow-wrap: normal }
 th, td { padding: .2rem .8rem; border-bottom: 1px solid #ddd; text-align: right }

@@ -51,7 +51,7 @@ def positions(among: pd.Index, wanted: pd.Index, argument: str) -> Array:
     if (found < 0).all():
         has = f"starts with {shown(plain(among[0]))}" if len(among) else "is empty"
         raise ValueError(
-            f"{argument} is matched by name, but has none such as {shown(plain(wanted[0]))}; it {has}"
+            f"{argument} goes by name, but has none such as {shown(plain(wanted[0]))}; it {has}"
         )
     return found
 
