@@ -14,7 +14,7 @@ import pandas as pd
 
 import hclust_fast as hc
 
-from .._runtime.progress import Callback, reporting
+from .._runtime.progress import Callback
 from . import clusters
 from .change import Change
 from .evidence import checks, without
@@ -210,7 +210,7 @@ class Groups:
         >>> float(groups.sensitivity()["adjusted_rand"].min())
         1.0
         """
-        with reporting(progress, name="sensitivity") as tracker:
+        with checks.tracking(progress, "sensitivity") as tracker:
             return checks.sensitivity(self._cut, sample, tracker)
 
     def stability(
@@ -251,7 +251,7 @@ class Groups:
         >>> bool((groups.stability(20)["jaccard"] > 0.75).all())
         True
         """
-        with reporting(progress, name="stability") as tracker:
+        with checks.tracking(progress, "stability") as tracker:
             return checks.stability(self._cut, resamples, seed, tracker)
 
     def influence(
@@ -288,7 +288,7 @@ class Groups:
         >>> tree.cut(height=7).influence().index.tolist()
         [2]
         """
-        with reporting(progress, name="influence") as tracker:
+        with checks.tracking(progress, "influence") as tracker:
             return checks.influence(self._cut, candidates, tracker)
 
     def without(self, rows: Any) -> Change:

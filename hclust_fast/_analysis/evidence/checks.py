@@ -2,6 +2,7 @@
 
 import numbers
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -11,7 +12,7 @@ import pandas as pd
 
 from ..._api.linkage import plan
 from ..._inputs.methods import METHODS, find_method
-from ..._runtime.progress import Callback
+from ..._runtime.progress import Callback, reporting
 from ..._runtime.thread_pool import ThreadPool
 from ..choices import Choices
 from ..fitted import Cut, Fit, Link, Rule
@@ -22,6 +23,15 @@ from . import scores
 EVERY_ROW_UP_TO = 3000
 _SIDE_BY_SIDE_UP_TO = 5000  # rows; larger refits use the threads themselves
 _DISSOLVED = 0.5  # Jaccard overlap
+
+
+@contextmanager
+def tracking(progress: bool | Callback, name: str) -> Iterator[Callback | None]:
+    """Turn the user's `progress` into what one check reports to."""
+    with reporting(progress, name=name) as tracker:
+        if tracker:
+            tracker.stage(1)
+        yield tracker
 
 
 def _refits[Item, Result](

@@ -19,6 +19,7 @@ from .side import Side
 from .tracks import MISSING_COLOUR, colour_map
 
 with needs_extra("analysis", "matplotlib"):
+    from matplotlib.axes import Axes
     from matplotlib.cm import ScalarMappable
     from matplotlib.colors import Normalize
     from matplotlib.figure import Figure
