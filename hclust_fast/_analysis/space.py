@@ -157,8 +157,8 @@ class Space:
             fault = f"scale={min(centring)!r} gives negative ones"
             return f"{need}, but {fault}; pass scale='none' or scale='range'"
         is_negative = (unscaled < 0) & (np.array(choices.scales) == "none")
-        fault = _negative(self.table, choices, is_negative)
-        return fault and f"{need}, but {fault}; pass scale='range', or choose another metric"
+        cell = _negative(self.table, choices, is_negative)
+        return cell and f"{need}, but {cell}; pass scale='range', or choose another metric"
 
     @cached_property
     def _stretches(self) -> Array | None:

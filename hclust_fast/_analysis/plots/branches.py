@@ -50,7 +50,7 @@ def draw_branches(
         labels = _from_left_to_right(labels, lines[:, 0, 0])
     colours = [COLOURS[each % len(COLOURS)] if each >= 0 else GREY for each in labels]
     width = 1.3 if layout.tips <= 100 else 0.8
-    style = {"colors": colours, "capstyle": "round", "linewidths": width} | style
+    style = {"colors": colours, "capstyle": "round", "linewidths": width, **style}
     lines = lines if orientation == "top" else lines[..., ::-1]
     ax.add_collection(LineCollection(list(lines), **style))
     set_limits(ax, orientation, (-0.5, layout.tips - 0.5), (0, top))

@@ -44,6 +44,11 @@ def new_figure(size: tuple[float, float] | None = None) -> Figure:
     return pyplot.figure(figsize=size, layout="constrained", FigureClass=TextFigure)
 
 
+def inches_of(part: Any) -> Array:
+    """Give the width and the height of an Axes or a figure."""
+    return np.asarray(part.bbox.size / part.figure.dpi)
+
+
 def short(name: object) -> str:
     """Make one line of a name, or of the levels of one."""
     text = visible(", ".join(map(str, name)) if isinstance(name, tuple) else name)

@@ -17,7 +17,7 @@ from ..tables.table import Array
 from ..tables.text import as_index
 from .pixels import Block, by_lines
 from .side import Side
-from .tracks import Palette, Track
+from .tracks import Palette, Track, by_text
 
 Clustered = Fit | Cut
 
@@ -125,7 +125,7 @@ def _nominal(space: Space) -> list[tuple[Any, Any]]:
     places = [place for place, kind in enumerate(space.table.kinds) if kind == "nominal"]
     found = categories_of(space, places).items()
     return [
-        (space.table.features[place], column.reorder_categories(sorted(column.categories, key=str)))
+        (space.table.features[place], column.reorder_categories(column.categories[by_text(column.categories)]))
         for place, column in found
     ]
 

@@ -25,6 +25,7 @@ from .canvas import (
     LEAST_FONT,
     LITERAL,
     font_for,
+    inches_of,
     name_ticks,
     new_figure,
     room_for,
@@ -138,7 +139,7 @@ def _new_axes(tips: int, is_upright: bool, tracks: int) -> Axes:
 
 def _inches(ax: Axes, orientation: Orientation) -> tuple[float, float]:
     """Measure the Axes along the leaves, and along the heights."""
-    width, height = ax.bbox.size / ax.figure.dpi
+    width, height = inches_of(ax)
     return (width, height) if orientation == "top" else (height, width)
 
 
@@ -200,7 +201,7 @@ def _draw_legends(ax: Axes, lines: list[Line2D], keys: list[Key], orientation: O
         ticks = ax.get_yticklabels()
         size = float(ticks[0].get_fontsize()) if ticks else FONT
         beyond += width_of((tick.get_text() for tick in ticks), size) + 0.3
-    draw_legends(ax, in_columns(keys, ax.bbox.height / ax.figure.dpi), beyond)
+    draw_legends(ax, in_columns(keys, inches_of(ax)[1]), beyond)
 
 
 def _middles(layout: Layout) -> Array:

@@ -10,7 +10,7 @@ import numpy as np
 from ..._inputs.names import shown
 from ..._runtime.extras import needs_extra
 from ..tables.table import Array
-from .canvas import FONT, LEAST_FONT, LITERAL, new_figure, room_for, width_of
+from .canvas import FONT, LEAST_FONT, LITERAL, inches_of, new_figure, room_for, width_of
 from .contents import Contents
 from .legends import MISSING_ENTRY, Key, draw_legends, in_columns, key_of
 from .margins import Margins, Sheet
@@ -61,7 +61,7 @@ def heatmap(
         figure, resizes = new_figure(), True
     keys = [key_of(track) for track in (*shown.column_tracks, *shown.row_tracks)]
     keys = [Key("", [MISSING_ENTRY])] * bool(np.isnan(shown.cells).any()) + keys
-    size = figure.bbox.size / figure.dpi
+    size = inches_of(figure)
     body = _body(shown, above, beside) if resizes else size
     # A given figure's body is what the margins leave, and the names in them depend on the body.
     for _ in range(1 if resizes else 3):

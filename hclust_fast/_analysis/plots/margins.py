@@ -17,6 +17,7 @@ from .canvas import (
     LEAST_FONT,
     LITERAL,
     font_for,
+    inches_of,
     name_ticks,
     room_for,
     short,
@@ -143,8 +144,8 @@ class Margins:
         span = ax.axvspan if self._is_above else ax.axhspan
         for (start, stop), place, text in zip(blocks, places, texts, strict=True):
             span(start, stop, facecolor="#e2e2e2", linewidth=0)
-            point = (place, 0.45) if self._is_above else (0.5, place)
-            ax.text(*point, text, size=shrink * FONT, color=INK, ha="center", va="center_baseline")
+            x, y = (place, 0.45) if self._is_above else (0.5, place)
+            ax.text(x, y, text, size=shrink * FONT, color=INK, ha="center", va="center_baseline")
         set_limits(ax, self._facing, (0, side.extent), (0, 1))
 
     def _draw_tree(self, ax: Axes, inches: float) -> None:
@@ -174,7 +175,7 @@ class Margins:
         axis.set_label_text(wrapped(caption, inches), fontsize=FONT, **LITERAL)
 
     def _draw_leaders(self, ax: Axes, own: Array, places: Array) -> None:
-        body = ax.bbox.size[int(self._is_above)] / ax.figure.dpi
+        body = inches_of(ax)[int(self._is_above)]
         out = np.array([0, 0.2, 0.8, 1]) * _LEADER / body
         along = np.column_stack([own, own, places, places])
         if self._is_above:

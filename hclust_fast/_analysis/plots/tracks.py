@@ -100,11 +100,10 @@ class Palette:
         if not isinstance(given := {} if given is None else given, Mapping):
             raise TypeError(f"the colours of {shown(plain(name))} must be a dict by category")
         codes, found = pd.factorize(column)
-        order = np.arange(len(found))
         if isinstance(column.dtype, pd.CategoricalDtype) or found.dtype != object:
             order = found.argsort()
-        elif all(isinstance(level, str | bool) for level in found):
-            order = np.argsort(np.array(found.map(str), object))
+        else:
+            order = by_text(found)
         if given and not found.isin(list(given)).any():
             raise ValueError(f"annotation_colors names no category of {shown(plain(name))}")
         is_named = np.asarray(found.isin(list(given)))
@@ -126,6 +125,11 @@ class Palette:
             if not is_color_like(colour):
                 raise ValueError(f"{shown(colour)}, for {shown(plain(level))}, is not a colour")
             yield colour
+
+
+def by_text(levels: pd.Index) -> Array:
+    """Give the order that sorts categories of any type."""
+    return np.argsort(np.array([str(level) for level in levels], object))
 
 
 def _level(level: object) -> str:

@@ -16,6 +16,7 @@ _SEPARATION = (
     (0.25, "are weakly separated"), (-np.inf, "overlap, and may only divide a continuum"),
 )  # fmt: skip
 _STABLE, _SAME_GROUPING = 0.75, 0.8
+_CLEARLY_BETTER = 0.02  # twice the standard error of a sampled silhouette
 _LISTED = 8
 _JOINS = {
     "single": "the distance of their two nearest members",
@@ -70,9 +71,10 @@ def _firmness(cut: Cut, checks: Mapping[str, Check]) -> Iterator[str]:
         width = tables["Scores"].loc["silhouette", "value"]
         verdict = next(words for least, words in _SEPARATION if width > least)
         yield f"The clusters {verdict} (mean silhouette {width:.2f})."
-        others = tables["Other cuts"]["silhouette"].dropna() if "Other cuts" in tables else ()
-        if len(others) and (k := others.idxmax()) != cut.k and others[k] > width + 0.02:  # type: ignore[attr-defined,unused-ignore]
-            yield f"A cut into {k:,} separates better ({others[k]:.2f})."
+        if "Other cuts" in tables and (others := tables["Other cuts"]["silhouette"]).notna().any():
+            k = others.idxmax()
+            if k != cut.k and others[k] > width + _CLEARLY_BETTER:
+                yield f"A cut into {k:,} separates better ({others[k]:.2f})."
     if "Stability" in tables and len(overlaps := tables["Stability"]["jaccard"].dropna()):
         weak = overlaps.index[overlaps < _STABLE].tolist()
         words = "When the rows are resampled" + _on_sample(checks["Stability"])
