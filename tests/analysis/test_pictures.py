@@ -127,6 +127,16 @@ def test_categories_and_missing_values_are_shown():
     assert texts(found["legends"])[-1] == "14 others"
 
 
+def test_dropped_rows_may_be_in_an_array_or_not():
+    tree = hc.cluster(TABLE.mask(X[2, 0] == X), "average", "none", missing="drop")
+    for values in (X, np.delete(X, 2, axis=0)):
+        found = parts(tree, values=values, columns=False, row_annotations=values[:, 1])
+        assert_allclose(found["cells"].images[0].values, TABLE.loc[tree.order])
+        assert_allclose(
+            found["row track annotation"].images[0].values[:, 0], TABLE["b"][tree.order]
+        )
+
+
 def test_columns_without_a_tree_keep_their_order_and_say_so():
     cells = parts(hc.cluster(TABLE.assign(f=1.0), "average", "none", "correlation"))["cells"]
     assert names(cells.xaxis) == list("abcdef")

@@ -101,9 +101,9 @@ def test_a_cut_above_the_listed_pairs_gets_a_note(run):
 
 def test_every_output_of_pairs(run):
     assert "most distances are unknown" in run(HITS, PAIRS, outputs="heatmap")[1]
-    outputs = ",".join(name for name in FILES if name not in ("ordered", "heatmap"))
-    assert run(HITS, f"{PAIRS} --no-checks", outputs=outputs) == (0, "")
-    assert written() == set(FILES.values())
+    files = {name: FILES[name] for name in FILES if name not in ("ordered", "heatmap")}
+    assert run(HITS, f"{PAIRS} --no-checks", outputs=",".join(files)) == (0, "")
+    assert written() == set(files.values())
     assert rows_of("medoids.csv") == [
         ["id", "cluster", "size"],
         ["NA", "0", "3"],

@@ -38,10 +38,10 @@ class TextFigure(Figure):
             super().savefig(*args, **kwargs)
 
 
-def new_figure(size: tuple[float, float] | None = None) -> Figure:
+def new_figure(size: tuple[float, float] | None = None, layout: Any = "constrained") -> Figure:
     from matplotlib import pyplot  # which chooses a backend, and so is loaded only if needed
 
-    return pyplot.figure(figsize=size, layout="constrained", FigureClass=TextFigure)
+    return pyplot.figure(figsize=size, layout=layout, FigureClass=TextFigure)
 
 
 def inches_of(part: Any) -> Array:

@@ -58,7 +58,7 @@ def heatmap(
     beside = Margins(shown.rows, shown.row_tracks, False, row_labels, "row_labels")
     above = Margins(shown.columns, shown.column_tracks, True, column_labels, "column_labels")
     if figure is None:
-        figure, resizes = new_figure(), True
+        figure, resizes = new_figure(layout=None), True
     keys = [key_of(track) for track in (*shown.column_tracks, *shown.row_tracks)]
     keys = [Key("", [MISSING_ENTRY])] * bool(np.isnan(shown.cells).any()) + keys
     size = inches_of(figure)
@@ -114,7 +114,7 @@ def _caption(side: Side, what: str, remark: str = "") -> str:
     """Word what the names would not tell."""
     if remark or len(side) <= _NAMED_UP_TO:
         return remark
-    return f"{len(side):,} {what}" + ", with neighbours averaged in each pixel" * (len(side) > 1000)
+    return f"{len(side):,} {what}" + ", averaged where they share a pixel" * (len(side) > 1000)
 
 
 def _draw_rules(ax: Axes, shown: Contents, body: Array) -> None:

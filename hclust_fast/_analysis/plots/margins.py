@@ -25,7 +25,7 @@ from .canvas import (
     width_of,
     wrapped,
 )
-from .pixels import Cells, means
+from .pixels import Cells, means, middles
 from .side import Side
 from .tracks import Track
 
@@ -123,7 +123,9 @@ class Margins:
 
     def _draw_track(self, ax: Axes, track: Track) -> None:
         values, lines = track.values[self.side.order, None], self.side.lines
-        values = means(values, lines, np.zeros(1, int)) if track.is_numeric else values[lines]
+        values = (
+            means(values, lines, np.zeros(1, int)) if track.is_numeric else middles(values, lines)
+        )
         if self._is_above:
             Cells(ax, values.T, (_ONE, self.side), track.paint, track.is_numeric)
             ax.yaxis.tick_right()

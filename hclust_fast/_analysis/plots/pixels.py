@@ -33,6 +33,11 @@ def means(values: Array, rows: Array, columns: Array) -> Array:
         return np.asarray(summed(np.where(is_known, values, 0)) / summed(is_known))
 
 
+def middles(values: Array, starts: Array) -> Array:
+    """Take the middle row of each of the runs that start at these rows."""
+    return np.asarray(values[(starts + np.append(starts[1:], len(values))) // 2])
+
+
 def by_lines(block: Block, rows: Side, columns: Side) -> Array:
     """Give a value for each line of both sides, holding only a few rows of the whole at a time."""
     cells, edges = np.empty((len(rows.lines), len(columns.lines))), np.append(rows.lines, len(rows))
@@ -48,7 +53,7 @@ class Cells(AxesImage):
     """The values of the lines of two sides, which fill their Axes.
 
     matplotlib would either drop the rows that get no pixel, or blur the columns along with them.
-    Categories have no mean, so a pixel takes that of its first line.
+    Categories have no mean, so a pixel takes that of its middle line.
     """
 
     def __init__(
@@ -80,7 +85,7 @@ class Cells(AxesImage):
         if self._is_numeric:
             values = means(self.values, rows, columns)
         else:
-            values = self.values[np.ix_(rows, columns)]
+            values = middles(middles(self.values, rows).T, columns).T
         colours = (255 * self._paint(values)).round().astype(np.uint8)
         colours = colours.take(across, axis=1).take(down, axis=0)
         colours[row_gaps] = colours[:, column_gaps] = 0

@@ -21,7 +21,8 @@ _SENSITIVITY, _STABILITY, _INFLUENCE = 0.2, 0.3, 0.3
 _CUTS_TRIED, _ALTERNATIVES = 12, 10
 _LEAST_RESAMPLES, _MOST_RESAMPLES = 20, 100
 _LEAST_CANDIDATES, _MOST_CANDIDATES = 5, 500
-_LEAST_SAMPLE = 200  # rows, however much they cost
+_LEAST_SAMPLE = 200  # rows that are scored, however much they cost
+_LEAST_REFITTED = 100  # rows; a smaller sample would say little
 _OVERRUN = 1.5  # times the rows that a sample should have, where each cluster needs a few
 
 
@@ -123,10 +124,10 @@ class Checker:
         A sample would thin the links of a cut that is kept at its height, so that takes all rows.
         """
         cut, space, count = self.cut, self._space, len(self._space)
-        most = max(self._work.rows_for(share, refits, of_any_linkage=of_any_linkage), _LEAST_SAMPLE)
+        most = self._work.rows_for(share, refits, of_any_linkage=of_any_linkage)
         if self.is_thorough or most >= count:
             return cut
-        if checks.keeps_height(cut) or space.form is Form.PAIRS:
+        if most < _LEAST_REFITTED or checks.keeps_height(cut) or space.form is Form.PAIRS:
             return None
         min_size = cut.rule.min_size and max(cut.rule.min_size * most // count, 2)
         rows = scores.sample_of_clusters(cut.labels, most, min_size)

@@ -70,7 +70,8 @@ def _text(value: object) -> str:
 def picture(
     draw: Callable[[TextFigure], object], size: tuple[float, float] | None, name: str
 ) -> str:
-    figure, svg = TextFigure(size, layout="constrained"), io.BytesIO()
+    """Without a `size`, `draw` chooses one and places everything itself."""
+    figure, svg = TextFigure(size, layout="constrained" if size else None), io.BytesIO()
     settings: Any = {"svg.hashsalt": name}
     with matplotlib.rc_context(settings), warnings.catch_warnings():
         # The browser sets the text, so it finds fonts for scripts that matplotlib's own lacks.

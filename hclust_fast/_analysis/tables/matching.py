@@ -16,10 +16,12 @@ def matched(
 ) -> tuple[pd.DataFrame, Array]:
     """Read a table, and find the row in it of each kept entry of `index`; -1 if it has none.
 
-    What has no index of its own is matched by position.
+    What has no index of its own is matched by position, with or without the entries not kept.
     """
     if isinstance(given, pd.Series) and given.name is None:
         given = given.rename("annotation")
+    elif isinstance(given, list | np.ndarray) and np.ndim(given) == 1:
+        given = {"annotation": given}
     parts = given.values() if isinstance(given, Mapping) else [given]
     has_index = any(isinstance(part, pd.DataFrame | pd.Series) for part in parts)
     try:
@@ -32,6 +34,8 @@ def matched(
         if frame.index.equals(index):
             return frame, np.flatnonzero(is_kept)
         return frame, positions(frame.index, index[is_kept], argument)
+    if len(frame) == np.count_nonzero(is_kept):
+        return frame, np.arange(len(frame))
     if len(frame) != len(index):
         raise ValueError(
             f"{argument} has no index, so it needs {len(index):,} rows, not {len(frame):,}"
