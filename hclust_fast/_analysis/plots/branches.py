@@ -52,6 +52,8 @@ def draw_branches(
     width = 1.3 if layout.tips <= 100 else 0.8
     style = {"colors": colours, "capstyle": "round", "linewidths": width, **style}
     lines = lines if orientation == "top" else lines[..., ::-1]
+    if isinstance(style["colors"], str):  # one broken line is far smaller in a vector file
+        lines = np.pad(lines, ((0, 0), (0, 1), (0, 0)), constant_values=np.nan).reshape(1, -1, 2)
     ax.add_collection(LineCollection(list(lines), **style))
     set_limits(ax, orientation, (-0.5, layout.tips - 0.5), (0, top))
     return top

@@ -45,10 +45,16 @@ class Work:
         is_costly |= not self.space.table.is_complete and self.space.choices.missing == "pairwise"
         return 0.5 + self.width * (_PER_COSTLY_TERM if is_costly else _PER_TERM)
 
+    @cached_property
+    def _cell(self) -> float:
+        """The work of scaling one value. Quartiles take as long again as the rest."""
+        choices = self.space.choices
+        return _PER_CELL * (1 + ("robust" in choices.scales) + bool(choices.row_scale))
+
     def fit(self, rows: int, *, of_any_linkage: bool = False) -> float:
         """Count the work of scaling and linking so many of the rows."""
         choices = self.space.choices
-        linear = _PER_CALL + rows * (_PER_ROW + self.width * _PER_CELL)
+        linear = _PER_CALL + rows * (_PER_ROW + self.width * self._cell)
         if self.space.form is Form.PAIRS:
             return linear + rows * self.width * _PER_LISTED_PAIR
         linking = rows * rows / 2 * (self.distance + _PER_MERGED_PAIR)
