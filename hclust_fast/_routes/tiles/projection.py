@@ -11,7 +11,7 @@ from ..._core.stores.tiles.filtered_scan import COST_OF_DISTANCE, COST_OF_DOT, C
 from ..._core.stores.tiles.projection import orthonormalise, products
 from ..._inputs.arrays import Array, squared_lengths
 
-_WIDTHS = [length - REST for length in (16, 32, 48, 64, 80, 96, 128, 160, 192, 256)]
+_WIDTHS = [length - REST for length in (16, 32, 48, 56, 64, 80, 96, 128, 160, 192, 256)]
 _MOST_FEATURES = 8192  # beyond that, the allowance for rounding makes a sketch useless
 _QUERIES, _OTHERS = 96, 1024
 _COST_OF_PAIR = 6  # like the others, in features of a float32 product

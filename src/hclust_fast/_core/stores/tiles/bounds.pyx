@@ -122,7 +122,8 @@ cdef class FilterBounds(Arena):
         cdef double dot = filter_kernels.dot(
             row_in(self, FLOATS, a), row_in(self, FLOATS, b), self.features
         )
-        cdef double total = self.summaries[a].terms[FLOATS] - 2 * dot + self.summaries[b].terms[FLOATS]
+        cdef const Summary* summaries = self.summaries
+        cdef double total = summaries[a].terms[FLOATS] - 2 * dot + summaries[b].terms[FLOATS]
         return max(total, 0.0) * self.unscale / inverse_sizes(self.partition, a, b)
 
     def shorten(self, threads):

@@ -24,7 +24,7 @@ from .neighbour_lists cimport TileLists, add_pair, are_joined
 cpdef enum:
     COST_OF_DOT = 14  # one pair by itself, over one pair in a panel
     COST_OF_DISTANCE = 42  # the same, in float64 from the points
-    COST_OF_PASSING = 64  # as so many more features
+    COST_OF_PASSING = 96  # as so many more features
 
 cdef enum:
     RESIDENT = 128 << 10  # float32 entries of the columns that stay in the level-2 cache
