@@ -94,10 +94,10 @@ TILE_ROUTES = {
     ),
     "tiles with float sketches": Forced(Tiles(block=80, projection=Projection(0, 0, 1e9, 10**9))),
     "tiles and farthest pairs": Forced(
-        Tiles(**_FEW_LISTED, finish=_SMALL_BLOCKS, farthest=FarthestFinish(0, 0, 4, most_share=99))
+        Tiles(**_FEW_LISTED, finish=_SMALL_BLOCKS, farthest=FarthestFinish(0, 0, 0, 4, 99))
     ),
     "tiles and some farthest pairs": Forced(
-        Tiles(**_FEW_LISTED, farthest=FarthestFinish(0, 0, 4, most_share=0.6))
+        Tiles(**_FEW_LISTED, farthest=FarthestFinish(0, 0, 0, 4, most_share=0.6))
     ),
     "tiles with short lists": Forced(
         Tiles(**_FEW_LISTED, renewal=_OFTEN, stored_from=5, finish=PooledFinish(most_clusters=12))

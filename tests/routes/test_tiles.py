@@ -177,7 +177,7 @@ def test_complete_linkage_ends_on_bounds_while_they_tell_pairs_apart(shape, metr
     if shape == "disjoint topics":  # whose rows are all equally far apart
         X = np.abs(X) * (np.arange(100) % 5 == rng.integers(5, size=(1500, 1)))
         X /= np.linalg.norm(X, axis=1, keepdims=True)
-    farthest = FarthestFinish(least_clusters=0, neighbours=8, most_share=0.5)
+    farthest = FarthestFinish(least_clusters=0, least_terms=0, neighbours=8, most_share=0.5)
     tiles = Forced(Tiles(neighbours=4, farthest=farthest))
     Z = tiles.linkage(X, "complete", metric, workers=1)
     assert_array_equal(tiles.linkage(X, "complete", metric, workers=3), Z)

@@ -32,6 +32,7 @@ class FarthestFinish:
 
     least_columns: int = 64
     least_clusters: int = 1500  # fewer are so large that most pairs would be computed anyway
+    least_terms: int = 2000  # in the pairs of two average clusters, to repay the lists
     neighbours: int = 48
     most_share: float = 1 / 8  # of all pairs. Beyond it, computing them all in tiles is quicker.
 
@@ -52,7 +53,8 @@ class FarthestFinish:
         n, features, threads = len(sizes), spec.points.features, run.threads
         most_pairs = LONGEST_TASK // 2 // features
         are_small = n >= self.least_clusters and np.diff(starts).max() ** 2 <= most_pairs
-        if not (are_small and spec.has_plain_squares):
+        pays = (len(order) / n) ** 2 * features >= self.least_terms
+        if not (are_small and pays and spec.has_plain_squares):
             return None
         run.steps.append(self)
         threads.stage(0.8)

@@ -23,7 +23,7 @@ from ..._inputs.arrays import Array
 from ..._plan.run import Run
 from ..matrix import QUERIES_ON_LISTS
 from .memos import MemoPooling
-from .passes import EXACT, SHARP, Passes
+from .passes import EXACT, Passes
 
 _QUERIES_PER_SCAN = 32
 # The share of the clusters that rounds may leave, for another pass over all pairs. Without the
@@ -74,7 +74,6 @@ class ListMerging:
             bounds.update_sketches(self.threads)
             self.threads.stage(1 - 0.4 * (store.partition.alive / store.n) ** 2)
             passes.all_pairs(self._alive(store.partition, 1))
-        passes.tolerance = SHARP
         self._merge_in_order(store, rescan)
 
     def _alive(self, partition: Partition, excess: float) -> Array:

@@ -23,6 +23,7 @@ _WAVE_GROWTH = 2  # a wave adds up to one part in this many to the pairs that ha
 _FEWEST_BLOCKS = 16
 _SMALLEST_BLOCK = 256
 _PANEL = 64
+_PROBED = 128  # lists
 _WORTH_A_SAMPLE = 1 << 18  # pairs
 _COLUMNS_FOR_A_READ = 24  # what fetching a row costs
 _SHORTEST_TASK = 1 << 22
@@ -84,6 +85,7 @@ class Passes:
     pair_work: int
     threads: ThreadPool
     tolerance: float
+    may_be_rough: bool = False  # in a pass over all pairs, where the neighbours are spread out
 
     def all_pairs(self, shuffled: Array) -> None:
         """Each block meets itself, then the block after it, then the one after that, in a ring."""
@@ -91,7 +93,7 @@ class Passes:
         lists.reset(shuffled)
         blocks = _split(shuffled, size)
         count, keep = len(blocks), share_to_keep(lists.wanted, size / len(shuffled))
-        start, last = 0, count // 2
+        start, last, tolerance = 0, count // 2, self.tolerance
         while start <= last:
             stop = min(start + max(start // _WAVE_GROWTH, 1), last + 1)
             seen = min((2 * stop - 1) / count, 1)
@@ -103,11 +105,20 @@ class Passes:
                 for step in range(start, stop)
                 if 2 * step < count or i < last
             )
-            self._run(pairs, count * (stop - start), size * size, keep, self.threads.workers)
+            tiles = (Tile(*pair, keep, tolerance) for pair in pairs)
+            self._run(tiles, count * (stop - start), size * size, self.threads.workers)
+            if self.may_be_rough and self.tolerance != EXACT:
+                tolerance = min(max(self._spread(shuffled[:_PROBED]) / 3, SHARP), ROUGH)
             self.threads.report(seen)
             if start == 0:  # once there are radii, the order within a block only matters to caches
                 blocks = [np.sort(block) for block in blocks]
             start = stop
+
+    def _spread(self, owners: Array) -> float:
+        """The share by which a list's lowest entry is usually below its radius."""
+        lowest, radii = self.lists.lowest(owners)[0], self.lists.radii[owners]
+        is_inside = lowest < radii
+        return 1 - float(np.median(lowest[is_inside] / radii[is_inside])) if is_inside.any() else 0
 
     def across(self, queries: Array, shuffled: Array, is_mutual: bool) -> None:
         """List the queries afresh. With `is_mutual`, also enter them in the others' lists."""
@@ -126,15 +137,17 @@ class Passes:
                 for others in _split(shuffled[start:stop], size)
             ]
             keep = share_to_keep(lists.wanted, size / count)
-            self._run(pairs, len(pairs), size * len(queries), keep, 1)
+            tiles = (Tile(*pair, keep, self.tolerance) for pair in pairs)
+            self._run(tiles, len(pairs), size * len(queries), 1)
 
     def nearest_in(self, sources: Array, targets: Array, radii: Floats) -> tuple[Floats, Array]:
         """Each target's least distance to a source, or infinity beyond its radius; and which."""
         self.lists.reset(targets)
         self.lists.radii[targets] = radii
         size, columns = self._strip(len(targets), len(sources), True), Side(sources, None)
-        pairs = [(Side(part, self.lists.radii[part]), columns) for part in _split(targets, size)]
-        self._run(pairs, len(pairs), size * len(sources), 1, 1)
+        sides = [Side(part, self.lists.radii[part]) for part in _split(targets, size)]
+        tiles = (Tile(rows, columns, 1, self.tolerance) for rows in sides)
+        self._run(tiles, len(sides), size * len(sources), 1)
         return self.lists.lowest(targets)
 
     def _strip(self, rows: int, columns: int, rows_have_lists: bool) -> int:
@@ -145,11 +158,9 @@ class Passes:
         parts = max(min(rows * work // _SHORTEST_TASK, 4) // 2 * 2, -(-rows // most), 1)
         return max(-(-rows // parts), 1)
 
-    def _run(
-        self, pairs: Iterable[tuple[Side, Side]], count: int, area: int, keep: int, adders: int
-    ) -> None:
+    def _run(self, tiles: Iterable[Tile], count: int, area: int, adders: int) -> None:
         """One wave, of about `count` tiles of `area` pairs."""
-        tiles, size = (Tile(*pair, keep, self.tolerance) for pair in pairs), self.lists.n
+        size = self.lists.n
         most = tiles_held(size, self.largest_block)
         for found in self.threads.stream(self.scan, tiles, count, area * self.pair_work, most):
             self.threads.split(partial(self.lists.absorb, found), size, -(-size // adders))

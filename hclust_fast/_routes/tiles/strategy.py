@@ -31,7 +31,7 @@ from ..rescaling import Rescaled
 from .farthest import FarthestFinish
 from .memos import memo_bytes
 from .merging import ListMerging, Renewal
-from .passes import EXACT, ROUGH, SHARP, Passes, pass_bytes, shuffle
+from .passes import EXACT, SHARP, Passes, pass_bytes, shuffle
 from .projection import Projection
 from .scans import ExactScan, FilteredScan, filtered_function
 from .spanning import span
@@ -229,9 +229,8 @@ class Tiles(Strategy):
         )
         block = min(self.block, math.isqrt(8 * LONGEST_TASK // bounds.features) + 1)
         strip = block * (_STRIP_OVER_BLOCK if self.keeps_rows else 1)
-        is_rough = run.request.method.is_reducible and not has_members(run.request)
-        tolerance = ROUGH if is_rough else SHARP
-        return bounds, Passes(function, lists, block, strip, cost, run.threads, tolerance)
+        may_be_rough = run.request.method.is_reducible and not has_members(run.request)
+        return bounds, Passes(function, lists, block, strip, cost, run.threads, SHARP, may_be_rough)
 
     def _exact_passes(
         self, run: Run, spec: DistanceSpec, sizes: Floats, lists: NeighbourLists

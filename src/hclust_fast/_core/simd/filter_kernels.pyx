@@ -174,7 +174,7 @@ cdef inline void _multiply_bytes(FilterTask* task, intp i) noexcept nogil:
     cdef intp words = task.features, part, r, start
     for r in range(BAND):
         rows[r] = task.rows[i + r]
-    for part in range(PANEL // PART):
+    for part in range(round_up(task.columns, PART) // PART):
         panel, dots, start = task.panel + part * PART, task.dots + part * PART, _segment(words)
         _multiply_segment(rows, panel, 0, min(start, words), dots)
         while start < words:

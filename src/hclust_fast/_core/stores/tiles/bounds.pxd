@@ -17,6 +17,7 @@ cdef struct Form:  # of all rows
 cdef struct Summary:  # of a cluster, in the filter's units
     float length  # squared
     float inverse_size
+    float loss    # what its term in BYTES allows for the rounding
     float terms[FORMS]  # what it adds to the lower bounds of its pairs; infinite once merged
     float steps[FORMS]  # of its whole numbers
 

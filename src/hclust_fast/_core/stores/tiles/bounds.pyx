@@ -254,10 +254,11 @@ cdef class FilterBounds(Arena):
     cdef void round(self, int form, intp cluster, const float* row, intp length) noexcept nogil:
         cdef Summary* summary = self.summaries + cluster
         cdef Rounding rounding = filter_kernels.round_row(row, length, row_in(self, form, cluster))
-        summary.terms[form] += (
-            (1 - self.trade) * rounding.rounded - (1 + self.slack) * rounding.length
-            - 2 * (1 / self.trade - 1) * rounding.residual
-        )
+        cdef double loss = 2 * (1 / self.trade - 1) * rounding.residual
+        loss += self.slack * rounding.length
+        summary.terms[form] += (1 - self.trade) * rounding.rounded - rounding.length - loss
+        if form == BYTES:
+            summary.loss = loss
         summary.steps[form] = rounding.step * sqrt(1 - self.trade)
 
 
@@ -270,7 +271,7 @@ cdef Form _form(FilterBounds bounds, intp length, intp per_float, bint is_kept) 
 cdef inline Summary _summary(float length, float inverse_size, float term) noexcept nogil:
     cdef Summary summary
     cdef int form
-    summary.length, summary.inverse_size = length, inverse_size
+    summary.length, summary.inverse_size, summary.loss = length, inverse_size, 0
     for form in range(FORMS):
         summary.terms[form], summary.steps[form] = term, 1
     return summary

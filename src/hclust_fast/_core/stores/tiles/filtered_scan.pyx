@@ -55,7 +55,7 @@ cdef class _FilteredScan(Arena):
     cdef intp row_stop, first_column, panel_count, panel_size
     cdef int form  # in which all pairs are multiplied
     cdef intp saving, credit  # over the next finer form, which takes over if too many pairs pass
-    cdef double tolerance, untraded
+    cdef double tolerance
     cdef object threads
     cdef intp exact_work  # a tile that the filter cannot thin out takes long
     cdef CentreScratch scratch
@@ -71,7 +71,6 @@ cdef class _FilteredScan(Arena):
 
     def __init__(self, FilterBounds bounds, tile):
         self.bounds, self.found, self.tolerance = bounds, TileLists(tile), tile.tolerance
-        self.untraded = 1 / (1 - bounds.trade)
         self.row_stop, self.first_column = self.found.rows, self.found.first_column
         cdef intp padded = round_up(self.found.n + MARGIN, PAD)
         self.scratch = bounds.centres.scratch(self)
@@ -214,6 +213,9 @@ cdef class _FilteredScan(Arena):
         if self.form == SKETCH and self.bounds.trade:
             for line in range(min(self.bounds.forms[BYTES].stride // PAD, 16)):
                 prefetch(row_in(self.bounds, BYTES, a) + line * PAD)
+        elif self.form != FLOATS and self.bounds.keeps_rows and self.tolerance < self.bounds.trade:
+            for line in range(min(self.bounds.stride // PAD, 24)):
+                prefetch(row_in(self.bounds, FLOATS, a) + line * PAD)
 
     cdef void check_next(self) noexcept nogil:
         cdef Candidate pair = self.waiting[<size_t> self.checked % WAITING]
@@ -227,7 +229,7 @@ cdef class _FilteredScan(Arena):
         if self.form == FLOATS:
             total = self.terms[i] - 2. * (<float*> &pair.product)[0] + self.terms[j]
         elif self.bounds.keeps_rows:
-            self.credit -= COST_OF_DOT * self.bounds.features
+            self.credit -= COST_OF_DOT * (self.bounds.features + COST_OF_PASSING)
             total = self.bounds.summaries[a].terms[FLOATS] - 2. * filter_kernels.dot(
                 row_in(self.bounds, FLOATS, a), row_in(self.bounds, FLOATS, b), self.bounds.features
             ) + self.bounds.summaries[b].terms[FLOATS]
@@ -252,19 +254,16 @@ cdef class _FilteredScan(Arena):
                 row_in(self.bounds, BYTES, a), row_in(self.bounds, BYTES, b), words
             )
         cdef double total = x.terms[BYTES] - twice + y.terms[BYTES]
-        cdef double estimate = x.terms[FLOATS] - twice * self.untraded + y.terms[FLOATS]
-        return self.settles(i, j, total, max(estimate - total, 0.0))
+        return self.settles(i, j, total, self.bounds.trade * max(total, 0.0) + x.loss + y.loss)
 
     cdef inline bint settles(self, intp i, intp j, double total, double slack) noexcept nogil:
         """Drop or list the pair, if `total` will do: a bound that falls short by about `slack`."""
         cdef double inverse_sizes = <double> self.inverse_sizes[i] + self.inverse_sizes[j]
         if total >= max(self.limits[i], self.limits[j]) * inverse_sizes:
             return True
-        cdef double value = max(total, 0.0) * self.bounds.unscale / inverse_sizes * (1 - 2 * unit())
-        if value >= max(self.found.radius[i], self.found.radius[j]):
-            return True
         if slack >= self.tolerance * total:
-            return False
+            return max(self.found.radius[i], self.found.radius[j]) == 0
+        cdef double value = total * self.bounds.unscale / inverse_sizes * (1 - 2 * unit())
         self.add(i, j, value, False)
         return True
 
