@@ -66,7 +66,8 @@ def test_annotations_in_each_format(name):
     writers = {"csv": frame.to_csv, "xlsx": frame.to_excel, "parquet": frame.to_parquet}
     save(writers.get(name.partition(".")[2], from_r), name)
     found = read_annotations(Path(name), parse(COMMAND), lambda _: None)
-    pd.testing.assert_frame_equal(found, frame, check_dtype=False, check_index_type=False)
+    assert found.to_csv() == frame.to_csv()
+    assert found["age"].dtype == float
 
 
 @pytest.mark.parametrize(

@@ -191,10 +191,10 @@ def _draw_tracks(
 def _draw_legends(ax: Axes, lines: list[Line2D], keys: list[Key], orientation: Orientation) -> None:
     """The lines are explained above the Axes, and the colours beside it, clear of any names."""
     if lines:
-        side = "left" if orientation == "left" else "right"
+        corner: Any = "lower left" if orientation == "left" else "lower right"
         ax.legend(
-            handles=lines, frameon=False, fontsize=FONT, ncols=2, loc=f"lower {side}",
-            bbox_to_anchor=(float(side == "right"), 1), borderaxespad=0,
+            handles=lines, frameon=False, fontsize=FONT, ncols=2, loc=corner,
+            bbox_to_anchor=(float(orientation != "left"), 1), borderaxespad=0,
         )  # fmt: skip
     beyond = 0.15
     if orientation == "left":

@@ -121,7 +121,8 @@ def _draw_rules(ax: Axes, shown: Contents, body: Array) -> None:
     """Frame each block, so that a gap shows beside pale cells; and each cell, if they are large."""
     sides = shown.columns, shown.rows
     is_ruled = min(body / [side.extent for side in sides]) >= _RULED_FROM
-    for side, other, draw in zip(sides, sides[::-1], (ax.vlines, ax.hlines), strict=True):
+    rules: Any = ax.vlines, ax.hlines
+    for side, other, draw in zip(sides, sides[::-1], rules, strict=True):
         places = side.blocks.ravel()
         if is_ruled:
             places = np.union1d(places, side.places(side.order) - 0.5)
