@@ -79,7 +79,10 @@ folders = {
     'bounds', 'centre_list_store', 'exact_scan', 'farthest_pairs', 'filtered_scan', 'list_store',
     'member_list_store', 'neighbour_lists', 'projection',
   ],
-  'stores/graph': ['graph_store', 'link_heaps', 'link_rounds', 'pair_list', 'spanning_forest'],
+  'stores/graph': [
+    'centre_graph_store', 'graph_store', 'link_heaps', 'link_rounds', 'pair_list',
+    'spanning_forest',
+  ],
   'distances': [
     'cluster_sums', 'group_distances', 'matrix', 'packed_points', 'pairwise', 'points', 'sparse',
   ],

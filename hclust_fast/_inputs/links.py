@@ -7,7 +7,7 @@ import numpy as np
 from .arrays import Array, as_real_array
 from .sparse import as_csr, is_sparse
 
-_MOST_LINKS = 2**30
+MOST_LINKS = 2**30
 
 
 def read_links(connectivity: Any, n: int) -> Array:
@@ -17,6 +17,6 @@ def read_links(connectivity: Any, n: int) -> Array:
         raise ValueError(f"connectivity must have shape {(n, n)}, not {graph.shape}")
     rows, columns = (side.astype(np.intp) for side in graph.nonzero())
     keys = np.sort((np.minimum(rows, columns) * n + np.maximum(rows, columns))[rows != columns])
-    if len(keys) >= _MOST_LINKS:
+    if len(keys) >= MOST_LINKS:
         raise ValueError(f"connectivity has {len(keys):,} entries, but must have under 2**30")
     return np.column_stack(np.divmod(keys[np.diff(keys, prepend=-1) > 0], n))

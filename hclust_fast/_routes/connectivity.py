@@ -1,8 +1,8 @@
 """Clusters under a connectivity graph."""
 
 import warnings
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -10,22 +10,26 @@ import numpy as np
 from .._core.algorithms import priority_queue
 from .._core.distances.matrix import Matrix
 from .._core.distances.pairwise import Distances
-from .._core.formulas.linkages import Linkage
 from .._core.stores.anchored_centres import AnchoredCentres
-from .._core.stores.graph.graph_store import GraphStore, components, measure, span
+from .._core.stores.graph import graph_store
+from .._core.stores.graph.centre_graph_store import CentreGraphStore
+from .._core.stores.graph.link_heaps import LinkHeaps
 from .._core.stores.partition import Partition
 from .._distances.fill import UndefinedDistance, pair_work
 from .._distances.metrics.magnitudes import rescaled, with_weights_folded_in
-from .._distances.pooling import pool_to_points
+from .._distances.parts import links_between, search_memory
 from .._distances.spec import DistanceSpec
 from .._inputs.arrays import Array, Floats
+from .._inputs.links import MOST_LINKS
 from .._plan.request import Request
-from .._plan.run import Run, Units
+from .._plan.run import UNSCALED, Run, Units
 from .._plan.strategy import Strategy
-from .._runtime.thread_pool import LONGEST_TASK, ThreadPool
+from .._runtime import machine_limits
+from .._runtime.thread_pool import LONGEST_TASK
 from .distance_source import opened
 
-_MOST_PARTS = 2000  # of a graph that is not connected; each pair of them gets a link
+_BYTES_PER_ADDED_LINK = 72
+_PARTS_ARE_LINKED = "connectivity falls into {:,} parts; each two are linked at their nearest rows"
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,33 +37,59 @@ class Connectivity(Strategy):
     """Only linked clusters may merge, as in scikit-learn."""
 
     parts: int = 1
+    hub_from: int = 128  # links, for a cluster of centres to leave some of them unmeasured
+    patience: int = 8  # wasted steps for each link, after which heaps take over
+    waiting: int = 1 << 17  # added links that single linkage holds, beyond two for each item
 
     def applies(self, request: Request) -> bool:
         return request.links is not None
 
     def memory(self, request: Request, n: int, workers: int) -> int:
         assert request.links is not None
-        links = len(request.links) * n // request.n + self.parts**2 // 2
-        total = n * (480 + 16 * self.parts + 64 * workers) + 200 * links + (1 << 20)
+        links = len(request.links) * n // request.n
+        total = n * (480 + 64 * workers) + 200 * links + (1 << 20)
+        if self.parts > 1:
+            total += search_memory(n, self.parts)
+            if request.method.is_spanning:
+                total += _BYTES_PER_ADDED_LINK * min(self._added, self.waiting + 2 * n)
+            else:
+                total += _BYTES_PER_ADDED_LINK * self._added
         if request.builtin is None:
             total += request.matrix_copy_bytes(n)
         elif request.method.is_geometric:
             total += 4 * n * request.data.shape[1]  # for the centres
         return total + request.input_memory(n, workers)
 
+    @property
+    def _added(self) -> int:
+        return self.parts * (self.parts - 1) // 2
+
     def leanest(self, request: Request) -> Self:
         assert request.links is not None
-        parts = np.count_nonzero(components(request.n, request.links) == np.arange(request.n))
-        if parts > 1 and (request.builtin is None or parts > _MOST_PARTS):
+        roots = graph_store.components(request.n, request.links)
+        parts = int(np.count_nonzero(roots == np.arange(request.n)))
+        if parts > 1 and request.builtin is None:
             raise ValueError(
                 f"connectivity falls into {parts:,} parts; link them, or pass observations under a "
-                f"built-in metric, which links up to {_MOST_PARTS:,} parts at their nearest rows"
+                "built-in metric, which links them at their nearest rows"
             )
-        return type(self)(int(parts))
+        return replace(self, parts=parts)
 
     def fit(self, request: Request, limit: int, fallbacks: Sequence[Strategy]) -> Self | None:
+        assert request.links is not None
         fitted = self.leanest(request)
-        return fitted if fitted.memory(request, request.n, 1) <= limit else None
+        needed = fitted.memory(request, request.n, 1)
+        if fitted.parts > 1 and not request.method.is_spanning:
+            what = f"connectivity falls into {fitted.parts:,} parts, and linking each two"
+            advice = "link the parts yourself, or use single linkage, which keeps few of the links"
+            if len(request.links) + fitted._added >= MOST_LINKS:
+                raise ValueError(f"{what} would make 2**30 links or more; {advice}")
+            if needed > limit >= replace(self, parts=1).memory(request, request.n, 1):
+                is_default = request.max_memory is None
+                raise machine_limits.too_large(
+                    what, needed, limit, is_default, f"Raise max_memory, {advice}"
+                )
+        return fitted if needed <= limit else None
 
     def describe(self, request: Request) -> str:
         name = "Kruskal's spanning tree" if request.method.is_spanning else "priority queue"
@@ -69,85 +99,72 @@ class Connectivity(Strategy):
         request, method, links = run.request, run.request.method, run.request.links
         assert links is not None
         sizes = np.ones(request.n) if run.sizes is None else run.sizes
-        exponent, centres, lengths = 0, None, np.empty(0)
+        units, centres, lengths = UNSCALED, None, np.empty(0)
         run.threads.stage(0.99)
         with opened(request) as (source, threads):
             if isinstance(source, Matrix):
                 threads.split_triangle(source.check, request.n)
-                lengths = measure(source, links).clip(0) + 0.0
-            elif method.is_geometric:
-                links = _connected(source, links, threads)
-                if source.error_bounds is not None:
-                    source, exponent = rescaled(source, 300)
-                points = with_weights_folded_in(source)
-                centres = AnchoredCentres(points, Partition(sizes, method.formula), 2)
+                lengths = graph_store.measure(source, links).clip(0) + 0.0
             else:
-                lengths = _lengths(source, links := _connected(source, links, threads))
-        if lengths[np.isfinite(lengths)].max(initial=0) > method.safe_range.largest:
-            lengths, exponent = np.ldexp(lengths, -64), -64
-        run.stop_at(Units(exponent))
+                if self.parts > 1:
+                    warnings.warn(_PARTS_ARE_LINKED.format(self.parts), stacklevel=6)
+                    added = links_between(graph_store.components(request.n, links), source, threads)
+                    links = self._completed(request, source, links, added)
+                if method.is_geometric:
+                    if source.error_bounds is not None:
+                        source, exponent = rescaled(source, 300)
+                        units = Units(exponent)
+                    points = with_weights_folded_in(source)
+                    centres = AnchoredCentres(points, Partition(sizes, method.formula), 2)
+                else:
+                    lengths = _lengths(source, links)
+        if lengths.max(initial=0, where=np.isfinite(lengths)) > method.safe_range.largest:
+            lengths, units = np.ldexp(lengths, -64), Units(-64)
+        run.stop_at(units)
         if method.is_spanning:
-            span(links, lengths, run.merges)
+            forest = graph_store.shortest_forest(request.n, links, lengths)
+            graph_store.record_all(links[forest], lengths[forest], run.merges)
+        elif centres is not None:
+            priority_queue.run(CentreGraphStore(links, sizes, centres, self.hub_from), run.merges)
         else:
-            priority_queue.run(
-                GraphStore(links, lengths, method.formula, sizes, centres), run.merges
-            )
-        return Units(exponent)
+            patience = self.patience * (len(links) + (1 << 12))
+            store = graph_store.GraphStore(links, lengths, method.formula, sizes, patience)
+            del links, lengths  # so that no more than two forms of the graph are held at once
+            priority_queue.run(store, run.merges)
+            if run.merges.count < request.n - 1 and not run.merges.is_stopped:
+                links, sizes = store.remainder()
+                del store
+                run.threads.note("%d links go on in heaps", len(links))
+                LinkHeaps(links, sizes, method.formula, None).run(run.merges)
+        return units
+
+    def _completed(
+        self, request: Request, spec: DistanceSpec, links: Array, added: Iterable[Array]
+    ) -> Array:
+        """The given links and then the added ones, less some that single linkage cannot use."""
+        room = self._added
+        if request.method.is_spanning:
+            room = min(room, self.waiting + 2 * request.n)
+        count = len(links)
+        held = np.empty((count + room, 2), np.intp)
+        held[:count] = links
+        for some in added:
+            if count + len(some) > len(held):
+                forest = graph_store.shortest_forest(
+                    request.n, held[:count], _lengths(spec, held[:count])
+                )
+                count = len(forest)
+                held[:count] = held[forest]
+            held[count : count + len(some)] = some
+            count += len(some)
+        return held[:count]
 
 
 def _lengths(spec: DistanceSpec, links: Array) -> Floats:
     distances, step = Distances(spec), LONGEST_TASK // 16 // pair_work(spec) + 1
-    parts = (
-        measure(distances, links[start : start + step]) for start in range(0, len(links), step)
-    )
-    lengths = np.concatenate([np.empty(0), *parts])
+    lengths = np.empty(len(links))
+    for start in range(0, len(links), step):
+        lengths[start : start + step] = graph_store.measure(distances, links[start : start + step])
     if not np.isfinite(lengths).all():
         raise UndefinedDistance(*links[np.isfinite(lengths).argmin()])
     return lengths
-
-
-def _connected(spec: DistanceSpec, links: Array, threads: ThreadPool) -> Array:
-    """As scikit-learn does, link each two parts at their nearest rows."""
-    count = len(spec.points)
-    roots = components(count, links)
-    if (roots == roots[0]).all():
-        return links
-    # Parts go in the order of their first rows, so that ties fall as in scikit-learn.
-    _, lowest, part_of_row = np.unique(roots, return_index=True, return_inverse=True)
-    roots = lowest[part_of_row]
-    order = np.argsort(roots, kind="stable")
-    firsts = np.flatnonzero(np.diff(roots[order], prepend=-1))
-    message = (
-        f"connectivity falls into {len(firsts):,} parts; each two are linked at their nearest rows"
-    )
-    warnings.warn(message, stacklevel=6)
-    ones, step = np.ones(count), min(LONGEST_TASK // (count * pair_work(spec)) + 32, 256)
-
-    def to_parts(start: int, stop: int, worker: int) -> Floats:
-        return pool_to_points(spec, Linkage.SINGLE, order, ones, firsts, order[start:stop], start)
-
-    by_part = np.split(np.hstack(threads.split(to_parts, count, step)), firsts[1:], axis=1)
-    # nearest[a, b] is a row of part a that is nearest to part b. Under ties, nearest[b, a] need
-    # not be its partner, so the partner is looked for.
-    nearest = np.array(
-        [order[first + part.argmin(axis=1)] for first, part in zip(firsts, by_part, strict=True)]
-    )
-    del by_part
-    added = []
-    for part, members in enumerate(np.split(order, firsts[1:])[:-1]):
-        ends = nearest[part + 1 :, part]
-        added.append(np.column_stack([_partners(spec, members, ends), ends]))
-    return np.vstack([links, *added])
-
-
-def _partners(spec: DistanceSpec, members: Array, ends: Array) -> Array:
-    """The nearest of `members` to each of `ends`."""
-    ones, each = np.ones(len(members)), np.arange(len(members))
-    step = LONGEST_TASK // 16 // (len(members) * pair_work(spec)) + 1
-    found = [
-        pool_to_points(
-            spec, Linkage.SINGLE, members, ones, each, ends[start : start + step]
-        ).argmin(0)
-        for start in range(0, len(ends), step)
-    ]
-    return np.asarray(members[np.concatenate(found)])

@@ -20,6 +20,14 @@ def _thin(scale):
     return sparse.random_array((int(3000 * scale), 4000), density=0.004, format="csr", rng=0)
 
 
+def _listed(scale):
+    """Random pairs for the rounds, and a hub for the heaps."""
+    n, rng = int(12_000 * scale), np.random.default_rng(0)
+    i = np.r_[rng.integers(n // 2, size=4 * n), np.full(n // 2, n - 1)]
+    j = np.r_[rng.integers(n // 2, size=4 * n), np.arange(n // 2 - 1, n - 1)]
+    return sparse.coo_array((abs(np.sin(i) - np.sin(j)) / 2, (i, j)), (n, n))
+
+
 _JOBS = {  # words of the plan, the input, and the arguments
     "square": ("chain on the matrix", _distances(1000), {"method": "average"}),
     "Prim": ("Prim's spanning tree on the matrix", _distances(1900), {"method": "single"}),
@@ -58,6 +66,11 @@ _JOBS = {  # words of the plan, the input, and the arguments
     ),
     "sparse": ("distance matrix", _thin, {"method": "average", "metric": "cosine"}),
     "graph": ("on the graph", _points(40_000, 3), {"method": "ward", "connectivity": True}),
+    "listed pairs": (
+        "rounds on the listed pairs",
+        _listed,
+        {"method": "average", "metric": "precomputed", "absent": 1},
+    ),
     "leaf order": ("order of the leaves", _points(700, 3), {"optimal_ordering": True}),
 }
 JOBS = tuple(_JOBS)

@@ -76,6 +76,39 @@ def _lance_williams(method, to_a, to_b, between, a, b, others, beta):
     return a * to_a + b * to_b - (a * b * between if method in SQUARED else 0)
 
 
+def verify_on_graph(Z, X, graph, method, weights, max_height=None):
+    """Assert that each merge joins a closest pair among those that a dense graph links."""
+    n, centres, size = len(X), np.array(X, np.longdouble), np.array(weights, np.longdouble)
+    D = np.where(graph | graph.T, np.linalg.norm(X[:, None] - X, axis=2), np.inf)
+    np.fill_diagonal(D, np.inf)
+    slot_of = dict(enumerate(range(n)))
+
+    def heights(i, j):
+        if method not in SQUARED:
+            return D[i, j]
+        factor = 2 / (1 / size[i] + 1 / size[j]) if method == "ward" else 1
+        return np.sqrt(factor * ((centres[i] - centres[j]) ** 2).sum(axis=-1))
+
+    for step, (left, right, claimed, _) in enumerate(Z):
+        best = heights(*np.nonzero(np.isfinite(D))).min()
+        if claimed == np.inf:
+            assert best >= max_height, f"a pair at {best} is left"
+            return
+        a, b = slot_of.pop(left), slot_of.pop(right)
+        assert D[a, b] < np.inf, f"merge {step} has no link"
+        for value in (claimed, heights(a, b)):
+            assert abs(value - best) <= 1e-9 * best + 1e-12, f"merge {step} is not at {best}"
+        row, is_shared = np.minimum(D[a], D[b]), np.isfinite(D[a] + D[b])
+        if method not in SQUARED:
+            sides = D[a, is_shared], D[b, is_shared], 0
+            row[is_shared] = _lance_williams(method, *sides, size[a], size[b], 0, 0)
+        D[b] = D[:, b] = row
+        D[a] = D[:, a] = D[b, b] = np.inf
+        share = 0.5 if method == "median" else size[a] / (size[a] + size[b])
+        centres[b] += share * (centres[a] - centres[b])
+        slot_of[n + step], size[b] = b, size[a] + size[b]
+
+
 def verify_medians(Z, X, repeats):
     """Assert that each merge joins the two clusters whose members' medians are nearest."""
     members = {i: np.repeat(row[None], repeats[i], axis=0) for i, row in enumerate(X)}

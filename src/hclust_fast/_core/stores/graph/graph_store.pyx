@@ -1,8 +1,8 @@
-"""A store in which only clusters that a graph links may merge.
+"""A store in which only clusters that a graph links may merge, by the links' own lengths.
 
-Ward, centroid and median compare the linked clusters' centres. The other linkages know only the
-links' own lengths: two links to one cluster combine by Lance-Williams, and a lone one stays.
-Single linkage needs no store: `span` takes the links in order of length.
+Two links to one cluster combine by Lance-Williams, and a lone one stays. A merge walks the links of
+both sides, which is the quickest way until a hub or a giant takes in one cluster after another. The
+store is then spent, and `link_heaps` goes on. Single linkage needs no store.
 
 Kruskal (1956), On the shortest spanning subtree of a graph and the traveling salesman problem.
 """
@@ -11,22 +11,21 @@ import numpy as np
 
 cimport numpy as cnp
 
-from ...algorithms.merge_log cimport MergeLog, poll, record
-from ...algorithms.store cimport Store
+from ...algorithms.merge_log cimport MergeLog, record
 from ...base.arena cimport Arena
 from ...base.interrupts cimport poll_signals
-from ...base.types cimport (
-    NOBODY, Neighbour, find_root, intp, is_nearer, neighbour, nobody, prefetch,
-)
+from ...base.types cimport NOBODY, Neighbour, find_root, is_nearer, neighbour, nobody, prefetch
 from ...distances.matrix cimport Matrix, entry
 from ...distances.pairwise cimport SCRATCH_ROWS, Distances
-from ...formulas.linkages cimport Linkage, after_merge, checked
-from ..anchored_centres cimport AnchoredCentres, CentreScratch, prefetch_centre, prefetch_names
+from ...formulas.linkages cimport after_merge, checked
+from .links cimport Link
 
-cdef struct Arc:  # arcs 2e and 2e + 1 are the two directions of link e
-    int target    # NOBODY once the link is gone
-    int next
-    double length
+from .pair_list import LINK
+
+cnp.import_array()
+
+cdef enum:
+    HEAP_COST = 32  # of moving one link in `link_heaps`, in arcs that are walked here
 
 
 def components(intp n, cnp.ndarray[intp, ndim=2] links):
@@ -42,19 +41,26 @@ def components(intp n, cnp.ndarray[intp, ndim=2] links):
     return roots
 
 
-def span(cnp.ndarray[intp, ndim=2] links, cnp.ndarray[double] lengths, MergeLog merges):
-    """Single linkage by Kruskal's rule, which unlike the store never visits a giant's links."""
+def shortest_forest(intp n, cnp.ndarray[intp, ndim=2] links, cnp.ndarray[double] lengths):
+    """Which links make a minimum spanning forest, by length. The earlier link wins a tie."""
     cdef Arena memory = Arena()
-    cdef intp* parent = memory.sequence(merges.observations)
+    cdef intp* parent = memory.sequence(n)
     cdef cnp.ndarray[intp] order = np.argsort(lengths, kind="stable")
-    cdef intp t, a, b, work = 0
+    cdef intp t, a, b, count = 0, work = 0
     with nogil:
         for t in range(order.shape[0]):
-            poll(merges, &work, 32)
+            poll_signals(&work, 1, 1 << 18)
             a, b = find_root(parent, links[order[t], 0]), find_root(parent, links[order[t], 1])
             if a != b:
-                parent[min(a, b)] = max(a, b)
-                record(merges, a, b, lengths[order[t]])
+                parent[min(a, b)], order[count] = max(a, b), order[t]
+                count += 1
+    return order[:count]
+
+
+def record_all(cnp.ndarray[intp, ndim=2] links, cnp.ndarray[double] lengths, MergeLog merges):
+    cdef intp t
+    for t in range(links.shape[0]):
+        record(merges, links[t, 0], links[t, 1], lengths[t])
 
 
 def measure(source, cnp.ndarray[intp, ndim=2] links):
@@ -77,39 +83,27 @@ def measure(source, cnp.ndarray[intp, ndim=2] links):
 
 
 cdef class GraphStore(Store):
-    cdef Linkage linkage
-    cdef AnchoredCentres centres
-    cdef CentreScratch scratch
-    cdef Arc* arcs
-    cdef int* first   # by cluster
-    cdef intp* arc_to  # by cluster, during a merge
-    cdef double* sizes
-    cdef intp link_cost, merge_cost  # a giant has many links, so each step counts its own
-
     def __init__(
         self, cnp.ndarray[intp, ndim=2] links, cnp.ndarray[double] lengths, Linkage linkage,
-        cnp.ndarray[double] sizes, AnchoredCentres centres,
+        cnp.ndarray[double] sizes, intp patience,
     ):
-        """The links are distinct and connect all items. With `centres`, `lengths` is not read."""
+        """The links are distinct and connect all items. A subclass may set the lengths itself.
+
+        The store is spent once it has walked `patience` more arcs than heaps would have cost.
+        """
         cdef intp n = len(sizes), t, side, i, work = 0
         cdef double length
-        self.n, self.linkage, self.centres = n, checked(linkage, True), centres
-        self.squared, self.link_cost = centres is not None, 64
+        self.n, self.linkage, self.link_count = n, checked(linkage, True), len(links)
+        self.credit = self.most_credit = patience
         self.arcs = <Arc*> self.reserve(2 * len(links) * sizeof(Arc))
         self.first = <int*> self.reserve(n * sizeof(int))
-        self.arc_to, self.sizes = self.indices(n, NOBODY), self.doubles(n, 0)
-        if self.squared:
-            self.scratch = centres.scratch(self)
-            self.link_cost *= centres.features // 16 + 1
+        self.arc_to, self.sizes = <int*> self.reserve(n * sizeof(int)), self.doubles(n, 0)
         with nogil:
             for i in range(n):
-                self.first[i], self.sizes[i] = NOBODY, sizes[i]
+                self.first[i], self.arc_to[i], self.sizes[i] = NOBODY, NOBODY, sizes[i]
             for t in range(links.shape[0]):
-                poll_signals(&work, self.link_cost, 1 << 22)
-                if self.squared:
-                    length = centres.distance(links[t, 0], links[t, 1], &self.scratch)
-                else:
-                    length = lengths[t]
+                poll_signals(&work, 1, 1 << 18)
+                length = 0 if lengths is None else lengths[t]
                 for side in range(2):
                     i = links[t, side]
                     self.arcs[2 * t + side] = Arc(links[t, 1 - side], self.first[i], length)
@@ -119,60 +113,81 @@ cdef class GraphStore(Store):
         cdef Neighbour best = nobody(), found
         cdef int* place = self.first + cluster
         cdef Arc* arc
-        self.query_cost, self.merge_cost = self.merge_cost + 64, 0
+        cdef intp walked = 0
         while place[0] != NOBODY:
-            arc, self.query_cost = self.arcs + place[0], self.query_cost + 16
+            arc = self.arcs + place[0]
             if arc.target == NOBODY:
                 place[0] = arc.next
                 continue
-            found, place = neighbour(arc.length, arc.target), &arc.next
+            found, place, walked = neighbour(arc.length, arc.target), &arc.next, walked + 1
             if is_nearer(found, best):
                 best = found
+        self.query_cost, self.merge_cost = self.merge_cost + 64 + 16 * walked, 0
+        self.walked, self.credit = walked, self.credit - walked
         return best
+
+    cdef bint accepts(self, intp a, intp b) noexcept nogil:
+        return self.credit >= 0
 
     cdef void prefetch_cluster(self, intp cluster) noexcept nogil:
         prefetch(self.arcs + self.first[cluster])
         prefetch(self.sizes + cluster)
-        if self.squared:
-            prefetch_names(self.centres, cluster)
-            prefetch(self.centres.partition.members + cluster)
 
     cdef void merge(self, intp a, intp b, double height) noexcept nogil:
-        cdef Arc* arcs = self.arcs
-        cdef intp side, arc, following, other, twin, kept = NOBODY
         self.prefetch_cluster(a)
         self.prefetch_cluster(b)
-        for side in range(2):
+        self.join_lists(a, b, height)
+        cdef intp arc = self.first[b]
+        while arc != NOBODY:
+            self.arc_to[self.arcs[arc].target] = NOBODY
+            self.arcs[arc ^ 1].length, arc = self.arcs[arc].length, self.arcs[arc].next
+
+    cdef void join_lists(self, intp a, intp b, double height) noexcept nogil:
+        """Leave `b` one arc to each neighbour of either, which `arc_to` names. `a` may be `b`."""
+        cdef Arc* arcs = self.arcs
+        cdef intp side, arc, following, other, twin, kept = NOBODY
+        cdef intp[2] counts = [0, 0]
+        for side in range(1 + (a != b)):
             following = self.first[a if side else b]
             while following != NOBODY:
                 arc, following = following, arcs[following].next
                 other = arcs[arc].target
-                if other == NOBODY or other == a or other == b:
+                if other == NOBODY:
                     continue
-                twin = self.arc_to[other]
-                if twin == NOBODY:
+                twin, counts[side] = self.arc_to[other], counts[side] + 1
+                if twin == NOBODY and other != a and other != b:
                     self.arc_to[other], arcs[arc].next, arcs[arc ^ 1].target = arc, kept, b
                     kept = arc
-                    if self.squared:
-                        prefetch_names(self.centres, other)
                     continue
-                arcs[arc ^ 1].target = NOBODY
-                if not self.squared:
+                arcs[arc].target = arcs[arc ^ 1].target = NOBODY
+                if twin != NOBODY and not self.squared:
                     arcs[twin].length = after_merge(
                         self.linkage, arcs[arc].length, arcs[twin].length, height, self.sizes[a],
                         self.sizes[b], 0, 0,
                     )
-        self.first[b], self.sizes[b] = kept, self.sizes[a] + self.sizes[b]
-        if self.squared:
-            arc = kept
-            while arc != NOBODY:
-                prefetch_centre(self.centres, arcs[arc].target)
-                arc = arcs[arc].next
-            self.centres.merge(a, b, &self.scratch)
-        self.merge_cost = 4 * self.link_cost
-        while kept != NOBODY:
-            other, self.merge_cost = arcs[kept].target, self.merge_cost + self.link_cost
-            if self.squared:
-                arcs[kept].length = self.centres.distance(b, other, &self.scratch)
-            self.arc_to[other], arcs[kept ^ 1].length = NOBODY, arcs[kept].length
-            kept = arcs[kept].next
+        self.first[a], self.first[b] = NOBODY, kept
+        if a != b:
+            self.sizes[b] += self.sizes[a]
+        self.merge_cost += 64 * (counts[0] + counts[1] + 4)
+        self.credit += HEAP_COST * (min(counts[0], counts[1]) + 1) - counts[0] - counts[1]
+        self.credit = min(self.credit, self.most_credit)
+
+    def remainder(self):
+        """The links that are left, as an array of `LINK`, and the clusters' sizes."""
+        cdef intp t, count = 0
+        cdef Arc* arcs = self.arcs
+        with nogil:
+            for t in range(self.link_count):
+                count += arcs[2 * t].target != NOBODY
+        array = np.empty(count, LINK)
+        cdef Link* link = <Link*> cnp.PyArray_DATA(array)
+        cdef cnp.ndarray[double] sizes = np.empty(self.n)
+        with nogil:
+            for t in range(self.link_count):
+                if arcs[2 * t].target != NOBODY:
+                    link.ends[0], link.ends[1] = arcs[2 * t + 1].target, arcs[2 * t].target
+                    link.length = arcs[2 * t].length
+                    link += 1
+            for t in range(self.n):
+                sizes[t] = self.sizes[t]
+        return array, sizes
