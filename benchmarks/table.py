@@ -12,6 +12,7 @@ from backend import backend, entry_points
 from cluster import dask
 from crossovers import routes
 from measure import cell, duration, header, once, peak_memory, race, row, same_tree
+from pairs import hubs, listed, listed_shapes, medoids
 from robustness import interrupts, repeats
 from stopped import batch, embedded_million, stopped
 from suite import distances
@@ -136,6 +137,7 @@ def growth():
 _ALL = (condensed, memory, float32, pdist, million, points, all_pairs, awkward, growth)
 _ALL += (embeddings, product, budgets, scores, checks, command, entry_points, backend)
 _ALL += (stopped, embedded_million, batch, routes, dask, interrupts, repeats)
+_ALL += (listed, listed_shapes, hubs, medoids)
 TABLES = {table.__name__: table for table in _ALL}
 
 if __name__ == "__main__":

@@ -1,10 +1,14 @@
 """Single linkage on a list of links, as their minimum spanning forest.
 
 In each round every component takes its shortest link, and the links inside a component leave the
-list. That at least halves the components, whatever their degrees, and nothing is sorted.
+list. That at least halves the components, whatever their degrees, and nothing is sorted. The shorter
+links go first. They connect most items, so that most of the others leave at their first round.
 
 Boruvka (1926), O jistem problemu minimalnim.
+Osipov, Sanders and Singler (2009), The Filter-Kruskal minimum spanning tree algorithm.
 """
+
+import numpy as np
 
 cimport numpy as cnp
 from libc.stdint cimport int64_t
@@ -19,6 +23,14 @@ from .links cimport Link
 cdef enum:
     BATCH = 256  # links whose cache misses overlap
     AHEAD = 16
+    SHORT = 2    # links for each item that go first
+    SAMPLES = 1024
+
+cdef struct Forest:
+    int* component  # by item; the others are by component
+    int* renumbered
+    intp* parent
+    Neighbour* shortest
 
 
 cdef inline void _offer(Neighbour* shortest, double length, intp link) noexcept nogil:
@@ -51,49 +63,78 @@ cdef intp _scan(
 def span_forest(cnp.ndarray array, MergeLog merges):
     """Record the forest's links, in no order. The array of links is overwritten."""
     cdef Arena memory = Arena()
-    cdef intp n = merges.observations, count = len(array), components = n, work = 0
-    cdef intp c, a, b, t, start, kept
+    cdef intp n = merges.observations, count = len(array), front = 0, components, t
     cdef Link* links = <Link*> cnp.PyArray_DATA(array)
-    cdef Link* link
-    cdef int* component = <int*> memory.reserve(n * sizeof(int))  # by item
-    cdef int* renumbered = <int*> memory.reserve(n * sizeof(int))
-    cdef intp* parent = <intp*> memory.reserve(n * sizeof(intp))
-    cdef Neighbour* shortest = <Neighbour*> memory.reserve(n * sizeof(Neighbour))
+    cdef Forest forest = Forest(
+        <int*> memory.reserve(n * sizeof(int)), <int*> memory.reserve(n * sizeof(int)),
+        <intp*> memory.reserve(n * sizeof(intp)),
+        <Neighbour*> memory.reserve(n * sizeof(Neighbour)),
+    )
+    if count > 2 * SHORT * n:
+        sample = np.sort(array["length"][:: count // SAMPLES + 1])
+        front = _move_to_front(links, count, sample[len(sample) * SHORT * n // count], merges)
     with nogil:
         for t in range(n):
-            component[t] = t
-        while True:
-            for c in range(components):
-                parent[c], shortest[c] = c, nobody()
-            start = kept = 0
-            while start < count:
-                poll(merges, &work, BATCH)
-                t = min(start + BATCH, count)
-                kept = _scan(links, start, t, kept, component, shortest, merges.max_height)
-                start = t
-            count = kept
-            if count == 0:
-                break
-            for c in range(components):
-                poll(merges, &work, 8)
-                if c + 2 * AHEAD < components:
-                    prefetch(links + shortest[c + 2 * AHEAD].index)
-                    link = links + max(shortest[c + AHEAD].index, 0)
-                    for t in range(2):
-                        prefetch(parent + component[link.ends[t]])
-                        prefetch(merges.names + link.ends[t])
-                if shortest[c].index == NOBODY:
-                    continue
-                link = links + shortest[c].index
-                a = find_root(parent, component[link.ends[0]])
-                b = find_root(parent, component[link.ends[1]])
-                if a != b:
-                    parent[max(a, b)] = min(a, b)
-                    record(merges, link.ends[0], link.ends[1], link.length)
-            kept = 0
-            for c in range(components):  # a parent comes before its children
-                renumbered[c] = kept if parent[c] == c else renumbered[parent[c]]
-                kept += parent[c] == c
-            for t in range(n):
-                component[t] = renumbered[component[t]]
-            components = kept
+            forest.component[t] = t
+        components = _contract(forest, n, links, front, merges)
+        _contract(forest, components, links + front, count - front, merges)
+
+
+cdef intp _move_to_front(Link* links, intp count, double longest, MergeLog merges) except -1:
+    cdef intp t, front = 0, work = 0
+    cdef Link link
+    with nogil:
+        for t in range(count):
+            poll(merges, &work, 1)
+            link, links[t] = links[t], links[front]
+            links[front] = link
+            front += link.length <= longest
+    return front
+
+
+cdef intp _contract(
+    Forest forest, intp components, Link* links, intp count, MergeLog merges
+) except -1 nogil:
+    """Join components until none of these links is between two, and count those that are left."""
+    cdef intp n = merges.observations, c, a, b, t, start, kept, work = 0
+    cdef int* component = forest.component
+    cdef int* renumbered = forest.renumbered
+    cdef intp* parent = forest.parent
+    cdef Neighbour* shortest = forest.shortest
+    cdef Link* link
+    while count:
+        for c in range(components):
+            parent[c], shortest[c] = c, nobody()
+        start = kept = 0
+        while start < count:
+            poll(merges, &work, BATCH)
+            t = min(start + BATCH, count)
+            kept = _scan(links, start, t, kept, component, shortest, merges.max_height)
+            start = t
+        count = kept
+        if count == 0:
+            break
+        for c in range(components):
+            poll(merges, &work, 8)
+            if c + 2 * AHEAD < components:
+                prefetch(links + shortest[c + 2 * AHEAD].index)
+                link = links + max(shortest[c + AHEAD].index, 0)
+                for t in range(2):
+                    prefetch(parent + component[link.ends[t]])
+                    prefetch(merges.names + link.ends[t])
+            if shortest[c].index == NOBODY:
+                continue
+            link = links + shortest[c].index
+            a = find_root(parent, component[link.ends[0]])
+            b = find_root(parent, component[link.ends[1]])
+            if a != b:
+                parent[max(a, b)] = min(a, b)
+                record(merges, link.ends[0], link.ends[1], link.length)
+        kept = 0
+        for c in range(components):  # a parent comes before its children
+            renumbered[c] = kept if parent[c] == c else renumbered[parent[c]]
+            kept += parent[c] == c
+        for t in range(n):
+            component[t] = renumbered[component[t]]
+        components = kept
+    return components
