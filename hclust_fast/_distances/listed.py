@@ -54,6 +54,12 @@ class ListedPairs:
 
     def links(self, threads: ThreadPool) -> Array:
         """Each pair nearer than `absent` once, in order, as an array of `pair_list.LINK`."""
+        links = np.empty(self.count, pair_list.LINK)
+        links.resize(self.sort_into(links, threads), refcheck=False)
+        return links
+
+    def sort_into(self, links: Array, threads: ThreadPool) -> int:
+        """Put those links at the front of an array with room for every entry, and count them."""
         values, bits = self.matrix.data[: self.count], (self.n - 1).bit_length()
         if self.matrix.format != "coo":
             self._check(self.matrix.indptr[0] == 0 and (np.diff(self.matrix.indptr) >= 0).all())
@@ -68,7 +74,6 @@ class ListedPairs:
         threads.split(count, self.count, step)
         starts = np.append(0, places.sum(axis=0).cumsum())
         places[:] = places.cumsum(axis=0) - places + starts[:-1]
-        links = np.empty(self.count, pair_list.LINK)
 
         def deal(start: int, stop: int, worker: int) -> None:
             some = np.require(values[start:stop], np.float64, "A")
@@ -90,8 +95,7 @@ class ListedPairs:
                 raise self._explain(limits[1], *found.args)
         kept = np.array(counts, np.intp)
         pair_list.close_gaps(links, starts, kept)
-        links.resize(kept.sum(), refcheck=False)
-        return links
+        return int(kept.sum())
 
     def _ends(self, start: int, stop: int) -> tuple[Array, Array]:
         """The two items of each of these entries."""

@@ -64,7 +64,7 @@ def test_every_metric(tuning, metric):
 
 
 @pytest.mark.parametrize("shape", POINTS | WIDE)
-@pytest.mark.parametrize("metric", ["euclidean", "sqeuclidean", "chebyshev"])
+@pytest.mark.parametrize("metric", ["euclidean", "sqeuclidean", "chebyshev", "cityblock"])
 def test_every_shape_with_weights_far_apart(tuning, shape, metric):
     rng = np.random.default_rng(1)
     X, labels = (POINTS | WIDE)[shape](rng, 300), rng.integers(2, size=300)
@@ -141,8 +141,9 @@ def test_the_fewest_infinite_distances_win_and_then_the_finite_ones():
 
 @pytest.mark.parametrize(
     ("columns", "metric", "most"),
-    [(2, "euclidean", 0.06), (2, "cityblock", 0.06), (40, "euclidean", 0.03), (40, "cosine", 0)],
-)
+    [(2, "euclidean", 0.06), (2, "chebyshev", 0.06), (40, "euclidean", 0.03), (40, "cosine", 0),
+     (20, "cityblock", 0.01)],
+)  # fmt: skip
 def test_a_huge_cluster_has_few_of_its_sums_computed(monkeypatch, columns, metric, most):
     X = np.random.default_rng(4).normal(size=(20_000, columns))
     counts, sum_pairs = [], points._sum_pairs
@@ -154,7 +155,7 @@ def test_a_huge_cluster_has_few_of_its_sums_computed(monkeypatch, columns, metri
 
 
 @pytest.mark.parametrize("clusters", [2, 3000])
-@pytest.mark.parametrize("metric", ["euclidean", "cosine", "jaccard", "precomputed"])
+@pytest.mark.parametrize("metric", ["euclidean", "cityblock", "cosine", "jaccard", "precomputed"])
 def test_the_budget_that_an_error_names_is_enough_and_changes_nothing(clusters, metric):
     X, labels = np.random.default_rng(5).poisson(1, (6000, 50)), np.arange(6000) % clusters
     find = partial(hc.medoids, X, labels, metric, workers=4)

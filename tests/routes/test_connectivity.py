@@ -1,11 +1,12 @@
 import itertools
 import logging
-import tracemalloc
+from functools import partial
 
 import numpy as np
 import pytest
 from forced_routes import Forced
 from numpy.testing import assert_allclose, assert_array_equal
+from peak_memory import peak
 from scipy import sparse
 from scipy.sparse.csgraph import minimum_spanning_tree
 from scipy.spatial.distance import squareform
@@ -167,12 +168,9 @@ def test_parts_in_batches_of_any_size(monkeypatch, method):
 def test_lone_rows_within_the_planned_memory(method, n):
     X, graph = np.random.default_rng(0).normal(size=(n, 2)), sparse.eye_array(n)
     bound = hc.plan(X, method, connectivity=graph).memory
-    tracemalloc.start()
-    Z = hc.linkage(X, method, connectivity=graph, max_memory=bound)
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
-    assert peak <= bound < 30e6
-    assert_allclose(Z, hc.linkage(X, method))
+    call = partial(hc.linkage, X, method, connectivity=graph, max_memory=bound)
+    assert peak(call) <= bound < 30e6
+    assert_allclose(call(), hc.linkage(X, method))
 
 
 def test_too_many_parts_are_refused_before_any_work():

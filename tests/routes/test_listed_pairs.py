@@ -1,11 +1,10 @@
 """Listed pairs give the tree of the dense matrix in which every other pair is at `absent`."""
 
-import tracemalloc
-
 import numpy as np
 import pytest
 from forced_routes import Forced
 from numpy.testing import assert_allclose, assert_array_equal
+from peak_memory import peak
 from scipy import sparse
 from scipy.cluster.hierarchy import is_valid_linkage
 from scipy.spatial import KDTree
@@ -187,6 +186,11 @@ def test_refusals(y, options, message):
         hc.linkage(y, **{"metric": "precomputed", "absent": 1, **options})
 
 
+def test_rounds_need_under_48_bytes_a_pair():
+    G = near_pairs(40_000, 15)
+    assert peak(lambda: hc.linkage(G, "average", "precomputed", absent=1, workers=1)) < 48 * G.nnz
+
+
 def band(n, width):
     """One pair is mutual at a time, so the heaps get every link."""
     i, j = np.repeat(np.arange(n - width), width), np.tile(np.arange(1, width + 1), n - width)
@@ -207,10 +211,7 @@ def band(n, width):
 def test_memory_is_within_the_plan(method, make):
     G, options = make(), {"absent": 1, "workers": 2}
     bound = hc.plan(G, method, "precomputed", **options).memory
-    tracemalloc.start()
-    hc.linkage(G, method, "precomputed", max_memory=bound, **options)
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
-    assert bound / 5 < peak <= bound
+    used = peak(lambda: hc.linkage(G, method, "precomputed", max_memory=bound, **options))
+    assert bound / 5 < used <= bound
     with pytest.raises(MemoryError, match="list fewer pairs"):
         hc.linkage(G, method, "precomputed", max_memory=bound // 4, **options)

@@ -9,6 +9,7 @@ their weighted mean, q = |y|^2, and E the weighted mean over j.
    inequality, the Euclidean distance has f(i) >= W m_i^(3/2) / (m_i^2 + v_i)^(1/2). This bound is
    tight in many dimensions, where distances vary little.
 3. By the triangle inequality, f(j) >= |f(i) - W d(i, j)|. This bound is tight in few dimensions.
+4. The cityblock distance adds up over the features, and sorting one gives all of its sums.
 
 For 3, see Newling and Fleuret (2017), A sub-quadratic exact medoid algorithm, AISTATS.
 """
@@ -29,10 +30,11 @@ from .clusters import Clusters, block_side
 
 _SQUARED = ((Term.SQUARED_DIFFERENCE, Finish.SUM), (Term.SQUARED_DIFFERENCE, Finish.MEAN))
 _EUCLIDEAN = (Term.SQUARED_DIFFERENCE, Finish.ROOT)
+_CITYBLOCK = (Term.DIFFERENCE, Finish.SUM)
 _OBEY_TRIANGLE_INEQUALITY = (
     _EUCLIDEAN,
     (Term.SQUARED_DIFFERENCE, Finish.ARC),
-    (Term.DIFFERENCE, Finish.SUM),
+    _CITYBLOCK,
     (Term.LARGEST_DIFFERENCE, Finish.SUM),
 )
 _MARGIN = 1e-9  # far above the rounding of a bound
@@ -41,7 +43,8 @@ _PIVOTS = 64  # whose sums are computed together
 _ENTRIES_AT_A_TIME = 1 << 17
 _COST_OF_CENTRING = 100  # cheap terms for each entry
 _MOMENTS_UP_TO = 1024  # features
-_MEMBERS_PER_FEATURE = 16  # for the moments of 2 to cost little beside all pairs
+_MEMBERS_PER_FEATURE = 16  # for 2 and 4 to cost little beside all pairs
+_SORTED_TOGETHER = 8  # features
 
 
 def search_memory(n: int, features: int) -> int:
@@ -92,9 +95,11 @@ def _search(spec: DistanceSpec, rows: Array, shares: Floats, threads: ThreadPool
     """For one cluster, a few pivots at a time for as long as they rule out enough others."""
     count, features = len(rows), spec.points.features
     sums, bounds, left = np.full(count, np.inf), np.zeros(count), np.arange(count)
-    is_euclidean = (spec.term, spec.finish) == _EUCLIDEAN and spec.error_bounds is None
-    if is_euclidean and features <= min(_MOMENTS_UP_TO, count // _MEMBERS_PER_FEATURE):
-        bounds = _Moments(spec.take(rows), shares).least_means() * shares.sum()
+    if spec.error_bounds is None and features <= count // _MEMBERS_PER_FEATURE:
+        if (spec.term, spec.finish) == _CITYBLOCK:
+            bounds = _cityblock_sums(spec.take(rows), shares)
+        elif (spec.term, spec.finish) == _EUCLIDEAN and features <= _MOMENTS_UP_TO:
+            bounds = _Moments(spec.take(rows), shares).least_means() * shares.sum()
 
     def compute(items: Array) -> None:
         order = np.append(items, np.delete(np.arange(count), items))
@@ -132,6 +137,28 @@ def _search(spec: DistanceSpec, rows: Array, shares: Floats, threads: ThreadPool
     if len(left):
         compute(left)
     return sums
+
+
+def _cityblock_sums(spec: DistanceSpec, shares: Floats) -> Floats:
+    """The sums of 4, or 0 where they overflow. Each gap counts for the shares on its far side."""
+    count, features = len(shares), spec.points.features
+    sums, step = np.zeros(count), _ENTRIES_AT_A_TIME // features + 1
+    weights = np.ones(features) if spec.weights is None else spec.weights
+    for first in range(0, features, _SORTED_TOGETHER):
+        some = slice(first, first + _SORTED_TOGETHER)
+        columns = np.empty((len(weights[some]), count))
+        for start in range(0, count, step):
+            block = spec.points.take(np.arange(start, min(start + step, count))).dense()
+            columns[:, start : start + step] = block[:, some].T
+        for values, weight in zip(columns, weights[some], strict=True):
+            order = values.argsort()
+            ordered, part = shares[order], np.zeros(count)
+            with np.errstate(over="ignore", invalid="ignore"):
+                gaps = np.diff(values[order]) * weight
+                part[1:] = (gaps * ordered[:-1].cumsum()).cumsum()
+                part[-2::-1] += (gaps[::-1] * ordered[:0:-1].cumsum()).cumsum()
+                sums[order] += part
+    return np.where(np.isfinite(sums), sums, 0)
 
 
 class _Moments:

@@ -14,7 +14,7 @@ Sumengen and others (2021), Scaling hierarchical agglomerative clustering to bil
 import numpy as np
 
 cimport numpy as cnp
-from libc.string cimport memset
+from libc.string cimport memmove, memset
 
 from ...algorithms.merge_log cimport MergeLog, poll, record
 from ...base.arena cimport Arena
@@ -22,10 +22,13 @@ from ...base.types cimport NOBODY, Neighbour, intp, neighbour, prefetch, scrambl
 from ...formulas.linkages cimport COMPLETE, Linkage, checked, share_of
 from .links cimport Link, between
 
+from .pair_list import LINK
+
 cnp.import_array()
 
 cdef enum:
     AHEAD = 16
+    BATCH = 256          # links whose cache misses overlap
     TASK = 1 << 15       # arcs
     SPARE = 1 << 12      # arcs, so that a small graph is never short of room
     ROW_COST = 4         # in arcs
@@ -62,6 +65,31 @@ cdef inline void _offer(Neighbour* best, intp cluster, int target, double length
     best.distance = min(best.distance, length)
 
 
+cdef inline intp _most_early(intp links) noexcept:
+    return links // 2 + SPARE
+
+
+cdef inline intp _most_merged(intp links, intp longest_row) noexcept:
+    return max(links // 8, longest_row) + SPARE
+
+
+def buffer_for(intp links, intp n):
+    """An array of `LINK` in which the rounds have room. Growing one would copy it."""
+    cdef intp arcs = 2 * links + _most_early(links) + _most_merged(links, min(links, n))
+    return np.empty(arcs * sizeof(Arc) // sizeof(Link) + 1, LINK)
+
+
+cdef void _add_return_arcs(Link* links, intp count, unsigned int* places, Arc* arcs) noexcept nogil:
+    cdef unsigned int[BATCH] found
+    cdef intp t
+    for t in range(count):
+        found[t] = places[links[t].ends[1]]
+        places[links[t].ends[1]] += 1
+        prefetch(arcs + found[t])
+    for t in range(count):
+        arcs[found[t]] = Arc(links[t].ends[0], links[t].length)
+
+
 cdef class LinkRounds(Arena):
     cdef Linkage linkage
     cdef double absent
@@ -84,52 +112,61 @@ cdef class LinkRounds(Arena):
     cdef intp first_in_wave
 
     def __init__(
-        self, cnp.ndarray array, cnp.ndarray[double] sizes, Linkage linkage, double absent,
-        MergeLog merges,
+        self, cnp.ndarray buffer, intp count, cnp.ndarray[double] sizes, Linkage linkage,
+        double absent, MergeLog merges,
     ):
-        """The links are distinct and shorter than `absent`. The array is not kept."""
-        cdef intp n = len(sizes), count = len(array), t, side, total = 0, work = 0
-        cdef const Link* links = <Link*> cnp.PyArray_DATA(array)
-        cdef Arena memory = Arena()
-        cdef unsigned int* ends = <unsigned int*> memory.reserve(n * sizeof(int))
-        self.n, self.linkage, self.absent, self.merges = n, checked(linkage, True), absent, merges
-        self.arc_count, self.is_low = 2 * count, True
-        self.buffer = np.empty(2 * count * sizeof(Arc) // sizeof(Link) + 1, array.dtype)
-        self.arcs = <Arc*> cnp.PyArray_DATA(self.buffer)
-        self.rows = <Row*> self.reserve(n * sizeof(Row))
-        with nogil:
-            memset(ends, 0, n * sizeof(int))
-            for t in range(count):
-                poll(merges, &work, 1)
-                ends[links[t].ends[0]] += 1
-                ends[links[t].ends[1]] += 1
-            for t in range(n):
-                self.rows[t] = Row(total, sizes[t], ends[t], t)
-                self.longest = max(self.longest, ends[t])
-                ends[t], total = total, total + ends[t]
-            for t in range(count):
-                poll(merges, &work, 2)
-                if t + 4 * AHEAD < count:
-                    prefetch(ends + links[t + 4 * AHEAD].ends[1])
-                    prefetch(self.arcs + ends[links[t + 2 * AHEAD].ends[1]])
-                for side in range(2):
-                    total = ends[links[t].ends[side]]
-                    self.arcs[total] = Arc(links[t].ends[1 - side], links[t].length)
-                    ends[links[t].ends[side]] += 1
+        """Takes over a `buffer_for` the graph, which starts with `count` links from `pair_list`."""
+        self.n, self.linkage, self.absent = len(sizes), checked(linkage, True), absent
+        self.arc_count, self.is_low, self.merges = 2 * count, True, merges
+        self.buffer, self.arcs = buffer, <Arc*> cnp.PyArray_DATA(buffer)
+        self.rows = <Row*> self.reserve(self.n * sizeof(Row))
+        self._spread_links(count, sizes)
+        self.most_early, self.most_merged = _most_early(count), _most_merged(count, self.longest)
+        self.capacity = self.arc_count + self.most_early + self.most_merged
 
-    cdef int _resize(self, intp nbytes) except -1:
-        """The buffer is an array of links, which is what `remainder` leaves in it."""
-        self.buffer.resize(nbytes // sizeof(Link) + 1, refcheck=False)
-        self.arcs = <Arc*> cnp.PyArray_DATA(self.buffer)
+    cdef int _spread_links(self, intp count, cnp.ndarray[double] sizes) except -1:
+        """Turn the sorted links into rows, in place. A row ends with its arcs to higher items."""
+        cdef Arena memory = Arena()
+        cdef intp n = self.n, i, t, total = 0, waiting = 0, work = 0
+        cdef unsigned int* places = <unsigned int*> memory.reserve(n * sizeof(int))
+        cdef int* higher = <int*> memory.reserve(n * sizeof(int))
+        cdef const Link* links = <Link*> self.arcs
+        cdef Arc* arcs = self.arcs
+        cdef Link[BATCH] batch
+        cdef Link link
+        with nogil:
+            memset(places, 0, n * sizeof(int))
+            memset(higher, 0, n * sizeof(int))
+            for t in range(count):
+                poll(self.merges, &work, 1)
+                link = links[t]
+                higher[link.ends[0]] += 1
+                places[link.ends[1]] += 1
+                arcs[t] = Arc(link.ends[1], link.length)
+            for i in range(n):
+                self.rows[i] = Row(total, sizes[i], places[i] + higher[i], i)
+                self.longest = max(self.longest, self.rows[i].count)
+                places[i], total = total, total + self.rows[i].count
+            for i in range(n - 1, -1, -1):
+                poll(self.merges, &work, higher[i] + 1)
+                count, total = count - higher[i], self.rows[i].start + self.rows[i].count
+                memmove(arcs + total - higher[i], arcs + count, higher[i] * sizeof(Arc))
+            for i in range(n):
+                poll(self.merges, &work, 2 * higher[i] + 1)
+                total = self.rows[i].start + self.rows[i].count
+                for t in range(total - higher[i], total):
+                    prefetch(places + arcs[t].target)
+                    batch[waiting].ends[0], batch[waiting].ends[1] = i, arcs[t].target
+                    batch[waiting].length, waiting = arcs[t].length, waiting + 1
+                    if waiting == BATCH:
+                        _add_return_arcs(batch, waiting, places, arcs)
+                        waiting = 0
+            _add_return_arcs(batch, waiting, places, arcs)
         return 0
 
     def run(self, threads):
         """Merge until no link is left, or a round costs more than its merges would in heaps."""
         cdef intp n = self.n, cost, credit, work = 0
-        self.most_early = self.arc_count // 4 + SPARE
-        self.most_merged = max(self.arc_count // 16, self.longest) + SPARE
-        self.capacity = self.arc_count + self.most_early + self.most_merged
-        self._resize(self.capacity * sizeof(Arc))
         self.old_rows = <Row*> self.reserve(n * sizeof(Row))
         self.nearest = <int*> self.reserve(n * sizeof(int))
         self.heights = <double*> self.reserve(n * sizeof(double))
@@ -338,5 +375,5 @@ cdef class LinkRounds(Arena):
                         links[count].length = arc.length
                         count += 1
         self.merges.renumber(names)
-        self._resize(count * sizeof(Link))
-        return self.buffer[:count], sizes
+        self.buffer.resize(count, refcheck=False)
+        return self.buffer, sizes
