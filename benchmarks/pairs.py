@@ -108,12 +108,13 @@ def hubs():
     """Connectivity with a hub or in many parts, one run each"""
     methods = ("single", "average", "ward", "centroid", "median")
     header("Graph", "Data", "n", *methods)
-    work = [("star", "normal-3", n) for n in (20_000, 200_000)] + [("star", "normal-64", 10_000)]
-    for name, data, n in (*work, ("no links", "normal-3", 5000)):
+    work = [("star", "normal-3", n) for n in (20_000, 200_000)]
+    for name, data, n in (*work, ("star", "normal-64", 10_000), ("no links", "normal-3", 5000)):
         X, graph = load(data, n), graphs.star(n) if name == "star" else sparse.eye_array(n)
+        calls = [partial(hc.linkage, X, method, connectivity=graph) for method in methods]
         with warnings.catch_warnings(action="ignore"):
-            times = [once(partial(hc.linkage, X, m, connectivity=graph)) for m in methods]
-        row(name, data, f"{n:,}", *map(duration, times))
+            cells = [duration(once(call)) for call in calls[: 4 + (n < 100_000)]]
+        row(name, data, f"{n:,}", *cells, *[""] * (len(methods) - len(cells)))
 
 
 def medoids():

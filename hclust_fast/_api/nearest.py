@@ -113,10 +113,6 @@ class _Tables:
         self.table, self.arguments = read_observations(X, metric, "X", arguments)
         count = self.table.shape[0]
         if self.known_rows is not None:
-            if arguments.get("packed") and self.table.dtype != self.known_rows.dtype:
-                raise TypeError(
-                    f"X is packed in {self.table.dtype}, but known in {self.known_rows.dtype}"
-                )
             self.known, self.new = self.known_rows.shape[0], count
         elif isinstance(known, int | np.integer) and 1 <= known <= count:
             self.known, self.new = int(known), count - int(known)

@@ -100,11 +100,6 @@ def test_every_function_takes_packed_rows(metric):
         assert_array_equal(call(packed, packed=True), call(X))
 
 
-def test_new_rows_must_be_packed_like_the_known_ones():
-    with pytest.raises(TypeError, match="X is packed in uint8, but known in uint16"):
-        hc.nearest(np.uint8([[1, 2]]), np.uint16([[1, 2]]), "hamming", packed=True)
-
-
 @pytest.mark.parametrize("name", ["default", "tiles"])
 @pytest.mark.parametrize("method", ["single", "complete", "average"])
 def test_trees_of_packed_rows(force, name, method):
