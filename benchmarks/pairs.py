@@ -101,7 +101,7 @@ def listed_shapes():
     header("Graph", "Items", "Pairs", *_METHODS[:3])
     work = [(graphs.glosses, 70_000), (graphs.star, 10**6), (graphs.band, 10**6)]
     for make, n in (*work, (graphs.cube, 10**6), (graphs.cube, 10**7)):
-        _growth_row(make.__name__, make(n), 3 if n <= 10**6 else 1)
+        _growth_row(make.__name__, make(n), 1 if n > 10**6 or make is graphs.band else 3)
 
 
 def hubs():

@@ -16,7 +16,7 @@ from verifier import METHODS
 
 _SCALES = {"square": 1, "Prim": 1, "untied tree": 1, "computed Prim": 1.7, "computed chain": 2}
 _SCALES |= dict.fromkeys(("spanning tree", "centres", "moving centres", "medians", "graph"), 50)
-_SCALES |= {"farthest": 50, "members": 15, "spanning tiles": 20, "tiles": 15}
+_SCALES |= {"farthest": 50, "members": 15, "spanning tiles": 20, "tiles": 15, "listed pairs": 50}
 _TICK = 0.005
 
 

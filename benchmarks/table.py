@@ -135,9 +135,9 @@ def growth():
 
 
 _ALL = (condensed, memory, float32, pdist, million, points, all_pairs, awkward, growth)
+_ALL += (listed, listed_shapes, hubs, medoids)
 _ALL += (embeddings, product, budgets, scores, checks, command, entry_points, backend)
 _ALL += (stopped, embedded_million, batch, routes, dask, interrupts, repeats)
-_ALL += (listed, listed_shapes, hubs, medoids)
 TABLES = {table.__name__: table for table in _ALL}
 
 if __name__ == "__main__":

@@ -8,7 +8,13 @@ def buffer_for(links: int, n: int) -> Array: ...
 
 class LinkRounds:
     def __init__(
-        self, buffer: Array, count: int, sizes: Floats, linkage: int, absent: float, merges: MergeLog
+        self,
+        buffer: Array,
+        count: int,
+        sizes: Floats,
+        linkage: int,
+        absent: float,
+        merges: MergeLog,
     ) -> None: ...
     def run(self, threads: ThreadPool) -> None: ...
     def remainder(self) -> tuple[Array, Floats]: ...
