@@ -21,8 +21,8 @@ _MOST_BUCKET_BITS = 11
 class ListedPairs:
     """A square sparse matrix, in which every pair that has no entry has the distance `absent`.
 
-    Only its form is checked at once, and its entries by `links`. Unlike in SciPy, entries for the
-    same place are not added up: they list one pair again.
+    Only its form is checked at once, and its entries as they are sorted. Unlike in SciPy, entries
+    for the same place are not added up: they list one pair again.
     """
 
     def __init__(self, matrix: Any, absent: object) -> None:

@@ -20,7 +20,7 @@ from ...distances.pairwise cimport SCRATCH_ROWS, Distances
 from ...formulas.linkages cimport after_merge, checked
 from .links cimport Link
 
-from .pair_list import LINK
+from . import pair_list
 
 cnp.import_array()
 
@@ -179,7 +179,7 @@ cdef class GraphStore(Store):
         with nogil:
             for t in range(self.link_count):
                 count += arcs[2 * t].target != NOBODY
-        array = np.empty(count, LINK)
+        array = np.empty(count, pair_list.LINK)
         cdef Link* link = <Link*> cnp.PyArray_DATA(array)
         cdef cnp.ndarray[double] sizes = np.empty(self.n)
         with nogil:

@@ -22,7 +22,7 @@ from ...base.types cimport NOBODY, Neighbour, intp, neighbour, prefetch, scrambl
 from ...formulas.linkages cimport COMPLETE, Linkage, checked, share_of
 from .links cimport Link, between
 
-from .pair_list import LINK
+from . import pair_list
 
 cnp.import_array()
 
@@ -76,7 +76,7 @@ cdef inline intp _most_merged(intp links, intp longest_row) noexcept:
 def buffer_for(intp links, intp n):
     """An array of `LINK` in which the rounds have room. Growing one would copy it."""
     cdef intp arcs = 2 * links + _most_early(links) + _most_merged(links, min(links, n))
-    return np.empty(arcs * sizeof(Arc) // sizeof(Link) + 1, LINK)
+    return np.empty(arcs * sizeof(Arc) // sizeof(Link) + 1, pair_list.LINK)
 
 
 cdef void _add_return_arcs(Link* links, intp count, unsigned int* places, Arc* arcs) noexcept nogil:

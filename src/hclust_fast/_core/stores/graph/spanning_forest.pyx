@@ -1,7 +1,7 @@
 """Single linkage on a list of links, as their minimum spanning forest.
 
 In each round every component takes its shortest link, and the links inside a component leave the
-list. That at least halves the components, whatever their degrees, and nothing is sorted. The shorter
+list. That at least halves the components, whatever their degrees, and nothing is sorted. Short
 links go first. They connect most items, so that most of the others leave at their first round.
 
 Boruvka (1926), O jistem problemu minimalnim.
