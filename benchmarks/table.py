@@ -13,6 +13,7 @@ from batch import embeddings_file, one_row, pairs_file
 from cluster import dask
 from crossovers import routes
 from measure import cell, duration, header, once, peak_memory, race, row, same_tree
+from pairs import hubs, listed, listed_shapes, medoids
 from robustness import interrupts, repeats
 from stopped import batch, embedded_million, stopped
 from suite import distances
@@ -135,6 +136,7 @@ def growth():
 
 
 _ALL = (condensed, memory, float32, pdist, million, points, all_pairs, awkward, growth)
+_ALL += (listed, listed_shapes, hubs, medoids)
 _ALL += (embeddings, product, budgets, scores, checks, command, entry_points, backend)
 _ALL += (stopped, embedded_million, batch, pairs_file, embeddings_file, one_row)
 _ALL += (routes, dask, interrupts, repeats)

@@ -4,9 +4,17 @@ from ...._inputs.arrays import Array, Floats
 from ...._runtime.thread_pool import ThreadPool
 from ...algorithms.merge_log import MergeLog
 
+def buffer_for(links: int, n: int) -> Array: ...
+
 class LinkRounds:
     def __init__(
-        self, array: Array, sizes: Floats, linkage: int, absent: float, merges: MergeLog
+        self,
+        buffer: Array,
+        count: int,
+        sizes: Floats,
+        linkage: int,
+        absent: float,
+        merges: MergeLog,
     ) -> None: ...
     def run(self, threads: ThreadPool) -> None: ...
     def remainder(self) -> tuple[Array, Floats]: ...
