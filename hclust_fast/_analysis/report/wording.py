@@ -70,11 +70,11 @@ def _firmness(cut: Cut, checks: Mapping[str, Check]) -> Iterator[str]:
     if "Scores" in tables and "silhouette" in tables["Scores"].index:
         width = tables["Scores"].loc["silhouette", "value"]
         verdict = next(words for least, words in _SEPARATION if width > least)
-        yield f"The clusters {verdict} (mean silhouette {width:.2f})."
+        yield f"The clusters {verdict} (mean silhouette {width:z.2f})."
         if "Other cuts" in tables and (others := tables["Other cuts"]["silhouette"]).notna().any():
             k = others.idxmax()
             if k != cut.k and others[k] > width + _CLEARLY_BETTER:
-                yield f"A cut into {k:,} separates better ({others[k]:.2f})."
+                yield f"A cut into {k:,} separates better ({others[k]:z.2f})."
     if "Stability" in tables and len(overlaps := tables["Stability"]["jaccard"].dropna()):
         weak = overlaps.index[overlaps < _STABLE].tolist()
         words = "When the rows are resampled" + _on_sample(checks["Stability"])
