@@ -137,7 +137,18 @@ def growth():
 
 _ALL = (condensed, memory, float32, pdist, million, points, all_pairs, awkward, growth)
 _ALL += (listed, listed_shapes, hubs, medoids)
-_ALL += (embeddings, product, budgets, scores, checks, reports, heatmaps, command, entry_points, backend)
+_ALL += (
+    embeddings,
+    product,
+    budgets,
+    scores,
+    checks,
+    reports,
+    heatmaps,
+    command,
+    entry_points,
+    backend,
+)
 _ALL += (stopped, embedded_million, batch, pairs_file, embeddings_file, one_row)
 _ALL += (routes, dask, interrupts, repeats)
 TABLES = {table.__name__: table for table in _ALL}

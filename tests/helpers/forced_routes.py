@@ -48,6 +48,7 @@ class Forced:
         return request, choose_route(request, self.table)
 
     def linkage(self, y, method="single", metric=None, *, progress=False, executor=None, **more):
+        assert not more.pop("optimal_ordering", False)
         request, route = self._route(y, method, metric, more)
         run = follow(request, route, progress, executor)
         self.steps = run.steps

@@ -141,11 +141,13 @@ def test_the_observations_go_to_each_worker_once(client, monkeypatch):
 
     wide = np.tile(X, 30)
     on_nth_batch(monkeypatch, None, lambda *_: client.run_on_scheduler(drop_spare_copies))
-    before = sum(client.run(received).values())
+    before = client.run(received)
     with mock.patch.object(client, "scatter", wraps=client.scatter) as scatter:
         hc.linkage(wide, "ward", executor=client)
     assert scatter.call_count == 1
-    assert wide.nbytes <= sum(client.run(received).values()) - before < 1.1 * wide.nbytes
+    # Dask may drop the first copy before its holder has had a task, and that one then fetches too.
+    fetched = [total - before[address] for address, total in client.run(received).items()]
+    assert wide.nbytes <= max(fetched) < 1.1 * wide.nbytes
 
 
 @pytest.mark.parametrize(("nth", "victims"), [(1, 1), (9, 1), (9, 2)])
@@ -345,7 +347,8 @@ def test_a_workers_state_survives_being_spilled(client, monkeypatch):
     assert_array_equal(hc.linkage(X, "ward", executor=client), hc.linkage(X, "ward"))
 
 
-def test_the_command(client, sent, tmp_path, capsys):
+def test_the_command(client, sent, tmp_path, capsys, monkeypatch):
+    monkeypatch.setattr("hclust_fast._analysis.space.linkage", hc.linkage)
     np.save(tmp_path / "in.npy", X)
     options = [str(tmp_path / "in.npy"), "--method", "ward", "--scale", "none", "-k", "3"]
     options += ["--no-checks", "-o", str(tmp_path / "out"), "--scheduler"]

@@ -103,12 +103,13 @@ cdef class MergeLog(Arena):
     def join_rest(self, double height=INFINITY):
         """Join the clusters that are left at one height, two by two to keep the top shallow."""
         cdef Arena memory = Arena()
-        cdef intp n = self.observations, first = 0, last = 0, i
+        cdef intp n = self.observations, first = 0, last = 0, i, a, b
         cdef intp* parent = memory.sequence(n)
         cdef intp* waiting = <intp*> memory.reserve(2 * (n - self.count) * sizeof(intp))
         with nogil:
             for i in range(self.count):
-                parent[find_root(parent, self.merges[i].a)] = find_root(parent, self.merges[i].b)
+                a, b = find_root(parent, self.merges[i].a), find_root(parent, self.merges[i].b)
+                parent[max(a, b)] = min(a, b)  # so that every route joins them in one order
             for i in range(n):
                 if parent[i] == i:
                     waiting[last] = i
