@@ -25,7 +25,7 @@ hclust_fast.linkage(pandas.read_csv(sys.argv[1]), "ward")
 
 def scores():
     """Scores and other single functions, against the nearest peer"""
-    header("PortableFunction", "Peer", "Time")
+    header("Work", "Peer", "Time")
     X = load("normal-10", 20_000)
     ours, theirs = partial(hc.linkage, X, "member_median"), FROM_POINTS["linkage_vector"]
     row(
@@ -115,7 +115,7 @@ def reports():
 
 def command():
     """A million rows of two columns, under Ward"""
-    header("PortableFunction", "Time")
+    header("Work", "Time")
     X = load("uniform-2", 1_000_000)
     groups = hc.cluster(X, "ward", "zscore").cut(5)
     row("cut", duration(*race(partial(hc.cut, groups.tree.Z, 5))))

@@ -44,7 +44,7 @@ def entry_points():
 
 def backend():
     """Leaf order, cuts and connectivity under Ward, against SciPy or scikit-learn"""
-    header("PortableFunction", "Time")
+    header("Work", "Time")
     y = hc.pdist(load("normal-8", 2000))
     sides = (partial(module.optimal_leaf_ordering, hc.linkage(y, "ward"), y) for module in _MODULES)
     row("optimal_leaf_ordering, 2,000 leaves", _against(*sides, True))
