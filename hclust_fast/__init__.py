@@ -9,6 +9,7 @@ __path__ = pkgutil.extend_path(__path__, __name__)
 
 from ._api.cophenet import cophenet, cophenetic_correlation
 from ._api.cut import cut, validate
+from ._api.cut_dynamic import cut_dynamic
 from ._api.leaf_order import optimal_leaf_ordering
 from ._api.linkage import Plan, linkage, plan
 from ._api.medoids import medoids
@@ -24,6 +25,7 @@ __all__ = [
     "cophenet",
     "cophenetic_correlation",
     "cut",
+    "cut_dynamic",
     "linkage",
     "medoids",
     "nearest",

@@ -86,7 +86,10 @@ folders = {
   'simd': ['dispatch', 'processor'],
   'formulas': ['linkages', 'metrics'],
   'base': ['arena', 'spin_pool', 'thread_pool'],
-  'tools': ['cophenetic', 'dendrogram', 'duplicates', 'leaf_order', 'nearest'],
+  'tools': [
+    'cophenetic', 'dendrogram', 'duplicates', 'dynamic_cut', 'leaf_order', 'nearest',
+    'resampled_sums', 'two_trees', 'within_squares',
+  ],
 }
 
 # Each entry is a module's folder, its name, its source and its extra compiler flags.

@@ -103,12 +103,7 @@ def cut(
         raise TypeError("cut takes exactly one of k and height")
     Z = read_linkage_matrix(Z)
     size = len(Z) + 1
-    if min_size is not None:
-        if isinstance(min_size, bool) or not isinstance(min_size, numbers.Integral):
-            raise TypeError(f"min_size must be a whole number, not {min_size!r}")
-        if min_size < 1:
-            raise ValueError(f"min_size must be at least 1, not {min_size}")
-    least = min(int(min_size or 1), size + 1)
+    least = 1 if min_size is None else min(check_min_size(min_size), size + 1)
     levels: Array
     if k is not None:
         counts = _read_counts(k, size)
@@ -130,6 +125,14 @@ def cut(
     for limit, row in zip(limits.flat, labels, strict=True):
         flat_clusters(Z, levels <= limit, least, row)
     return labels.T if limits.ndim else labels[0]
+
+
+def check_min_size(min_size: object) -> int:
+    if isinstance(min_size, bool) or not isinstance(min_size, numbers.Integral):
+        raise TypeError(f"min_size must be a whole number, not {min_size!r}")
+    if int(min_size) < 1:
+        raise ValueError(f"min_size must be at least 1, not {min_size}")
+    return int(min_size)
 
 
 def _cut_level_by_level(Z: Floats, merges: int, labels: Array) -> None:

@@ -1,5 +1,6 @@
 """The most central member of each cluster."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -21,8 +22,7 @@ from .._inputs.arrays import Array, as_array
 from .._inputs.observations import Observations
 from .._plan.request import Request
 from .._plan.run import Run
-from .._routes.distance_source import opened
-from .._runtime import machine_limits
+from .._routes.distance_source import opened, workers_that_fit
 from .._runtime.thread_pool import ALONE, ThreadPool
 from .cells import grouped
 
@@ -90,7 +90,8 @@ def medoids(
         absent=absent,
     )
     codes, sizes = _read_labels(labels, request.n)
-    request.workers = workers = _workers_that_fit(request)
+    workers = workers_that_fit(request, "finding the medoids", partial(_memory, request))
+    request.workers = workers
     if request.n == 1 or not len(sizes):
         Run(request, ALONE).prepare_points(False)  # a missing value is still an error
         return np.zeros(len(sizes), np.intp)
@@ -127,15 +128,6 @@ def _read_labels(labels: ArrayLike, count: int) -> tuple[Array, Array]:
     if not sizes.all():
         raise ValueError(f"no row has the label {sizes.argmin()}, so it has no medoid; {advice}")
     return codes, sizes
-
-
-def _workers_that_fit(request: Request) -> int:
-    request.check_fits("finding the medoids", _memory(request, 1), "Raise it, or pass fewer rows")
-    workers = machine_limits.workers_for(request.workers)
-    limit = request.memory_limit(_memory(request, workers))
-    while workers > 1 and _memory(request, workers) > limit:
-        workers -= 1
-    return workers
 
 
 def _memory(request: Request, workers: int) -> int:

@@ -1,7 +1,7 @@
 """Opens `y` for the functions that read distances once and keep no matrix of their own."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
@@ -32,6 +32,16 @@ def read_request(
 def check_same_size(Z: Floats, request: Request) -> None:
     if request.n != len(Z) + 1:
         raise ValueError(f"Z is a tree of {len(Z) + 1:,} observations, but y has {request.n:,}")
+
+
+def workers_that_fit(request: Request, what: str, memory: Callable[[int], int]) -> int:
+    """The most workers whose `memory` fits the budget. A MemoryError if not even one does."""
+    request.check_fits(what, memory(1), "Raise it, or pass fewer rows")
+    workers = machine_limits.workers_for(request.workers)
+    limit = request.memory_limit(memory(workers))
+    while workers > 1 and memory(workers) > limit:
+        workers -= 1
+    return workers
 
 
 def read_matrix(request: Request, threads: ThreadPool) -> Matrix:

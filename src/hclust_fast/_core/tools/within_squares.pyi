@@ -1,0 +1,3 @@
+from ..._inputs.arrays import Floats
+
+def within_squares(Z: Floats, points: Floats) -> Floats: ...
