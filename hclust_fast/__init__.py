@@ -42,12 +42,16 @@ __all__ = [
 if TYPE_CHECKING:
     from ._analysis.api import cluster as cluster
     from ._analysis.api import replay as replay
+    from ._analysis.comparison import Comparison as Comparison
+    from ._analysis.comparison import compare as compare
     from ._analysis.results import Groups as Groups
     from ._analysis.results import Tree as Tree
 else:
 
     def __getattr__(name: str) -> Any:
         """Load the analysis on first use, because it needs pandas."""
+        if name in ("compare", "Comparison"):
+            return getattr(importlib.import_module("._analysis.comparison", __name__), name)
         if name not in ("cluster", "replay", "Tree", "Groups"):
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
         return getattr(importlib.import_module("._analysis.api", __name__), name)

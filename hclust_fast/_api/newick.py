@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .._core.tools.dendrogram import subtree_heights
+from .._inputs.arrays import as_real_array
 from .cut import read_linkage_matrix
 
 # Newick's own punctuation, blanks and control characters. Readers such as ape and ete3 keep the
@@ -14,7 +15,7 @@ from .cut import read_linkage_matrix
 _PLAIN = re.compile(r"""[^()\[\]:;,'"\s\x00-\x1f\x7f-\x9f]+""")
 
 
-def to_newick(Z: ArrayLike, names: Iterable[object] | None = None) -> str:
+def to_newick(Z: ArrayLike, names: Iterable[object] | None = None, *, support: ArrayLike | None = None) -> str:
     """The tree as Newick text. A branch's length is its parent's height less its own.
 
     Leaves are numbered from 0 unless they have `names`, which are quoted where they need it.
@@ -26,6 +27,8 @@ def to_newick(Z: ArrayLike, names: Iterable[object] | None = None) -> str:
         A linkage matrix.
     names : iterable, optional
         One for each leaf.
+    support : array_like, shape (n - 1,), optional
+        A number for each merge, written as its node's name. NaN is left out.
 
     Returns
     -------
@@ -34,7 +37,7 @@ def to_newick(Z: ArrayLike, names: Iterable[object] | None = None) -> str:
     Raises
     ------
     ValueError
-        For the wrong number of names.
+        For the wrong number of names or of values of support.
 
     Examples
     --------
@@ -50,6 +53,7 @@ def to_newick(Z: ArrayLike, names: Iterable[object] | None = None) -> str:
     )
     if len(leaves) != count:
         raise ValueError(f"Z has {count} leaves, but there are {len(leaves)} names")
+    inner = [""] * len(Z) if support is None else _node_names(support, len(Z))
     children = Z[:, :2].astype(np.intp)
     with np.errstate(invalid="ignore"):
         lengths = (Z[:, 2:3] - np.append(np.zeros(count), Z[:, 2])[children]).tolist()
@@ -66,9 +70,16 @@ def to_newick(Z: ArrayLike, names: Iterable[object] | None = None) -> str:
             waiting += (pairs[node - count][1], ";\n", pairs[node - count][0])
         else:
             (left, right), (to_left, to_right) = pairs[node - count], lengths[node - count]
-            waiting += (f":{to_right!r})", right, f":{to_left!r},", left)
+            waiting += (f":{to_right!r}){inner[node - count]}", right, f":{to_left!r},", left)
             parts.append("(")
     return "".join(parts)
+
+
+def _node_names(support: ArrayLike, merges: int) -> list[str]:
+    values = as_real_array(support, "support")
+    if values.shape != (merges,):
+        raise ValueError(f"support must have shape ({merges},), not {values.shape}")
+    return [f"{value:.4g}" if value == value else "" for value in values.tolist()]
 
 
 def _quote(name: str) -> str:

@@ -10,6 +10,7 @@ from ..._api.cut import cut
 from ..fitted import Cut, Fit
 from ..tables.table import Array
 from . import scores
+from .gap import References, gap_columns
 
 _USUAL_KS = range(2, 11)
 _FEW = 3
@@ -17,9 +18,13 @@ _LEAST_RATIO, _CLEAR_RATIO = 1.5, 4  # evenly spaced rows give ratios of up to 3
 _MOST_DISTINCT = 30
 
 
-def suggest_k(fit: Fit, ks: Iterable[int] | None, sample: scores.Sample) -> pd.DataFrame:
-    """Tabulate the gap in height and two scores for each k."""
+def suggest_k(
+    fit: Fit, ks: Iterable[int] | None, sample: scores.Sample, gap: References | None = None
+) -> pd.DataFrame:
+    """Tabulate the gap in height and two scores for each k, and the gap statistic if asked."""
     wanted = _candidate_ks(fit, None) if ks is None else list(ks)
+    if gap and ks is None and fit.fewest == 1:
+        wanted.insert(0, 1)
     cuts = list(cut(fit.Z, wanted).T)
     if min(wanted, default=fit.fewest) < fit.fewest:
         raise fit.stopped(f"it has no cut at k = {min(wanted)}")
@@ -29,6 +34,8 @@ def suggest_k(fit: Fit, ks: Iterable[int] | None, sample: scores.Sample) -> pd.D
     harabasz = [each[0] for each in scores.centre_scores(fit.space.coordinates, cuts)]
     gaps = gaps[len(fit.space) - np.array(wanted, np.intp)]
     columns = {"height_gap": gaps, "silhouette": silhouettes, "calinski_harabasz": harabasz}
+    if gap:
+        columns |= gap_columns(fit, np.array(wanted, np.intp), gap)
     table = pd.DataFrame(columns, pd.Index(wanted, name="k"))
     return table if scored is None else table.assign(silhouette_sample=scored)
 

@@ -1,0 +1,68 @@
+"""The gap statistic of Tibshirani, Walther and Hastie (2001)."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from ..._api.linkage import linkage
+from ..._core.tools.within_squares import within_squares
+from ..._runtime.progress import Callback
+from ..fitted import Fit
+from ..space import Form
+from ..tables.table import Array
+from .checks import _check_count as check_count
+from .side_by_side import Options, map_refits, memory_left
+
+_TINY = 300  # rows
+
+
+class References(NamedTuple):
+    """The tables without clusters that a tree is compared with."""
+
+    tables: int
+    seed: int
+    progress: bool | Callback
+
+
+def gap_columns(fit: Fit, ks: Array, references: References) -> dict[str, Array]:
+    """Compare log W(k) with its mean over tables that are uniform in the principal axes' box."""
+    space, choices, traits = fit.space, fit.space.choices, fit.space.choices.traits
+    space.refuse("the gap statistic", Form.MATRIX, Form.PAIRS, Form.PACKED, Form.SPARSE)
+    if not (traits.stretch_power or traits.normalises_rows) or space.coordinates is None:
+        raise ValueError(
+            "the gap statistic needs rows without missing values, under a Minkowski, cosine or "
+            f"correlation distance; these are compared by {traits.name}"
+        )
+    tables, seed, progress = references
+    seeds = np.random.SeedSequence(seed).spawn(check_count(tables, "references"))
+    max_memory = memory_left(space, 64 * space.points.size, "the gap statistic")
+    points, merges = np.ascontiguousarray(space.coordinates._rows(slice(None))), len(space) - ks
+    exponent = np.frexp(abs(points).max())[1]
+    points = np.ldexp(points, -exponent)  # safe to square
+    centre = points.mean(axis=0)
+    points -= centre
+    axes = np.linalg.svd(points, full_matrices=False).Vh
+    axes *= np.sign(np.take_along_axis(axes, abs(axes).argmax(axis=1)[:, None], 1))
+    scores = points @ axes.T
+    low, high = scores.min(axis=0), scores.max(axis=0)
+    is_rotatable = traits.is_product and not traits.normalises_rows
+
+    def reference(index: int, options: Options) -> Array:
+        drawn = np.random.default_rng(seeds[index]).random(scores.shape) * (high - low) + low
+        Z = linkage(
+            drawn if is_rotatable else drawn @ axes + centre, choices.method, space.metric,
+            max_memory=max_memory, **options, **choices.method_args, **space.arguments,
+        )  # fmt: skip
+        return within_squares(Z, drawn)[merges]
+
+    within = within_squares(fit.Z, points)[merges]
+    expected = map_refits(space, reference, len(seeds), progress, len(space) < _TINY)
+    with np.errstate(all="ignore"):  # W is 0 where each cluster is one point
+        logs = np.log(expected)
+        spread = np.sqrt(np.square(logs - logs.mean(axis=0)).sum(axis=0) / (len(logs) - 1))
+        return {
+            "within_ss": np.ldexp(within, 2 * exponent),
+            "gap": logs.mean(axis=0) - np.log(within),
+            "gap_error": spread * math.sqrt(1 + 1 / len(logs)),
+        }

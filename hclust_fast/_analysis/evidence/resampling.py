@@ -1,0 +1,130 @@
+"""The trees of a table whose features are drawn with replacement."""
+
+import math
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import cached_property
+
+import numpy as np
+
+from ..._api.linkage import linkage
+from ..._core.formulas.metrics import Term
+from ..._core.tools.resampled_sums import resampled_sums
+from ..._distances.metrics.registry import parameters_of
+from ..._inputs.methods import find_method
+from ..._inputs.sparse import stored_numbers
+from ..space import Form, Space
+from ..tables.table import Array
+from .side_by_side import Options, memory_left
+
+_MOST_RESAMPLES, _MOST_CELLS, _MOST_TERMS = 100, 1 << 21, 1 << 32  # of a batch
+_SUMS_PAY_FROM = 8  # resamples that share their terms
+_TINY = 1 << 19  # terms of one tree
+_CONSTANT = 1e-11  # a variance below this share of the mean square is rounding
+_BY_FEATURE = ("w", "V", "kinds")  # the metrics' arguments that have an entry for each
+
+
+class Resampler:
+    """Links batches of resamples, each of which says how often it holds each feature.
+
+    Where the distance follows from sums over the features, a batch shares their terms. Otherwise
+    each resample is a table of its own.
+    """
+
+    def __init__(self, space: Space) -> None:
+        space.refuse("support", Form.MATRIX, Form.PAIRS, Form.PACKED)
+        self.space, traits = space, space.choices.traits
+        self.features = space.points.shape[1]
+        if self.features < 3:
+            raise ValueError(f"support needs 3 features or more to resample, not {self.features}")
+        if "VI" in parameters_of(traits.prepare):
+            raise ValueError(f"support draws features twice, for which {traits.name} is undefined")
+        self._has_gaps = not space.table.is_complete and bool(np.isnan(space.points).any())
+        pairs = max(len(space) * (len(space) - 1) // 2, 1)
+        sums = 6 if self._has_gaps else 1  # for each pair
+        cells, terms = max(pairs * sums, self.features), pairs * sums * self.features
+        self.batch = max(min(_MOST_RESAMPLES, _MOST_CELLS // cells, _MOST_TERMS // terms), 1)
+        self.is_tiny = terms < _TINY
+        room = memory_left(space, 0, "support") or math.inf
+        self._shares_terms = (
+            self._follows_from_sums()
+            and self.batch >= (2 if self._has_gaps else _SUMS_PAY_FROM)
+            and room > 96 * (self.batch * cells + space.points.size) + (1 << 20)
+        )
+        copy = 0 if self._shares_terms else 3 * stored_numbers(space.points).nbytes
+        self._max_memory = memory_left(space, copy, "a resample of the features")
+
+    def _follows_from_sums(self) -> bool:
+        space, traits = self.space, self.space.choices.traits
+        if space.form is not Form.TABLE or find_method(space.choices.method).has_median_centres:
+            return False
+        if traits.is_mixed or not traits.share_power or space.arguments.keys() - {"missing"}:
+            return False
+        return traits.centres_rows or not self._has_gaps
+
+    def trees(self, counts: Array, options: Options) -> Iterator[Array]:
+        """Yield the tree of each resample on which the metric is defined."""
+        space, choices = self.space, self.space.choices
+        arguments = {"max_memory": self._max_memory, **choices.method_args}
+        if self._shares_terms:
+            distances = self._distances(counts)
+            for y in distances[~np.isnan(distances).any(axis=1)]:
+                yield linkage(y, choices.method, workers=1, preserve_input=False, **arguments)
+            return
+        arguments |= space.arguments | options
+        by_feature = {
+            key: np.asarray(arguments[key]) for key in _BY_FEATURE if arguments.get(key) is not None
+        }
+        for each in counts:
+            drawn = np.repeat(np.arange(self.features), each)
+            arguments |= {key: values[drawn].tolist() for key, values in by_feature.items()}
+            with suppress(ValueError):  # a row can be constant on the features that were drawn
+                yield linkage(space.points[:, drawn], choices.method, space.metric, **arguments)
+
+    @cached_property
+    def _pairs(self) -> Array:
+        return np.array(np.triu_indices(len(self.space), 1))
+
+    @cached_property
+    def _columns(self) -> Array:
+        """A row for each feature, safe to square. For angles: x, x^2, and whether x is known."""
+        x, traits = np.array(self.space.points.T, np.float64, order="C"), self.space.choices.traits
+        largest = np.nanmax(abs(x), axis=0 if traits.normalises_rows else None)
+        x = np.ldexp(x, -np.frexp(largest)[1])
+        if not traits.normalises_rows:
+            return np.asarray(x)
+        if traits.centres_rows:
+            x -= np.nanmean(x, axis=0)
+        is_known, x = ~np.isnan(x), np.nan_to_num(x)
+        return np.hstack([x, x * x, is_known])
+
+    def _distances(self, counts: Array) -> Array:
+        """Give each resample's condensed distances, up to a factor. NaN is an undefined one."""
+        traits, count = self.space.choices.traits, len(self.space)
+        if not traits.normalises_rows:
+            term = Term.DIFFERENCE if traits.share_power == 1 else Term.SQUARED_DIFFERENCE
+            sums = resampled_sums(self._columns, self._pairs, term, counts)
+            return sums if traits.is_squared or term == Term.DIFFERENCE else np.sqrt(sums, out=sums)
+
+        def products(first: Array, second: Array) -> Array:
+            return resampled_sums(self._columns, np.array([first, second]), Term.PRODUCT, counts)
+
+        def moments(rows: Array, others: Array, size: Array) -> tuple[Array, Array]:
+            """The mean of each row, and its length about it, on the features of the other."""
+            total, squares = (products(rows + power * count, others + 2 * count) for power in (0, 1))
+            mean = total / size * traits.centres_rows
+            left = squares - mean * total
+            return mean, np.sqrt(np.where(left > _CONSTANT * squares, left, np.nan))
+
+        i, j = self._pairs
+        with np.errstate(invalid="ignore"):
+            if self._has_gaps:
+                size = products(i + 2 * count, j + 2 * count)
+                (mean_i, length_i), (mean_j, length_j) = moments(i, j, size), moments(j, i, size)
+            else:
+                size, each = counts.sum(axis=1, keepdims=True), np.arange(count)
+                mean_i, mean_j, length_i, length_j = (
+                    part.take(side, axis=1) for part in moments(each, each, size) for side in (i, j)
+                )
+            cosines = (products(i, j) - mean_i * mean_j * size) / (length_i * length_j)
+        return np.asarray((1 - cosines).clip(0))
