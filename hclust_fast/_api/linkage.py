@@ -2,6 +2,7 @@
 
 import logging
 import sys
+from collections.abc import Iterator
 from contextlib import nullcontext
 from typing import Any, Literal, NamedTuple
 
@@ -194,6 +195,18 @@ def plan(
         return found
     memory = max(found.memory, ordering_memory(request))
     return found._replace(route=f"{found.route}; then the order of the leaves", memory=memory)
+
+
+def link_each(rows: Floats, method: str, method_args: dict[str, Any]) -> Iterator[Floats]:
+    """The tree of each row of condensed distances, on one thread. The rows are overwritten.
+
+    The arguments are read once, which on a few dozen items takes as long as a tree.
+    """
+    if len(rows):
+        request = Request(rows[0], method, None, {**method_args}, preserve_input=False, workers=1)
+        route = choose_route(request, TABLE)
+        for request.data in rows:
+            yield route.follow(request, ALONE).Z
 
 
 def describe(request: Request, route: Route, executor: Any) -> Plan:

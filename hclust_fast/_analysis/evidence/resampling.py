@@ -7,7 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
-from ..._api.linkage import linkage
+from ..._api.linkage import link_each, linkage
 from ..._core.formulas.metrics import Term
 from ..._core.tools.resampled_sums import resampled_sums
 from ..._distances.metrics.registry import parameters_of
@@ -19,7 +19,7 @@ from .side_by_side import Options, memory_left
 
 _MOST_RESAMPLES, _MOST_CELLS, _MOST_TERMS = 100, 1 << 21, 1 << 32  # of a batch
 _SUMS_PAY_FROM = 8  # resamples that share their terms
-_TINY = 1 << 19  # terms of one tree
+_TINY = 1 << 18  # terms of one tree
 _CONSTANT = 1e-11  # a variance below this share of the mean square is rounding
 _BY_FEATURE = ("w", "V", "kinds")  # the metrics' arguments that have an entry for each
 
@@ -41,15 +41,15 @@ class Resampler:
             raise ValueError(f"support draws features twice, for which {traits.name} is undefined")
         self._has_gaps = not space.table.is_complete and bool(np.isnan(space.points).any())
         pairs = max(len(space) * (len(space) - 1) // 2, 1)
-        sums = 6 if self._has_gaps else 1  # for each pair
-        cells, terms = max(pairs * sums, self.features), pairs * sums * self.features
+        cells = max(pairs * (4 if self._has_gaps else 1), self.features)
+        terms = pairs * self.features
         self.batch = max(min(_MOST_RESAMPLES, _MOST_CELLS // cells, _MOST_TERMS // terms), 1)
         self.is_tiny = terms < _TINY
         room = memory_left(space, 0, "support") or math.inf
         self._shares_terms = (
             self._follows_from_sums()
             and self.batch >= (2 if self._has_gaps else _SUMS_PAY_FROM)
-            and room > 96 * (self.batch * cells + space.points.size) + (1 << 20)
+            and room > 96 * (self.batch * cells + space.points.size) + (2 << 20)
         )
         copy = 0 if self._shares_terms else 3 * stored_numbers(space.points).nbytes
         self._max_memory = memory_left(space, copy, "a resample of the features")
@@ -65,12 +65,12 @@ class Resampler:
     def trees(self, counts: Array, options: Options) -> Iterator[Array]:
         """Yield the tree of each resample on which the metric is defined."""
         space, choices = self.space, self.space.choices
-        arguments = {"max_memory": self._max_memory, **choices.method_args}
         if self._shares_terms:
             distances = self._distances(counts)
-            for y in distances[~np.isnan(distances).any(axis=1)]:
-                yield linkage(y, choices.method, workers=1, preserve_input=False, **arguments)
+            defined = distances[~np.isnan(distances).any(axis=1)]
+            yield from link_each(defined, choices.method, choices.method_args)
             return
+        arguments = {"max_memory": self._max_memory, **choices.method_args}
         arguments |= space.arguments | options
         by_feature = {
             key: np.asarray(arguments[key]) for key in _BY_FEATURE if arguments.get(key) is not None
@@ -87,7 +87,7 @@ class Resampler:
 
     @cached_property
     def _columns(self) -> Array:
-        """A row for each feature, safe to square. For angles: x, x^2, and whether x is known."""
+        """A row for each feature, safe to square. For angles: x, x^2, whether x is known, 1."""
         x, traits = np.array(self.space.points.T, np.float64, order="C"), self.space.choices.traits
         largest = np.nanmax(abs(x), axis=0 if traits.normalises_rows else None)
         x = np.ldexp(x, -np.frexp(largest)[1])
@@ -96,7 +96,7 @@ class Resampler:
         if traits.centres_rows:
             x -= np.nanmean(x, axis=0)
         is_known, x = ~np.isnan(x), np.nan_to_num(x)
-        return np.hstack([x, x * x, is_known])
+        return np.hstack([x, x * x, is_known, np.ones((len(x), 1))])
 
     def _distances(self, counts: Array) -> Array:
         """Give each resample's condensed distances, up to a factor. NaN is an undefined one."""
@@ -106,25 +106,29 @@ class Resampler:
             sums = resampled_sums(self._columns, self._pairs, term, counts)
             return sums if traits.is_squared or term == Term.DIFFERENCE else np.sqrt(sums, out=sums)
 
-        def products(first: Array, second: Array) -> Array:
-            return resampled_sums(self._columns, np.array([first, second]), Term.PRODUCT, counts)
-
-        def moments(rows: Array, others: Array, size: Array) -> tuple[Array, Array]:
-            """The mean of each row, and its length about it, on the features of the other."""
-            total, squares = (products(rows + power * count, others + 2 * count) for power in (0, 1))
-            mean = total / size * traits.centres_rows
-            left = squares - mean * total
-            return mean, np.sqrt(np.where(left > _CONSTANT * squares, left, np.nan))
-
         i, j = self._pairs
-        with np.errstate(invalid="ignore"):
-            if self._has_gaps:
-                size = products(i + 2 * count, j + 2 * count)
-                (mean_i, length_i), (mean_j, length_j) = moments(i, j, size), moments(j, i, size)
-            else:
-                size, each = counts.sum(axis=1, keepdims=True), np.arange(count)
-                mean_i, mean_j, length_i, length_j = (
-                    part.take(side, axis=1) for part in moments(each, each, size) for side in (i, j)
-                )
-            cosines = (products(i, j) - mean_i * mean_j * size) / (length_i * length_j)
-        return np.asarray((1 - cosines).clip(0))
+        sums = resampled_sums(self._columns, self._pairs, Term.PRODUCT, counts)
+        whole = self._totals(slice(None), counts).reshape(len(counts), 3, count)
+        if self._has_gaps:  # each row's sums then depend on the features that the other lacks
+            own = np.empty((3, len(counts), count, count))
+            for other, is_known in enumerate(self._columns[:, 2 * count : -1].T):
+                lost = self._totals(np.flatnonzero(is_known == 0), counts).reshape(whole.shape)
+                own[:, :, other] = (whole - lost).swapaxes(0, 1)
+            squares, i, j = whole[:, 1, None], j * count + i, i * count + j
+        else:
+            own, squares = whole.swapaxes(0, 1), whole[:, 1]
+        with np.errstate(all="ignore"):
+            shifts = own[0] / np.sqrt(own[2]) * traits.centres_rows  # the mean x sqrt(size)
+            left = own[1] - shifts * shifts
+            left[left <= _CONSTANT * squares] = np.nan
+        shifts, lengths = (each.reshape(len(counts), -1) for each in (shifts, np.sqrt(left)))
+        sums -= shifts.take(i, axis=1) * shifts.take(j, axis=1)
+        sums /= lengths.take(i, axis=1) * lengths.take(j, axis=1)
+        return np.asarray(np.subtract(1, sums, out=sums).clip(0, out=sums))
+
+    def _totals(self, features: Array | slice, counts: Array) -> Array:
+        """Sum each column over some features, as its product with the column of ones."""
+        columns = self._columns[features]
+        last = columns.shape[1] - 1
+        pairs = np.array([np.arange(last), np.full(last, last)])
+        return resampled_sums(columns, pairs, Term.PRODUCT, np.ascontiguousarray(counts[:, features]))

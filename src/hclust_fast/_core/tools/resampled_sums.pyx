@@ -13,10 +13,10 @@ from ..base.arena cimport Arena
 from ..base.types cimport intp, set_all
 from ..formulas.linkages cimport Linkage
 from ..formulas.metrics cimport Term
-from ..simd.dispatch cimport pool_row
+from ..simd.dispatch cimport ROWS_AT_ONCE, PooledRow, row_kernels
 
 cdef enum:
-    PAIRS = 512
+    PAIRS = 504  # rows of a power of two would share the cache's sets
     FEATURES = 64
 
 
@@ -45,18 +45,32 @@ def resampled_sums(
                         terms + (feature - first) * PAIRS,
                     )
                 for resample in range(counts.shape[0]):
-                    for feature in range(first, last):
-                        if counts[resample, feature]:
-                            pool_row(
-                                Linkage.AVERAGE, pooled + resample * PAIRS,
-                                terms + (feature - first) * PAIRS, counts[resample, feature], width,
-                            )
+                    add_up(
+                        terms, &counts[resample, first], last - first, width,
+                        pooled + resample * PAIRS,
+                    )
                 first = last
             for resample in range(counts.shape[0]):
                 for t in range(width):
                     sums[resample, start + t] = pooled[resample * PAIRS + t]
             start += width
     return sums
+
+
+cdef void add_up(
+    const double* terms, const intp* counts, intp features, intp width, double* out
+) noexcept nogil:
+    cdef PooledRow[FEATURES] rows
+    cdef intp drawn = 0, feature
+    for feature in range(features):  # without a branch, which would be mispredicted
+        rows[drawn] = PooledRow(terms + feature * PAIRS, 0, counts[feature])
+        drawn += counts[feature] > 0
+    cdef const PooledRow* some = rows
+    while drawn > 0:
+        row_kernels.pool_rows(
+            Linkage.AVERAGE, min(drawn, <intp> ROWS_AT_ONCE), out, some, terms, 0, width
+        )
+        some, drawn = some + ROWS_AT_ONCE, drawn - ROWS_AT_ONCE
 
 
 cdef void fill_terms(
