@@ -44,8 +44,8 @@ if TYPE_CHECKING:
     from ._analysis.api import replay as replay
     from ._analysis.comparison import Comparison as Comparison
     from ._analysis.comparison import compare as compare
-    from ._analysis.results import Groups as Groups
-    from ._analysis.results import Tree as Tree
+    from ._analysis.groups import Groups as Groups
+    from ._analysis.tree import Tree as Tree
 else:
 
     def __getattr__(name: str) -> Any:

@@ -1,312 +1,31 @@
-"""`Tree` and `Groups`, which document the methods and leave the work to other modules.
+"""`Groups`, which documents its methods and leaves the work to other modules.
 
-Each of them gives the other, so they share a file. The plots and the report are imported on first
-use, because they load matplotlib.
+`Tree` imports this module, and so is known here only by its public name. The plots and the report
+are imported on first use, because they load matplotlib.
 """
 
 import html
 import os
-from collections.abc import Iterable
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any, Literal
 
 import pandas as pd
 
-from .._api.newick import to_newick
+import hclust_fast as hc
+
+from .._runtime.progress import Callback, reporting
 from . import clusters
 from .change import Change
-from .evidence import checks, choice_of_k, cophenetic, shares, without
+from .evidence import checks, without
 from .evidence.scores import SAMPLE, Sample, score_table
-from .fitted import Cut, Fit
+from .fitted import Cut
 from .records.record import record
-from .tables.table import Array
 from .tables.text import heading, visible
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
-
-
-@dataclass(frozen=True, repr=False, eq=False)
-class Tree:
-    """A tree of a table's rows, with the evidence for where to cut it. `cluster` makes one.
-
-    Attributes
-    ----------
-    Z : ndarray, shape (n - 1, 4)
-        SciPy's linkage matrix. Leaf i is the row ``index[i]``.
-    index, dropped : pandas Index
-        The rows that were clustered, and those that were left out.
-    max_height : float or None
-        Where merging stopped. `Z` joins the clusters that were left there at infinity.
-
-    Examples
-    --------
-    >>> tree = hc.cluster({"x": [0, 1, None, 5]}, "single", "none", missing="drop")
-    >>> tree.index.tolist(), tree.dropped.tolist()
-    ([0, 1, 3], [2])
-    """
-
-    _fit: Fit
-
-    @property
-    def Z(self) -> Array:
-        """SciPy's linkage matrix."""
-        return self._fit.Z
-
-    @property
-    def index(self) -> pd.Index:
-        """The rows that were clustered."""
-        return self._fit.space.table.index
-
-    @property
-    def dropped(self) -> pd.Index:
-        """The rows that were left out."""
-        return self._fit.dropped
-
-    @property
-    def max_height(self) -> float | None:
-        """The height at which merging stopped, if one was given."""
-        return self._fit.space.choices.max_height
-
-    def cut(
-        self, k: int | None = None, *, height: float | None = None, min_size: int | None = None
-    ) -> Groups:
-        """Cut the tree into flat clusters, by the rules of `hc.cut`.
-
-        Parameters
-        ----------
-        k : int, optional
-            The number of clusters.
-        height : float, optional
-            Keep the merges up to this height. Give either this or `k`.
-        min_size : int, optional
-            Label the rows of smaller clusters -1.
-
-        Returns
-        -------
-        Groups
-
-        Raises
-        ------
-        ValueError
-            Unless exactly one of `k` and `height` is given, if no cut has `k` clusters, or if the
-            cut would need merges above `max_height`.
-        TypeError
-            If either is a list.
-
-        Examples
-        --------
-        >>> tree = hc.cluster({"x": [0, 1, 3, 10, 11, 13]}, "single", "none")
-        >>> tree.cut(2).labels.tolist()
-        [0, 0, 0, 1, 1, 1]
-        """
-        if any(map(pd.api.types.is_list_like, (k, height))):
-            raise TypeError("a tree is cut at one k or one height; hc.cut(tree.Z, ...) takes lists")
-        return Groups(self, self._fit.cut(k, height, min_size))
-
-    def merges(self) -> pd.DataFrame:
-        """List the merges, up to `max_height` if there is one.
-
-        Returns
-        -------
-        DataFrame
-            By node: `left`, `right`, `height`, `size`, and `gap`, the rise to the next merge.
-            Ward's linkage adds `ss_increase`, the rise in the within-cluster sum of squares.
-
-        Examples
-        --------
-        >>> tree = hc.cluster({"x": [0, 1, 3, 10, 11, 13]}, "single", "none")
-        >>> tree.merges()["gap"].tolist()
-        [0.0, 1.0, 0.0, 5.0, nan]
-        """
-        return self._fit.merges()
-
-    def feature_shares(self) -> pd.DataFrame:
-        """Give each feature's share of the distance, or of its square, summed over all pairs.
-
-        Returns
-        -------
-        DataFrame
-            By feature: its `transform`, `scale`, `weight` and `share`.
-
-        Raises
-        ------
-        ValueError
-            If the metric is not a sum over features.
-
-        Examples
-        --------
-        >>> tree = hc.cluster({"x": [0, 1, 5], "y": [0, 2, 10]}, "ward", "none")
-        >>> tree.feature_shares()["share"].round(2).tolist()
-        [0.2, 0.8]
-        """
-        return shares.feature_shares(self._fit.space)
-
-    def suggest_k(
-        self, ks: Iterable[int] | None = None, *, sample: Sample = "auto"
-    ) -> pd.DataFrame:
-        """Give the evidence for each number of clusters. Higher is better in each column.
-
-        Parameters
-        ----------
-        ks : iterable of int, optional
-            By default 2 to 10, and the k of the largest gaps in height. Under `max_height`, those
-            of them that the tree has, and the k at which it stopped.
-        sample : int, "auto" or None
-            As for `Groups.scores`.
-
-        Returns
-        -------
-        DataFrame
-            By k: `height_gap`, the range of heights that give k clusters, the mean `silhouette`
-            [1]_ and `calinski_harabasz` [2]_. `silhouette_sample` is added if rows were sampled.
-
-        Raises
-        ------
-        ValueError
-            If a k is not from 1 to the number of rows or needs merges above `max_height`, or the
-            sample is too small.
-
-        References
-        ----------
-        .. [1] Rousseeuw, P. J. (1987). Silhouettes: a graphical aid to the interpretation and
-           validation of cluster analysis. J. Comput. Appl. Math. 20, 53-65.
-        .. [2] Calinski, T. and Harabasz, J. (1974). A dendrite method for cluster analysis.
-           Communications in Statistics 3, 1-27.
-
-        Examples
-        --------
-        >>> tree = hc.cluster({"x": [0, 1, 3, 10, 11, 13]}, "single", "none")
-        >>> int(tree.suggest_k()["silhouette"].idxmax())
-        2
-        """
-        return choice_of_k.suggest_k(self._fit, ks, sample)
-
-    def cophenetic_correlation(self, *, sample: int | None = SAMPLE) -> float:
-        """Measure how well the heights keep the distances, by their correlation [1]_.
-
-        Parameters
-        ----------
-        sample : int or None
-            Above so many rows, estimate it from so many. None uses every row.
-
-        Returns
-        -------
-        float
-            An estimate has the attribute `sample`, and its repr says so.
-
-        Raises
-        ------
-        ValueError
-            If the tree stopped at `max_height`, a distance is infinite, or the sample is too small.
-
-        References
-        ----------
-        .. [1] Sokal, R. R. and Rohlf, F. J. (1962). The comparison of dendrograms by objective
-           methods. Taxon 11, 33-40.
-
-        Examples
-        --------
-        >>> tree = hc.cluster({"x": [0, 1, 3, 10, 11, 13]}, "single", "none")
-        >>> round(tree.cophenetic_correlation(), 1)
-        0.9
-        """
-        if self._fit.fewest > 1:
-            raise self._fit.stopped("the heights between them are unknown")
-        return cophenetic.correlation(self._fit.space, self.Z, sample)
-
-    def plot(
-        self,
-        k: int | None = None,
-        *,
-        height: float | None = None,
-        leaves: int | None = None,
-        ax: Axes | None = None,
-    ) -> Axes:
-        """Draw the dendrogram, and a cut if one is given.
-
-        Parameters
-        ----------
-        k, height : optional
-            As for `cut`.
-        leaves : int, optional
-            How many branches to show. By default, all rows up to 500, and then the top branches.
-        ax : matplotlib Axes, optional
-            Where to draw; a new figure by default.
-
-        Returns
-        -------
-        matplotlib Axes
-
-        Raises
-        ------
-        ValueError
-            If the cut or `leaves` is out of range.
-
-        Examples
-        --------
-        >>> from matplotlib.figure import Figure
-        >>> tree = hc.cluster({"x": [0, 1, 3, 10, 11, 13]}, "single", "none")
-        >>> tree.plot(ax=Figure().add_subplot()).get_ylabel()
-        'height (single linkage)'
-        """
-        from .plots.figures import dendrogram
-
-        cut = None if k is None and height is None else self.cut(k, height=height)._cut
-        return dendrogram(self._fit, cut, leaves, ax)
-
-    def heatmap(self, *, figure: Figure | None = None) -> Figure:
-        """Draw the standardised features, with rows in the tree's order and columns clustered.
-
-        Parameters
-        ----------
-        figure : matplotlib Figure, optional
-            Where to draw; a new figure by default.
-
-        Returns
-        -------
-        matplotlib Figure
-
-        Raises
-        ------
-        ValueError
-            If no feature is a number.
-
-        Examples
-        --------
-        >>> from matplotlib.figure import Figure
-        >>> tree = hc.cluster({"x": [0, 1, 3, 10, 11, 13]}, "single", "none")
-        >>> figure = tree.heatmap(figure=Figure())
-        """
-        from .plots.figures import heatmap
-
-        return heatmap(self._fit, None, figure)
-
-    def to_newick(self) -> str:
-        """Write the tree in Newick format, as `hc.to_newick` does.
-
-        Returns
-        -------
-        str
-            The leaves are named by the table's index. A forest has a line for each tree.
-
-        Examples
-        --------
-        >>> tree = hc.cluster({"x": [0, 1, 3, 10, 11, 13]}, "single", "none")
-        >>> tree.to_newick().count("(")
-        5
-        """
-        return to_newick(self.Z, self.index)
-
-    def _best_cut(self, min_size: int | None) -> Groups:
-        return Groups(self, choice_of_k.best_cut(self._fit, min_size))
-
-    def __repr__(self) -> str:
-        return heading("Tree", self._fit.facts())
-
-    def _repr_html_(self) -> str:
-        return f"<pre>{html.escape(repr(self))}</pre>"
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -331,7 +50,7 @@ class Groups:
     (2, [0, 0, 0, 1, 1, 1])
     """
 
-    tree: Tree
+    tree: hc.Tree
     _cut: Cut
 
     @property
@@ -456,13 +175,17 @@ class Groups:
         """
         return clusters.predict(self._cut, new_rows, max_distance)
 
-    def sensitivity(self, *, sample: int | None = SAMPLE) -> pd.DataFrame:
+    def sensitivity(
+        self, *, sample: int | None = SAMPLE, progress: bool | Callback = False
+    ) -> pd.DataFrame:
         """Compare the groups with those of other scalings, other linkages and shuffled rows.
 
         Parameters
         ----------
         sample : int or None
             Above so many rows, linkages are compared on a sample. None uses every row.
+        progress : bool or callable
+            As for `linkage`.
 
         Returns
         -------
@@ -487,9 +210,12 @@ class Groups:
         >>> float(groups.sensitivity()["adjusted_rand"].min())
         1.0
         """
-        return checks.sensitivity(self._cut, sample)
+        with reporting(progress, name="sensitivity") as tracker:
+            return checks.sensitivity(self._cut, sample, tracker)
 
-    def stability(self, resamples: int | None = None, *, seed: int = 0) -> pd.DataFrame:
+    def stability(
+        self, resamples: int | None = None, *, seed: int = 0, progress: bool | Callback = False
+    ) -> pd.DataFrame:
         """Measure each cluster's Jaccard overlap with its best match in bootstrap refits [1]_.
 
         They are cut at this k or, for a forest that was cut by height, at that height.
@@ -500,6 +226,8 @@ class Groups:
             100 by default, falling to 20 from 100,000 rows.
         seed : int
             Fixes the samples.
+        progress : bool or callable
+            As for `linkage`.
 
         Returns
         -------
@@ -523,9 +251,12 @@ class Groups:
         >>> bool((groups.stability(20)["jaccard"] > 0.75).all())
         True
         """
-        return checks.stability(self._cut, resamples, seed)
+        with reporting(progress, name="stability") as tracker:
+            return checks.stability(self._cut, resamples, seed, tracker)
 
-    def influence(self, candidates: int | None = None) -> pd.DataFrame:
+    def influence(
+        self, candidates: int | None = None, *, progress: bool | Callback = False
+    ) -> pd.DataFrame:
         """Find the rows whose removal changes the groups, the most influential first.
 
         Parameters
@@ -533,6 +264,8 @@ class Groups:
         candidates : int, optional
             How many rows to try; by default all, up to 3,000. If not all are tried, half are those
             that stay alone longest, and half are drawn at random.
+        progress : bool or callable
+            As for `linkage`.
 
         Returns
         -------
@@ -555,7 +288,8 @@ class Groups:
         >>> tree.cut(height=7).influence().index.tolist()
         [2]
         """
-        return checks.influence(self._cut, candidates)
+        with reporting(progress, name="influence") as tracker:
+            return checks.influence(self._cut, candidates, tracker)
 
     def without(self, rows: Any) -> Change:
         """Refit without some rows, and compare the merges and the groups.
@@ -584,7 +318,7 @@ class Groups:
         [0, 0, 0, 1, 1, -1]
         """
         cut, merges, moved, agreement = without.without(self._cut, rows)
-        return Change(Groups(Tree(cut.fit), cut), merges, moved, agreement)
+        return Change(Groups(replace(self.tree, _fit=cut.fit), cut), merges, moved, agreement)
 
     def record(self) -> dict[str, Any]:
         """Record the analysis, so that `replay` can repeat it.
@@ -602,15 +336,21 @@ class Groups:
         """
         return record(self._cut)
 
-    def plot(self, *, leaves: int | None = None, ax: Axes | None = None) -> Axes:
+    def plot(
+        self,
+        *,
+        leaves: int | None = None,
+        ax: Axes | None = None,
+        orientation: Literal["top", "left", "right"] = "top",
+        annotations: Any = None,
+        annotation_colors: Mapping[Any, Any] | None = None,
+    ) -> Axes:
         """Draw the dendrogram, with the cut marked and the clusters coloured.
 
         Parameters
         ----------
-        leaves : int, optional
-            How many branches to show. By default, all rows up to 500, and then the top branches.
-        ax : matplotlib Axes, optional
-            Where to draw; a new figure by default.
+        leaves, ax, orientation, annotations, annotation_colors : optional
+            As for `Tree.plot`.
 
         Returns
         -------
@@ -628,17 +368,36 @@ class Groups:
         >>> groups.plot(ax=Figure().add_subplot()).lines[0].get_label()
         'cut at k = 2'
         """
-        from .plots.figures import dendrogram
+        from .plots.dendrogram import dendrogram
 
-        return dendrogram(self._cut.fit, self._cut, leaves, ax)
+        return dendrogram(
+            self._cut.fit, self._cut, leaves, ax, orientation, annotations, annotation_colors
+        )
 
-    def heatmap(self, *, figure: Figure | None = None) -> Figure:
-        """Draw the heatmap of `Tree.heatmap`, with the clusters coloured.
+    def heatmap(
+        self,
+        *,
+        columns: hc.Tree | Groups | bool | None = None,
+        row_annotations: Any = None,
+        column_annotations: Any = None,
+        annotation_colors: Mapping[Any, Any] | None = None,
+        values: Any = None,
+        limits: tuple[float, float] | None = None,
+        cmap: Any = None,
+        row_labels: Any = None,
+        column_labels: Any = None,
+        figure: Figure | None = None,
+    ) -> Figure:
+        """Draw the heat map of `Tree.heatmap`, with the clusters numbered and set apart.
+
+        Clusters in more than 30 blocks are a track in place of that.
 
         Parameters
         ----------
-        figure : matplotlib Figure, optional
-            Where to draw; a new figure by default.
+        columns, row_annotations, column_annotations, annotation_colors, values : optional
+            As for `Tree.heatmap`.
+        limits, cmap, row_labels, column_labels, figure : optional
+            As for `Tree.heatmap`.
 
         Returns
         -------
@@ -647,19 +406,31 @@ class Groups:
         Raises
         ------
         ValueError
-            If no feature is a number.
+            As `Tree.heatmap` does.
 
         Examples
         --------
         >>> from matplotlib.figure import Figure
-        >>> groups = hc.cluster({"x": [0, 1, 3, 10, 11, 13]}, "single", "none").cut(2)
-        >>> figure = groups.heatmap(figure=Figure())
+        >>> tree = hc.cluster({"x": [0, 1, 3, 10], "y": [5, 4, 4, 0]}, "single", "none")
+        >>> figure = tree.cut(2).heatmap(columns=tree.column_tree().cut(2), figure=Figure())
         """
-        from .plots.figures import heatmap
+        from .plots.contents import contents
+        from .plots.heatmap import heatmap
 
-        return heatmap(self._cut.fit, self._cut, figure)
+        shown = contents(
+            self._cut, columns, values, row_annotations, column_annotations, annotation_colors
+        )
+        return heatmap(shown, figure, limits, cmap, row_labels, column_labels)
 
-    def report(self, path: str | os.PathLike[str], *, checks: bool | None = None) -> None:
+    def report(
+        self,
+        path: str | os.PathLike[str],
+        *,
+        checks: bool | None = None,
+        source: str | os.PathLike[str] | None = None,
+        heatmap: Mapping[str, Any] | None = None,
+        progress: bool | Callback = False,
+    ) -> None:
         """Write one self-contained HTML page about the groups.
 
         Parameters
@@ -667,7 +438,15 @@ class Groups:
         path : str or path
             The file, which appears whole or not at all.
         checks : bool, optional
-            Whether to run the checks that refit; by default, only on small tables.
+            By default the checks that refit are sized to take a few seconds, or twice as long as
+            the fit did, and the page says what was sampled. True runs them in full, and False
+            leaves them out, with the heat map.
+        source : str or path, optional
+            What the page calls the input, such as the name of its file.
+        heatmap : dict, optional
+            Arguments of `heatmap`, such as annotations.
+        progress : bool or callable
+            As for `linkage`.
 
         Raises
         ------
@@ -679,9 +458,16 @@ class Groups:
         >>> groups = hc.cluster({"x": [0, 1, 3, 10, 11, 13]}, "single", "none").cut(2)
         >>> groups.report("report.html", checks=False)
         """
-        from .report import write_report
+        from .report.page import write_report
 
-        write_report(self._cut, path, checks)
+        write_report(
+            self._cut,
+            path,
+            checks,
+            None if source is None else str(source),
+            heatmap or {},
+            progress,
+        )
 
     def __repr__(self) -> str:
         facts, summary = clusters.preview(self._cut)
