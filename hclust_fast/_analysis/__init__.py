@@ -2,7 +2,7 @@
 
 Each line imports only from the lines below it:
 
-- `api`: `cluster` and `replay`.
+- `api`: `cluster` and `replay`; and `comparison`: `compare`.
 - `tree`, then `groups`, which document the methods and delegate them; then `change`.
 - `report`, then `plots`, `records` and `clusters`, then `evidence`: the work on a fitted tree.
 - `column_tree`, then `frames` and `leaves`: other views of it.

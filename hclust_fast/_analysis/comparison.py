@@ -15,7 +15,7 @@ from .._runtime import machine_limits
 from .._runtime.progress import Callback, reporting
 from .._runtime.thread_pool import ThreadPool
 from .evidence import agreement
-from .results import Tree
+from .tree import Tree
 from .tables.table import Array, plain
 
 if TYPE_CHECKING:
@@ -138,7 +138,7 @@ def compare(
             )
     workers = machine_limits.check_workers(workers)
     workers = machine_limits.workers_for(workers, len(names) < costs.SCORING_THREADS_FROM)
-    with reporting(progress) as tracker, ThreadPool(workers, tracker) as threads:
+    with reporting(progress, name="compare") as tracker, ThreadPool(workers, tracker) as threads:
         threads.stage(0.5)
         cophenetic = agreement.cophenetic(first, second, threads)
         threads.stage(1)

@@ -34,15 +34,16 @@ class Coordinates:
         self._means = points.mean(axis=1, dtype=float) if centres_rows else np.zeros(count)
         self._lengths, self._changes_rows = np.ones(count), centres_rows or normalises_rows
         for rows in blocks(points) if normalises_rows else ():
-            self._lengths[rows] = np.linalg.norm(self._rows(rows), axis=1)
-        some = self._rows(slice(None, None, count // 16 + 1))
+            self._lengths[rows] = np.linalg.norm(self.rows(rows), axis=1)
+        some = self.rows(slice(None, None, count // 16 + 1))
         self._origin = np.quantile(some, 0.5, 0, method="lower")
         largest = 1.0
         if not normalises_rows:
-            largest = max(abs(self._rows(rows) - self._origin).max() for rows in blocks(points))
+            largest = max(abs(self.rows(rows) - self._origin).max() for rows in blocks(points))
         self._exponent = -int(np.frexp(largest)[1])
 
-    def _rows(self, rows: slice) -> Array:
+    def rows(self, rows: slice) -> Array:
+        """Give some rows as the metric sees them, in their own units and place."""
         centred = self._points[rows] - self._means[rows, None]
         return np.asarray(centred / self._lengths[rows, None])
 

@@ -8,8 +8,10 @@ import numpy as np
 import pandas as pd
 
 from .._api.cut import cut
+from .._api.cut_dynamic import cut_dynamic
 from .._inputs.methods import find_method
-from .space import Space
+from .._runtime.progress import Callback
+from .space import Form, Space
 from .tables.table import Array, Table, plain
 
 Link = Callable[[Space], Array]
@@ -21,14 +23,22 @@ def trees_in(Z: Array, ceiling: float = np.inf) -> int:
 
 
 class Rule(NamedTuple):
-    """Where a tree is cut: at `k` clusters or at a `height`."""
+    """Where a tree is cut: at `k` clusters, at a `height`, or by shape with a `deep_split`."""
 
     k: int | None
     height: float | None
     min_size: int | None
+    deep_split: int | None = None
+
+    @property
+    def is_dynamic(self) -> bool:
+        return self.deep_split is not None
 
     def __str__(self) -> str:
         where = f"k = {self.k}" if self.height is None else f"height {self.height:g}"
+        if self.is_dynamic:
+            below = "" if self.height is None else f" up to {where}"
+            where = f"dynamic heights{below}, deep_split {self.deep_split}"
         return where + (f", min_size {self.min_size}" if self.min_size else "")
 
     def needs_more(self, Z: Array, max_height: float | None) -> bool:
@@ -36,7 +46,7 @@ class Rule(NamedTuple):
         if max_height is None or (trees := trees_in(Z)) == 1:
             return False
         if self.k is None:
-            return self.height is not None and self.height > max_height
+            return self.is_dynamic if self.height is None else self.height > max_height
         # With min_size the cut is the coarsest that has k clusters, which any merge may change.
         return self.k < trees or (self.min_size or 1) > 1
 
@@ -48,10 +58,12 @@ class Rule(NamedTuple):
 
     def labels(self, space: Space, link: Link) -> Array:
         """Link a space and cut its tree."""
-        return self.apply(self.refit(space, link)[1])
+        return self.apply(*self.refit(space, link))
 
-    def apply(self, Z: Array) -> Array:
+    def apply(self, space: Space, Z: Array) -> Array:
         """Cut a refitted tree, into fewer clusters if it does not have k to give."""
+        if self.deep_split is not None:
+            return _dynamic_labels(space, Z, self.min_size or 1, self.deep_split, self.height)
         if self.k is None:
             return cut(Z, height=self.height, min_size=self.min_size)
         for k in range(min(self.k, (len(Z) + 1) // (self.min_size or 1)), 0, -1):
@@ -60,6 +72,19 @@ class Rule(NamedTuple):
             except ValueError:
                 continue
         return np.full(len(Z) + 1, -1)
+
+
+def _dynamic_labels(
+    space: Space, Z: Array, min_size: int, deep_split: int, height: float | None,
+    progress: bool | Callback = False,
+) -> Array:  # fmt: skip
+    space.refuse("a dynamic cut", Form.PAIRS)
+    with space.naming_rows():
+        return cut_dynamic(
+            Z, space.y(), space.metric, min_size, deep_split, height=height,
+            workers=space.choices.workers, max_memory=space.choices.max_memory, progress=progress,
+            **space.arguments,
+        )  # fmt: skip
 
 
 @dataclass(frozen=True, eq=False)
@@ -109,6 +134,15 @@ class Fit:
         if rule.needs_more(self.Z, self.space.choices.max_height):
             if rule.k and rule.k >= self.fewest:
                 raise self.stopped("only a cut by height can have a min_size")
+            raise self.stopped(f"it has no cut at {rule}")
+        return Cut(self, rule, labels)
+
+    def cut_dynamic(
+        self, min_size: int, deep_split: int, height: float | None, progress: bool | Callback
+    ) -> Cut:
+        labels = _dynamic_labels(self.space, self.Z, min_size, deep_split, height, progress)
+        rule = Rule(None, height and float(height), int(min_size), int(deep_split))
+        if rule.needs_more(self.Z, self.space.choices.max_height):
             raise self.stopped(f"it has no cut at {rule}")
         return Cut(self, rule, labels)
 
@@ -162,7 +196,8 @@ class Cut:
     def facts(self) -> dict[str, str]:
         facts = self.fit.facts() | {"cut": str(self.rule), "clusters": f"{self.k:,}"}
         if small := np.count_nonzero(self.labels < 0):
-            facts["too small"] = f"{small:,} rows, labelled -1"
+            name = "unassigned" if self.rule.is_dynamic else "too small"
+            facts[name] = f"{small:,} rows, labelled -1"
         return facts
 
 

@@ -17,7 +17,7 @@ import hclust_fast as hc
 from .._runtime.progress import Callback, reporting
 from . import clusters
 from .change import Change
-from .evidence import checks, without
+from .evidence import checks, effects, without
 from .evidence.scores import SAMPLE, Sample, score_table
 from .fitted import Cut
 from .records.record import record
@@ -32,7 +32,7 @@ if TYPE_CHECKING:
 class Groups:
     """Flat clusters: their labels, what they are like, and how far to trust them.
 
-    `Tree.cut` and `replay` make them.
+    `Tree.cut`, `Tree.cut_dynamic` and `replay` make them.
 
     Attributes
     ----------
@@ -79,6 +79,47 @@ class Groups:
         {'size': [3, 3], 'x': [1.3, 11.3]}
         """
         return clusters.summary(self._cut)
+
+    def describe(self, table: Any = None, *, top: int | None = None) -> pd.DataFrame:
+        """Say what sets each cluster apart from the rows of the others, by effect size [1]_.
+
+        For a number, the effect is Cohen's d: the difference of the two means over the pooled
+        standard deviation. For a category it is Cohen's h, 2 asin(sqrt(p)) - 2 asin(sqrt(q)), for
+        the shares p and q of the level that the cluster over-represents most. There are no
+        p-values, because the clusters came from the same data.
+
+        Parameters
+        ----------
+        table : table, optional
+            Columns to describe in place of the features. A pandas table is matched by its index,
+            and any other by position.
+        top : int, optional
+            How many features to list for each cluster; all by default.
+
+        Returns
+        -------
+        DataFrame
+            By cluster and feature, the largest effect first: the `effect`, the cluster's `mean` or
+            share, that of the `others`, and the `count` of its values that are not missing.
+            `level` is added if there are categories. Rows labelled -1 do not count.
+
+        Raises
+        ------
+        ValueError
+            If there is only one cluster, `table` lacks a row, or there is no `table` for a tree of
+            given distances, sparse rows or packed bits.
+
+        References
+        ----------
+        .. [1] Cohen, J. (1988). Statistical Power Analysis for the Behavioral Sciences, 2nd ed.
+
+        Examples
+        --------
+        >>> groups = hc.cluster({"x": [0, 1, 2, 10, 11, 12]}, "single", "none").cut(2)
+        >>> groups.describe()["effect"].round(1).to_dict()
+        {(0, 'x'): -10.0, (1, 'x'): 10.0}
+        """
+        return effects.describe(self._cut, table, top)
 
     def scores(self, *, sample: Sample = "auto") -> pd.Series:
         """Score how compact and how separate the clusters are.
@@ -344,12 +385,13 @@ class Groups:
         orientation: Literal["top", "left", "right"] = "top",
         annotations: Any = None,
         annotation_colors: Mapping[Any, Any] | None = None,
+        support: pd.DataFrame | pd.Series | None = None,
     ) -> Axes:
         """Draw the dendrogram, with the cut marked and the clusters coloured.
 
         Parameters
         ----------
-        leaves, ax, orientation, annotations, annotation_colors : optional
+        leaves, ax, orientation, annotations, annotation_colors, support : optional
             As for `Tree.plot`.
 
         Returns
@@ -370,8 +412,9 @@ class Groups:
         """
         from .plots.dendrogram import dendrogram
 
+        cut = self._cut
         return dendrogram(
-            self._cut.fit, self._cut, leaves, ax, orientation, annotations, annotation_colors
+            cut.fit, cut, leaves, ax, orientation, annotations, annotation_colors, support
         )
 
     def heatmap(

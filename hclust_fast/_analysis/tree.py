@@ -11,11 +11,14 @@ from typing import TYPE_CHECKING, Any, Literal
 import pandas as pd
 
 from .._api.newick import to_newick
+from .._runtime.progress import Callback, reporting
 from . import frames
 from .choices import GivenMetric
 from .column_tree import column_fit
 from .evidence import choice_of_k, cophenetic, shares
+from .evidence.gap import References
 from .evidence.scores import SAMPLE, Sample
+from .evidence.support import support_table, values_of
 from .fitted import Fit
 from .groups import Groups
 from .leaves import leaf_order
@@ -182,6 +185,46 @@ class Tree:
             raise TypeError("a tree is cut at one k or one height; hc.cut(tree.Z, ...) takes lists")
         return Groups(self, self._fit.cut(k, height, min_size))
 
+    def cut_dynamic(
+        self,
+        min_size: int = 20,
+        deep_split: int = 1,
+        *,
+        height: float | None = None,
+        progress: bool | Callback = False,
+    ) -> Groups:
+        """Cut each branch at its own height, by the dynamic hybrid method of `hc.cut_dynamic`.
+
+        Parameters
+        ----------
+        min_size : int
+            The fewest rows of a cluster.
+        deep_split : int
+            From 0 to 4. More gives more and smaller clusters.
+        height : float, optional
+            No merge above it counts. A tree that stopped at `max_height` needs it.
+        progress : bool or callable
+            As for `linkage`.
+
+        Returns
+        -------
+        Groups
+            A row that is in no cluster is labelled -1.
+
+        Raises
+        ------
+        ValueError
+            For listed pairs, an argument out of range, or a cut that needs merges above
+            `max_height`.
+
+        Examples
+        --------
+        >>> tree = hc.cluster({"x": [0, 1, 3, 20, 21, 23, 90]}, "average", "none")
+        >>> tree.cut_dynamic(3, deep_split=3).labels.tolist()
+        [0, 0, 0, 1, 1, 1, -1]
+        """
+        return Groups(self, self._fit.cut_dynamic(min_size, deep_split, height, progress))
+
     def merges(self) -> pd.DataFrame:
         """List the merges, up to `max_height` if there is one.
 
@@ -221,9 +264,16 @@ class Tree:
         return shares.feature_shares(self._fit.space)
 
     def suggest_k(
-        self, ks: Iterable[int] | None = None, *, sample: Sample = "auto"
+        self,
+        ks: Iterable[int] | None = None,
+        *,
+        sample: Sample = "auto",
+        gap: bool = False,
+        references: int = 100,
+        seed: int = 0,
+        progress: bool | Callback = False,
     ) -> pd.DataFrame:
-        """Give the evidence for each number of clusters. Higher is better in each column.
+        """Give the evidence for each number of clusters. Higher is better in each score.
 
         Parameters
         ----------
@@ -232,18 +282,27 @@ class Tree:
             of them that the tree has, and the k at which it stopped.
         sample : int, "auto" or None
             As for `Groups.scores`.
+        gap : bool
+            Add the gap statistic [3]_, and k = 1 to the default `ks`. It is the mean of log W over
+            the references, less the table's own, for the within-cluster sum of squares W.
+        references, seed : int
+            How many tables to draw and cluster for it, uniformly in the box of the principal axes.
+        progress : bool or callable
+            As for `linkage`.
 
         Returns
         -------
         DataFrame
             By k: `height_gap`, the range of heights that give k clusters, the mean `silhouette`
             [1]_ and `calinski_harabasz` [2]_. `silhouette_sample` is added if rows were sampled.
+            `gap` adds `within_ss`, `gap` and `gap_error`. The paper takes the least k whose gap is
+            at least the next one's gap less its error.
 
         Raises
         ------
         ValueError
-            If a k is not from 1 to the number of rows or needs merges above `max_height`, or the
-            sample is too small.
+            If a k is not from 1 to the number of rows or needs merges above `max_height`, the
+            sample is too small, or `gap` is asked of rows that have no sums of squares.
 
         References
         ----------
@@ -251,6 +310,8 @@ class Tree:
            validation of cluster analysis. J. Comput. Appl. Math. 20, 53-65.
         .. [2] Calinski, T. and Harabasz, J. (1974). A dendrite method for cluster analysis.
            Communications in Statistics 3, 1-27.
+        .. [3] Tibshirani, R., Walther, G. and Hastie, T. (2001). Estimating the number of clusters
+           in a data set via the gap statistic. J. R. Stat. Soc. B 63, 411-423.
 
         Examples
         --------
@@ -258,7 +319,62 @@ class Tree:
         >>> int(tree.suggest_k()["silhouette"].idxmax())
         2
         """
-        return choice_of_k.suggest_k(self._fit, ks, sample)
+        with reporting(progress, name="suggest_k") as tracker:
+            drawn = References(references, seed, tracker) if gap else None
+            return choice_of_k.suggest_k(self._fit, ks, sample, drawn)
+
+    def support(
+        self,
+        resamples: int = 1000,
+        multiscale: bool = True,
+        seed: int = 0,
+        *,
+        progress: bool | Callback = False,
+    ) -> pd.DataFrame:
+        """Measure how firmly the features support each branch, by drawing them with replacement.
+
+        The share of the new trees that hold a branch [1]_ is biased. At r times the number of
+        features it is about 1 - Phi(v sqrt(r) + c / sqrt(r)), and the approximately unbiased value
+        [2]_ is 1 - Phi(v - c). The values that were clustered are drawn, and not scaled again.
+
+        Parameters
+        ----------
+        resamples : int
+            How many trees to build at each r.
+        multiscale : bool
+            Take r = 0.5, 0.6, ..., 1.4. False takes only r = 1, and gives no `au`.
+        seed : int
+            Fixes the samples. The result does not depend on `workers`.
+        progress : bool or callable
+            As for `linkage`.
+
+        Returns
+        -------
+        DataFrame
+            By node: `left`, `right`, `height` and `size`, as in `merges`; the share `bp` at r = 1;
+            `au`, and its standard error `au_error`. A sample on which a distance is undefined does
+            not count, and `resamples` then says how many did at r = 1.
+
+        Raises
+        ------
+        ValueError
+            For given distances, packed bits, mahalanobis, or fewer than 3 features.
+
+        References
+        ----------
+        .. [1] Felsenstein, J. (1985). Confidence limits on phylogenies: an approach using the
+           bootstrap. Evolution 39, 783-791.
+        .. [2] Shimodaira, H. (2002). An approximately unbiased test of phylogenetic tree selection.
+           Systematic Biology 51, 492-508.
+
+        Examples
+        --------
+        >>> tree = hc.cluster([[0, 0, 1], [1, 0, 0], [9, 8, 9], [8, 9, 9]], "average", "none")
+        >>> tree.support(100)["au"].tolist()
+        [1.0, 1.0, 1.0]
+        """
+        with reporting(progress, name="support") as tracker:
+            return support_table(self._fit, resamples, multiscale, seed, tracker)
 
     def cophenetic_correlation(self, *, sample: int | None = SAMPLE) -> float:
         """Measure how well the heights keep the distances, by their correlation [1]_.
@@ -303,6 +419,7 @@ class Tree:
         orientation: Literal["top", "left", "right"] = "top",
         annotations: Any = None,
         annotation_colors: Mapping[Any, Any] | None = None,
+        support: pd.DataFrame | pd.Series | None = None,
     ) -> Axes:
         """Draw the dendrogram, and a cut if one is given.
 
@@ -319,6 +436,9 @@ class Tree:
         annotations, annotation_colors : optional
             Tracks between the leaves and their names, as for `heatmap`. A branch of several rows
             shows their mean, or their most common category.
+        support : DataFrame or Series, optional
+            What `support` gave, or some of its rows, or one column. It is written at the merges in
+            percent.
 
         Returns
         -------
@@ -339,7 +459,7 @@ class Tree:
         from .plots.dendrogram import dendrogram
 
         cut = None if k is None and height is None else self.cut(k, height=height)._cut
-        return dendrogram(self._fit, cut, leaves, ax, orientation, annotations, annotation_colors)
+        return dendrogram(self._fit, cut, leaves, ax, orientation, annotations, annotation_colors, support)
 
     def heatmap(
         self,
@@ -408,8 +528,14 @@ class Tree:
         )
         return heatmap(shown, figure, limits, cmap, row_labels, column_labels)
 
-    def to_newick(self) -> str:
+    def to_newick(self, *, support: pd.DataFrame | pd.Series | None = None) -> str:
         """Write the tree in Newick format, as `hc.to_newick` does.
+
+        Parameters
+        ----------
+        support : DataFrame or Series, optional
+            What `support` gave, or one column of it. Each merge is named by its `au`, or else by
+            its `bp`, from 0 to 1.
 
         Returns
         -------
@@ -422,7 +548,8 @@ class Tree:
         >>> tree.to_newick().count("(")
         5
         """
-        return to_newick(self.Z, self.index)
+        values = None if support is None else values_of(self._fit, support).iloc[:, 0]
+        return to_newick(self.Z, self.index, support=values)
 
     def _best_cut(self, min_size: int | None) -> Groups:
         return Groups(self, choice_of_k.best_cut(self._fit, min_size))

@@ -110,7 +110,7 @@ def cut_dynamic(
     low, top = _range_of_heights(tops, height)
     share = _MOST_SCATTER[int(deep_split)]
     limits = low + share * (top - low), 0.75 * (1 - share) * (top - low), low
-    with reporting(progress) as tracker, opened(request) as (source, threads):
+    with reporting(progress, name="dynamic cut") as tracker, opened(request) as (source, threads):
         threads.progress = tracker
         if isinstance(source, Matrix):
             threads.split_triangle(source.check, source.n)

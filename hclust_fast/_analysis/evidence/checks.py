@@ -9,18 +9,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..._api.linkage import plan
 from ..._inputs.methods import METHODS, find_method
 from ..._runtime.progress import Callback
-from ..._runtime.thread_pool import ThreadPool
 from ..choices import Choices
 from ..fitted import Cut, Fit, Link, Rule
 from ..space import Form, Space
 from ..tables.table import Array
 from . import scores
+from .side_by_side import Options, map_refits
 
 EVERY_ROW_UP_TO = 3000
-_SIDE_BY_SIDE_UP_TO = 5000  # rows; larger refits use the threads themselves
 _DISSOLVED = 0.5  # Jaccard overlap
 
 
@@ -31,29 +29,11 @@ def _refits[Item, Result](
     progress: Callback | None = None,
 ) -> list[Result]:
     """Call `task(item, link)` for each item, side by side if the refits are small."""
-    choices, report = space.choices, progress or (lambda _: None)
-    if len(space) > _SIDE_BY_SIDE_UP_TO or choices.max_memory or callable(choices.metric):
 
-        def link_at(index: int) -> Link:
-            return partial(
-                Space.link, workers=choices.workers,
-                progress=(lambda done: report((index + done) / len(items))) if progress else False,
-            )  # fmt: skip
+    def run(index: int, options: Options) -> Result:
+        return task(items[index], partial(Space.link, **options))
 
-        return [task(item, link_at(index)) for index, item in enumerate(items)]
-    any_large_input = np.broadcast_to(0.0, (_SIDE_BY_SIDE_UP_TO, 100))
-    with ThreadPool(plan(any_large_input, workers=choices.workers).workers) as threads:
-
-        def stop_if_abandoned(_: float) -> None:
-            if threads.is_abandoned:  # Ctrl-C itself reaches only the calling thread
-                raise KeyboardInterrupt
-
-        def run(index: int, worker: int) -> Result:
-            if not worker:  # progress is reported from the calling thread only
-                report(index / len(items))
-            return task(items[index], partial(Space.link, workers=1, progress=stop_if_abandoned))
-
-        return threads.map(run, len(items))
+    return map_refits(space, run, len(items), progress)
 
 
 def keeps_height(cut: Cut) -> bool:
@@ -62,11 +42,16 @@ def keeps_height(cut: Cut) -> bool:
 
 
 def _rule_for_refits(cut: Cut) -> Rule:
-    """Restate the cut by its number of clusters, since other trees have other heights."""
-    return cut.rule if keeps_height(cut) else cut.rule._replace(k=cut.k, height=None)
+    """Restate the cut by its number of clusters, since other trees have other heights.
+
+    A dynamic cut finds its own height, and its own number, in each tree.
+    """
+    if keeps_height(cut):
+        return cut.rule
+    return cut.rule._replace(k=None if cut.rule.is_dynamic else cut.k, height=None)
 
 
-def _check_count(count: Any, name: str) -> int:
+def check_count(count: Any, name: str) -> int:
     if isinstance(count, bool) or not isinstance(count, numbers.Integral) or count < 1:
         raise ValueError(f"{name} must be a whole number of 1 or more, not {count!r}")
     return int(count)
@@ -134,7 +119,7 @@ def stability(
     space, rule, count = cut.fit.space, _rule_for_refits(cut), len(cut.labels)
     if resamples is None:
         resamples = min(max(2_000_000 // count, 20), 100)
-    seeds = np.random.SeedSequence(seed).spawn(_check_count(resamples, "resamples"))
+    seeds = np.random.SeedSequence(seed).spawn(check_count(resamples, "resamples"))
 
     def overlap(seed: np.random.SeedSequence, link: Link) -> Array:
         # A row that is drawn again counts once, or its copies would be a tight cluster.
@@ -156,7 +141,7 @@ def influence(cut: Cut, candidates: int | None, progress: Callback | None) -> pd
     space, count = cut.fit.space, len(cut.labels)
     if candidates is None:
         candidates = count if count <= EVERY_ROW_UP_TO else min(max(1_000_000 // count, 12), 200)
-    rows = _candidates(cut.fit, _check_count(candidates, "candidates")) if count > 1 else []
+    rows = _candidates(cut.fit, check_count(candidates, "candidates")) if count > 1 else []
 
     def effect(row: int, link: Link) -> tuple[float, int]:
         others = np.delete(np.arange(count), row)

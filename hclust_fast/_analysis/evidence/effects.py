@@ -7,15 +7,14 @@ import numpy as np
 import pandas as pd
 
 from ..._api.cells import run_starts
-from ..._inputs.names import shown
 from ..._inputs.sparse import is_sparse
 from ..fitted import Cut
 from ..space import Form
 from ..tables.features import read_table
-from ..tables.forms import as_rows, axes_of
-from ..tables.table import Array, Table, plain
+from ..tables.matching import check_found, matched
+from ..tables.table import Array, Table
 from ..tables.text import as_index
-from .checks import _check_count as check_count
+from .checks import check_count
 from .scores import means_by, overlaps
 
 _BLOCK_CELLS = 1 << 20
@@ -55,18 +54,9 @@ def _read(cut: Cut, given: Any) -> Table:
     """Read the clustered rows of a table: by label if it is pandas's, and otherwise by position."""
     if is_sparse(given):
         raise TypeError("describe needs a dense table; pass table.toarray()")
-    fit, rows = cut.fit, as_rows(given)
-    index, columns = axes_of(rows)
-    places = np.flatnonzero(fit.is_kept)
-    if isinstance(given, pd.DataFrame | pd.Series) and not index.equals(fit.whole.index):
-        for label in index[index.duplicated()][:1]:
-            raise ValueError(f"the table has the row {shown(plain(label))} twice")
-        places = index.get_indexer(fit.space.table.index)
-        for label in fit.space.table.index[places < 0][:1]:
-            raise ValueError(f"the table lacks the row {shown(plain(label))}, which was clustered")
-    elif len(index) != len(fit.is_kept):
-        raise ValueError(f"the table has {len(index):,} rows, not {len(fit.is_kept):,}")
-    return read_table(rows, columns.tolist(), {}).take(places)
+    frame, places = matched(given, cut.fit.whole.index, cut.fit.is_kept, "the table")
+    check_found(places, cut.fit.space.table.index, "the table", "row")
+    return read_table(frame, frame.columns.tolist(), {}).take(places)
 
 
 def _blocks(table: Table, rows: Array) -> Iterator[tuple[slice, Array]]:

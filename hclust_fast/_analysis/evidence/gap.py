@@ -11,7 +11,7 @@ from ..._runtime.progress import Callback
 from ..fitted import Fit
 from ..space import Form
 from ..tables.table import Array
-from .checks import _check_count as check_count
+from .checks import check_count
 from .side_by_side import Options, map_refits, memory_left
 
 _TINY = 300  # rows
@@ -22,7 +22,7 @@ class References(NamedTuple):
 
     tables: int
     seed: int
-    progress: bool | Callback
+    progress: Callback | None
 
 
 def gap_columns(fit: Fit, ks: Array, references: References) -> dict[str, Array]:
@@ -37,7 +37,7 @@ def gap_columns(fit: Fit, ks: Array, references: References) -> dict[str, Array]
     tables, seed, progress = references
     seeds = np.random.SeedSequence(seed).spawn(check_count(tables, "references"))
     max_memory = memory_left(space, 64 * space.points.size, "the gap statistic")
-    points, merges = np.ascontiguousarray(space.coordinates._rows(slice(None))), len(space) - ks
+    points, merges = np.ascontiguousarray(space.coordinates.rows(slice(None))), len(space) - ks
     exponent = np.frexp(abs(points).max())[1]
     points = np.ldexp(points, -exponent)  # safe to square
     centre = points.mean(axis=0)

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 from ..._runtime import machine_limits
-from ..._runtime.progress import Callback, reporting
+from ..._runtime.progress import Callback
 from ..._runtime.thread_pool import ThreadPool
 from ..space import Space
 
@@ -17,7 +17,7 @@ def map_refits[Result](
     space: Space,
     task: Callable[[int, Options], Result],
     count: int,
-    progress: bool | Callback = False,
+    progress: Callback | None,
     is_tiny: bool = False,
 ) -> list[Result]:
     """Call `task(index, options)` for each index below `count`.
@@ -28,19 +28,20 @@ def map_refits[Result](
     is_serial = len(space) > _SIDE_BY_SIDE_UP_TO or choices.max_memory or callable(choices.metric)
     workers = machine_limits.check_workers(choices.workers)
     workers = machine_limits.workers_for(workers, bool(is_serial) or is_tiny)
-    with reporting(progress) as tracker, ThreadPool(workers, tracker) as threads:
+    with ThreadPool(workers) as threads:
 
         def stop_if_abandoned(_: float) -> None:
             if threads.is_abandoned:  # Ctrl-C itself reaches only the calling thread
                 raise KeyboardInterrupt
 
-        options: Options = {"workers": choices.workers}
-        if workers > 1:
-            options = {"workers": 1, "progress": stop_if_abandoned}
-
         def run(index: int, worker: int) -> Result:
-            if worker == 0:
-                threads.report(index / count)
+            options: Options = {"workers": choices.workers}
+            if workers > 1:
+                options = {"workers": 1, "progress": stop_if_abandoned}
+            if progress and not worker:  # it is reported from the calling thread only
+                progress(index / count)
+                if is_serial:
+                    options["progress"] = lambda done: progress((index + done) / count)
             return task(index, options)
 
         return threads.map(run, count)

@@ -11,7 +11,7 @@ from ..._core.tools.two_trees import BranchTable
 from ..._runtime.progress import Callback
 from ..fitted import Fit
 from ..tables.table import Array
-from .checks import _check_count as check_count
+from .checks import check_count
 from .resampling import Resampler
 from .side_by_side import Options, map_refits
 
@@ -22,8 +22,8 @@ _normal_cdf = np.vectorize(NormalDist().cdf, [float])
 _normal_quantile = np.vectorize(NormalDist().inv_cdf, [float])
 
 
-def support(
-    fit: Fit, resamples: int, multiscale: bool, seed: int, progress: bool | Callback
+def support_table(
+    fit: Fit, resamples: int, multiscale: bool, seed: int, progress: Callback | None
 ) -> pd.DataFrame:
     """Tabulate each merge's bootstrap proportion and, from several sizes, its unbiased value."""
     resamples, resampler = check_count(resamples, "resamples"), Resampler(fit.space)

@@ -25,7 +25,7 @@ def without(cut: Cut, rows: object) -> tuple[Cut, pd.DataFrame, pd.DataFrame, fl
         raise ValueError("no row would be left")
     is_kept = fit.is_kept & ~fit.whole.index.isin(names)
     new = fit_tree(fit.space.refit(np.flatnonzero(stays)), fit.whole, is_kept, cut.rule)
-    refitted = Cut(new, cut.rule, cut.rule.apply(new.Z))
+    refitted = Cut(new, cut.rule, cut.rule.apply(new.space, new.Z))
 
     before = cut.labels[stays]
     after = scores.renamed_like(before, refitted.labels)

@@ -68,16 +68,23 @@ def set_limits(
 
 
 def write_at_merges(
-    ax: Axes, layout: Layout, orientation: Orientation, texts: Mapping[int, str], **style: Any
+    ax: Axes, layout: Layout, orientation: Orientation, texts: Mapping[int, str], is_second: bool, **style: Any
 ) -> None:
-    """Write beside the stem above each merge that is shown. `texts` is by node, as in `Z`."""
+    """Write beside the stem above each merge that is shown. `texts` is by node, as in `Z`.
+
+    A second text goes on the other side of the stem.
+    """
     style = {"fontsize": 7, "color": INK, **LITERAL} | style
-    across, align = (-2, "right") if orientation == "left" else (2, "left")
+    if orientation == "top":
+        offset, align = ((1, 1), ("left", "bottom")) if is_second else ((-1, 1), ("right", "bottom"))
+    else:
+        across, side = (-2, "right") if orientation == "left" else (2, "left")
+        offset, align = ((across, -1), (side, "top")) if is_second else ((across, 0), (side, "bottom"))
     for node, place, height in layout.merges:
         if (text := texts.get(int(node))) is not None:
             point = (place, height) if orientation == "top" else (height, place)
             ax.annotate(
-                text, point, (across, 1), textcoords="offset points", ha=align, va="bottom", **style
+                text, point, offset, textcoords="offset points", ha=align[0], va=align[1], **style
             )
 
 

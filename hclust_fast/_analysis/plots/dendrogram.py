@@ -1,11 +1,12 @@
 """The dendrogram, with its names, tracks and cut."""
 
-from collections.abc import Mapping
 from typing import Any, get_args
 
 import numpy as np
+import pandas as pd
 
 from ..._runtime.extras import needs_extra
+from ..evidence.support import values_of
 from ..fitted import Cut, Fit
 from ..space import Form
 from ..tables.matching import annotations_of
@@ -46,6 +47,7 @@ _SIZED_UP_TO = 60  # trees of a forest
 _WIDENS_UP_TO = 200  # leaves, for whose names a new upright figure grows
 DENDROGRAM_SIZE = (9, 4.5)
 _TRACK, _ALL_TRACKS = 0.16, 0.5  # inches, and a share of the Axes
+_SUPPORT_COLOURS = ("#b2182b", INK)
 _AXES_SHARE = 0.77  # of a new figure, before its layout is made
 
 
@@ -87,21 +89,23 @@ def dendrogram(
     orientation: Orientation = "top",
     annotations: Any = None,
     annotation_colors: Any = None,
-    texts: Mapping[int, str] | None = None,
+    support: Any = None,
 ) -> Axes:
-    """Draw as `Tree.plot` says. `texts` are written at merges, by node."""
+    """Draw as `Tree.plot` says."""
     check_one_of(orientation, get_args(Orientation), "orientation=")
     palette = Palette(annotation_colors)
     tracks = palette.tracks(
         annotations_of(annotations, fit.whole.index, fit.is_kept, "annotations")
     )
     palette.check_used()
+    values = None if support is None else values_of(fit, support)
     if cut and leaves is None and ends_at_the_cut(cut):
         fit = fit.up_to(cut.rule.height or 0)
     layout, ceiling, is_upright = _layout(fit, cut, leaves), ceiling_of(fit), orientation == "top"
     ax = ax or _new_axes(layout.tips, is_upright, len(tracks))
     top = draw_branches(ax, layout, orientation, ceiling)
-    write_at_merges(ax, layout, orientation, texts or {})
+    if values is not None:
+        _write_support(ax, layout, orientation, values)
     heights = ax.yaxis if is_upright else ax.xaxis
     heights.set_label_text(f"height ({fit.space.choices.method} linkage)")
     beside = {"top": "left", "left": "bottom", "right": "bottom"}[orientation]
@@ -125,6 +129,20 @@ def dendrogram(
         keys.insert(0, Key("cluster", list(zip(sizes, COLOURS, strict=False))))
     _draw_legends(ax, handles, keys, orientation)
     return ax
+
+
+def _write_support(ax: Axes, layout: Layout, orientation: Orientation, values: pd.DataFrame) -> None:
+    """Write percentages at the merges. The root has none, as every tree holds it."""
+    shown = values.loc[values.index[:-1].intersection(layout.merges[:, 0].astype(np.intp))].dropna()
+    size = font_for(1.3 * layout.tips, _inches(ax, orientation)[0]) or LEAST_FONT
+    for place, (name, shares) in enumerate(shown.items()):
+        texts = {node: f"{100 * share:.0f}" for node, share in shares.items()}
+        style = {"color": _SUPPORT_COLOURS[place], "fontsize": min(size, 7)}
+        write_at_merges(ax, layout, orientation, texts, bool(place), **style)
+        ax.annotate(
+            f"{short(name or 'support')} (%)", (0, 1), (4 + 40 * place, 3), "axes fraction",
+            "offset points", color=_SUPPORT_COLOURS[place], fontsize=FONT, **LITERAL,
+        )  # fmt: skip
 
 
 def _new_axes(tips: int, is_upright: bool, tracks: int) -> Axes:
@@ -210,7 +228,7 @@ def _level(cut: Cut, layout: Layout) -> float | None:
     """Find the height at which to mark the cut, if there is one."""
     rule, heights = cut.rule, cut.fit.Z[:, 2]
     step = layout.cut_step if rule.min_size else len(heights) + 1 - cut.k
-    if rule.height is not None or step is None or step >= len(heights):
+    if rule.height is not None or rule.is_dynamic or step is None or step >= len(heights):
         return rule.height
     above = min(heights[step], ceiling_of(cut.fit) or np.inf)
     return float(above + (heights[step - 1] if step else 0)) / 2

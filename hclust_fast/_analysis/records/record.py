@@ -76,7 +76,11 @@ def record(cut: Cut) -> dict[str, Any]:
         "row_scale": choices.row_scale,
         "max_memory": _to_json(choices.max_memory),
         "features": features,
-        "cut": {key: _to_json(value) for key, value in cut.rule._asdict().items()},
+        "cut": {
+            key: _to_json(value)
+            for key, value in cut.rule._asdict().items()
+            if key != "deep_split" or cut.rule.is_dynamic
+        },
         "conventions": dict(CONVENTIONS),
         "route": planned.route,
         "versions": {
@@ -164,8 +168,11 @@ def refit(record: Record, table: Any, workers: int | None) -> Cut:
         space = Space(whole, choices, distances).keeping(is_kept)
         if choices.row_scale and (fault := space.scaling_fault(choices)):
             raise ValueError(fault)
-        rule = Rule(*(_from_json(record["cut"][key]) for key in Rule._fields))
-        if (rule.k is None) == (rule.height is None):
+        rule = Rule(*(_from_json(record["cut"].get(key)) for key in Rule._fields))
+        if rule.is_dynamic:
+            if rule.k is not None or rule.min_size is None:
+                raise ValueError("its dynamic cut must have a min_size and no k")
+        elif (rule.k is None) == (rule.height is None):
             raise ValueError("its cut must have either a k or a height")
         return _cut(fit_tree(space, whole, is_kept, rule), rule, record)
 
@@ -230,10 +237,11 @@ def _other_data(cause: str) -> ValueError:
 
 
 def _cut(fit: Fit, rule: Rule, record: Record) -> Cut:
-    labels = rule.apply(fit.Z)
-    if rule.height is not None:  # a cut at a merge's own height must not hang on its last bits
+    labels = rule.apply(fit.space, fit.Z)
+    # A cut at a merge's own height must not hang on its last bits.
+    if rule.height is not None and not rule.is_dynamic:
         near = (rule._replace(height=rule.height * factor) for factor in (1, 1 + 1e-12, 1 - 1e-12))
         recorded = list(compress(record["labels"], fit.is_kept))
-        cuts = (other.apply(fit.Z) for other in near)
+        cuts = (other.apply(fit.space, fit.Z) for other in near)
         labels = next((cut for cut in cuts if np.array_equal(cut, recorded)), labels)
     return Cut(fit, rule, labels)

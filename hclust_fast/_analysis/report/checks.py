@@ -147,7 +147,7 @@ class Checker:
             "is chance."
         )
         if sample := None if part is self.cut else len(part.labels):
-            part = replace(part, labels=part.rule.apply(part.fit.Z))
+            part = replace(part, labels=part.rule.apply(part.fit.space, part.fit.Z))
             words += f" Both sides were fitted to a sample of {sample:,} rows."
         table = checks.sensitivity(part, scores.SAMPLE if self.is_thorough else None, self.progress)
         if "is_sample" in table:

@@ -57,7 +57,10 @@ def _found(cut: Cut) -> Iterator[str]:
         words += f", of {min(sizes):,} to {max(sizes):,} rows"
     yield f"{words}."
     if small := int(np.count_nonzero(cut.labels < 0)):
-        yield f"Clusters that were too small hold {counted(small, 'row')}."
+        if cut.rule.is_dynamic:
+            yield f"It leaves {counted(small, 'row')} in no cluster."
+        else:
+            yield f"Clusters that were too small hold {counted(small, 'row')}."
     if dropped := len(cut.fit.dropped):
         yield f"Another {counted(dropped, 'row')} had to be left out."
     if cut.k > 1 and max(sizes) > 0.9 * len(cut.labels):
