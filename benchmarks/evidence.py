@@ -90,28 +90,28 @@ def dynamic():
 
 
 def gap():
-    """k from 1 to 10. R's function keeps each table's tree, so that it is built only once."""
-    header("Table", "References", "clusGap", "Time", "Largest difference in gap", "gap_error")
+    """k from 1 to 10. clusGap's function is given k, and so builds a tree for each, unless it keeps
+    the last. `Error` is the largest difference in gap, in its standard errors."""
+    header("Table", "References", "clusGap", "Time", "Against one that keeps its tree", "Error")
     for name, table, count in (
         ("mite, 70 x 35", "{data(mite, package='vegan'); sqrt(mite)}", 100),
-        ("quakes, 1,000 x 5", "scale(quakes)", 100),
-        ("ALL, 1,000 x 128", f"{_GENES}[1:1000, ]", 20),
+        ("quakes, 1,000 x 5", "scale(quakes)", 30),
+        ("ALL, 500 x 128", f"{_GENES}[1:500, ]", 20),
     ):
-        theirs, X, answers = in_r(
+        theirs, X, (keeping, *expected) = in_r(
             table,
-            "library(cluster); last <- NULL; cut <- function(x, k) {\n"
-            "if (!identical(x, last)) { last <<- x; h <<- hclust(dist(x), 'ward.D2') }\n"
-            "list(cluster=cutree(h, k)) }",
-            f"f <- clusGap(x, cut, 10, B={count}, d.power=2, verbose=FALSE)",
-            "f$Tab[, 'gap']",
+            "library(cluster); last <- NULL; tree <- function(x) hclust(dist(x), 'ward.D2')\n"
+            "kept <- function(x) { if (!identical(x, last)) { last <<- x; h <<- tree(x) }; h }\n"
+            "gap <- function(link) clusGap(x, function(x, k) list(cluster=cutree(link(x), k)), 10,"
+            f" B={count}, d.power=2, verbose=FALSE)",
+            "f <- gap(tree)",
+            "system.time(gap(kept))[['elapsed']], f$Tab[, 'gap']",
         )
         tree = hc.cluster(X, "ward", "none")
         call = partial(tree.suggest_k, range(1, 11), gap=True, references=count)
         found, ours = best_of_three(call)
-        row(
-            name, count, duration(theirs), cell(ours, theirs),
-            f"{abs(found['gap'] - answers).max():.4f}", f"{found['gap_error'].mean():.4f}",
-        )  # fmt: skip
+        error = (abs(found["gap"] - expected) / found["gap_error"]).max() * (count / 2) ** 0.5
+        row(name, count, duration(theirs), cell(ours, theirs), f"{keeping / ours:.0f}x", f"{error:.1f}")
 
 
 def compare():

@@ -11,13 +11,14 @@ from typing import TYPE_CHECKING, Any, Literal
 import pandas as pd
 
 from .._api.newick import to_newick
-from .._runtime.progress import Callback, reporting
+from .._runtime.progress import Callback
 from . import frames
 from .choices import GivenMetric
 from .column_tree import column_fit
 from .evidence import choice_of_k, cophenetic, shares
 from .evidence.gap import References
 from .evidence.scores import SAMPLE, Sample
+from .evidence.side_by_side import tracking
 from .evidence.support import support_table, values_of
 from .fitted import Fit
 from .groups import Groups
@@ -319,7 +320,7 @@ class Tree:
         >>> int(tree.suggest_k()["silhouette"].idxmax())
         2
         """
-        with reporting(progress, name="suggest_k") as tracker:
+        with tracking(progress, "suggest_k") as tracker:
             drawn = References(references, seed, tracker) if gap else None
             return choice_of_k.suggest_k(self._fit, ks, sample, drawn)
 
@@ -373,7 +374,7 @@ class Tree:
         >>> tree.support(100)["au"].tolist()
         [1.0, 1.0, 1.0]
         """
-        with reporting(progress, name="support") as tracker:
+        with tracking(progress, "support") as tracker:
             return support_table(self._fit, resamples, multiscale, seed, tracker)
 
     def cophenetic_correlation(self, *, sample: int | None = SAMPLE) -> float:

@@ -18,6 +18,7 @@ from .._distances.metrics.function import MetricFunction
 from .._distances.pooling import pool_to_points
 from .._distances.spec import DistanceSpec
 from .._inputs.arrays import Array, Floats
+from .._inputs.sparse import is_sparse
 from .._plan.request import Request
 from .._routes.distance_source import check_same_size, opened, workers_that_fit
 from .._runtime.progress import Callback, reporting
@@ -92,6 +93,7 @@ def cut_dynamic(
 
     Examples
     --------
+    >>> from hclust_fast import linkage
     >>> X = [[0], [1], [3], [20], [21], [23], [90]]
     >>> cut_dynamic(linkage(X, "average"), X, min_size=3, deep_split=3)
     array([ 0,  0,  0,  1,  1,  1, -1])
@@ -99,9 +101,9 @@ def cut_dynamic(
     Z, least = read_linkage_matrix(Z), check_min_size(min_size)
     if not isinstance(deep_split, numbers.Integral) or not 0 <= deep_split < len(_MOST_SCATTER):
         raise ValueError(f"deep_split must be a whole number from 0 to 4, not {deep_split!r}")
-    request = Request(y, "single", metric, metric_args, workers=workers, max_memory=max_memory)
-    if request.pairs is not None:
+    if is_sparse(y) and str(metric).lower() == "precomputed":
         raise ValueError("a dynamic cut needs every distance, but y lists only some pairs")
+    request = Request(y, "single", metric, metric_args, workers=workers, max_memory=max_memory)
     check_same_size(Z, request)
     request.workers = workers_that_fit(request, "the dynamic cut", partial(_memory, request))
     if not len(Z):
@@ -112,6 +114,7 @@ def cut_dynamic(
     limits = low + share * (top - low), 0.75 * (1 - share) * (top - low), low
     with reporting(progress, name="dynamic cut") as tracker, opened(request) as (source, threads):
         threads.progress = tracker
+        threads.stage(1)
         if isinstance(source, Matrix):
             threads.split_triangle(source.check, source.n)
         found = Branches(source, min(least, request.n + 1), *limits).find(Z, tops, top)

@@ -5,7 +5,7 @@ suppressMessages({
 table <- function(name) as.matrix(read.csv(paste0(name, ".csv"), row.names = 1))
 arrests <- scale(table("USArrests"))
 votes <- table("votes.repub")
-votes <- votes[rowSums(is.na(votes)) < 15, ]
+votes <- votes[rowSums(is.na(votes)) < 10, ]
 penguins <- read.csv("../../docs/penguins.csv")
 penguins <- scale(na.omit(penguins[grep("_mm$|_g$", names(penguins))]))
 

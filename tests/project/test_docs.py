@@ -55,6 +55,7 @@ def test_the_readmes_command(capsys):
         "_analysis.tree",
         "_analysis.groups",
         "_analysis.change",
+        "_analysis.comparison",
         "hierarchy",
         "sklearn",
     ],

@@ -41,7 +41,7 @@ def keeps_height(cut: Cut) -> bool:
     return cut.rule.height is not None and (cut.fit.fewest > 1 or cut.fit.space.form is Form.PAIRS)
 
 
-def _rule_for_refits(cut: Cut) -> Rule:
+def rule_for_refits(cut: Cut) -> Rule:
     """Restate the cut by its number of clusters, since other trees have other heights.
 
     A dynamic cut finds its own height, and its own number, in each tree.
@@ -80,7 +80,7 @@ def _alternatives(space: Space, keeps_units: bool) -> Iterator[tuple[str, str, C
 
 def sensitivity(cut: Cut, sample: int | None, progress: Callback | None) -> pd.DataFrame:
     """Refit with one choice changed at a time, and compare each result with the cut."""
-    space, rule = cut.fit.space, _rule_for_refits(cut)
+    space, rule = cut.fit.space, rule_for_refits(cut)
     rows = scores.sample_of_clusters(cut.labels, sample, rule.min_size)
     if space.form is Form.PAIRS:  # on which no linkage is slow, and a sample would lose the links
         rows = None
@@ -116,7 +116,7 @@ def stability(
     cut: Cut, resamples: int | None, seed: int, progress: Callback | None
 ) -> pd.DataFrame:
     """Measure the cluster-wise bootstrap stability of Hennig (2007)."""
-    space, rule, count = cut.fit.space, _rule_for_refits(cut), len(cut.labels)
+    space, rule, count = cut.fit.space, rule_for_refits(cut), len(cut.labels)
     if resamples is None:
         resamples = min(max(2_000_000 // count, 20), 100)
     seeds = np.random.SeedSequence(seed).spawn(check_count(resamples, "resamples"))

@@ -42,8 +42,7 @@ def gap_columns(fit: Fit, ks: Array, references: References) -> dict[str, Array]
     points = np.ldexp(points, -exponent)  # safe to square
     centre = points.mean(axis=0)
     points -= centre
-    axes = np.linalg.svd(points, full_matrices=False).Vh
-    axes *= np.sign(np.take_along_axis(axes, abs(axes).argmax(axis=1)[:, None], 1))
+    axes = _principal_axes(points)
     scores = points @ axes.T
     low, high = scores.min(axis=0), scores.max(axis=0)
     is_rotatable = traits.is_product and not traits.normalises_rows
@@ -66,3 +65,12 @@ def gap_columns(fit: Fit, ks: Array, references: References) -> dict[str, Array]
             "gap": logs.mean(axis=0) - np.log(within),
             "gap_error": spread * math.sqrt(1 + 1 / len(logs)),
         }
+
+
+def _principal_axes(centred: Array) -> Array:
+    """Give a row for each axis, with a sign that does not depend on the LAPACK in use."""
+    if len(centred) > centred.shape[1]:
+        axes = np.linalg.eigh(centred.T @ centred).eigenvectors.T
+    else:
+        axes = np.linalg.svd(centred, full_matrices=False).Vh
+    return np.asarray(axes * np.sign(np.take_along_axis(axes, abs(axes).argmax(1)[:, None], 1)))

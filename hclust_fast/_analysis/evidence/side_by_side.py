@@ -1,16 +1,26 @@
 """Builds many trees: side by side if they are small, and otherwise one at a time."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from ..._runtime import machine_limits
-from ..._runtime.progress import Callback
+from ..._runtime.progress import Callback, reporting
 from ..._runtime.thread_pool import ThreadPool
 from ..space import Space
 
 _SIDE_BY_SIDE_UP_TO = 5000  # rows; larger refits use the threads themselves
 
 type Options = dict[str, Any]  # the `workers` and `progress` to give to `linkage`
+
+
+@contextmanager
+def tracking(progress: bool | Callback, name: str) -> Iterator[Callback | None]:
+    """Turn the user's `progress` into what `map_refits` takes, for a call of one stage."""
+    with reporting(progress, name=name) as tracker:
+        if tracker:
+            tracker.stage(1)
+        yield tracker
 
 
 def map_refits[Result](

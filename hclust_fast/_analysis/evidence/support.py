@@ -43,10 +43,9 @@ def support_table(
                 trees[scale] += 1
 
     lock = threading.Lock()
-    if len(fit.Z):
-        map_refits(fit.space, count_batch, len(sizes) * batches, progress, resampler.is_tiny)
+    map_refits(fit.space, count_batch, len(sizes) * batches, progress, resampler.is_tiny)
     counts, usual = counts[:, : len(fit.made)], sizes.index(features)
-    if len(fit.Z) and not trees[usual]:
+    if not trees[usual]:
         raise ValueError(
             f"the {fit.space.choices.traits.name} distance of some rows is undefined in every "
             "resample of the features; leave out the rows that are nearly constant or empty"

@@ -1,6 +1,5 @@
-"""Draws a `Layout` on an Axes, facing any way, and writes at its merges."""
+"""Draws a `Layout` on an Axes, facing any way."""
 
-from collections.abc import Mapping
 from typing import Any, Literal
 
 import numpy as np
@@ -8,7 +7,6 @@ import numpy as np
 from ..._runtime.extras import needs_extra
 from ..fitted import Fit
 from ..tables.table import Array
-from .canvas import INK, LITERAL
 from .layout import MIXED, Layout
 
 with needs_extra("analysis", "matplotlib"):
@@ -65,27 +63,6 @@ def set_limits(
         ax.set(xlim=along, ylim=heights)
     else:
         ax.set(ylim=along[::-1], xlim=heights[::-1] if orientation == "left" else heights)
-
-
-def write_at_merges(
-    ax: Axes, layout: Layout, orientation: Orientation, texts: Mapping[int, str], is_second: bool, **style: Any
-) -> None:
-    """Write beside the stem above each merge that is shown. `texts` is by node, as in `Z`.
-
-    A second text goes on the other side of the stem.
-    """
-    style = {"fontsize": 7, "color": INK, **LITERAL} | style
-    if orientation == "top":
-        offset, align = ((1, 1), ("left", "bottom")) if is_second else ((-1, 1), ("right", "bottom"))
-    else:
-        across, side = (-2, "right") if orientation == "left" else (2, "left")
-        offset, align = ((across, -1), (side, "top")) if is_second else ((across, 0), (side, "bottom"))
-    for node, place, height in layout.merges:
-        if (text := texts.get(int(node))) is not None:
-            point = (place, height) if orientation == "top" else (height, place)
-            ax.annotate(
-                text, point, offset, textcoords="offset points", ha=align[0], va=align[1], **style
-            )
 
 
 def _from_left_to_right(labels: Array, places: Array) -> Array:

@@ -3,7 +3,6 @@
 from typing import Any, get_args
 
 import numpy as np
-import pandas as pd
 
 from ..._runtime.extras import needs_extra
 from ..evidence.support import values_of
@@ -18,7 +17,6 @@ from .branches import (
     ceiling_of,
     draw_branches,
     set_limits,
-    write_at_merges,
 )
 from .canvas import (
     FONT,
@@ -33,6 +31,7 @@ from .canvas import (
 )
 from .layout import Layout, lay_out
 from .legends import Key, draw_legends, in_columns, key_of
+from .support import write_support
 from .tracks import Palette, Track
 
 with needs_extra("analysis", "matplotlib"):
@@ -47,7 +46,6 @@ _SIZED_UP_TO = 60  # trees of a forest
 _WIDENS_UP_TO = 200  # leaves, for whose names a new upright figure grows
 DENDROGRAM_SIZE = (9, 4.5)
 _TRACK, _ALL_TRACKS = 0.16, 0.5  # inches, and a share of the Axes
-_SUPPORT_COLOURS = ("#b2182b", INK)
 _AXES_SHARE = 0.77  # of a new figure, before its layout is made
 
 
@@ -105,7 +103,7 @@ def dendrogram(
     ax = ax or _new_axes(layout.tips, is_upright, len(tracks))
     top = draw_branches(ax, layout, orientation, ceiling)
     if values is not None:
-        _write_support(ax, layout, orientation, values)
+        write_support(ax, fit.Z, layout, orientation, values, _inches(ax, orientation))
     heights = ax.yaxis if is_upright else ax.xaxis
     heights.set_label_text(f"height ({fit.space.choices.method} linkage)")
     beside = {"top": "left", "left": "bottom", "right": "bottom"}[orientation]
@@ -129,20 +127,6 @@ def dendrogram(
         keys.insert(0, Key("cluster", list(zip(sizes, COLOURS, strict=False))))
     _draw_legends(ax, handles, keys, orientation)
     return ax
-
-
-def _write_support(ax: Axes, layout: Layout, orientation: Orientation, values: pd.DataFrame) -> None:
-    """Write percentages at the merges. The root has none, as every tree holds it."""
-    shown = values.loc[values.index[:-1].intersection(layout.merges[:, 0].astype(np.intp))].dropna()
-    size = font_for(1.3 * layout.tips, _inches(ax, orientation)[0]) or LEAST_FONT
-    for place, (name, shares) in enumerate(shown.items()):
-        texts = {node: f"{100 * share:.0f}" for node, share in shares.items()}
-        style = {"color": _SUPPORT_COLOURS[place], "fontsize": min(size, 7)}
-        write_at_merges(ax, layout, orientation, texts, bool(place), **style)
-        ax.annotate(
-            f"{short(name or 'support')} (%)", (0, 1), (4 + 40 * place, 3), "axes fraction",
-            "offset points", color=_SUPPORT_COLOURS[place], fontsize=FONT, **LITERAL,
-        )  # fmt: skip
 
 
 def _new_axes(tips: int, is_upright: bool, tracks: int) -> Axes:

@@ -132,7 +132,7 @@ class Checker:
             return None
         if rows is None:
             return cut
-        rule = cut.rule._replace(k=cut.k, height=None, min_size=min_size)
+        rule = checks.rule_for_refits(cut)._replace(min_size=min_size)
         part, Z = rule.refit(
             space.refit(rows).unstopped(), partial(Space.link, workers=space.choices.workers)
         )
@@ -141,10 +141,11 @@ class Checker:
     def _sensitivity(self) -> Check:
         if not (part := self._affordable(_SENSITIVITY, _ALTERNATIVES, of_any_linkage=True)):
             return _LEFT_OUT
+        same = "height" if checks.keeps_height(self.cut) else "k"
+        same = "deep_split" if self.cut.rule.is_dynamic else same
         words = (
-            "Agreement with these clusters under other choices, at the same "
-            f"{'height' if checks.keeps_height(self.cut) else 'k'}: 1 is the same grouping, and 0 "
-            "is chance."
+            f"Agreement with these clusters under other choices, at the same {same}: 1 is the same "
+            "grouping, and 0 is chance."
         )
         if sample := None if part is self.cut else len(part.labels):
             part = replace(part, labels=part.rule.apply(part.fit.space, part.fit.Z))
