@@ -16,9 +16,9 @@ from . import frames
 from .choices import GivenMetric
 from .column_tree import column_fit
 from .evidence import choice_of_k, cophenetic, shares
+from .evidence.checks import tracking
 from .evidence.gap import References
 from .evidence.scores import SAMPLE, Sample
-from .evidence.side_by_side import tracking
 from .evidence.support import support_table, values_of
 from .fitted import Fit
 from .groups import Groups

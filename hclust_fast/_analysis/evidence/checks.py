@@ -2,6 +2,7 @@
 
 import numbers
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -10,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from ..._inputs.methods import METHODS, find_method
-from ..._runtime.progress import Callback
+from ..._runtime.progress import Callback, reporting
 from ..choices import Choices
 from ..fitted import Cut, Fit, Link, Rule
 from ..space import Form, Space
@@ -20,6 +21,15 @@ from .side_by_side import Options, map_refits
 
 EVERY_ROW_UP_TO = 3000
 _DISSOLVED = 0.5  # Jaccard overlap
+
+
+@contextmanager
+def tracking(progress: bool | Callback, name: str) -> Iterator[Callback | None]:
+    """Turn the user's `progress` into what one check reports to."""
+    with reporting(progress, name=name) as tracker:
+        if tracker:
+            tracker.stage(1)
+        yield tracker
 
 
 def _refits[Item, Result](
