@@ -48,7 +48,12 @@ def support():
     """`error` is the root mean square of the differences in au, in their standard errors."""
     header("Table", "Resamples", "pvclust", "Time", "Largest difference in bp", "Error")
     for name, table, metric, count in (
-        ("lung, 73 x 916 with gaps", "{data(lung, package='pvclust'); t(lung)}", "correlation", 100),
+        (
+            "lung, 73 x 916 with gaps",
+            "{data(lung, package='pvclust'); t(lung)}",
+            "correlation",
+            100,
+        ),
         ("ALL, 128 x 1,000", f"t({_GENES}[1:1000, ])", "correlation", 40),
         ("varespec, 24 x 44", "{data(varespec, package='vegan'); varespec}", "euclidean", 1000),
         ("Boston, 14 x 506", "t(MASS::Boston)", "correlation", 1000),
@@ -111,7 +116,14 @@ def gap():
         call = partial(tree.suggest_k, range(1, 11), gap=True, references=count)
         found, ours = best_of_three(call)
         error = (abs(found["gap"] - expected) / found["gap_error"]).max() * (count / 2) ** 0.5
-        row(name, count, duration(theirs), cell(ours, theirs), f"{keeping / ours:.0f}x", f"{error:.1f}")
+        row(
+            name,
+            count,
+            duration(theirs),
+            cell(ours, theirs),
+            f"{keeping / ours:.0f}x",
+            f"{error:.1f}",
+        )
 
 
 def compare():

@@ -15,8 +15,8 @@ from .._runtime import machine_limits
 from .._runtime.progress import Callback, reporting
 from .._runtime.thread_pool import ThreadPool
 from .evidence import agreement
-from .tree import Tree
 from .tables.table import Array, plain
+from .tree import Tree
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -52,7 +52,9 @@ class Comparison:
     _names: pd.Index = field(repr=False)
     _titles: tuple[str, str] = field(repr=False)
 
-    def plot(self, *, titles: tuple[str, str] | None = None, figure: Figure | None = None) -> Figure:
+    def plot(
+        self, *, titles: tuple[str, str] | None = None, figure: Figure | None = None
+    ) -> Figure:
         """Draw a tanglegram: the trees face to face, with a line between each leaf's two places.
 
         Children are swapped to untangle the lines. Subtrees that are the same in both trees are

@@ -460,7 +460,9 @@ class Tree:
         from .plots.dendrogram import dendrogram
 
         cut = None if k is None and height is None else self.cut(k, height=height)._cut
-        return dendrogram(self._fit, cut, leaves, ax, orientation, annotations, annotation_colors, support)
+        return dendrogram(
+            self._fit, cut, leaves, ax, orientation, annotations, annotation_colors, support
+        )
 
     def heatmap(
         self,

@@ -15,7 +15,9 @@ from .cut import read_linkage_matrix
 _PLAIN = re.compile(r"""[^()\[\]:;,'"\s\x00-\x1f\x7f-\x9f]+""")
 
 
-def to_newick(Z: ArrayLike, names: Iterable[object] | None = None, *, support: ArrayLike | None = None) -> str:
+def to_newick(
+    Z: ArrayLike, names: Iterable[object] | None = None, *, support: ArrayLike | None = None
+) -> str:
     """The tree as Newick text. A branch's length is its parent's height less its own.
 
     Leaves are numbered from 0 unless they have `names`, which are quoted where they need it.

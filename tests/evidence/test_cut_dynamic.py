@@ -28,7 +28,9 @@ def renumbered(labels):
 def test_it_gives_the_clusters_of_r_at_each_deep_split(case):
     tree = hc.linkage(X, case["method"], case["metric"])
     for deep, expected in enumerate(case["labels"]):
-        found = hc.cut_dynamic(tree, X, case["metric"], case["min_size"], deep, height=case["height"])
+        found = hc.cut_dynamic(
+            tree, X, case["metric"], case["min_size"], deep, height=case["height"]
+        )
         assert_array_equal(found, renumbered(expected))
 
 
@@ -65,7 +67,9 @@ def test_many_rows_need_no_matrix_and_any_workers_agree():
 @pytest.mark.parametrize("min_size", [1, 2, 7, 10**30])
 def test_odd_trees_give_clusters_of_the_least_size(method, min_size):
     for rows in (X[:1], X[:2], np.zeros((9, 2)), X.round(), X):
-        labels = hc.cut_dynamic(hc.linkage(rows, method, "euclidean"), rows, "euclidean", min_size, 4)
+        labels = hc.cut_dynamic(
+            hc.linkage(rows, method, "euclidean"), rows, "euclidean", min_size, 4
+        )
         assert labels.shape == (len(rows),)
         assert all(size >= min_size for size in np.bincount(labels + 1)[1:].tolist())
 
@@ -96,7 +100,9 @@ def test_a_forest_is_cut_as_the_whole_tree_is_below_its_height():
 
 @pytest.mark.parametrize("height", [None, 1.2])
 def test_its_record_replays(height):
-    groups = hc.cluster(MEASURES, "average", "zscore", missing="drop").cut_dynamic(10, 2, height=height)
+    groups = hc.cluster(MEASURES, "average", "zscore", missing="drop").cut_dynamic(
+        10, 2, height=height
+    )
     record = json.loads(json.dumps(groups.record(), allow_nan=False))
     assert record["cut"] == {"k": None, "height": height, "min_size": 10, "deep_split": 2}
     assert_array_equal(hc.replay(record, MEASURES).labels, groups.labels)

@@ -14,7 +14,9 @@ def chosen(table):
 
 
 def test_it_agrees_with_clusgap():
-    found = hc.cluster(ARRESTS, "average", "zscore").suggest_k(range(1, 9), gap=True, references=500)
+    found = hc.cluster(ARRESTS, "average", "zscore").suggest_k(
+        range(1, 9), gap=True, references=500
+    )
     assert_allclose(found["within_ss"], 2 * np.exp(R["gap"]["log_w"]))  # R halves the sum
     assert_allclose(found["gap"], R["gap"]["gap"], atol=0.025)  # 4 standard errors
     assert_allclose(found["gap_error"], R["gap"]["error"], rtol=0.2)
@@ -41,7 +43,9 @@ def test_it_depends_on_neither_workers_nor_units():
 
 def test_a_forest_starts_at_its_trees():
     whole = hc.cluster(ARRESTS, "average", "zscore").suggest_k(gap=True, references=5)
-    found = hc.cluster(ARRESTS, "average", "zscore", max_height=2.4).suggest_k(gap=True, references=5)
+    found = hc.cluster(ARRESTS, "average", "zscore", max_height=2.4).suggest_k(
+        gap=True, references=5
+    )
     assert found.index[0] == 4
     assert_allclose(found["gap"][:5], whole["gap"][3:8])
 

@@ -76,7 +76,9 @@ def test_bp_is_the_share_of_trees_that_hold_the_branch(table, method, metric, op
 @pytest.mark.parametrize("metric", ["euclidean", "correlation", "canberra"])
 def test_a_weight_goes_with_its_feature(metric):
     weights = [1e-12] * 35 + [1] * 35
-    noisy = np.hstack([X[::-1, :35], np.repeat([[1.0, 5], [7, 2]], [10, 27], 0).repeat(18, 1)[:, 1:]])
+    noisy = np.hstack(
+        [X[::-1, :35], np.repeat([[1.0, 5], [7, 2]], [10, 27], 0).repeat(18, 1)[:, 1:]]
+    )
     tree = hc.cluster(noisy, "average", "none", metric, feature_weights=weights)
     found = tree.support(20, False)
     assert found["bp"][tree.Z[-1, :2].astype(int)].tolist() == [1, 1]

@@ -81,7 +81,12 @@ def _of_numbers(values: Array, labels: Array, k: int) -> tuple[Array, ...]:
         # What is left of the sum of squares lies within the cluster and within the others.
         left = squares - (means - others) ** 2 * counts * (total - counts) / total
         effects = (means - others) / np.sqrt(abs(left) * (left > _ROUNDING * squares) / (total - 2))
-    return effects, np.ldexp(means + origin, exponents), np.ldexp(others + origin, exponents), counts
+    return (
+        effects,
+        np.ldexp(means + origin, exponents),
+        np.ldexp(others + origin, exponents),
+        counts,
+    )
 
 
 def _of_categories(codes: Array, labels: Array, k: int) -> tuple[Array, Array]:

@@ -131,4 +131,6 @@ class Resampler:
         columns = self._columns[features]
         last = columns.shape[1] - 1
         pairs = np.array([np.arange(last), np.full(last, last)])
-        return resampled_sums(columns, pairs, Term.PRODUCT, np.ascontiguousarray(counts[:, features]))
+        return resampled_sums(
+            columns, pairs, Term.PRODUCT, np.ascontiguousarray(counts[:, features])
+        )

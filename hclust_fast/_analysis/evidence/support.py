@@ -35,7 +35,9 @@ def support_table(
 
     def count_batch(index: int, options: Options) -> None:
         scale, batch = divmod(index, batches)
-        rng = np.random.default_rng(np.random.SeedSequence(entropy, spawn_key=(sizes[scale], batch)))
+        rng = np.random.default_rng(
+            np.random.SeedSequence(entropy, spawn_key=(sizes[scale], batch))
+        )
         drawn = _draw(rng, min(step, resamples - batch * step), sizes[scale], features)
         for Z in resampler.trees(drawn, options):
             with lock:
@@ -50,7 +52,9 @@ def support_table(
             f"the {fit.space.choices.traits.name} distance of some rows is undefined in every "
             "resample of the features; leave out the rows that are nearly constant or empty"
         )
-    table = fit.merges()[["left", "right", "height", "size"]].assign(bp=counts[usual] / trees[usual])
+    table = fit.merges()[["left", "right", "height", "size"]].assign(
+        bp=counts[usual] / trees[usual]
+    )
     if multiscale:
         au, error = approximately_unbiased(counts, trees, np.array(sizes) / features)
         table = table.assign(au=au, au_error=error)
