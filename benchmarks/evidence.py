@@ -129,11 +129,11 @@ def gap():
 def compare():
     """Average against complete linkage. Entanglement is dendextend's, with L = 2."""
     header("Leaves", "dendextend", "Time", "Largest difference", "Entanglement", "By step2side")
-    for table in ("{data(BCI, package='vegan'); BCI}", f"t({_GENES}[1:1000, 1:80])"):
+    for table in ("{data(BCI, package='vegan'); BCI}", f"t({_GENES}[1:1000, 1:64])"):
         theirs, X, (*expected, tangle) = in_r(
             table, "library(dendextend); a <- hclust(dist(x), 'average'); b <- hclust(dist(x))",
             "f <- c(cor_cophenetic(a, b), cor_bakers_gamma(a, b))",
-            "f, entanglement(untangle(as.dendrogram(a), as.dendrogram(b), method='step2side'), L=2)",
+            "f, entanglement(untangle(as.dendrogram(a), as.dendrogram(b), 'step2side'), L=2)",
         )  # fmt: skip
         trees = (hc.linkage(X, method) for method in ("average", "complete"))
         both, ours = best_of_three(partial(hc.compare, *trees))

@@ -30,6 +30,13 @@ def test_the_workflow():
     assert not result.failed
 
 
+def test_the_evidence():
+    flags = doctest.NORMALIZE_WHITESPACE
+    result = doctest.testfile(str(ROOT / "docs" / "evidence.md"), False, optionflags=flags)
+    assert result.attempted > 10
+    assert not result.failed
+
+
 def test_the_batch_jobs():
     page = ROOT / "docs" / "batch-jobs.md"
     result = doctest.testfile(str(page), False)

@@ -125,7 +125,10 @@ def _nominal(space: Space) -> list[tuple[Any, Any]]:
     places = [place for place, kind in enumerate(space.table.kinds) if kind == "nominal"]
     found = categories_of(space, places).items()
     return [
-        (space.table.features[place], column.reorder_categories(column.categories[by_text(column.categories)]))
+        (
+            space.table.features[place],
+            column.reorder_categories(column.categories[by_text(column.categories)]),
+        )
         for place, column in found
     ]
 

@@ -42,7 +42,7 @@ with needs_extra("analysis", "matplotlib"):
 
 _EVERY_LEAF_UP_TO = 500
 _TIPS = 40
-_MOST_TIPS = 20_000
+_MOST_TIPS, _VECTORS_UP_TO = 20_000, 2000
 _SIZED_UP_TO = 60  # trees of a forest
 _WIDENS_UP_TO = 200  # leaves, for whose names a new upright figure grows
 DENDROGRAM_SIZE = (9, 4.5)
@@ -54,7 +54,9 @@ def _layout(fit: Fit, cut: Cut | None, tips: int | None) -> Layout:
     count = len(fit.space)
     if tips is None:
         tips = min(max(_TIPS, 3 * cut.k if cut else 0, 3 * fit.trees), _EVERY_LEAF_UP_TO)
-        tips = count if count <= _EVERY_LEAF_UP_TO else tips
+        # The clusters of a dynamic cut lie at all depths, so the top branches would hide most.
+        most = _MOST_TIPS if cut and cut.rule.is_dynamic else _EVERY_LEAF_UP_TO
+        tips = count if count <= most else tips
     elif not (isinstance(tips, int | np.integer) and 1 <= min(tips, count) <= _MOST_TIPS):
         raise ValueError(f"leaves must be a whole number from 1 to {_MOST_TIPS:,}, not {tips!r}")
     return lay_out(fit.Z, min(tips, count), cut.labels if cut else None, fit.trees)
@@ -101,8 +103,8 @@ def dendrogram(
     if cut and leaves is None and ends_at_the_cut(cut):
         fit = fit.up_to(cut.rule.height or 0)
     layout, ceiling, is_upright = _layout(fit, cut, leaves), ceiling_of(fit), orientation == "top"
-    ax = ax or _new_axes(layout.tips, is_upright, len(tracks))
-    top = draw_branches(ax, layout, orientation, ceiling)
+    ax = ax or _new_axes(layout.tips, is_upright, len(tracks), values is not None)
+    top = draw_branches(ax, layout, orientation, ceiling, rasterized=layout.tips > _VECTORS_UP_TO)
     if values is not None:
         write_support(ax, fit.Z, layout, orientation, values, _inches(ax, orientation))
     heights = ax.yaxis if is_upright else ax.xaxis
@@ -130,12 +132,14 @@ def dendrogram(
     return ax
 
 
-def _new_axes(tips: int, is_upright: bool, tracks: int) -> Axes:
+def _new_axes(tips: int, is_upright: bool, tracks: int, has_support: bool) -> Axes:
     width, height = DENDROGRAM_SIZE
     if not is_upright:
         room = room_for(min(tips, _EVERY_LEAF_UP_TO), FONT if tips <= 60 else LEAST_FONT + 1)
         return new_figure((8, max(room / _AXES_SHARE + 0.8 + bool(tracks), 3))).add_subplot()
     room = room_for(tips, LEAST_FONT + 0.5) / _AXES_SHARE if tips <= _WIDENS_UP_TO else 0
+    if has_support:  # which needs more room than the names
+        room, height = 1.5 * room, 1.4 * height
     return new_figure((max(width, room), height + tracks * _TRACK)).add_subplot()
 
 

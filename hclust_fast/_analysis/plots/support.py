@@ -16,6 +16,7 @@ with needs_extra("analysis", "matplotlib"):
 
 _COLOURS = ("#b2182b", INK)
 _BACKING = {"boxstyle": "square,pad=0", "facecolor": "white", "linewidth": 0, "alpha": 0.8}
+_AMONG_CHILDREN = {"bbox": _BACKING, "zorder": 2.5}  # over the lines, but hiding no other text
 _ALIGN = {(0, -1): "right", (0, 1): "left", (1, -1): "top", (1, 1): "bottom"}  # by axis and way
 
 
@@ -29,7 +30,7 @@ def write_support(
     tree holds it. `inches` measures the Axes along the leaves and along the heights.
     """
     size = min(font_for(1.3 * layout.tips, inches[0]) or LEAST_FONT, FONT - 1)
-    needed = size * (1.1 if orientation == "top" else 2) / POINTS_PER_INCH / inches[1]
+    needed = size * (1.25 if orientation == "top" else 2) / POINTS_PER_INCH / inches[1]
     needed *= layout.merges[:, 2].max(initial=0)
     parent_heights = np.full(2 * len(Z) + 1, np.nan)
     parent_heights[Z[:, :2].astype(np.intp)] = Z[:, 2:3]
@@ -44,7 +45,7 @@ def write_support(
                 point, (x, y) = (height, place), (up if orientation == "right" else -up, -side)
             ax.annotate(
                 f"{100 * share:.0f}", point, (1.2 * x, 1.2 * y), ha=_ALIGN[0, x], va=_ALIGN[1, y],
-                fontsize=size, bbox=_BACKING, **style,
+                fontsize=size, **style, **(_AMONG_CHILDREN if up < 0 else {}),
             )  # fmt: skip
         key = f"{short(name or 'support')} (%)"
         ax.annotate(key, (0, 1), (24 + 20 * side, 3), "axes fraction", fontsize=FONT, **style)

@@ -1,5 +1,7 @@
 """Two trees face to face, with a line between each leaf's two places."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 
@@ -20,7 +22,7 @@ with needs_extra("analysis", "matplotlib"):
 _WIDTH, _MARGINS = 9, 1.1  # inches
 _NAMED_UP_TO = 200  # leaves, for whose names a new figure grows
 _FINE_UP_TO = 500  # leaves; above that, dashes and the colours of twigs are only noise
-_MOST_TIPS, _MOST_LINES = 2000, 5000
+_MOST_TIPS, _MOST_LINES = 1000, 5000
 
 
 def tanglegram(
@@ -47,23 +49,33 @@ def tanglegram(
 
     rows = np.sort(np.random.default_rng(0).permutation(count)[:_MOST_LINES])
     lines = [((0, first), (1, second)) for first, second in np.transpose(places)[rows]]
-    colours = [COLOURS[each % len(COLOURS)] if each >= 0 else GREY for each in labels[rows]]
-    width, alpha = (1, 1) if count <= 100 else (0.5, min(max(300 / len(rows), 0.08), 1))
-    middle.add_collection(LineCollection(lines, colors=colours, linewidths=width, alpha=alpha))
+    style: dict[str, Any] = {"linewidths": 1 if count <= 100 else 0.5}
+    if count <= _FINE_UP_TO:
+        style["colors"] = [COLOURS[each % len(COLOURS)] if each >= 0 else GREY for each in labels]
+        words = (
+            "Colours mark subtrees that are the same in both; dashes, branches that only one has."
+        )
+    else:
+        style |= {"array": places[0][rows], "cmap": "viridis", "alpha": max(400 / len(rows), 0.15)}
+        some = f", of which {len(rows):,} have lines" if len(rows) < count else ""
+        words = f"{count:,} leaves{some}, coloured by their place on the left."
+    middle.add_collection(LineCollection(lines, **style))
     middle.set(xlim=(0, 1), ylim=(count - 0.5, -0.5))
     middle.set_axis_off()
-    words = "Colours mark subtrees that are the same in both; dashes, branches that only one has."
-    if count > _FINE_UP_TO:
-        words = f"{count:,} leaves" + f", with lines for {len(rows):,}" * (len(rows) < count)
     figure.supxlabel(wrapped(words, figure.bbox.width / figure.dpi), fontsize=FONT)
     return figure
 
 
 def _same_subtrees(Z: Array, shared: Array) -> Array:
-    """Label the largest subtrees in which every branch is shared, from the top down."""
+    """Label the largest subtrees in which every branch is shared, from the top down.
+
+    A tree that is too large to show them has none.
+    """
     labels, marked = np.empty(len(Z) + 1, np.intp), Z.copy()
     marked[:, 2] = ~shared
-    flat_clusters(Z, subtree_heights(marked) == 0, max(2, len(Z) // (_FINE_UP_TO // 5)), labels)
+    flat_clusters(
+        Z, subtree_heights(marked) == 0, 2 if len(Z) < _FINE_UP_TO else len(Z) + 2, labels
+    )
     in_order = labels[leaf_order(Z)]
     return np.append(np.argsort(pd.unique(in_order[in_order >= 0])), -1)[labels]
 
