@@ -36,7 +36,9 @@ def describe(cut: Cut, given: Any, top: int | None) -> pd.DataFrame:
     for place, name in enumerate(table.features):
         if name in table.categories:
             found[:, :, place], codes = _of_categories(table.values[:, place], cut.labels, cut.k)
-            levels[:, place] = np.append(table.categories[name].to_numpy(object), None)[codes]
+            levels[:, place] = np.append(table.categories[name].to_numpy(object), np.full(1, None))[
+                codes
+            ]
     order = np.argsort(-abs(found[0]), axis=1, kind="stable")
     order = order if top is None else order[:, : check_count(top, "top")]
     clusters, places = np.repeat(np.arange(cut.k), order.shape[1]), order.ravel()

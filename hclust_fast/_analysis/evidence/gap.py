@@ -53,7 +53,7 @@ def gap_columns(fit: Fit, ks: Array, references: References) -> dict[str, Array]
             drawn if is_rotatable else drawn @ axes + centre, choices.method, space.metric,
             max_memory=max_memory, **options, **choices.method_args, **space.arguments,
         )  # fmt: skip
-        return within_squares(Z, drawn)[merges]
+        return np.asarray(within_squares(Z, drawn)[merges])
 
     within = within_squares(fit.Z, points)[merges]
     expected = map_refits(space, reference, len(seeds), progress, len(space) < _TINY)

@@ -16,7 +16,7 @@ with needs_extra("analysis", "matplotlib"):
 
 _COLOURS = ("#b2182b", INK)
 _BACKING = {"boxstyle": "square,pad=0", "facecolor": "white", "linewidth": 0, "alpha": 0.8}
-_AMONG_CHILDREN = {"bbox": _BACKING, "zorder": 2.5}  # over the lines, but hiding no other text
+_AMONG_CHILDREN: dict[str, Any] = {"bbox": _BACKING, "zorder": 2.5}  # over lines, under texts
 _ALIGN = {(0, -1): "right", (0, 1): "left", (1, -1): "top", (1, 1): "bottom"}  # by axis and way
 
 
