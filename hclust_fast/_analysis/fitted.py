@@ -196,7 +196,7 @@ class Cut:
     def facts(self) -> dict[str, str]:
         facts = self.fit.facts() | {"cut": str(self.rule), "clusters": f"{self.k:,}"}
         if small := np.count_nonzero(self.labels < 0):
-            name = "unassigned" if self.rule.is_dynamic else "too small"
+            name = "left over" if self.rule.is_dynamic else "too small"
             facts[name] = f"{small:,} rows, labelled -1"
         return facts
 

@@ -63,6 +63,7 @@ def test_the_same_counts_give_the_au_of_pvclust():
     ],
 )
 def test_bp_is_the_share_of_trees_that_hold_the_branch(table, method, metric, options, monkeypatch):
+    monkeypatch.setattr(resampling, "_LONGEST_STEP", 12 * 70 * 600)  # of the 666 pairs
     counts = support._draw(np.random.default_rng(0), 12, 70, 70)
     monkeypatch.setattr(support, "_draw", lambda *_: counts)
     tree = hc.cluster(table, method, "none", metric, **options)

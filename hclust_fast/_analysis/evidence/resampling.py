@@ -13,11 +13,13 @@ from ..._core.tools.resampled_sums import resampled_sums
 from ..._distances.metrics.registry import parameters_of
 from ..._inputs.methods import find_method
 from ..._inputs.sparse import stored_numbers
+from ..._runtime.progress import Callback
 from ..space import Form, Space
 from ..tables.table import Array
 from .side_by_side import Options, memory_left
 
-_MOST_RESAMPLES, _MOST_CELLS, _MOST_TERMS = 100, 1 << 21, 1 << 32  # of a batch
+_MOST_RESAMPLES, _MOST_CELLS = 100, 1 << 21  # of a batch
+_LONGEST_STEP, _LEAST_PAIRS = 1 << 29, 64  # terms, and pairs, between two chances for Ctrl-C
 _SUMS_PAY_FROM = 8  # resamples that share their terms
 _TINY = 1 << 18  # terms of one tree
 _CONSTANT = 1e-11  # a variance below this share of the mean square is rounding
@@ -42,9 +44,8 @@ class Resampler:
         self._has_gaps = not space.table.is_complete and bool(np.isnan(space.points).any())
         pairs = max(len(space) * (len(space) - 1) // 2, 1)
         cells = max(pairs * (4 if self._has_gaps else 1), self.features)
-        terms = pairs * self.features
-        self.batch = max(min(_MOST_RESAMPLES, _MOST_CELLS // cells, _MOST_TERMS // terms), 1)
-        self.is_tiny = terms < _TINY
+        self.batch = max(min(_MOST_RESAMPLES, _MOST_CELLS // cells), 1)
+        self.is_tiny = pairs * self.features < _TINY
         room = memory_left(space, 0, "support") or math.inf
         self._shares_terms = (
             self._follows_from_sums()
@@ -66,7 +67,7 @@ class Resampler:
         """Yield the tree of each resample on which the metric is defined."""
         space, choices = self.space, self.space.choices
         if self._shares_terms:
-            distances = self._distances(counts)
+            distances = self._distances(counts, options.get("progress"))
             defined = distances[~np.isnan(distances).any(axis=1)]
             yield from link_each(defined, choices.method, choices.method_args)
             return
@@ -98,16 +99,16 @@ class Resampler:
         is_known, x = ~np.isnan(x), np.nan_to_num(x)
         return np.hstack([x, x * x, is_known, np.ones((len(x), 1))])
 
-    def _distances(self, counts: Array) -> Array:
+    def _distances(self, counts: Array, progress: Callback | None) -> Array:
         """Give each resample's condensed distances, up to a factor. NaN is an undefined one."""
         traits, count = self.space.choices.traits, len(self.space)
         if not traits.normalises_rows:
             term = Term.DIFFERENCE if traits.share_power == 1 else Term.SQUARED_DIFFERENCE
-            sums = resampled_sums(self._columns, self._pairs, term, counts)
+            sums = self._sums(term, counts, progress)
             return sums if traits.is_squared or term == Term.DIFFERENCE else np.sqrt(sums, out=sums)
 
         i, j = self._pairs
-        sums = resampled_sums(self._columns, self._pairs, Term.PRODUCT, counts)
+        sums = self._sums(Term.PRODUCT, counts, progress)
         whole = self._totals(slice(None), counts).reshape(len(counts), 3, count)
         if self._has_gaps:  # each row's sums then depend on the features that the other lacks
             own = np.empty((3, len(counts), count, count))
@@ -125,6 +126,17 @@ class Resampler:
         sums -= shifts.take(i, axis=1) * shifts.take(j, axis=1)
         sums /= lengths.take(i, axis=1) * lengths.take(j, axis=1)
         return np.asarray(np.subtract(1, sums, out=sums).clip(0, out=sums))
+
+    def _sums(self, term: Term, counts: Array, progress: Callback | None) -> Array:
+        """Sum a term over each resample's features, for each pair of rows."""
+        pairs, step = self._pairs.shape[1], max(_LONGEST_STEP // counts.size, _LEAST_PAIRS)
+        sums = np.empty((len(counts), pairs))
+        for start in range(0, pairs, step):
+            if progress:
+                progress(start / pairs)
+            some = np.ascontiguousarray(self._pairs[:, start : start + step])
+            sums[:, start : start + step] = resampled_sums(self._columns, some, term, counts)
+        return sums
 
     def _totals(self, features: Array | slice, counts: Array) -> Array:
         """Sum each column over some features, as its product with the column of ones."""
