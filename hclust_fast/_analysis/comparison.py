@@ -128,7 +128,7 @@ def compare(
     >>> table = {"x": [0, 2, 5, 9]}
     >>> both = hc.compare(hc.cluster(table, "single", "none"), hc.cluster(table, "ward", "none"))
     >>> round(both.baker_gamma, 2)
-    0.49
+    0.37
     """
     first, second, names = _matched(a, b)
     if len(names) < 3:

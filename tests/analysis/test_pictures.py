@@ -17,7 +17,6 @@ from scipy.spatial.distance import pdist
 
 import hclust_fast as hc
 from hclust_fast._analysis.plots.canvas import spread
-from hclust_fast._analysis.plots.dendrogram import dendrogram
 
 X = np.random.default_rng(0).normal(size=(12, 5)) + 5 * np.arange(12)[:, None]
 TABLE = pd.DataFrame(X, [f"g{row}" for row in range(12)], list("abcde"))
@@ -210,8 +209,7 @@ def test_texts_stand_at_their_merges(max_height):
     tree = hc.cluster(points, "complete", "none", max_height=max_height)
     heights = tree.merges()["height"]
     ax = Figure().add_subplot()
-    dendrogram(
-        tree._fit, None, None, ax, "right", texts={node: str(node) for node in heights.index}
-    )
-    assert len(ax.texts) > 30
-    assert [text.xy[0] for text in ax.texts] == [heights[int(text.get_text())] for text in ax.texts]
+    tree.plot(ax=ax, orientation="right", support=heights.index.to_series() / 100)
+    *texts, _key = ax.texts
+    assert len(texts) > 30
+    assert [text.xy[0] for text in texts] == [heights[int(text.get_text())] for text in texts]

@@ -51,15 +51,17 @@ def test_many_rows_need_no_matrix_and_any_workers_agree():
     rng = np.random.default_rng(0)
     many = rng.normal(size=(12, 6))[rng.integers(12, size=6000)] + rng.normal(size=(6000, 6)) / 3
     tree, seen = hc.linkage(many, "average", "cosine"), []
-    expected = hc.cut_dynamic(tree, many, "cosine", workers=3, progress=seen.append)
-    assert len(seen) > 2
+    expected = hc.cut_dynamic(tree, many, "cosine", 10, 4, workers=3)
     with pytest.raises(MemoryError, match="the dynamic cut needs"):
         hc.cut_dynamic(tree, many, "cosine", max_memory="1MB")
     tracemalloc.start()
-    found = hc.cut_dynamic(tree, many, "cosine", max_memory="10MB")
+    found = hc.cut_dynamic(
+        tree, many, "cosine", 10, 4, workers=1, max_memory="10MB", progress=seen.append
+    )
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 10e6
+    assert len(seen) > 2
     assert_array_equal(found, expected)
 
 

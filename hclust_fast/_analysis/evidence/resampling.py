@@ -111,7 +111,7 @@ class Resampler:
         sums = self._sums(Term.PRODUCT, counts, progress)
         whole = self._totals(slice(None), counts).reshape(len(counts), 3, count)
         if self._has_gaps:  # each row's sums then depend on the features that the other lacks
-            own = np.empty((3, len(counts), count, count))
+            own: Array = np.empty((3, len(counts), count, count))
             for other, is_known in enumerate(self._columns[:, 2 * count : -1].T):
                 lost = self._totals(np.flatnonzero(is_known == 0), counts).reshape(whole.shape)
                 own[:, :, other] = (whole - lost).swapaxes(0, 1)
