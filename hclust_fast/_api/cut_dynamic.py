@@ -227,4 +227,5 @@ class _Clusters:
 
 def _by_first_appearance(labels: Array) -> NDArray[np.intp]:
     firsts = np.unique(labels[labels >= 0], return_index=True)[1]
-    return np.append(np.argsort(np.argsort(firsts)), -1).take(labels)
+    names: NDArray[np.intp] = np.append(np.argsort(np.argsort(firsts)), -1)
+    return names[labels]
