@@ -1,6 +1,5 @@
-"""Draws a `Layout` on an Axes, facing any way, and writes at its merges."""
+"""Draws a `Layout` on an Axes, facing any way."""
 
-from collections.abc import Mapping
 from typing import Any, Literal
 
 import numpy as np
@@ -8,7 +7,6 @@ import numpy as np
 from ..._runtime.extras import needs_extra
 from ..fitted import Fit
 from ..tables.table import Array
-from .canvas import INK, LITERAL
 from .layout import MIXED, Layout
 
 with needs_extra("analysis", "matplotlib"):
@@ -67,20 +65,6 @@ def set_limits(
         ax.set(xlim=along, ylim=heights)
     else:
         ax.set(ylim=along[::-1], xlim=heights[::-1] if orientation == "left" else heights)
-
-
-def write_at_merges(
-    ax: Axes, layout: Layout, orientation: Orientation, texts: Mapping[int, str], **style: Any
-) -> None:
-    """Write beside the stem above each merge that is shown. `texts` is by node, as in `Z`."""
-    style = {"fontsize": 7, "color": INK, **LITERAL} | style
-    across, align = (-2, "right") if orientation == "left" else (2, "left")
-    for node, place, height in layout.merges:
-        if (text := texts.get(int(node))) is not None:
-            point = (place, height) if orientation == "top" else (height, place)
-            ax.annotate(
-                text, point, (across, 1), textcoords="offset points", ha=align, va="bottom", **style
-            )
 
 
 def _from_left_to_right(labels: Array, places: Array) -> Array:

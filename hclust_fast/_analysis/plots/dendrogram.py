@@ -1,11 +1,11 @@
 """The dendrogram, with its names, tracks and cut."""
 
-from collections.abc import Mapping
 from typing import Any, get_args
 
 import numpy as np
 
 from ..._runtime.extras import needs_extra
+from ..evidence.support import values_of
 from ..fitted import Cut, Fit
 from ..space import Form
 from ..tables.matching import annotations_of
@@ -17,7 +17,6 @@ from .branches import (
     ceiling_of,
     draw_branches,
     set_limits,
-    write_at_merges,
 )
 from .canvas import (
     FONT,
@@ -33,6 +32,7 @@ from .canvas import (
 )
 from .layout import Layout, lay_out
 from .legends import Key, draw_legends, in_columns, key_of
+from .support import write_support
 from .tracks import Palette, Track
 
 with needs_extra("analysis", "matplotlib"):
@@ -42,7 +42,7 @@ with needs_extra("analysis", "matplotlib"):
 
 _EVERY_LEAF_UP_TO = 500
 _TIPS = 40
-_MOST_TIPS = 20_000
+_MOST_TIPS, _VECTORS_UP_TO = 20_000, 2000
 _SIZED_UP_TO = 60  # trees of a forest
 _WIDENS_UP_TO = 200  # leaves, for whose names a new upright figure grows
 DENDROGRAM_SIZE = (9, 4.5)
@@ -54,7 +54,9 @@ def _layout(fit: Fit, cut: Cut | None, tips: int | None) -> Layout:
     count = len(fit.space)
     if tips is None:
         tips = min(max(_TIPS, 3 * cut.k if cut else 0, 3 * fit.trees), _EVERY_LEAF_UP_TO)
-        tips = count if count <= _EVERY_LEAF_UP_TO else tips
+        # The clusters of a dynamic cut lie at all depths, so the top branches would hide most.
+        most = _MOST_TIPS if cut and cut.rule.is_dynamic else _EVERY_LEAF_UP_TO
+        tips = count if count <= most else tips
     elif not (isinstance(tips, int | np.integer) and 1 <= min(tips, count) <= _MOST_TIPS):
         raise ValueError(f"leaves must be a whole number from 1 to {_MOST_TIPS:,}, not {tips!r}")
     return lay_out(fit.Z, min(tips, count), cut.labels if cut else None, fit.trees)
@@ -88,21 +90,23 @@ def dendrogram(
     orientation: Orientation = "top",
     annotations: Any = None,
     annotation_colors: Any = None,
-    texts: Mapping[int, str] | None = None,
+    support: Any = None,
 ) -> Axes:
-    """Draw as `Tree.plot` says. `texts` are written at merges, by node."""
+    """Draw as `Tree.plot` says."""
     check_one_of(orientation, get_args(Orientation), "orientation=")
     palette = Palette(annotation_colors)
     tracks = palette.tracks(
         annotations_of(annotations, fit.whole.index, fit.is_kept, "annotations")
     )
     palette.check_used()
+    values = None if support is None else values_of(fit, support)
     if cut and leaves is None and ends_at_the_cut(cut):
         fit = fit.up_to(cut.rule.height or 0)
     layout, ceiling, is_upright = _layout(fit, cut, leaves), ceiling_of(fit), orientation == "top"
-    ax = ax or _new_axes(layout.tips, is_upright, len(tracks))
-    top = draw_branches(ax, layout, orientation, ceiling)
-    write_at_merges(ax, layout, orientation, texts or {})
+    ax = ax or _new_axes(layout.tips, is_upright, len(tracks), values is not None)
+    top = draw_branches(ax, layout, orientation, ceiling, rasterized=layout.tips > _VECTORS_UP_TO)
+    if values is not None:
+        write_support(ax, fit.Z, layout, orientation, values, _inches(ax, orientation))
     heights = ax.yaxis if is_upright else ax.xaxis
     heights.set_label_text(f"height ({fit.space.choices.method} linkage)")
     beside = {"top": "left", "left": "bottom", "right": "bottom"}[orientation]
@@ -128,12 +132,14 @@ def dendrogram(
     return ax
 
 
-def _new_axes(tips: int, is_upright: bool, tracks: int) -> Axes:
+def _new_axes(tips: int, is_upright: bool, tracks: int, has_support: bool) -> Axes:
     width, height = DENDROGRAM_SIZE
     if not is_upright:
         room = room_for(min(tips, _EVERY_LEAF_UP_TO), FONT if tips <= 60 else LEAST_FONT + 1)
         return new_figure((8, max(room / _AXES_SHARE + 0.8 + bool(tracks), 3))).add_subplot()
     room = room_for(tips, LEAST_FONT + 0.5) / _AXES_SHARE if tips <= _WIDENS_UP_TO else 0
+    if has_support:  # which needs more room than the names
+        room, height = 1.5 * room, 1.4 * height
     return new_figure((max(width, room), height + tracks * _TRACK)).add_subplot()
 
 
@@ -214,7 +220,7 @@ def _level(cut: Cut, layout: Layout) -> float | None:
     """Find the height at which to mark the cut, if there is one."""
     rule, heights = cut.rule, cut.fit.Z[:, 2]
     step = layout.cut_step if rule.min_size else len(heights) + 1 - cut.k
-    if rule.height is not None or step is None or step >= len(heights):
+    if rule.height is not None or rule.is_dynamic or step is None or step >= len(heights):
         return rule.height
     above = min(heights[step], ceiling_of(cut.fit) or np.inf)
     return float(above + (heights[step - 1] if step else 0)) / 2
