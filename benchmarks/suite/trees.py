@@ -1,4 +1,4 @@
-"""PortableFunction on a finished tree."""
+"""Work on a finished tree."""
 
 import hclust_fast as hc
 
