@@ -75,3 +75,14 @@ def test_checks_show_progress(check, max_memory):
     assert shares == sorted(shares)
     assert (shares[0], shares[-1]) == (0, 1)
     assert len(shares) > 5
+
+
+@pytest.mark.parametrize("rule", ["k", "dynamic", "height"])
+def test_min_size_does_not_dissolve_clusters_that_are_far_apart(rule):
+    tree = hc.cluster(blobs(90), "average", "none", max_height=10 if rule == "height" else None)
+    if rule == "dynamic":
+        groups = tree.cut_dynamic(min_size=20)
+    else:
+        groups = tree.cut(3, min_size=20) if rule == "k" else tree.cut(height=10, min_size=30)
+    assert groups.k == 3
+    assert groups.stability(20)["jaccard"].min() > 0.9

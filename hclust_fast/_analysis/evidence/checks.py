@@ -135,7 +135,7 @@ def stability(
         # A row that is drawn again counts once, or its copies would be a tight cluster.
         rows = np.flatnonzero(np.bincount(np.random.default_rng(seed).integers(count, size=count)))
         try:
-            labels = rule.labels(space.refit(rows), link)
+            labels = _for_share(rule, len(rows) / count).labels(space.refit(rows), link)
         except ValueError:  # the metric is undefined on this sample, which then does not count
             return np.full(cut.k, np.nan)
         return scores.best_jaccard(cut.labels[rows], labels, cut.k)
@@ -144,6 +144,16 @@ def stability(
     columns = {"size": cut.sizes, "jaccard": found.mean()}
     columns |= {"lowest": found.min(), "dissolved": (found <= _DISSOLVED).sum() / found.count()}
     return pd.DataFrame({**columns, "resamples": found.count()}).rename_axis("cluster")
+
+
+def _for_share(rule: Rule, share: float) -> Rule:
+    """Restate `min_size` for a share of the rows, so that no cluster is lost only by shrinking.
+
+    At a fixed height it moves no row to another cluster, and so is left out.
+    """
+    if not rule.min_size or (rule.k is None and not rule.is_dynamic):
+        return rule._replace(min_size=None)
+    return rule._replace(min_size=max(int(rule.min_size * share), min(rule.min_size, 2)))
 
 
 def influence(cut: Cut, candidates: int | None, progress: Callback | None) -> pd.DataFrame:
