@@ -185,3 +185,15 @@ def test_support_of_another_tree_is_refused():
     ):
         with pytest.raises((TypeError, ValueError), match=words):
             tree.to_newick(support=given)
+
+
+@pytest.mark.parametrize("orientation", ["top", "left", "right"])
+def test_the_key_of_the_percentages_is_clear_of_the_legend(orientation):
+    tree = hc.cluster(ARRESTS[:12], "average", "zscore")
+    ax = tree.cut(2).plot(support=tree.support(5), orientation=orientation)
+    ax.figure.draw_without_rendering()
+    keys = [text.get_window_extent() for text in ax.texts if "%" in text.get_text()]
+    assert len(keys) == 2
+    for key in keys:
+        assert not key.overlaps(ax.get_legend().get_window_extent())
+        assert key.y1 <= ax.figure.bbox.y1

@@ -48,4 +48,5 @@ def write_support(
                 fontsize=size, **style, **(_AMONG_CHILDREN if up < 0 else {}),
             )  # fmt: skip
         key = f"{short(name or 'support')} (%)"
-        ax.annotate(key, (0, 1), (24 + 20 * side, 3), "axes fraction", fontsize=FONT, **style)
+        above = 3 + 2 * FONT * (orientation == "left")  # where the cut's legend has this corner
+        ax.annotate(key, (0, 1), (24 + 20 * side, above), "axes fraction", fontsize=FONT, **style)
