@@ -240,3 +240,9 @@ def test_memory_follows_the_pairs():
         assert hc.replay(groups.record(), chain).k == 1
 
     assert peak(job) < 1000 * n
+
+
+def test_long_integers_beside_floats_stay_apart():
+    big = 2**60
+    hits = {"query": [big, big + 1, 2], "hit": [1.0, 2.0, 1.0], "value": [0.1, 0.2, 0.3]}
+    assert listed(hits).index.tolist() == [big, 1, big + 1, 2]

@@ -107,7 +107,9 @@ def _numbered(frame: pd.DataFrame, names: Sequence[Hashable]) -> tuple[pd.Index,
     if first.names.dtype == second.names.dtype:
         both = first.names.append(second.names)
     else:  # as objects, since signed and unsigned integers would be rounded to floats
-        both = as_index([*first.names.tolist(), *second.names.tolist()])
+        both = as_index(listed := [*first.names.tolist(), *second.names.tolist()])
+        if both.dtype.kind == "f" and abs(both).max() >= 2**53:  # and so would those beside floats
+            both = pd.Index(listed, object)
     numbers[order], items = both.take(order).factorize()
     side_by_side(
         partial(numbers.take, first.codes, out=ends[0], mode="clip"),
