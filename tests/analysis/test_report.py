@@ -86,3 +86,10 @@ def test_min_size_does_not_dissolve_clusters_that_are_far_apart(rule):
         groups = tree.cut(3, min_size=20) if rule == "k" else tree.cut(height=10, min_size=30)
     assert groups.k == 3
     assert groups.stability(20)["jaccard"].min() > 0.9
+
+
+def test_the_clusters_that_come_back_are_counted(tmp_path):
+    noise = np.random.default_rng(0).normal(size=(40, 8))
+    noise[:10] = noise[:10] / 100 + 50
+    page = page_of(hc.cluster(noise, "ward", "none").cut(5), tmp_path)
+    assert "1 of the 5 can be found again reliably, but not clusters 1, 2, 3 and 4" in page

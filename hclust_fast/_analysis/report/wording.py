@@ -87,7 +87,10 @@ def _firmness(cut: Cut, checks: Mapping[str, Check]) -> Iterator[str]:
             yield f"{words}, no cluster comes back reliably (mean overlap below {_STABLE})."
         else:
             which = f"cluster{'s' * (len(weak) > 1)} {_listed(weak)}"
-            yield f"{words}, all come back but {which} (mean overlap below {_STABLE})."
+            yield (
+                f"{words}, {len(overlaps) - len(weak):,} of the {len(overlaps):,} can be found "
+                f"again reliably, but not {which} (mean overlap below {_STABLE})."
+            )
     else:
         yield "Whether they come back in other samples of the rows was not checked."
     if "Sensitivity" in tables and len(
