@@ -48,7 +48,9 @@ def summary(cut: Cut, most: int | None = None) -> pd.DataFrame:
         found = pd.concat([found.drop(columns=list(modes)), pd.DataFrame(modes)], axis=1)
         found = found.sort_index(axis=1).copy()
     found.insert(0, -1, sizes)
-    names = ["size (feature)" if name == "size" else name for name in table.features]
+    names = [
+        f"{name} (feature)" if name in ("size", "cluster") else name for name in table.features
+    ]
     return found.set_axis(as_index(["size", *names]), axis=1).set_axis(index)
 
 

@@ -206,3 +206,9 @@ def test_a_summary_that_would_outgrow_the_input_has_its_means_only_on_request(ru
     assert rows_of("summary.csv")[0] == ["cluster", "size"]
     run(embeddings, options, "in.parquet", "summary")
     assert len(rows_of("summary.csv")[0]) == 10
+
+
+def test_a_feature_named_cluster_has_its_own_heading_in_the_summary(run):
+    table = "cluster,size\n1.5,2\n2.5,3\n9.5,1\n"
+    assert run(table, "--scale none -k 2", "in.csv", "summary")[0] == 0
+    assert rows_of("summary.csv")[0] == ["cluster", "size", "cluster (feature)", "size (feature)"]
