@@ -1,5 +1,6 @@
 """The tree of the columns of the values whose rows were clustered."""
 
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -12,6 +13,7 @@ from .tables.table import Array, Table
 from .tables.text import as_index
 
 _OF_ANY_LENGTH = ("p",)  # the arguments of a metric that hold no value for each feature
+_ROWS = re.compile(r"^row(s?)(?= .* of the table)")
 
 
 def column_fit(
@@ -50,4 +52,7 @@ def column_fit(
     columns = Space(whole, choices).keeping(is_kept)
     if fault := columns.scaling_fault(choices):
         raise ValueError(fault)
-    return fit_tree(columns, whole, is_kept)
+    try:
+        return fit_tree(columns, whole, is_kept)
+    except ValueError as error:  # which speaks of the transposed table
+        raise ValueError(_ROWS.sub(r"column\1", str(error))) from None

@@ -125,3 +125,9 @@ def test_the_columns_of_a_mixed_table_with_gaps():
     assert columns.dropped.tolist() == ["kind"]
     ranged = hc.scale(table.iloc[:, :5], "range").T
     assert_allclose(columns.Z, hc.linkage(ranged, "average", "nan_euclidean"))
+
+
+def test_a_column_without_a_distance_is_called_a_column():
+    tree = hc.cluster(TABLE.assign(c=0.0), "average", "none", "cosine")
+    with pytest.raises(ValueError, match=r"^column 'c' of the table is all zeros"):
+        tree.column_tree()
