@@ -55,7 +55,7 @@ def test_a_forest_starts_at_its_trees():
     [
         (hc.pdist(ARRESTS), "precomputed", "given distances"),
         (ARRESTS, "braycurtis", "compared by braycurtis"),
-        (VOTES, "correlation", "without missing values"),
+        (VOTES, "correlation", "these have missing values"),
     ],
 )
 def test_rows_without_sums_of_squares_are_refused(table, metric, words):

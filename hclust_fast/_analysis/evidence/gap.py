@@ -30,9 +30,11 @@ def gap_columns(fit: Fit, ks: Array, references: References) -> dict[str, Array]
     space, choices, traits = fit.space, fit.space.choices, fit.space.choices.traits
     space.refuse("the gap statistic", Form.MATRIX, Form.PAIRS, Form.PACKED, Form.SPARSE)
     if not (traits.stretch_power or traits.normalises_rows) or space.coordinates is None:
+        has_gaps = not space.table.is_complete and np.isnan(space.points).any()
+        cause = "have missing values" if has_gaps else f"are compared by {traits.name}"
         raise ValueError(
             "the gap statistic needs rows without missing values, under a Minkowski, cosine or "
-            f"correlation distance; these are compared by {traits.name}"
+            f"correlation distance; these {cause}"
         )
     tables, seed, progress = references
     seeds = np.random.SeedSequence(seed).spawn(check_count(tables, "references"))
