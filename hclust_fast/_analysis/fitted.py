@@ -197,7 +197,7 @@ class Cut:
         facts = self.fit.facts() | {"cut": str(self.rule), "clusters": f"{self.k:,}"}
         if small := np.count_nonzero(self.labels < 0):
             name = "left over" if self.rule.is_dynamic else "too small"
-            facts[name] = f"{small:,} rows, labelled -1"
+            facts[name] = f"{small:,} row{'s' * int(small > 1)}, labelled -1"
         return facts
 
 

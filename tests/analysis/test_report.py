@@ -93,3 +93,8 @@ def test_the_clusters_that_come_back_are_counted(tmp_path):
     noise[:10] = noise[:10] / 100 + 50
     page = page_of(hc.cluster(noise, "ward", "none").cut(5), tmp_path)
     assert "1 of the 5 can be found again reliably, but not clusters 1, 2, 3 and 4" in page
+
+
+def test_one_row_without_a_cluster_is_singular():
+    groups = hc.cluster([[0.0], [0.5], [9.0]], "single", "none").cut(height=1, min_size=2)
+    assert "1 row, labelled -1" in repr(groups)
