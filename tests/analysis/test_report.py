@@ -75,3 +75,26 @@ def test_checks_show_progress(check, max_memory):
     assert shares == sorted(shares)
     assert (shares[0], shares[-1]) == (0, 1)
     assert len(shares) > 5
+
+
+@pytest.mark.parametrize("rule", ["k", "dynamic", "height"])
+def test_min_size_does_not_dissolve_clusters_that_are_far_apart(rule):
+    tree = hc.cluster(blobs(90), "average", "none", max_height=10 if rule == "height" else None)
+    if rule == "dynamic":
+        groups = tree.cut_dynamic(min_size=20)
+    else:
+        groups = tree.cut(3, min_size=20) if rule == "k" else tree.cut(height=10, min_size=30)
+    assert groups.k == 3
+    assert groups.stability(20)["jaccard"].min() > 0.9
+
+
+def test_the_clusters_that_come_back_are_counted(tmp_path):
+    noise = np.random.default_rng(0).normal(size=(40, 8))
+    noise[:10] = noise[:10] / 100 + 50
+    page = page_of(hc.cluster(noise, "ward", "none").cut(5), tmp_path)
+    assert "1 of the 5 can be found again reliably, but not clusters 1, 2, 3 and 4" in page
+
+
+def test_one_row_without_a_cluster_is_singular():
+    groups = hc.cluster([[0.0], [0.5], [9.0]], "single", "none").cut(height=1, min_size=2)
+    assert "1 row, labelled -1" in repr(groups)
