@@ -202,8 +202,9 @@ def replay(record: Mapping[str, Any], table: Any, *, workers: int | None = None)
     cut = refit(current(record), table, check_workers(workers))
     if different := np.count_nonzero(cut.all_labels() != record["labels"]):
         warnings.warn(
-            f"the labels of {different:,} rows differ from the record's: tied distances fell "
-            f"differently, or the record was edited. It was made with {record.get('versions')}",
+            f"the labels differ from the record's in {different:,} of the rows: tied distances "
+            "fell differently, or the record was edited. It was made with "
+            f"{record.get('versions')}",
             stacklevel=2,
         )
     return Groups(Tree(cut.fit), cut)

@@ -234,7 +234,7 @@ def rows_to_keep(table: Table, missing: str) -> Array:
     if missing == "error":
         raise ValueError(
             f"{first} is missing (rows with missing values: {np.count_nonzero(~is_kept):,}); fill "
-            "it in, or pass missing='drop' or missing='pairwise'"
+            "it in, or pass missing='drop' or, under a metric that takes gaps, missing='pairwise'"
         )
     if not is_kept.any():
         raise ValueError(f"every row has a missing value, the first in {first}; no row is left")

@@ -4,6 +4,7 @@ The plots are imported on first use, because they load matplotlib.
 """
 
 import html
+import warnings
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Literal
@@ -23,6 +24,7 @@ from .evidence.support import support_table, values_of
 from .fitted import Fit
 from .groups import Groups
 from .leaves import leaf_order
+from .space import Form
 from .tables.table import Array
 from .tables.text import heading
 
@@ -184,7 +186,13 @@ class Tree:
         """
         if any(map(pd.api.types.is_list_like, (k, height))):
             raise TypeError("a tree is cut at one k or one height; hc.cut(tree.Z, ...) takes lists")
-        return Groups(self, self._fit.cut(k, height, min_size))
+        cut = self._fit.cut(k, height, min_size)
+        if self._fit.space.form is Form.PAIRS and not min_size and cut.k < self._fit.trees:
+            leave = f"the pairs leave {self._fit.trees:,} separate trees"
+            if self._fit.space.choices.reading.absent == float("inf"):
+                raise ValueError(f"{leave}, infinitely far apart, so there is no cut at {cut.rule}")
+            warnings.warn(f"{leave}, so this cut joins some that no pair relates", stacklevel=2)
+        return Groups(self, cut)
 
     def cut_dynamic(
         self,
@@ -224,7 +232,10 @@ class Tree:
         >>> tree.cut_dynamic(3, deep_split=3).labels.tolist()
         [0, 0, 0, 1, 1, 1, -1]
         """
-        return Groups(self, self._fit.cut_dynamic(min_size, deep_split, height, progress))
+        cut = self._fit.cut_dynamic(min_size, deep_split, height, progress)
+        if not cut.k:
+            warnings.warn(f"no branch is a cluster of min_size={min_size} rows", stacklevel=2)
+        return Groups(self, cut)
 
     def merges(self) -> pd.DataFrame:
         """List the merges, up to `max_height` if there is one.

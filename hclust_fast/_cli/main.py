@@ -128,13 +128,7 @@ def _group(
             **chosen, **options.method_args, **_settings(options, features),
         )  # fmt: skip
     if options.k is not None or options.height is not None:
-        groups = tree.cut(options.k, height=options.height, min_size=options.min_size)
-        if options.absent is not None and not options.min_size and groups.k < tree._fit.trees:
-            note(
-                f"the pairs leave {tree._fit.trees:,} separate trees, so this cut joins some that "
-                "only --absent relates"
-            )
-        return groups
+        return tree.cut(options.k, height=options.height, min_size=options.min_size)
     if not options.needs_cut:
         return tree.cut(len(tree.index))
     groups = tree._best_cut(options.min_size)

@@ -85,6 +85,7 @@ def test_scores_against_scikit_learn():
     assert scores.centre_scores(points, [np.array([0, 0, 1, 1])])[0][1] == np.inf
 
 
+@pytest.mark.filterwarnings("ignore:The number of unique classes")  # of scikit-learn 1.7
 @pytest.mark.parametrize("metric", ["euclidean", "cosine", "correlation"])
 def test_sums_of_squares_over_several_blocks_of_columns(metric):
     X = np.random.default_rng(0).normal(size=(50, 6000)) + np.arange(50)[:, None] % 3
@@ -209,7 +210,7 @@ def test_replay(groups):
             hc.replay(record, other)
     with pytest.raises(ValueError, match="format 3"):
         hc.replay(record | {"format": 3}, PENGUINS)
-    with pytest.warns(UserWarning, match="labels of 1 rows differ.*tied"):
+    with pytest.warns(UserWarning, match="differ from the record's in 1 of.*tied"):
         hc.replay(record | {"labels": [1, *record["labels"][1:]]}, PENGUINS)
     fewer = groups.without([0, 5]).groups
     assert hc.replay(fewer.record(), PENGUINS).labels.equals(fewer.labels)

@@ -246,3 +246,12 @@ def test_long_integers_beside_floats_stay_apart():
     big = 2**60
     hits = {"query": [big, big + 1, 2], "hit": [1.0, 2.0, 1.0], "value": [0.1, 0.2, 0.3]}
     assert listed(hits).index.tolist() == [big, 1, big + 1, 2]
+
+
+def test_a_cut_does_not_join_unrelated_items_in_silence():
+    table = pd.DataFrame([("x", "y", 0.1), ("z", "w", 0.2), ("u", "v", 0.3)], columns=NAMES)
+    with pytest.warns(UserWarning, match="leave 3 separate trees"):
+        assert listed(table, absent=1).cut(2).k == 2
+    with pytest.raises(ValueError, match="infinitely far apart, so there is no cut at k = 2"):
+        listed(table, absent=np.inf).cut(2)
+    assert listed(table, absent=np.inf).cut(3).labels.tolist() == [0, 0, 1, 1, 2, 2]

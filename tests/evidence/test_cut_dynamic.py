@@ -128,3 +128,9 @@ def test_the_checks_cut_their_refits_dynamically(tmp_path):
 def test_the_example():
     (example,) = doctest.DocTestFinder().find(hc.cut_dynamic)
     assert doctest.DocTestRunner().run(example) == (0, 3)
+
+
+def test_a_cut_without_a_cluster_warns():
+    tree = hc.cluster(np.random.default_rng(0).normal(size=(15, 3)), "average", "none")
+    with pytest.warns(UserWarning, match="no branch is a cluster of min_size=20"):
+        assert (tree.cut_dynamic().labels == -1).all()

@@ -227,7 +227,10 @@ def _not_a_number(column: pd.Series) -> TypeError:
 
 
 def _codes(column: pd.Series, kind: str, known: pd.Index | None) -> tuple[Array, pd.Index]:
-    seen = pd.Index(column.dropna().astype(object).unique(), dtype=object)
+    values = column.dropna()
+    # In pandas 3.0 and earlier, `unique` ends a Python string at a NUL or a lone surrogate.
+    distinct = dict.fromkeys(values) if values.dtype == object else values.astype(object).unique()
+    seen = pd.Index(list(distinct), dtype=object, tupleize_cols=False)
     if known is None and kind == "ordinal":
         known = column.astype("category").cat.categories.astype(object)
     known = seen if known is None else known
