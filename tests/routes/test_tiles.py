@@ -194,3 +194,9 @@ def test_single_linkage_joins_dense_cores_through_their_fringes(force, seed):
     X += rng.normal(size=X.shape) * rng.choice([0.05, 0.3, 1.0], (500, 1))
     X = np.round(X) if seed % 2 else X  # which ties
     verify(hc.linkage(X, "single"), hc.pdist(X), "single")
+
+
+def test_complete_linkage_keeps_tiny_distances_beside_a_huge_row(tile_route):
+    X = np.random.default_rng(12).normal(size=(40, 2)) * 1e-105
+    X[0] = 1e68
+    verify(hc.linkage(X, "complete"), hc.pdist(X), "complete")

@@ -100,27 +100,27 @@ cdef class FarthestListStore(ListStore):
         own.columns[0], own.columns[t] = own.columns[t], own.columns[0]
         farthest, group = self.between(top, own.columns[0], own), self.partition.clusters[a].head
         while group != NOBODY:
-            row, needed = self.matrix + group * self.n, farthest - self.excesses[group]
+            row = self.matrix + group * self.n
+            needed = farthest / self.unscale - self.excesses[group]
             if own.highest[group] + excess > needed:
                 for t in range(group == top, count):
                     if row[own.columns[t]] + self.excesses[own.columns[t]] > needed:
                         if own.pairs > limit:
                             return TOO_COSTLY
                         farthest = max(farthest, self.between(group, own.columns[t], own))
-                        needed = farthest - self.excesses[group]
+                        needed = farthest / self.unscale - self.excesses[group]
             group = self.partition.members[group].next
         return self.finished(farthest)
 
     cdef double finished(self, double value) noexcept nogil:
-        """The distance for a squared one in the filter's units."""
-        value *= self.unscale
+        """The distance for a squared one."""
         metric_kernels.finish(
             self.distances.finish, &self.distances.formula, &value, NULL, 0, &value, 1
         )
         return value
 
     cdef double between(self, intp group, intp other, Scratch* own) noexcept nogil:
-        """The greatest squared distance between two groups, in the filter's units."""
+        """The greatest squared distance between two groups. The filter's units could underflow."""
         cdef const double* rows[HELD_ROWS]
         cdef const double* row
         cdef intp d = self.distances.formula.features, first = self.starts[group], count, t, j
@@ -137,7 +137,7 @@ cdef class FarthestListStore(ListStore):
                     ))
                 own.pairs += count
             first += count
-        return farthest / self.unscale
+        return farthest
 
     def scan(self, clusters, threads):
         """Renew these clusters' lists. False if the bounds leave too much to compute."""
@@ -177,8 +177,8 @@ cdef class FarthestListStore(ListStore):
                 value = self.bound_to(other, highest, radius[0])
                 offer(self.lists, cluster, Entry(value, self.partition.node_of[other], False))
         for t in range(self.lists.counts[cluster]):
-            entries[t].value = self.finished(entries[t].value)
-        radius[0] = min(self.finished(radius[0]), self.lists.widest)
+            entries[t].value = self.finished(entries[t].value * self.unscale)
+        radius[0] = min(self.finished(radius[0] * self.unscale), self.lists.widest)
 
     cdef float bound_to(self, intp other, const float* highest, double enough) noexcept nogil:
         cdef intp group = self.partition.clusters[other].head
@@ -200,7 +200,8 @@ cdef class FarthestListStore(ListStore):
         for other in range(self.n):
             if other == cluster or self.is_merged(other):
                 continue
-            if self.finished(self.bound_to(other, own.highest, INFINITY)) < best.value:
+            value = self.bound_to(other, own.highest, INFINITY) * self.unscale
+            if self.finished(value) < best.value:
                 value = self.distance(cluster, other, worker)
                 if value == TOO_COSTLY or own.pairs > limit:
                     return False
