@@ -18,7 +18,7 @@ from ..._runtime.portable import PortableFunction
 from ..._runtime.thread_pool import ALONE, LONGEST_TASK, ThreadPool
 from ..pooled_finish import Block, Corners, PooledFinish
 from .merging import ListMerging, Renewal
-from .scans import FilteredScan
+from .scans import scan_of_points
 
 _MOST_COLUMNS = 1 << 14  # beyond that, the allowance for rounding leaves too many pairs open
 _BYTES_PER_POINT = 260
@@ -49,7 +49,7 @@ class FarthestFinish:
         self, run: Run, spec: DistanceSpec, order: Array, starts: Array, sizes: Floats,
         finish: PooledFinish, widest: float,
     ) -> Partition | None:  # fmt: skip
-        """What became of the clusters, which is one unless the bounds proved too vague."""
+        """The clusters that are left when the bounds no longer serve; None if it did not run."""
         n, features, threads = len(sizes), spec.points.features, run.threads
         most_pairs = LONGEST_TASK // 2 // features
         are_small = n >= self.least_clusters and np.diff(starts).max() ** 2 <= most_pairs
@@ -70,7 +70,7 @@ class FarthestFinish:
         lists, partition = NeighbourLists(n, self.neighbours), Partition(sizes, Linkage.COMPLETE)
         lists.widest = widest
         store = FarthestListStore(
-            Distances(spec.take(order)), bounding.bounds, matrix, starts, partition, lists,
+            Distances(bounding.ordered), bounding.bounds, matrix, starts, partition, lists,
             most_pairs, int(self.most_share * len(order) ** 2 / 2), threads.workers,
         )  # fmt: skip
         ListMerging(run, Renewal(), np.arange(n)).on_farthest(store)
@@ -81,8 +81,8 @@ class _BlockBounds:
     def __init__(
         self, order: Array, starts: Array, spec: DistanceSpec, threads: ThreadPool = ALONE
     ) -> None:
-        n, ordered = len(order), spec.take(order)
-        self.bounds = FilteredScan(np.ones(n), Linkage.SINGLE, n + 1, True, ordered, threads).bounds
+        self.ordered = spec.take(order)
+        self.bounds = scan_of_points(len(order), keeps_rows=True)(self.ordered, threads).bounds
         self.bounds.shorten(threads)
         self.groups = np.repeat(np.arange(len(starts) - 1), np.diff(starts))
 

@@ -83,8 +83,10 @@ class Projection:
         lost = _ROUNDING * math.sqrt(np.median(lengths)) * is_integer
         trade = min(max(lost / (float(np.median(radii)) + 1e-30), 1 / 64), 1 / 2) * is_integer
 
-        check = features * (COST_OF_DOT if bounds.keeps_rows else COST_OF_DISTANCE)
-        check = COST_OF_DOT * (features // 4 + COST_OF_PASSING) if is_integer else check
+        if is_integer:  # a pair that passes the sketch is checked in the next finer form
+            check = COST_OF_DOT * (features // 4 + COST_OF_PASSING)
+        else:
+            check = features * (COST_OF_DOT if bounds.keeps_rows else COST_OF_DISTANCE)
 
         def work(length: int, squares: Array) -> float:
             passing = float((squares < (radii + lost) ** 2).mean())

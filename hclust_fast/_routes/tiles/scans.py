@@ -68,13 +68,17 @@ def filtered_function(
     return bounds, function, sketch.cost(bounds.features)
 
 
+def scan_of_points(n: int, keeps_rows: bool) -> partial[FilteredScan]:
+    """Builds the scan of so many points that never merge."""
+    return partial(FilteredScan, np.ones(n), Linkage.SINGLE, n + 1, keeps_rows)
+
+
 def points_function(
     spec: DistanceSpec, threads: ThreadPool, projection: Projection, shuffled: Array,
     neighbours: int, radius: float,
 ) -> tuple[PortableFunction[Tile, Array], int]:  # fmt: skip
     """The same for points that never merge, of which only the sketches are kept."""
-    n = len(spec.points)
-    build = partial(FilteredScan, np.ones(n), Linkage.SINGLE, n + 1, False)
+    build = scan_of_points(len(spec.points), keeps_rows=False)
     return filtered_function(build, spec, threads, projection, shuffled, neighbours, radius)[1:]
 
 
