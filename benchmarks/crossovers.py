@@ -12,7 +12,7 @@ from hclust_fast._plan.choice import choose_route
 from hclust_fast._plan.request import Request
 from hclust_fast._plan.strategy import Row, always
 from hclust_fast._routes.computed_rows import ComputedRows
-from hclust_fast._routes.kdtree import KdTree
+from hclust_fast._routes.kdtree.strategy import KdTree
 from hclust_fast._routes.matrix import FullMatrix
 from hclust_fast._routes.table import TABLE
 from hclust_fast._routes.tiles.strategy import Tiles

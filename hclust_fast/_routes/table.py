@@ -8,7 +8,7 @@ from .._plan.strategy import Row, Strategy, Table, always
 from .components import NearComponents
 from .computed_rows import ComputedRows, row_costs
 from .connectivity import Connectivity
-from .kdtree import KdTree
+from .kdtree.strategy import KdTree
 from .listed_pairs import ListedGraph
 from .matrix import FullMatrix
 from .tiles.strategy import Tiles, has_members, is_filtered

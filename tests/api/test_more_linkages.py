@@ -20,7 +20,7 @@ from hclust_fast._core.formulas.linkages import Linkage
 from hclust_fast._core.stores.matrix.square_store import SquareStore
 from hclust_fast._core.stores.partition import Partition
 from hclust_fast._routes.computed_rows import ComputedRows
-from hclust_fast._routes.kdtree import KdTree
+from hclust_fast._routes.kdtree.strategy import KdTree
 from hclust_fast._routes.matrix import FullMatrix
 from hclust_fast.sklearn import AgglomerativeClustering
 

@@ -8,7 +8,7 @@ from hclust_fast._plan.strategy import Row, Table, always, never
 from hclust_fast._routes.components import NearComponents
 from hclust_fast._routes.computed_rows import ComputedRows
 from hclust_fast._routes.connectivity import Connectivity
-from hclust_fast._routes.kdtree import KdTree
+from hclust_fast._routes.kdtree.strategy import KdTree
 from hclust_fast._routes.matrix import FullMatrix
 from hclust_fast._routes.pooled_finish import PooledFinish
 from hclust_fast._routes.table import FOR_COMPONENTS, TABLE

@@ -11,8 +11,8 @@ from shapes import POINTS, column
 from verifier import METHODS, REDUCIBLE, verify
 
 import hclust_fast as hc
-from hclust_fast._routes import kdtree
-from hclust_fast._routes.kdtree import KdTree
+from hclust_fast._routes.kdtree import generations
+from hclust_fast._routes.kdtree.strategy import KdTree
 from hclust_fast._routes.matrix import FullMatrix
 from hclust_fast._routes.pooled_finish import PooledFinish
 
@@ -105,12 +105,12 @@ def test_a_giant_that_takes_in_points_one_by_one_stays_quadratic(force, monkeypa
     force(Forced(KdTree(NO_FINISH, last_generation=10**6)))
     work = []
 
-    class Counted(kdtree.MemberStore):
+    class Counted(generations.MemberStore):
         def survivors(self):
             work[-1] += self.work()
             return super().survivors()
 
-    monkeypatch.setattr(kdtree, "MemberStore", Counted)
+    monkeypatch.setattr(generations, "MemberStore", Counted)
     for n in (200, 800):
         X = np.zeros((n, 800))
         X[range(n), range(n)] = 1 + np.arange(n) / n  # every point is nearest to the first

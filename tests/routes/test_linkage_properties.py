@@ -13,7 +13,7 @@ from verifier import METHODS, REDUCIBLE, naive_linkage, verify
 
 import hclust_fast as hc
 from hclust_fast._distances.metrics.registry import METRICS
-from hclust_fast._routes.kdtree import KdTree
+from hclust_fast._routes.kdtree.strategy import KdTree
 from hclust_fast._routes.matrix import FullMatrix
 
 

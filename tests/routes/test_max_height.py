@@ -14,7 +14,7 @@ from verifier import METHODS, REDUCIBLE, SQUARED, verify
 import hclust_fast as hc
 from hclust_fast._routes import components
 from hclust_fast._routes.components import NearComponents
-from hclust_fast._routes.kdtree import KdTree
+from hclust_fast._routes.kdtree.strategy import KdTree
 from hclust_fast._routes.tiles.folding import FoldedScan
 from hclust_fast._routes.tiles.strategy import Tiles
 

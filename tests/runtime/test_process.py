@@ -19,7 +19,8 @@ from forced_routes import NO_FINISH, Forced
 import hclust_fast as hc
 from hclust_fast._core.base.spin_pool import SpinPool
 from hclust_fast._core.simd import processor
-from hclust_fast._routes import kdtree
+from hclust_fast._routes.kdtree import generations
+from hclust_fast._routes.kdtree.strategy import KdTree
 from hclust_fast._runtime.interrupts import INTERRUPTS, interrupt_deferred
 from hclust_fast._runtime.thread_pool import ThreadPool, side_by_side
 
@@ -40,7 +41,7 @@ def test_an_interrupt_lands_inside_the_comparison_of_two_huge_clusters(monkeypat
     angles = np.random.default_rng(2).uniform(0, 2 * np.pi, 200_000)
     work = []
 
-    class Watched(kdtree.MemberStore):
+    class Watched(generations.MemberStore):
         def stop_when(self, alive):
             self.is_last = alive == 1
             if self.is_last and len(work) == 1:
@@ -51,8 +52,8 @@ def test_an_interrupt_lands_inside_the_comparison_of_two_huge_clusters(monkeypat
             if self.is_last:
                 work.append(self.work())
 
-    monkeypatch.setattr(kdtree, "MemberStore", Watched)
-    force(Forced(kdtree.KdTree(NO_FINISH, last_generation=8)))
+    monkeypatch.setattr(generations, "MemberStore", Watched)
+    force(Forced(KdTree(NO_FINISH, last_generation=8)))
     circle = np.column_stack([np.cos(angles), np.sin(angles)])
     hc.linkage(circle, "complete", workers=workers)
     before = signal.signal(signal.SIGALRM, signal.default_int_handler)

@@ -1,0 +1,1 @@
+"""Clustering through a k-d tree of the points, their clusters' centres or their members."""
