@@ -77,7 +77,8 @@ folders = {
   ],
   'stores/tiles': [
     'bounds', 'centre_list_store', 'exact_scan', 'farthest_list_store', 'farthest_pairs',
-    'filtered_scan', 'list_store', 'member_list_store', 'neighbour_lists', 'projection',
+    'filtered_scan', 'forest', 'list_store', 'member_list_store', 'neighbour_lists', 'projection',
+    'sparse_index',
   ],
   'stores/graph': [
     'centre_graph_store', 'graph_store', 'link_heaps', 'link_rounds', 'pair_list',

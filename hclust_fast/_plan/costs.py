@@ -26,6 +26,7 @@ HUBS_ON_MATRIX_UP_TO = 30_000  # observations
 # Observations, for the linkages that a matrix serves better than tiles.
 NARROW_MATRIX_UP_TO, WIDE_MATRIX_UP_TO = 10_000, 20_000
 NEIGHBOURS_OF_MEMBERS = 128  # listed on tiles, in place of the chain's `tile_neighbours`
+NEIGHBOURS_OF_SPARSE_CENTRES = 32
 
 SHARE_OF_SLACK = 0.8  # of the memory that a strategy does not strictly need; threads get the rest
 FREE_WORK = 1e7

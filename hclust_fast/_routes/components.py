@@ -14,7 +14,7 @@ from typing import Self
 
 import numpy as np
 
-from .._core.stores.tiles.neighbour_lists import Components
+from .._core.stores.tiles.neighbour_lists import COMPONENTS, Components
 from .._distances.fill import pair_work
 from .._distances.memory import kernel_features
 from .._inputs.arrays import Array, Floats
@@ -173,7 +173,8 @@ class NearComponents(Strategy):
 
 def _tiles(sides: list[Side], start: int, stop: int) -> Iterator[Tile]:
     """Those that pair each block from `start` to `stop` with itself and the blocks before it."""
-    return (Tile(sides[i], sides[j], 0, ROUGH) for j in range(start, stop) for i in range(j + 1))
+    for j in range(start, stop):
+        yield from (Tile(sides[i], sides[j], COMPONENTS, ROUGH) for i in range(j + 1))
 
 
 def _small_tree(run: Run, parts: list[Array], index: int, worker: int) -> Floats:

@@ -14,7 +14,7 @@ from .._distances.spec import DistanceSpec
 from .._inputs.arrays import Array
 from .._plan import costs
 from .._runtime.thread_pool import LONGEST_TASK, ThreadPool
-from .tiles.passes import EXACT, Passes, pass_bytes, shuffle
+from .tiles.passes import EXACT, Passes, Scan, pass_bytes, shuffle
 from .tiles.projection import Projection
 from .tiles.scans import points_bytes, points_function
 
@@ -69,7 +69,7 @@ def _by_filter(spec: DistanceSpec, known: int, threads: ThreadPool) -> Array:
     """Each new point's radius is its least distance so far, so the first of equals wins."""
     count = len(spec.points)
     scan, cost = points_function(spec, threads, _PROJECTION, shuffle(count), 1, np.inf)
-    passes = Passes(scan, NeighbourLists(count, 1), _BLOCK, _BLOCK, cost, threads, EXACT)
+    passes = Passes(Scan(scan, cost, _BLOCK, _BLOCK), NeighbourLists(count, 1), threads, EXACT)
     new = np.arange(known, count)
     least, found = np.full(len(new), np.inf), np.zeros(len(new), np.intp)
     for start in range(0, known, _STRIP):

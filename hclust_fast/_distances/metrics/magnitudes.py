@@ -57,9 +57,15 @@ def with_weights_folded_in(spec: DistanceSpec) -> Points:
     return Points(spec.points.dense() * np.sqrt(spec.weights))
 
 
-def filter_frame(spec: DistanceSpec) -> tuple[Floats, float]:
-    """A centre, and the power of two that brings the longest row about it to 2^40."""
+def filter_frame(spec: DistanceSpec, may_clamp: bool = True) -> tuple[Floats, float]:
+    """A centre, and the power of two that brings the longest row about it to 2^40.
+
+    With `may_clamp`, a few rows are left beyond that if the others would otherwise fall below 2^10.
+    """
     centre, lengths = spec.centre, spec.point_terms
     if centre is None or lengths is None:
         lengths = spec.points.squared_lengths(centre := middle(spec.points))
-    return centre, 2.0 ** min(40 - math.frexp(math.sqrt(lengths.max()))[1], 480)
+    longest, usual = lengths.max(), np.sort(lengths)[len(lengths) * 19 // 20]
+    if may_clamp and usual:
+        longest = min(longest, 2.0**60 * float(usual))
+    return centre, 2.0 ** min(40 - math.frexp(math.sqrt(longest))[1], 480)

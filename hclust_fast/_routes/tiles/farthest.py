@@ -82,7 +82,8 @@ class _BlockBounds:
         self, order: Array, starts: Array, spec: DistanceSpec, threads: ThreadPool = ALONE
     ) -> None:
         self.ordered = spec.take(order)
-        self.bounds = scan_of_points(len(order), keeps_rows=True)(self.ordered, threads).bounds
+        build = scan_of_points(len(order), keeps_rows=True)
+        self.bounds = build(self.ordered, threads, may_clamp=False).bounds  # for upper bounds too
         self.bounds.shorten(threads)
         self.groups = np.repeat(np.arange(len(starts) - 1), np.diff(starts))
 

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..._core.formulas.linkages import Linkage, Pooling
+from ..._core.stores.tiles.sparse_index import SparseIndex
 from ..._distances.fill import pair_work
 from ..._distances.pooling import pool_to_points
 from ..._distances.spec import DistanceSpec
@@ -15,7 +16,9 @@ from ..._inputs.methods import Method
 from ..._runtime.portable import PortableFunction
 from ..._runtime.thread_pool import LONGEST_TASK, ThreadPool
 
+INDEX_BYTES_PER_POINT = 560
 _BLOCKS_PER_WORKER = 4
+_SHORTEST_TASK = 32  # rows against one chunk of an index
 _MOST_POINTS, _MOST_COLUMNS = 256, 2048  # in a task
 # Geometric linkages pool squared distances, which their spec gives, so they take a plain mean too.
 _RULES: dict[Pooling, tuple[Linkage, np.ufunc]] = {
@@ -47,20 +50,35 @@ class _StripPooling:
         return slice(start, stop), block
 
 
+class _IndexedPooling:
+    """For sparse rows, whose index costs as much to build as dozens of rows do to look up."""
+
+    def __init__(self, formula: Linkage, spec: DistanceSpec) -> None:
+        self.formula, self.index = formula, SparseIndex(spec, _MOST_COLUMNS)
+
+    def __call__(self, strip: _Strip) -> tuple[slice, Floats]:
+        start, stop = strip.columns.start, strip.columns.stop
+        return slice(start, stop), self.index.pool(self.formula, *strip[:3], start, stop)
+
+
 class MemoPooling:
     """Pools members' distances to all points into the memos of `MemberListStore`."""
 
     def __init__(
-        self, spec: DistanceSpec, method: Method, memos: Floats, threads: ThreadPool
-    ) -> None:
+        self, spec: DistanceSpec, method: Method, memos: Floats, keeps_index: bool,
+        threads: ThreadPool,
+    ) -> None:  # fmt: skip
         self.memos, self.threads, self.cost = memos, threads, pair_work(spec)
         formula, self.combine = _RULES[method.pooling]
-        build = partial(_StripPooling, formula)
+        self.is_indexed = keeps_index and spec.is_thin
+        build = partial(_IndexedPooling if self.is_indexed else _StripPooling, formula)
         self.work = PortableFunction(build(spec), spec, build)
 
     def add(self, points: Array, shares: Floats, slots: Array) -> None:
         height, every = _MOST_POINTS, range(self.memos.shape[1])
         width = min(LONGEST_TASK // self.cost // height + 32, _MOST_COLUMNS)
+        if self.is_indexed:
+            width = _MOST_COLUMNS * max(_SHORTEST_TASK // max(len(points), 8), 1)
         for row in range(0, len(points), height):
             rows = slice(row, row + height)
             firsts = np.flatnonzero(np.diff(slots[rows], prepend=-1))

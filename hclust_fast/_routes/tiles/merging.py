@@ -55,7 +55,7 @@ class ListMerging:
 
         def rescan(cluster: int) -> None:
             wanted = self.renewal.batch * (store.partition.alive // (self.renewal.batch * 128) + 1)
-            wanted = min(wanted if keeps_rows else 4 * wanted, passes.largest_block)
+            wanted = min(wanted if keeps_rows else 4 * wanted, passes.scan.block)
             queries, is_mutual = _batch(store, cluster, wanted)
             bounds.update_sketches(self.threads)
             while len(queries):
@@ -82,20 +82,25 @@ class ListMerging:
             self.shuffled = self.shuffled[partition.is_alive[self.shuffled]]
         return self.shuffled
 
-    def on_members(
-        self,
-        spec: DistanceSpec,
-        partition: Partition,
-        lists: NeighbourLists,
-        memos: int,
-        stop_at: int,
-    ) -> None:
-        most = memos // 2
+    def in_rounds_on_members(
+        self, spec: DistanceSpec, partition: Partition, lists: NeighbourLists, memos: int
+    ) -> MemberListStore:
+        """Make the merges that the lists prove as they are."""
         store = MemberListStore(
             Distances(spec), partition, lists, memos, self.renewal.most_pairs,
             self.renewal.most_fresh, self.threads.workers,
         )  # fmt: skip
-        pooling = MemoPooling(spec, self.method, store.memo_rows, self.threads)
+        if self.method.is_reducible:
+            Rounds(store, self.merges, QUERIES_ON_LISTS).run(self.threads)
+        return store
+
+    def in_order_on_members(
+        self, store: MemberListStore, spec: DistanceSpec, memos: int, keeps_index: bool
+    ) -> None:
+        most, partition = memos // 2, store.partition
+        if partition.alive <= store.stop_at:
+            return
+        pooling = MemoPooling(spec, self.method, store.memo_rows, keeps_index, self.threads)
 
         def rescan(cluster: int) -> None:
             queries, is_mutual = _batch(store, cluster, min(self.renewal.batch, most))
@@ -105,9 +110,6 @@ class ListMerging:
                 store.list_from_memos(some, self._alive(partition, 1), is_mutual, self.threads)
             store.still_stuck(queries, self.threads)
 
-        if self.method.is_reducible:
-            Rounds(store, self.merges, QUERIES_ON_LISTS).run(self.threads)
-        store.stop_at = stop_at
         self._merge_in_order(store, rescan)
 
     def on_farthest(self, store: FarthestListStore) -> None:

@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..._core.stores.tiles.neighbour_lists import NeighbourLists, capacity_for
+from ..._core.stores.tiles.neighbour_lists import BUCKETS, NeighbourLists, capacity_for
 from ..._inputs.arrays import Array, Floats
 from ..._runtime.portable import PortableFunction
 from ..._runtime.thread_pool import ThreadPool
@@ -27,6 +27,7 @@ _PROBED = 128  # lists
 _WORTH_A_SAMPLE = 1 << 18  # pairs
 _COLUMNS_FOR_A_READ = 24  # what fetching a row costs
 _SHORTEST_TASK = 1 << 22
+_FINDS_PER_TASK = 1 << 15  # in words of eight bytes
 
 # Tolerances that whole numbers, float32 and float64 usually meet. A list of rough bounds is the
 # quickest to fill, but proves fewer merges.
@@ -45,6 +46,15 @@ class Tile(NamedTuple):
     columns: Side
     keep: int  # entries, when a list fills up
     tolerance: float  # the share by which a listed lower bound may fall short of its distance
+
+
+class Scan(NamedTuple):
+    """What finds a tile's near pairs."""
+
+    function: PortableFunction[Tile, Array]
+    cost: int  # of a pair, in cheap terms
+    block: int  # clusters along one side of a tile, at most
+    strip: int  # rows against a few columns, at most
 
 
 def shuffle(count: int) -> Array:
@@ -78,18 +88,15 @@ def pass_bytes(n: int, largest_block: int, wanted: int, row_bytes: int, workers:
 
 @dataclass(slots=True)
 class Passes:
-    scan: PortableFunction[Tile, Array]
+    scan: Scan
     lists: NeighbourLists
-    largest_block: int
-    longest_strip: int  # of rows against a few columns
-    pair_work: int
     threads: ThreadPool
     tolerance: float
     may_be_rough: bool = False  # in a pass over all pairs, where the neighbours are spread out
 
     def all_pairs(self, shuffled: Array) -> None:
         """Each block meets itself, then the block after it, then the one after that, in a ring."""
-        lists, size = self.lists, block_size(len(shuffled), self.largest_block)
+        lists, size = self.lists, block_size(len(shuffled), self.scan.block)
         lists.reset(shuffled)
         blocks = _split(shuffled, size)
         count, keep = len(blocks), share_to_keep(lists.wanted, size / len(shuffled))
@@ -106,7 +113,7 @@ class Passes:
                 if 2 * step < count or i < last
             )
             tiles = (Tile(*pair, keep, tolerance) for pair in pairs)
-            self._run(tiles, count * (stop - start), size * size, self.threads.workers)
+            self._run(tiles, count * (stop - start), size * size)
             if self.may_be_rough and self.tolerance != EXACT:
                 tolerance = min(max(self._spread(shuffled[:_PROBED]) / 3, SHARP), ROUGH)
             self.threads.report(seen)
@@ -138,7 +145,7 @@ class Passes:
             ]
             keep = share_to_keep(lists.wanted, size / count)
             tiles = (Tile(*pair, keep, self.tolerance) for pair in pairs)
-            self._run(tiles, len(pairs), size * len(queries), 1)
+            self._run(tiles, len(pairs), size * len(queries))
 
     def nearest_in(self, sources: Array, targets: Array, radii: Floats) -> tuple[Floats, Array]:
         """Each target's least distance to a source, or infinity beyond its radius; and which."""
@@ -147,23 +154,24 @@ class Passes:
         size, columns = self._strip(len(targets), len(sources), True), Side(sources, None)
         sides = [Side(part, self.lists.radii[part]) for part in _split(targets, size)]
         tiles = (Tile(rows, columns, 1, self.tolerance) for rows in sides)
-        self._run(tiles, len(sides), size * len(sources), 1)
+        self._run(tiles, len(sides), size * len(sources))
         return self.lists.lowest(targets)
 
     def _strip(self, rows: int, columns: int, rows_have_lists: bool) -> int:
         """The rows of each tile, for about four tiles unless those would be too short or long."""
-        work = (columns + _COLUMNS_FOR_A_READ) * self.pair_work
-        most = self.largest_block if rows_have_lists else self.longest_strip
-        most = max(min(most, self.largest_block**2 // columns), 1)
+        work = (columns + _COLUMNS_FOR_A_READ) * self.scan.cost
+        most = self.scan.block if rows_have_lists else self.scan.strip
+        most = max(min(most, self.scan.block**2 // columns), 1)
         parts = max(min(rows * work // _SHORTEST_TASK, 4) // 2 * 2, -(-rows // most), 1)
         return max(-(-rows // parts), 1)
 
-    def _run(self, tiles: Iterable[Tile], count: int, area: int, adders: int) -> None:
+    def _run(self, tiles: Iterable[Tile], count: int, area: int) -> None:
         """One wave, of about `count` tiles of `area` pairs."""
-        size = self.lists.n
-        most = tiles_held(size, self.largest_block)
-        for found in self.threads.stream(self.scan, tiles, count, area * self.pair_work, most):
-            self.threads.split(partial(self.lists.absorb, found), size, -(-size // adders))
+        most = tiles_held(self.lists.n, self.scan.block)
+        cost = area * self.scan.cost
+        for found in self.threads.stream(self.scan.function, tiles, count, cost, most):
+            step = BUCKETS * _FINDS_PER_TASK // (sum(map(len, found)) + 1) + 1
+            self.threads.split(partial(self.lists.absorb, found), BUCKETS, step)
             del found
 
 

@@ -17,6 +17,7 @@ from ..._distances.spec import DistanceSpec
 from ..._inputs.arrays import Array, Floats
 from ..._runtime.portable import PortableFunction
 from ..._runtime.thread_pool import ALONE, ThreadPool
+from .clumps import Clumps, clumps_bytes, find_clumps
 from .passes import Tile
 from .projection import Projection, Sketch
 
@@ -36,10 +37,12 @@ class FilteredScan:
         spec: DistanceSpec,
         threads: ThreadPool = ALONE,
         sketch: Sketch = _NO_SKETCH,
+        clumps: Clumps | None = None,
+        may_clamp: bool = True,
     ) -> None:
         centres = AnchoredCentres(spec.points, Partition(sizes, formula), stored_from)
-        self.bounds = FilterBounds(centres, *filter_frame(spec), keeps_rows, threads)
-        self.threads = threads
+        self.bounds = FilterBounds(centres, *filter_frame(spec, may_clamp), keeps_rows, threads)
+        self.threads, self.clumps = threads, clumps
         self.use(sketch)
 
     def use(self, sketch: Sketch) -> None:
@@ -52,20 +55,24 @@ class FilteredScan:
         self.bounds.update_sketches(self.threads)
 
     def __call__(self, tile: Tile) -> Array:
-        return scan_tile(self.bounds, self.threads, tile)
+        return scan_tile(self.bounds, self.clumps, self.threads, tile)
 
 
 def filtered_function(
     build: partial[FilteredScan], spec: DistanceSpec, threads: ThreadPool,
     projection: Projection | None, shuffled: Array, neighbours: int, radius: float,
-) -> tuple[FilterBounds, PortableFunction[Tile, Array], int]:  # fmt: skip
-    """The filter, its scan with the sketches that pay, and the cheap terms that a pair costs."""
+) -> tuple[FilteredScan, PortableFunction[Tile, Array], int]:  # fmt: skip
+    """The scan with the clumps and sketches that pay, its portable form, and a pair's cheap terms."""
     scan, sketch = build(spec, threads), _NO_SKETCH
     bounds = scan.bounds
+    is_integer = projection is not None and projection.is_integer(bounds.features)
+    scan.clumps = clumps = find_clumps(bounds, spec, shuffled, is_integer, threads)
     if projection is not None:
+        if clumps and (rest := shuffled[clumps.labels[shuffled] == 0]).size > len(shuffled) // 5:
+            shuffled = rest  # whose neighbours the sketch has to tell apart
         scan.use(sketch := projection.choose(bounds, shuffled, neighbours, radius))
-    function = PortableFunction(scan, spec, partial(build, sketch=sketch), bounds.partition)
-    return bounds, function, sketch.cost(bounds.features)
+    build = partial(build, sketch=sketch, clumps=clumps)
+    return scan, PortableFunction(scan, spec, build, bounds.partition), sketch.cost(bounds.features)
 
 
 def scan_of_points(n: int, keeps_rows: bool) -> partial[FilteredScan]:
@@ -85,6 +92,7 @@ def points_function(
 def points_bytes(n: int, features: int, side: int, projection: Projection, workers: int) -> int:
     """A bound on that function's memory, with tiles of this side at work."""
     tiles = workers * (2 * side * (4 * features + 64) + 1100 * features)
+    tiles = max(tiles + 8 * n, clumps_bytes(n, features, workers))
     return tiles + n * _BYTES_PER_POINT + projection.memory(n, features)
 
 

@@ -1,86 +1,90 @@
-"""Single linkage on tiles: Boruvka on the lists, then Prim on the components that they leave.
+"""Single linkage in one pass over all pairs, which keeps only the edges that improve a forest.
 
-1. The listed edges join the components into a forest. The longest edge on its path between two
-   components is their bottleneck.
-2. An unlisted edge that is no shorter than its bottleneck closes a cycle as the longest edge, so a
-   minimum spanning tree can do without it.
-3. An unlisted edge is no shorter than the radius of either end. So Prim scans only the points whose
-   radius is below the bottleneck, which are those in the components' dense cores.
+1. An edge that is no shorter than every edge on the forest's path between its ends closes a cycle
+   as its longest, so a minimum spanning tree can do without it. The other edges are called light.
+2. With the points in the order of the forest's leaves, the longest edge on a path is the widest gap
+   between its ends. For ends on either side of a cut, that is the greater of their widest gaps to
+   the cut. These serve as the radii of a tile, which then finds just the light edges.
+3. Each wave pairs a few times as many points as before, drawn at random, with all that are left. So
+   it finds a few light edges for each point, whatever the shape of the data.
+
+Karger, Klein and Tarjan (1995), A randomized linear-time algorithm to find minimum spanning trees.
 """
 
-from functools import partial
+from collections.abc import Iterator
 
 import numpy as np
 
 from ..._core.algorithms.merge_log import MergeLog
-from ..._core.spanning import boruvka
-from ..._core.stores.tiles.bounds import FilterBounds
-from ..._core.stores.tiles.centre_list_store import make_exact
-from ..._core.stores.tiles.neighbour_lists import NeighbourLists
+from ..._core.stores.tiles.forest import EDGES_PER_ITEM, Forest
+from ..._core.stores.tiles.neighbour_lists import FOREST
 from ..._inputs.arrays import Array, Floats
-from .passes import EXACT, Passes
+from ..._runtime.thread_pool import ThreadPool
+from .passes import EXACT, Scan, Side, Tile
 
-_FEWEST_JOINED = 0.8  # lists that join fewer points had bounds that did not tell them apart
-
-
-def span(bounds: FilterBounds | None, passes: Passes, shuffled: Array, merges: MergeLog) -> None:
-    count, before = len(shuffled), merges.count
-    if bounds:
-        passes.threads.split(partial(make_exact, bounds.centres, passes.lists), count, 256)
-    groups = boruvka.contract(boruvka.as_close_pairs(passes.lists), np.ones(count), merges)
-    passes.tolerance = EXACT
-    if bounds and merges.count - before < _FEWEST_JOINED * count:
-        merges.count = before
-        passes.all_pairs(shuffled)
-        groups = boruvka.contract(boruvka.as_close_pairs(passes.lists), np.ones(count), merges)
-    leaders, labels = np.unique(groups.leaders(), return_inverse=True)
-    radii, forest = passes.lists.radii, _Forest(passes.lists, labels, len(leaders))
-    passes.lists = NeighbourLists(count, 1)
-    _join_components(passes, leaders, labels, radii, forest, merges)
+_FIRST_WAVE, _GROWTH = 4, 4
+_UNCUT_OVER_BLOCK = 8
+_TILES_AT_A_TIME = 64
 
 
-class _Forest:
-    """The minimum spanning forest of the listed edges between components."""
-
-    def __init__(self, lists: NeighbourLists, labels: Array, count: int) -> None:
-        self.ends, self.lengths, self._places, self._gaps = boruvka.listed_forest(
-            lists, labels, count
-        )
-
-    def bottlenecks(self, component: int) -> Floats:
-        """To each component. In the order of the leaves, that is the widest gap on the way."""
-        place, gaps = self._places[component], self._gaps
-        before = np.maximum.accumulate(gaps[:place][::-1])[::-1]
-        after = np.maximum.accumulate(gaps[place:-1])
-        return np.take(np.concatenate([before, np.zeros(1), after]), self._places)
+def spanning_bytes(n: int, block: int, row_bytes: int, workers: int) -> int:
+    """A bound on the forest, the tiles at work and their finds. A tile rounds rows of its own."""
+    places, each = min(2 * block, n), 16 * EDGES_PER_ITEM + 200
+    return n * each + places * (16 * _TILES_AT_A_TIME + workers * (each + row_bytes))
 
 
-def _join_components(
-    passes: Passes, leaders: Array, labels: Array, radii: Floats, forest: _Forest, merges: MergeLog
-) -> None:
-    """Each component meets those outside the tree as it joins, so no pair is visited twice."""
-    best, source = np.full(len(leaders), np.inf), np.zeros(len(leaders), np.intp)
-    is_outside, newest = np.ones(len(leaders), bool), int(np.bincount(labels).argmax())
-    outside = np.argsort(radii, kind="stable")
-    for _ in range(len(leaders) - 1):
-        is_outside[newest], is_new = False, labels[outside] == newest
-        inside, outside = outside[is_new], outside[~is_new]
-        earlier, bottlenecks, start = best.copy(), forest.bottlenecks(newest), 0
-        edges, sides = np.nonzero(forest.ends == newest)
-        others, targets = forest.ends[edges, 1 - sides], outside
-        listed = np.where(is_outside[others], forest.lengths[edges], np.inf)
-        best[others] = np.minimum(best[others], listed)
-        while start < len(inside):  # a small first part gives the rest narrow radii
-            stop = start + min(max(4 * start, 64), passes.largest_block)
-            limits = np.minimum(best, bottlenecks)[labels[targets]]
-            is_open = np.maximum(radii[targets], radii[inside[start]]) < limits
-            if not len(targets := targets[is_open]):
-                break
-            found, _ = passes.nearest_in(inside[start:stop], targets, limits[is_open])
-            np.minimum.at(best, labels[targets], found)
-            start = stop
-        source[best < earlier] = newest
-        newest = int(best.argmin())
-        merges.add(leaders[source[newest]], leaders[newest], best[newest])
-        best[newest] = np.inf
-        passes.threads.report(1 - (len(outside) / len(labels)) ** 2)
+def span(scan: Scan, shuffled: Array, merges: MergeLog, threads: ThreadPool) -> None:
+    n, side = len(shuffled), scan.block
+    forest, turns, start = Forest(n), np.argsort(shuffled), 0
+    while start < n - 1:
+        stop = min(_GROWTH * start or _FIRST_WAVE, n)
+        order, gaps = forest.leaves()
+        left = np.flatnonzero(turns[order] >= start)
+        order, gaps = order[left], np.maximum.reduceat(gaps, left)
+        tiles = _tiles(order, gaps, turns[order] < stop, side)
+        pairs = (stop - start) * (2 * n - start - stop) // 2
+        count, done = pairs // side**2 + n // side + 1, 0
+        threads.stage(0.99 * (1 - (1 - stop / n) ** 2))
+        cost = pairs // count * scan.cost
+        for found in threads.stream(scan.function, tiles, count, cost, _TILES_AT_A_TIME):
+            for edges in found:
+                forest.absorb(edges)
+            threads.report((done := done + len(found)) / (done + count))
+        start = stop
+    forest.record(merges)
+
+
+def _tiles(order: Array, gaps: Floats, is_new: Array, side: int) -> Iterator[Tile]:
+    """For the pairs of these leaves that have a new end."""
+    if not (new := np.count_nonzero(is_new)) or (count := len(order)) < 2:
+        return
+    cut, radii = count // 2, np.zeros(count)
+    np.maximum.accumulate(gaps[cut - 1 :: -1], out=radii[cut - 1 :: -1])
+    np.maximum.accumulate(gaps[cut:-1], out=radii[cut + 1 :])
+
+    def part(places: slice, are_taken: Array) -> Side:
+        return Side(order[places][are_taken[places]], radii[places][are_taken[places]])
+
+    before, after, is_old = slice(cut), slice(cut, None), ~is_new
+    if new * count <= (side // _UNCUT_OVER_BLOCK) ** 2:  # the radii are then wider than need be
+        news = part(slice(None), is_new)
+        yield Tile(news, news, FOREST, EXACT)
+        yield from _across(part(slice(None), is_old), news, side)
+        return
+    yield from _across(Side(order[after], radii[after]), part(before, is_new), side)
+    yield from _across(part(before, is_old), part(after, is_new), side)
+    for half in (before, after):
+        yield from _tiles(order[half], gaps[half], is_new[half], side)
+
+
+def _across(rows: Side, columns: Side, side: int) -> Iterator[Tile]:
+    parts = _parts(columns, side)
+    for some in _parts(rows, side) if parts else ():
+        yield from (Tile(some, others, FOREST, EXACT) for others in parts)
+
+
+def _parts(whole: Side, most: int) -> list[Side]:
+    items, radii = whole
+    assert radii is not None
+    size = -(-len(items) // (len(items) // most + 1)) or 1
+    return [Side(items[i : i + size], radii[i : i + size]) for i in range(0, len(items), size)]

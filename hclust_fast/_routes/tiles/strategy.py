@@ -17,9 +17,10 @@ from ..._core.stores.tiles.bounds import FilterBounds
 from ..._core.stores.tiles.neighbour_lists import NeighbourLists, capacity_for
 from ..._core.tools.nearest import FullSearch
 from ..._distances.fill import pair_work
-from ..._distances.memory import is_thin_product
+from ..._distances.memory import is_thin_product, sparse_memory
 from ..._distances.spec import DistanceSpec
 from ..._inputs.arrays import Array, Floats
+from ..._inputs.sparse import is_sparse
 from ..._plan import costs
 from ..._plan.request import Request
 from ..._plan.run import Run, Units
@@ -28,13 +29,15 @@ from ..._runtime.portable import PortableFunction
 from ..._runtime.thread_pool import LONGEST_TASK
 from ..pooled_finish import BYTES_PER_POINT, PooledFinish, worker_memory
 from ..rescaling import Rescaled
+from .clumps import clumps_bytes
 from .farthest import FarthestFinish
-from .memos import memo_bytes
+from .memos import INDEX_BYTES_PER_POINT, memo_bytes
 from .merging import ListMerging, Renewal
-from .passes import EXACT, SHARP, Passes, pass_bytes, shuffle
+from .passes import EXACT, SHARP, Passes, Scan, pass_bytes, shuffle
 from .projection import Projection
 from .scans import ExactScan, FilteredScan, filtered_function
-from .spanning import span
+from .spanning import span, spanning_bytes
+from .sparse_centres import sparse_centres
 
 _HUB_SAMPLE = 128
 _STRIP_OVER_BLOCK = 8
@@ -65,7 +68,7 @@ class Tiles(Strategy):
 
     neighbours: int | None = None  # listed for each cluster; None leaves it to the algorithm
     block: int = 2048  # clusters along one side of a tile
-    keeps_rows: bool = True  # those of the filter, and perhaps their projections
+    keeps_rows: bool = True  # those of the filter and their sketches, or an index of sparse ones
     stored_from: int = 2  # members, for a centre to be stored
     memos: int = 512
     projection: Projection = Projection()
@@ -77,7 +80,13 @@ class Tiles(Strategy):
         is_served = request.pools_points and not request.method.has_median_centres
         return is_served and request.links is None and not request.keeps_ties
 
+    def _takes_centres(self, request: Request) -> bool:
+        """Whether sparse rows give way to their clusters' centres, after each pass."""
+        return self.keeps_rows and bool(request.method.size_power) and not is_filtered(request)
+
     def _wanted(self, request: Request) -> int:
+        if self._takes_centres(request):
+            return self.neighbours or costs.NEIGHBOURS_OF_SPARSE_CENTRES
         if has_members(request) and request.algorithm is costs.CHAIN:
             return self.neighbours or costs.NEIGHBOURS_OF_MEMBERS
         return self.neighbours or request.algorithm.tile_neighbours
@@ -95,10 +104,18 @@ class Tiles(Strategy):
 
     def memory(self, request: Request, n: int, workers: int) -> int:
         features, wanted = request.data.shape[1], self._wanted(request)
-        lists = 16 * capacity_for(wanted) * (3 if request.method.is_spanning else 1)
-        total = n * (_BYTES_PER_LISTED_POINT + lists + 16 * workers)
-        own_rows = 4 * features + 64 if is_filtered(request) and not self.keeps_rows else 0
-        total += pass_bytes(n, self.block, wanted, own_rows, workers)
+        own_rows = (4 * features + 96) * is_filtered(request)
+        if request.method.is_spanning:
+            total = spanning_bytes(n, self.block, own_rows, workers)
+        else:
+            total = pass_bytes(n, self.block, wanted, own_rows, workers)
+            total += n * (16 * capacity_for(wanted) + 16 * workers)
+        total = max(total, clumps_bytes(n, features, workers) * is_filtered(request))
+        total += n * _BYTES_PER_LISTED_POINT
+        if self.keeps_rows and has_members(request) and is_sparse(request.data):
+            # The memos' index; and two generations of centres, of which a tile may hold most.
+            copies = 1 + (2 + workers) * self._takes_centres(request)
+            total += copies * sparse_memory(request.data, n) + n * INDEX_BYTES_PER_POINT
         total += self._filter_memory(request, n) + workers * 400 * features * is_filtered(request)
         if has_members(request):
             total += memo_bytes(n, features, self.memos, workers)
@@ -168,37 +185,52 @@ class Tiles(Strategy):
         sizes = np.ones(len(shuffled)) if run.sizes is None else run.sizes
         if method.is_geometric:
             spec = replace(spec, finish=Finish.SUM, error_bounds=None)
-        lists = NeighbourLists(len(sizes), self._wanted(request))
         are_sums = method.is_geometric or (is_filtered(request) and not has_members(request))
-        if not method.is_spanning:
-            # Lists start at the height, in the units of their scan, which need not be the log's.
-            lists.widest = _just_above(
-                run.stop_at(rescaled.units(are_sums or is_filtered(request)))
-            )
-            run.stop_at(rescaled.units(are_sums))
-        if is_filtered(request):
-            bounds, passes = self._filtered_passes(run, spec, sizes, lists, shuffled)
-        else:
-            bounds, passes = None, self._exact_passes(run, spec, sizes, lists)
-        partition = bounds.partition if bounds else Partition(sizes, method.formula)
-        threads.stage(0.3 if has_members(request) else 0.6)
-        passes.all_pairs(shuffled)
-        threads.stage(0.4 if self.finish.clusters else 0.99)
-        merging = ListMerging(run, self.renewal, shuffled)
         if method.is_spanning:
-            del lists  # which `span` replaces by shorter ones
-            span(bounds, passes, shuffled, run.merges)
-        elif bounds and _has_centres(request):
-            merging.on_centres(bounds, passes, self.keeps_rows)
-        else:
-            if bounds:
-                lists.finish(Distances(spec))
-                lists.widest = _just_above(run.merges.max_height)
-            del bounds, passes  # the matrix that follows may need their memory
-            merging.on_members(spec, partition, lists, self.memos, max(self.finish.clusters, 1))
-            del lists
-            self._finish(run, spec, partition)
+            span(self._scan(run, spec, sizes, shuffled, math.inf)[1], shuffled, run.merges, threads)
+            return rescaled.checked(are_sums)
+        # Lists start at the height, in the units of their scan, which need not be the log's.
+        widest = _just_above(run.stop_at(rescaled.units(are_sums or is_filtered(request))))
+        run.stop_at(rescaled.units(are_sums))
+        while left := self._merge(run, spec, sizes, widest):
+            spec, sizes = left
         return rescaled.checked(are_sums)
+
+    def _merge(
+        self, run: Run, spec: DistanceSpec, sizes: Floats, widest: float
+    ) -> tuple[DistanceSpec, Floats] | None:
+        """Make all the merges, or give sparse centres and their sizes to start again from."""
+        request, threads, shuffled = run.request, run.threads, shuffle(len(sizes))
+        bounds, scan = self._scan(run, spec, sizes, shuffled, widest)
+        lists = NeighbourLists(len(sizes), self._wanted(request))
+        lists.widest = widest
+        may_be_rough = request.method.is_reducible and not has_members(request)
+        passes = Passes(scan, lists, threads, SHARP if bounds else EXACT, may_be_rough)
+        left = (len(sizes) / request.n) ** 2 if self._takes_centres(request) else 1
+        threads.stage(1 - left * (0.7 if has_members(request) else 0.4))
+        passes.all_pairs(shuffled)
+        threads.stage(
+            0.4 if self.finish.clusters else 0.99 - 0.6 * left * self._takes_centres(request)
+        )
+        merging = ListMerging(run, self.renewal, shuffled)
+        if bounds and _has_centres(request):
+            merging.on_centres(bounds, passes, self.keeps_rows)
+            return None
+        partition = bounds.partition if bounds else Partition(sizes, request.method.formula)
+        if bounds:
+            lists.finish(Distances(spec))
+            lists.widest = _just_above(run.merges.max_height)
+        del bounds, passes, scan  # the matrix that follows may need their memory
+        store = merging.in_rounds_on_members(spec, partition, lists, self.memos)
+        if self._takes_centres(request) and run.data.is_moderate and not run.merges.is_stopped:
+            if centres := sparse_centres(spec, partition, lists, threads):
+                run.merges.renumber(np.flatnonzero(partition.is_alive))
+                return centres, partition.sizes()
+        store.stop_at = max(self.finish.clusters, 1)
+        merging.in_order_on_members(store, spec, self.memos, self.keeps_rows)
+        del lists, store
+        self._finish(run, spec, partition)
+        return None
 
     def _finish(self, run: Run, spec: DistanceSpec, partition: Partition) -> None:
         """On a matrix of the clusters that are left: of bounds while they serve, and then exact."""
@@ -216,39 +248,23 @@ class Tiles(Strategy):
             sizes = left.sizes()
         self.finish.run(run, spec, order, shares[order], starts, sizes)
 
-    def _filtered_passes(
-        self, run: Run, spec: DistanceSpec, sizes: Floats, lists: NeighbourLists, shuffled: Array
-    ) -> tuple[FilterBounds, Passes]:
-        stored_from = self.stored_from if _has_centres(run.request) else len(sizes) + 1
-        build = partial(
-            FilteredScan, sizes, run.request.method.formula, stored_from, self.keeps_rows
-        )
+    def _scan(
+        self, run: Run, spec: DistanceSpec, sizes: Floats, shuffled: Array, widest: float
+    ) -> tuple[FilterBounds | None, Scan]:
+        request = run.request
+        if not is_filtered(request):
+            exact = partial(ExactScan, sizes if request.method.size_power else None)
+            block = min(self.block, math.isqrt(LONGEST_TASK // (cost := pair_work(spec))) + 1)
+            return None, Scan(PortableFunction(exact(spec), spec, exact), cost, block, block)
+        stored_from = self.stored_from if _has_centres(request) else len(sizes) + 1
+        build = partial(FilteredScan, sizes, request.method.formula, stored_from, self.keeps_rows)
         projection = self.projection if self.keeps_rows else None
-        bounds, function, cost = filtered_function(
-            build, spec, run.threads, projection, shuffled, lists.wanted, lists.widest
+        scan, function, cost = filtered_function(
+            build, spec, run.threads, projection, shuffled, self._wanted(request), widest
         )
-        block = min(self.block, math.isqrt(8 * LONGEST_TASK // bounds.features) + 1)
-        strip = block * (_STRIP_OVER_BLOCK if self.keeps_rows else 1)
-        may_be_rough = run.request.method.is_reducible and not has_members(run.request)
-        return bounds, Passes(function, lists, block, strip, cost, run.threads, SHARP, may_be_rough)
-
-    def _exact_passes(
-        self, run: Run, spec: DistanceSpec, sizes: Floats, lists: NeighbourLists
-    ) -> Passes:
-        build, cost = (
-            partial(ExactScan, sizes if run.request.method.size_power else None),
-            pair_work(spec),
-        )
-        block = min(self.block, math.isqrt(LONGEST_TASK // cost) + 1)
-        return Passes(
-            PortableFunction(build(spec), spec, build),
-            lists,
-            block,
-            block,
-            cost,
-            run.threads,
-            EXACT,
-        )
+        block = min(self.block, math.isqrt(8 * LONGEST_TASK // scan.bounds.features) + 1)
+        strip = block * (_STRIP_OVER_BLOCK if self.keeps_rows and not scan.clumps else 1)
+        return scan.bounds, Scan(function, cost, block, strip)
 
 
 def _by_cluster(owners: Array, merges: MergeLog) -> tuple[Array, Array, Array]:

@@ -20,7 +20,7 @@ from libc.string cimport memcpy, memset
 from hclust_fast._core.base.types cimport intp, prefetch, round_up
 from hclust_fast._core.simd.dispatch cimport FilterKernels
 from hclust_fast._core.simd.filter_layout cimport (
-    BAND, FEW, LINE, PAD, PANEL, Centre, FilterTask, Rounding, pack_panel,
+    BAND, FEW, LINE, PAD, PANEL, Centre, FilterTask, Rounding, pack_panel, widest,
 )
 
 cdef extern from "intrinsics.h" nogil:
@@ -383,11 +383,13 @@ cdef inline double _add_up(const double* sums) noexcept nogil:
 cdef double narrow(
     Centre centre, const double* middle, double scale, float* out, intp features
 ) noexcept nogil:
-    """Write a centre as a padded float32 row, and give that row's squared length."""
+    """Write a centre as a clamped and padded float32 row, and give that row's squared length."""
     cdef double sums[LANES]
+    cdef double value
     cdef intp k, block, lane
     for k in range(features):
-        out[k] = <float> (((centre.anchor[k] - middle[k]) + centre.offset[k]) * scale)
+        value = ((centre.anchor[k] - middle[k]) + centre.offset[k]) * scale
+        out[k] = <float> min(max(value, -widest()), widest())
     for k in range(features, round_up(features, PAD)):
         out[k] = 0
     for lane in range(LANES):

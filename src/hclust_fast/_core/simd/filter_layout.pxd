@@ -43,6 +43,11 @@ cdef inline double unit() noexcept nogil:
     return 1. / (1 << 24)
 
 
+cdef inline double widest() noexcept nogil:
+    """2^41, at which coordinates are clamped."""
+    return 2199023255552.
+
+
 cdef inline double underflow() noexcept nogil:
     """More than it can cost a sum, and still far below the longest row's 2^80."""
     return 1e-27

@@ -28,8 +28,8 @@ cdef class FilterBounds(Arena):
     cdef readonly intp features
     cdef intp stride
     cdef const double* middle
-    cdef double unscale, slack, sketch_slack, trade
-    cdef readonly double scale
+    cdef double unscale, sketch_slack, trade
+    cdef readonly double scale, slack
     cdef readonly bint keeps_rows
     cdef Form forms[FORMS]
     cdef Summary* summaries

@@ -14,6 +14,7 @@ class FilterBounds:
     centres: Final[AnchoredCentres]
     partition: Final[Partition]
     scale: Final[float]
+    slack: Final[float]
     features: Final[int]
     keeps_rows: Final[bool]
     def __init__(

@@ -1,6 +1,7 @@
 """The filter: centres as float32 rows, whose products bound their distances from below.
 
-Rows are centred, scaled by a power of two and rounded to float32. Let x and y be two rows of d
+Rows are centred, scaled by a power of two, clamped and rounded to float32. Clamping brings no two
+rows farther apart, and it lets the scale ignore a few extreme ones. Let x and y be two rows of d
 features, u = 2^-24 and s = |x|^2 + |y|^2, so that |x - y|^2 = s - 2 x.y.
 
 1. Rounding the rows, in `narrow`, moves their squared distance by at most 4us.
@@ -53,7 +54,7 @@ from libc.string cimport memcpy, memset
 from ...base.types cimport round_up
 from ...formulas.linkages cimport is_geometric
 from ...simd.dispatch cimport filter_kernels
-from ...simd.filter_layout cimport BAND, LINE, PAD, PANEL, Rounding, underflow, unit
+from ...simd.filter_layout cimport BAND, LINE, PAD, PANEL, Rounding, underflow, unit, widest
 from ..partition cimport inverse_sizes
 from .projection cimport panels_of
 
@@ -99,7 +100,10 @@ cdef class FilterBounds(Arena):
         )
         cdef double term = length * (1 - self.slack) - underflow()
         if not is_geometric(self.partition.linkage):
-            term += self.partition.clusters[cluster].spread * (1 - 12 * unit()) / self.unscale
+            term += min(
+                self.partition.clusters[cluster].spread * (1 - 12 * unit()) / self.unscale,
+                widest() * widest(),
+            )
         return _summary(length, self.partition.clusters[cluster].inverse_size, term)
 
     cdef void merge(self, intp a, intp b, CentreScratch* scratch) noexcept nogil:
@@ -158,8 +162,9 @@ cdef class FilterBounds(Arena):
         cdef CentreScratch scratch = self.centres.scratch(memory)
         cdef cnp.ndarray[float, ndim=2] rows = np.empty((len(clusters), self.stride), np.float32)
         cdef intp t
-        for t in range(len(clusters)):
-            self.narrow(clusters[t], &scratch, &rows[t, 0])
+        with nogil:
+            for t in range(clusters.shape[0]):
+                self.narrow(clusters[t], &scratch, &rows[t, 0])
         return rows[:, : self.features]
 
     def use_sketch(self, basis, double trade):

@@ -4,27 +4,11 @@ Its distances are squared, as `AnchoredCentres.distance` defines them, and the f
 bounds on them.
 """
 
-from ...base.arena cimport Arena
 from ...base.types cimport intp
-from ..anchored_centres cimport AnchoredCentres, CentreScratch
+from ..anchored_centres cimport CentreScratch
 from .bounds cimport FilterBounds
 from .list_store cimport ListStore
-from .neighbour_lists cimport Entry, NeighbourLists, list_of
-
-
-def make_exact(AnchoredCentres centres, NeighbourLists lists, intp start, intp stop, intp worker):
-    """Compute the entries inside the radii of some lists, before any merge."""
-    cdef Arena memory = Arena()
-    cdef CentreScratch scratch = centres.scratch(memory)
-    cdef intp point, t
-    cdef Entry* entries
-    with nogil:
-        for point in range(start, stop):
-            entries = list_of(lists, point)
-            for t in range(lists.counts[point]):
-                if not entries[t].is_exact and entries[t].value <= lists.radius[point]:
-                    entries[t].value = centres.distance(point, entries[t].node, &scratch)
-                    entries[t].is_exact = True
+from .neighbour_lists cimport NeighbourLists
 
 
 cdef class CentreListStore(ListStore):

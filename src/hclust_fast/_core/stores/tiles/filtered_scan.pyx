@@ -3,11 +3,16 @@
 A pair is dropped when its bound (step 4, 7 or 10 in bounds.pyx) reaches the radii of both ends. All
 pairs are multiplied in the coarsest form of the rows, and those that pass go on to the finer ones.
 They are listed with the first bound that is within the tile's tolerance, or with their distance.
+
+The pairs within a clump are scanned first, on rows that are centred and scaled for it alone.
 """
 
+import numpy as np
+
 cimport cython
+cimport numpy as cnp
 from libc.math cimport INFINITY
-from libc.stdint cimport int32_t, uint64_t
+from libc.stdint cimport int32_t, uint8_t, uint64_t
 from libc.string cimport memcpy, memset
 
 from ...base.arena cimport Arena
@@ -18,6 +23,7 @@ from ...simd.filter_layout cimport (
     BAND, FEW, PAD, PANEL, FilterTask, byte_panel_size, pack_panel, underflow, unit,
 )
 from ..anchored_centres cimport CentreScratch
+from ..partition cimport anchor_of
 from .bounds cimport BYTES, FLOATS, SKETCH, FilterBounds, Form, Summary, row_in
 from .neighbour_lists cimport TileLists, add_pair, are_joined
 
@@ -39,20 +45,33 @@ cdef struct Candidate:
     int32_t product  # or the bits of a float32
 
 
-def scan_tile(FilterBounds bounds, threads, tile):
+def scan_tile(FilterBounds bounds, clumps, threads, tile):
     """The tile's pairs that may be inside a radius. Pure, unless the call is abandoned."""
-    cdef _FilteredScan scan = _FilteredScan(bounds, tile)
-    scan.threads = threads
-    with nogil:
-        scan.run()
-    return scan.found.finds()
+    cdef TileLists found = TileLists(tile)
+    cdef cnp.ndarray[uint8_t] labels, by_point
+    cdef intp place
+    if clumps is None:
+        _FilteredScan(bounds, found, np.arange(found.n), None, threads).scan()
+        return found.finds()
+    labels, by_point = np.zeros(found.n + MARGIN, np.uint8), clumps.labels
+    for place in range(found.n):
+        labels[place] = by_point[anchor_of(bounds.partition, found.item[place])]
+    for label in np.intersect1d(labels[: found.rows], labels[found.first_column :]).tolist():
+        if label:
+            own = FilterBounds(bounds.centres, *clumps.frames[label - 1], False, None)
+            _FilteredScan(own, found, np.flatnonzero(labels == label), None, threads).scan()
+    _FilteredScan(bounds, found, np.arange(found.n), labels, threads).scan()
+    return found.finds()
 
 
 @cython.final
 cdef class _FilteredScan(Arena):
     cdef FilterBounds bounds
     cdef TileLists found
-    cdef intp row_stop, first_column, panel_count, panel_size
+    cdef const intp* place       # in the tile, of each of the scan's rows and columns
+    cdef const intp* item
+    cdef const uint8_t* clumps   # NULL, or the clump whose own scan has each; 0 for none
+    cdef intp n, row_stop, first_column, panel_count, panel_size
     cdef int form  # in which all pairs are multiplied
     cdef intp saving, credit  # over the next finer form, which takes over if too many pairs pass
     cdef double tolerance
@@ -69,10 +88,14 @@ cdef class _FilteredScan(Arena):
     cdef Candidate waiting[WAITING]
     cdef intp arrived, checked  # counts, which go round that buffer
 
-    def __init__(self, FilterBounds bounds, tile):
-        self.bounds, self.found, self.tolerance = bounds, TileLists(tile), tile.tolerance
-        self.row_stop, self.first_column = self.found.rows, self.found.first_column
-        cdef intp padded = round_up(self.found.n + MARGIN, PAD)
+    def __init__(self, FilterBounds bounds, TileLists found, places, clumps, threads):
+        self.bounds, self.found, self.threads, self.n = bounds, found, threads, len(places)
+        self.place, self.item = <intp*> self.hold(places), self.picked(found.item, places)
+        self.tolerance = found.tolerance
+        self.clumps = NULL if clumps is None else <uint8_t*> self.hold(clumps)
+        self.row_stop = places.searchsorted(found.rows)
+        self.first_column = places.searchsorted(found.first_column)
+        cdef intp padded = round_up(self.n + MARGIN, PAD)
         self.scratch = bounds.centres.scratch(self)
         self.task.dots = <float*> self.reserve(BAND * PANEL * sizeof(float))
         self.task.rows = <const float**> self.reserve(padded * sizeof(float*))
@@ -89,7 +112,7 @@ cdef class _FilteredScan(Arena):
 
     cdef int take_form(self, int form) except -1 nogil:
         cdef Form own = self.bounds.forms[form]
-        cdef intp n = self.found.n, finer = self.kept_from(min(form + 1, <int> FLOATS))
+        cdef intp n = self.n, finer = self.kept_from(min(form + 1, <int> FLOATS))
         cdef float* narrowed = NULL  # the tile's rows, where the filter keeps none
         self.form, self.saving = form, self.bounds.forms[finer].features - own.features
         self.credit = 32 * PANEL * PANEL * self.bounds.forms[finer].features
@@ -106,8 +129,8 @@ cdef class _FilteredScan(Arena):
         return 0
 
     cdef void gather(self, Form own, float* narrowed) noexcept nogil:
-        cdef intp n = self.found.n, place
-        cdef const intp* items = self.found.item
+        cdef intp n = self.n, place
+        cdef const intp* items = self.item
         cdef const Summary* summaries = self.bounds.summaries
         cdef const Summary* summary
         cdef const float** rows = self.task.rows
@@ -128,19 +151,22 @@ cdef class _FilteredScan(Arena):
             rows[place], self.terms[place], self.steps[place] = rows[0], INFINITY, 0
             self.inverse_sizes[place], self.limits[place] = self.inverse_sizes[0], 0
 
-    cdef inline void set_limit(self, intp place) noexcept nogil:
-        cdef double limit = self.found.radius[place] * self.bounds.scale * self.bounds.scale
-        self.limits[place] = <float> (limit * (1 + 8 * unit()) + underflow())
+    cdef inline double radius(self, intp i) noexcept nogil:
+        return self.found.radius[self.place[i]]
 
-    cdef int run(self) except -1 nogil:
+    cdef inline void set_limit(self, intp i) noexcept nogil:
+        cdef double limit = self.radius(i) * self.bounds.scale * self.bounds.scale
+        self.limits[i] = <float> (limit * (1 + 8 * unit()) + underflow())
+
+    def scan(self):
         cdef intp first = self.first_column, stop
-        self.take_form(self.kept_from(SKETCH))
-        while first < self.found.n:
-            stop = min(first + self.panel_count * PANEL, self.found.n)
-            if not self.scan_columns(first, stop, 0):
-                break
-            first = stop
-        return 0
+        with nogil:
+            self.take_form(self.kept_from(SKETCH))
+            while first < self.n:
+                stop = min(first + self.panel_count * PANEL, self.n)
+                if not self.scan_columns(first, stop, 0):
+                    break
+                first = stop
 
     cdef bint scan_columns(self, intp first, intp stop, intp row) except -1 nogil:
         """With the rows from `row` on. False if the call is abandoned."""
@@ -190,6 +216,10 @@ cdef class _FilteredScan(Arena):
         while (i := filter_kernels.find_band(task, i)) < task.row_stop:
             words = 0
             memcpy(passed, task.passed, PANEL)
+            if self.clumps:
+                _drop_within_clumps(
+                    <uint8_t*> passed, self.clumps + i, self.clumps + task.first_column
+                )
             for word in range(WORDS):
                 words |= <uint64_t> (passed[word] != 0) << word
             while words:
@@ -202,7 +232,7 @@ cdef class _FilteredScan(Arena):
             i += BAND
 
     cdef inline void take(self, intp i, intp j, const float* product) noexcept nogil:
-        cdef intp a = self.found.item[i], b = self.found.item[j], line
+        cdef intp a = self.item[i], b = self.item[j], line
         if j <= i or a == b:
             return
         if self.arrived - self.checked == WAITING:
@@ -219,9 +249,9 @@ cdef class _FilteredScan(Arena):
 
     cdef void check_next(self) noexcept nogil:
         cdef Candidate pair = self.waiting[<size_t> self.checked % WAITING]
-        cdef intp i = pair.i, j = pair.j, a = self.found.item[i], b = self.found.item[j]
+        cdef intp i = pair.i, j = pair.j, a = self.item[i], b = self.item[j]
         self.checked += 1
-        if are_joined(self.found, i, j):
+        if are_joined(self.found, self.place[i], self.place[j]):
             return
         if self.form <= BYTES and self.bounds.trade and self.settles_in_bytes(i, j, pair.product):
             return
@@ -241,7 +271,7 @@ cdef class _FilteredScan(Arena):
             self.add_exact(i, j)
 
     cdef inline bint settles_in_bytes(self, intp i, intp j, int32_t product) noexcept nogil:
-        cdef intp a = self.found.item[i], b = self.found.item[j]
+        cdef intp a = self.item[i], b = self.item[j]
         cdef intp words = self.bounds.forms[BYTES].features
         cdef const Summary* x = self.bounds.summaries + a
         cdef const Summary* y = self.bounds.summaries + b
@@ -262,17 +292,29 @@ cdef class _FilteredScan(Arena):
         if total >= max(self.limits[i], self.limits[j]) * inverse_sizes:
             return True
         if slack >= self.tolerance * total:
-            return max(self.found.radius[i], self.found.radius[j]) == 0
+            return max(self.radius(i), self.radius(j)) == 0
         cdef double value = total * self.bounds.unscale / inverse_sizes * (1 - 2 * unit())
         self.add(i, j, value, False)
         return True
 
     cdef inline void add_exact(self, intp i, intp j) noexcept nogil:
-        cdef intp a = self.found.item[i], b = self.found.item[j]
+        cdef intp a = self.item[i], b = self.item[j]
         self.exact_work += self.bounds.features
         self.add(i, j, self.bounds.centres.distance(a, b, &self.scratch), True)
 
     cdef inline void add(self, intp i, intp j, double value, bint is_exact) noexcept nogil:
-        add_pair(self.found, i, j, value, is_exact)
+        add_pair(self.found, self.place[i], self.place[j], value, is_exact)
         self.set_limit(i)
         self.set_limit(j)
+
+
+cdef inline void _drop_within_clumps(
+    uint8_t* passed, const uint8_t* of_rows, const uint8_t* of_columns
+) noexcept nogil:
+    cdef uint8_t clump, bit
+    cdef intp r, lane
+    for r in range(BAND):
+        clump, bit = of_rows[r], 1 << r
+        if clump:
+            for lane in range(PANEL):
+                passed[lane] &= ~(bit if of_columns[lane] == clump else 0)

@@ -2,6 +2,7 @@ from libc.stdint cimport int32_t, uint8_t
 
 from ...base.arena cimport Arena
 from ...base.types cimport find_root, intp
+from .forest cimport Forest, add_edge
 
 cdef struct Entry:  # `_select` relies on its being laid out like a Neighbour
     double value  # the distance, or a lower bound on it
@@ -32,8 +33,10 @@ cdef class TileLists(NeighbourLists):
     cdef object items
     cdef const intp* item
     cdef intp rows, first_column
+    cdef double tolerance
     cdef double* first_radius
     cdef intp* parent  # a union-find forest of the places, if only their components are wanted
+    cdef Forest forest  # or None, unless a minimum spanning forest is wanted
 
     cdef object finds(self)
 
@@ -61,8 +64,11 @@ cdef inline bint are_joined(TileLists tile, intp i, intp j) noexcept nogil:
 cdef inline void add_pair(
     TileLists tile, intp i, intp j, double value, bint is_exact
 ) noexcept nogil:
-    """Offer two places to each other's lists, or join their components."""
-    if tile.parent == NULL:
+    """Offer two places to the forest or to each other's lists, or join their components."""
+    if tile.forest is not None:
+        if value < max(tile.radius[i], tile.radius[j]):
+            add_edge(tile.forest, i, j, value)
+    elif tile.parent == NULL:
         offer(tile, i, Entry(value, tile.item[j], is_exact))
         offer(tile, j, Entry(value, tile.item[i], is_exact))
     elif value < tile.radius[i]:

@@ -3,6 +3,10 @@ from typing import Final
 from ...._inputs.arrays import Array, Floats
 from ...distances.pairwise import Distances
 
+BUCKETS: Final[int]
+COMPONENTS: Final[int]
+FOREST: Final[int]
+
 def capacity_for(wanted: int) -> int: ...
 
 class NeighbourLists:

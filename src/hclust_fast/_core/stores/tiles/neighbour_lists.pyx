@@ -7,11 +7,25 @@ import numpy as np
 
 cimport numpy as cnp
 from libc.math cimport INFINITY
+from libc.string cimport memset
 
 from ...base.types cimport NOBODY, Neighbour, partition_items, prefetch
 
 cdef enum:
     AHEAD = 12
+
+cpdef enum:
+    BUCKETS = 64  # of lists, which different threads can add to
+    COMPONENTS = 0
+    FOREST = -1
+
+cdef struct Finds:  # what precedes a tile's finds
+    int32_t starts[BUCKETS + 2]
+
+
+cdef inline intp _bucket(intp owner) noexcept nogil:
+    """Lists that share cache lines share a bucket."""
+    return (owner >> 6) & (BUCKETS - 1)
 
 
 cpdef intp capacity_for(intp wanted):
@@ -56,20 +70,21 @@ cdef class NeighbourLists(Arena):
         self.counts[owner] = count
 
     def absorb(self, list tiles, intp start, intp stop, intp worker):
-        """Add the finds of some tiles to the lists from `start` to `stop`."""
+        """Add the finds of some tiles to the lists of the buckets from `start` to `stop`."""
+        cdef Arena memory = Arena()
+        cdef intp count = len(tiles), tile, t, end, owner
+        cdef Finds** found = <Finds**> memory.reserve(count * sizeof(Finds*))
         cdef const Find* finds
         cdef Find find
-        cdef intp count, t, owner
-        for tile in tiles:
-            finds, count = <Find*> cnp.PyArray_DATA(tile), tile.nbytes // sizeof(Find)
-            with nogil:
-                for t in range(count):
-                    owner = finds[min(t + AHEAD, count - 1)].owner
-                    if start <= owner < stop:
-                        prefetch(list_of(self, owner) + self.counts[owner])
+        for tile in range(count):
+            found[tile] = <Finds*> cnp.PyArray_DATA(tiles[tile])
+        with nogil:
+            for tile in range(count):
+                finds, end = <Find*> (found[tile] + 1), found[tile].starts[stop]
+                for t in range(found[tile].starts[start], end):
+                    owner = finds[min(t + AHEAD, end - 1)].owner
+                    prefetch(list_of(self, owner) + self.counts[owner])
                     find = finds[t]
-                    if not start <= find.owner < stop:
-                        continue
                     if find.code == NOBODY:
                         self.radius[find.owner] = min(self.radius[find.owner], find.value)
                     else:
@@ -145,26 +160,28 @@ cdef class Components(Arena):
 cdef class TileLists(NeighbourLists):
     """The lists of a `Tile`, by place: its rows, then its columns.
 
-    Its pairs are those of places i < j, with i below `rows` and j from `first_column` on. A tile
-    that keeps no entries wants only the components of the pairs within its one radius.
+    Its pairs are those of places i < j, with i below `rows` and j from `first_column` on. In place
+    of a number of entries, a tile may keep the COMPONENTS or the FOREST of the pairs within radii.
     """
 
     def __init__(self, tile):
         rows, columns = tile.rows, tile.columns
         self.items = rows.items if rows is columns else np.concatenate((rows.items, columns.items))
         self.item, self.rows = <intp*> cnp.PyArray_DATA(self.items), len(rows.items)
-        self.first_column = len(self.items) - len(columns.items)
-        super().__init__(len(self.items), tile.keep, self.rows if rows.radii is None else 0)
+        self.first_column, self.tolerance = len(self.items) - len(columns.items), tile.tolerance
+        super().__init__(len(self.items), max(tile.keep, 0), self.rows * (rows.radii is None))
         self.radii[: self.rows] = 0 if rows.radii is None else rows.radii
         self.radii[self.first_column :] = 0 if columns.radii is None else columns.radii
         self.first_radius = <double*> self.hold(self.radii.copy())
-        if tile.keep == 0:
-            self.parent = self.sequence(self.n)
+        self.parent = self.sequence(self.n) if tile.keep == COMPONENTS else NULL
+        self.forest = Forest(self.n) if tile.keep == FOREST else None
 
     cdef object finds(self):
         """What `absorb` or `Components.join` takes: one array, which is small enough to send."""
         cdef intp count = 0, place, t
         cdef cnp.ndarray[intp, ndim=2] edges
+        if self.forest is not None:
+            return self.forest.named(self.item)
         if self.parent:
             edges = np.empty((self.n, 2), np.intp)
             for place in range(self.n):
@@ -172,19 +189,30 @@ cdef class TileLists(NeighbourLists):
                 count += self.parent[place] != place
             return edges[:count].copy()
         cdef Entry entry
-        for place in range(self.first, self.n):
-            count += self.counts[place] + (self.radius[place] < self.first_radius[place])
-        result = np.empty(count * sizeof(Find) // sizeof(double))
-        cdef Find* find = <Find*> cnp.PyArray_DATA(result)
+        cdef Finds header
+        cdef int32_t* ends = header.starts + 1  # which move up as the buckets fill
+        with nogil:
+            memset(&header, 0, sizeof(Finds))
+            for place in range(self.first, self.n):
+                count = self.counts[place] + (self.radius[place] < self.first_radius[place])
+                ends[_bucket(self.item[place]) + 1] += count
+            for t in range(BUCKETS):
+                ends[t + 1] += ends[t]
+        result = np.empty((sizeof(Finds) + ends[BUCKETS] * sizeof(Find)) // sizeof(double))
+        cdef Finds* out = <Finds*> cnp.PyArray_DATA(result)
+        cdef Find* find
         with nogil:
             for place in range(self.first, self.n):
-                for t in range(self.counts[place]):
+                find = <Find*> (out + 1) + ends[_bucket(self.item[place])]
+                count = self.counts[place]
+                for t in range(count):
                     entry = list_of(self, place)[t]
                     find[t] = Find(entry.value, self.item[place], 2 * entry.node + entry.is_exact)
-                find += self.counts[place]
                 if self.radius[place] < self.first_radius[place]:
-                    find[0] = Find(self.radius[place], self.item[place], NOBODY)
-                    find += 1
+                    find[count] = Find(self.radius[place], self.item[place], NOBODY)
+                    count += 1
+                ends[_bucket(self.item[place])] += count
+            out[0] = header
         return result
 
 
