@@ -4,6 +4,7 @@ import functools
 import gzip
 import importlib.util
 import json
+import math
 from pathlib import Path
 
 import numpy as np
@@ -39,6 +40,15 @@ def _fashion():
     files = (folder / f"{part}-images-idx3-ubyte.gz" for part in ("train", "t10k"))
     pixels = b"".join(gzip.decompress(file.read_bytes())[16:] for file in files)
     return np.frombuffer(pixels, np.uint8).reshape(-1, 784)
+
+
+@functools.cache
+def _thumbnails(d):
+    """Fashion-MNIST, averaged to d pixels."""
+    cuts = np.linspace(0, 28, math.isqrt(d), endpoint=False).astype(int)
+    images = _fashion().reshape(-1, 28, 28)
+    sums = np.add.reduceat(np.add.reduceat(images, cuts, 1, np.int32), cuts, 2)
+    return sums.reshape(-1, d) / np.outer(*2 * [np.diff(cuts, append=28)]).ravel()
 
 
 def _synsets():
@@ -163,6 +173,7 @@ _MAKERS = {
     "fingerprints": _fingerprints,
     "documents": _documents,
     "fashion": _sample(_fashion),
+    "thumbnails": lambda rng, n, d: _sample(lambda: _thumbnails(d))(rng, n, d),
     "glosses": _sample(_glosses),
     "texts": _texts,
     "cities": _sample(_cities),

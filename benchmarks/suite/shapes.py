@@ -51,6 +51,7 @@ KINDS = {
     "counts": Kind(_counts, (20, 100, 500), (*_ANGLES, "braycurtis")),
     "walks": Kind(lambda rng, n, d: rng.normal(size=(n, d)).cumsum(axis=1), (24, 250), _ANGLES),
     "flights": Kind(_loaded("flights"), (8,), _NORMS),
+    "thumbnails": Kind(_loaded("thumbnails"), (16, 36, 64, 196), _ANGLES),
     "texts": Kind(_loaded("texts"), (384,), ("euclidean", "cosine")),
     "answers": Kind(lambda *shape: _answers(*shape) + 1.0, (8, 20, 60), _NORMS, False),
     "one-hot": Kind(

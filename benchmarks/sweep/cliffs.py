@@ -8,7 +8,6 @@ from functools import partial
 import fastcluster
 import numpy as np
 from measure import duration, once
-from scipy import sparse
 from scipy.spatial.distance import pdist, squareform
 from sklearn.metrics import pairwise_distances
 from suite.peers import has_vector_form, spanning_tree
@@ -60,7 +59,7 @@ def _peer(job, X):
         return pdist(X, job.metric)
 
     peers = [(once(lambda: fastcluster.linkage(distances(), job.method, preserve_input=False)), 3)]
-    if X.shape[1] <= 64 and has_vector_form(job.method) and not sparse.issparse(X):
+    if X.shape[1] <= 64 and has_vector_form(job.method) and job.metric != "chebyshev":
         peers.append((once(partial(fastcluster.linkage_vector, X, job.method, job.metric)), 3))
     if X.shape[1] <= 16 and (job.method, job.metric) == ("single", "euclidean"):
         peers.append((once(partial(spanning_tree, X)), _LEAST_OF_PEER / 2))

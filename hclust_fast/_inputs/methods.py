@@ -59,7 +59,6 @@ class Method(NamedTuple):
     has_repeats: bool = False  # identical rows act as one row of their total weight
     needs_euclidean: bool = False
     has_median_centres: bool = False  # which no distances give
-    rescans_often: bool = False  # its centres move far, and so empty lists of neighbours
     is_common: bool = False  # so that a check of sensitivity tries it
 
     @property
@@ -82,7 +81,7 @@ METHODS = (
     _method("weighted", Linkage.WEIGHTED, AVERAGED, "wpgma", "mcquitty", **_COMMON),
     _method("ward", Linkage.WARD, GROWING, **_CENTRES, is_common=True),
     _method("centroid", Linkage.CENTROID, SQUARED, "upgmc", **_CENTRES, is_common=True),
-    _method("median", Linkage.MEDIAN, SQUARED, "wpgmc", **_CENTRES, rescans_often=True),
+    _method("median", Linkage.MEDIAN, SQUARED, "wpgmc", **_CENTRES),
     _method("member_median", Linkage.CENTROID, SQUARED, **_CENTRES, has_median_centres=True),
     _method("ward.D", Linkage.WARD_D, GROWING, has_repeats=True),
     _method("ward.D2", Linkage.WARD, GROWING, has_repeats=True),

@@ -23,9 +23,9 @@ SPANNING_TIE_RISK_FROM, WARD_TIE_RISK_FROM = 700, 150
 
 COMPONENTS_FROM = 4000  # observations
 HUBS_ON_MATRIX_UP_TO = 30_000  # observations
-# Observations, for the linkages that a matrix serves better than tiles.
-NARROW_MATRIX_UP_TO, WIDE_MATRIX_UP_TO = 10_000, 20_000
-NEIGHBOURS_OF_MEMBERS = 128  # listed on tiles, in place of the chain's `tile_neighbours`
+# Observations, where a matrix serves better than tiles of members.
+FILTERED_MATRIX_UP_TO, EXACT_MATRIX_UP_TO = 10_000, 16_000
+CHEAP_PAIR_UP_TO = 48  # columns, or words of bits
 NEIGHBOURS_OF_SPARSE_CENTRES = 32
 
 SHARE_OF_SLACK = 0.8  # of the memory that a strategy does not strictly need; threads get the rest
@@ -83,12 +83,17 @@ QUEUE = Algorithm(
     shrink_from=2500, close_neighbours=20, matrix_per_pair=8,
     rows=RowCosts(600, most_rows=8000, most_columns=20, most_entries=130_000, per_pair=1.1),
     kdtree=KdTreeCosts(setup=300, searches=6),
-    tiles_from=12_000, tile_neighbours=64, tiles_per_point=20_000,
+    tiles_from=5000, tile_neighbours=64, tiles_per_point=20_000,
 )  # fmt: skip
 # Ward's recurrence divides for each entry, and comparing members takes longer than centres.
 WARD_ROWS = RowCosts(600, most_rows=4000, most_columns=32, most_entries=60_000, per_pair=1.8)
 KDTREE_OF_MEMBERS = KdTreeCosts(setup=4000, searches=12)
 TILES_OF_MEMBERS_PER_POINT = 40_000
+
+
+def neighbours_of_members(n: int) -> int:
+    """Longer lists cost more for each point, and leave a smaller matrix."""
+    return min(max(n // 300, 24), 128)
 
 
 def step_cost(dims: int) -> float:

@@ -38,10 +38,13 @@ def _tiles_beat_matrix(request: Request) -> bool:
         return False
     if _rows_pay(request) and (has_members(request) or request.algorithm is not costs.CHAIN):
         return False
-    if has_members(request) or request.method.rescans_often:
-        is_narrow = is_filtered(request) and request.data.shape[1] <= costs.KDTREE_UP_TO
-        return request.n > (costs.NARROW_MATRIX_UP_TO if is_narrow else costs.WIDE_MATRIX_UP_TO)
-    return request.n >= request.algorithm.tiles_from
+    if not has_members(request):
+        return request.n >= request.algorithm.tiles_from
+    if is_filtered(request):
+        return request.n > costs.FILTERED_MATRIX_UP_TO
+    # Exact tiles compute each pair twice, which pays only where that is quicker than storing it.
+    is_cheap = kernel_features(request.data, request.builtin) <= costs.CHEAP_PAIR_UP_TO
+    return is_cheap and not request.builtin.is_costly and request.n > costs.EXACT_MATRIX_UP_TO
 
 
 def _hubs_take_matrix(request: Request) -> bool:

@@ -16,7 +16,7 @@ from ..._core.stores.tiles.projection import products
 from ..._distances.metrics.magnitudes import filter_frame
 from ..._distances.spec import DistanceSpec
 from ..._inputs.arrays import Array, Floats, squared_lengths
-from ..._runtime.thread_pool import ThreadPool
+from ..._runtime.thread_pool import ALONE, ThreadPool
 
 _MOST_CLUMPS = 128
 _LEAST_IN_SAMPLE = 4  # rows of a clump
@@ -53,7 +53,7 @@ def find_clumps(
     lengths = squared_lengths(sample)
     blur = max(_BLURRED_SLACKS * bounds.slack, _BLUR_OF_BYTES * is_integer)
     reaches = lengths * np.float32(blur) + np.float32(_UNDERFLOW)
-    is_near = _squares(sample, sample, lengths) < reaches
+    is_near = _squares(sample, sample, lengths, threads) < reaches
     counts, leaders, pairs = is_near.sum(axis=0), list[int](), 0
     while len(leaders) < _MOST_CLUMPS and (count := int(counts.max())) >= _LEAST_IN_SAMPLE:
         leaders.append(int(counts.argmax()))
@@ -73,8 +73,8 @@ def find_clumps(
     return Clumps(labels, [(centre, scale / _ROOM) for centre, scale in frames])
 
 
-def _squares(rows: Array, leaders: Array, lengths: Array) -> Array:
-    squares: Array = products(rows, leaders)
+def _squares(rows: Array, leaders: Array, lengths: Array, threads: ThreadPool = ALONE) -> Array:
+    squares: Array = products(rows, leaders, threads)
     squares *= -2
     squares += lengths
     squares += squared_lengths(rows)[:, None]

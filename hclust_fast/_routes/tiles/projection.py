@@ -10,6 +10,7 @@ from ..._core.stores.tiles.bounds import MOST_INTEGERS, REST, FilterBounds, has_
 from ..._core.stores.tiles.filtered_scan import COST_OF_DISTANCE, COST_OF_DOT, COST_OF_PASSING
 from ..._core.stores.tiles.projection import orthonormalise, products
 from ..._inputs.arrays import Array, squared_lengths
+from ..._runtime.thread_pool import ThreadPool
 
 _WIDTHS = [length - REST for length in (16, 32, 48, 56, 64, 80, 96, 128, 160, 192, 256)]
 _MOST_FEATURES = 8192  # beyond that, the allowance for rounding makes a sketch useless
@@ -64,17 +65,18 @@ class Projection:
         return projected + n * (features + 64)  # the same on every SIMD level
 
     def choose(
-        self, bounds: FilterBounds, shuffled: Array, neighbours: int, radius: float
-    ) -> Sketch:
+        self, bounds: FilterBounds, shuffled: Array, neighbours: int, radius: float,
+        threads: ThreadPool,
+    ) -> Sketch:  # fmt: skip
         """By a trial on a sample. Pairs are wanted among so many neighbours, within `radius`."""
         n, features = len(shuffled), bounds.features
         is_integer = self.is_integer(features)
         widths = [width for width in _WIDTHS if width <= min(_widest(features), _sample_size(n))]
         if not (self._suits(n, features) and widths):
             return Sketch(None, _USUAL_TRADE * is_integer)
-        basis = _principal_directions(bounds, shuffled, widths[-1])
+        basis = _principal_directions(bounds, shuffled, widths[-1], threads)
         trial = bounds.rows_of(shuffled[-_QUERIES - _OTHERS :])
-        lengths, coordinates = squared_lengths(trial), products(trial, basis)
+        lengths, coordinates = squared_lengths(trial), products(trial, basis, threads)
         whole = _squared_distances(trial, lengths)
         # Lists start out wider than they end.
         rank = min(3 * neighbours * len(trial) // n, len(trial) // 2)
@@ -103,13 +105,13 @@ class Projection:
         return Sketch(_evened_out(basis[: widths[int(np.argmin(works))]]), trade)
 
 
-def _principal_directions(bounds: FilterBounds, shuffled: Array, count: int) -> Array:
+def _principal_directions(bounds: FilterBounds, shuffled: Array, count: int, threads: ThreadPool) -> Array:
     """By subspace iteration, whose leading rows are themselves the result of such an iteration."""
     sample = bounds.rows_of(shuffled[: _sample_size(len(shuffled))])
     sample /= np.sqrt(squared_lengths(sample))[:, None] + np.float32(1e-20)
     basis = sample[:count]
     for _ in range(min(len(shuffled) // 60_000, 3) + 1):
-        basis = _orthonormal(products(products(basis, sample), sample.T))
+        basis = _orthonormal(products(sample.T, products(sample, basis, threads).T, threads).T)
     return basis
 
 

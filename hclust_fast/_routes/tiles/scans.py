@@ -62,7 +62,7 @@ def filtered_function(
     build: partial[FilteredScan], spec: DistanceSpec, threads: ThreadPool,
     projection: Projection | None, shuffled: Array, neighbours: int, radius: float,
 ) -> tuple[FilteredScan, PortableFunction[Tile, Array], int]:  # fmt: skip
-    """The scan with the clumps and sketches that pay, its portable form, and a pair's cheap terms."""
+    """The scan with the clumps and sketches that pay, its portable form, and a pair's cost."""
     scan, sketch = build(spec, threads), _NO_SKETCH
     bounds = scan.bounds
     is_integer = projection is not None and projection.is_integer(bounds.features)
@@ -70,7 +70,7 @@ def filtered_function(
     if projection is not None:
         if clumps and (rest := shuffled[clumps.labels[shuffled] == 0]).size > len(shuffled) // 5:
             shuffled = rest  # whose neighbours the sketch has to tell apart
-        scan.use(sketch := projection.choose(bounds, shuffled, neighbours, radius))
+        scan.use(sketch := projection.choose(bounds, shuffled, neighbours, radius, threads))
     build = partial(build, sketch=sketch, clumps=clumps)
     return scan, PortableFunction(scan, spec, build, bounds.partition), sketch.cost(bounds.features)
 

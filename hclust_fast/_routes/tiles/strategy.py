@@ -88,7 +88,7 @@ class Tiles(Strategy):
         if self._takes_centres(request):
             return self.neighbours or costs.NEIGHBOURS_OF_SPARSE_CENTRES
         if has_members(request) and request.algorithm is costs.CHAIN:
-            return self.neighbours or costs.NEIGHBOURS_OF_MEMBERS
+            return self.neighbours or costs.neighbours_of_members(request.n)
         return self.neighbours or request.algorithm.tile_neighbours
 
     def _held_memory(self, request: Request, n: int, workers: int) -> int:

@@ -4,11 +4,15 @@ import numpy as np
 
 cimport numpy as cnp
 from libc.math cimport sqrt
+from libc.string cimport memcpy
 
 from ...base.types cimport intp, round_up
 from ...formulas.metrics cimport Formula, Term
 from ...simd.dispatch cimport filter_kernels, metric_kernels
 from ...simd.filter_layout cimport BAND, PANEL, pack_panel
+
+cdef enum:
+    TERMS_PER_TASK = 1 << 24
 
 
 def orthonormalise(cnp.ndarray[double, ndim=2, mode="c"] vectors):
@@ -33,24 +37,37 @@ def orthonormalise(cnp.ndarray[double, ndim=2, mode="c"] vectors):
                 row[k] *= overlap
 
 
-def products(cnp.ndarray rows, cnp.ndarray columns):
+def products(cnp.ndarray rows, cnp.ndarray columns, threads=None):
     """`rows @ columns.T` in float32."""
     cdef Arena memory = Arena()
     cdef intp count = len(rows), width = round_up(len(columns), PANEL), d = rows.shape[1]
     cdef const float* panels = panels_of(columns, memory)
-    cdef cnp.ndarray[float, ndim=2] left = np.ascontiguousarray(rows, np.float32)
-    cdef cnp.ndarray[float, ndim=3] out = np.empty(
-        (width // PANEL, round_up(count, BAND), PANEL), np.float32
-    )
-    cdef const float* band[BAND]
-    cdef intp t, i, r
-    with nogil:
-        for t in range(width // PANEL):
-            for i in range(round_up(count, BAND) // BAND):
-                for r in range(BAND):
-                    band[r] = &left[min(i * BAND + r, count - 1), 0]
-                filter_kernels.multiply(band, panels + t * PANEL * d, d, &out[t, i * BAND, 0])
-    return out.transpose(1, 0, 2).reshape(-1, width)[:count, : len(columns)]
+    out = np.empty((round_up(count, BAND), width), np.float32)
+    cdef float* target = <float*> cnp.PyArray_DATA(out)
+
+    def multiply(intp start, intp stop, intp worker):
+        cdef Arena own = Arena()
+        cdef const float* left = <float*> own.hold(np.ascontiguousarray(rows[start:stop], np.float32))
+        cdef const float* band[BAND]
+        cdef float dots[BAND * PANEL]
+        cdef intp t, i, r
+        with nogil:
+            for t in range(width // PANEL):
+                for i in range(round_up(stop - start, BAND) // BAND):
+                    for r in range(BAND):
+                        band[r] = left + min(i * BAND + r, stop - start - 1) * d
+                    filter_kernels.multiply(band, panels + t * PANEL * d, d, dots)
+                    for r in range(BAND):
+                        memcpy(
+                            target + (start + i * BAND + r) * width + t * PANEL, dots + r * PANEL,
+                            PANEL * sizeof(float),
+                        )
+
+    if threads is None:
+        multiply(0, count, 0)
+    else:
+        threads.split(multiply, count, round_up(TERMS_PER_TASK // (width * d) + 1, 4 * BAND))
+    return out[:count, : len(columns)]
 
 
 cdef float* panels_of(object array, Arena memory) except NULL:
