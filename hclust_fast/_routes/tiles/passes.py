@@ -65,7 +65,7 @@ def shuffle(count: int) -> Array:
 
 def share_to_keep(wanted: int, share: float) -> int:
     """How many of the `wanted` nearest may lie in a random share of all clusters."""
-    return min(math.ceil(wanted * share + 2 * math.sqrt(wanted * share) + 2), wanted)
+    return min(math.ceil(wanted * share + math.sqrt(wanted * share) + 1), wanted)
 
 
 def block_size(count: int, most: int) -> int:
