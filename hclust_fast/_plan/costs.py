@@ -22,7 +22,7 @@ ALWAYS_PRUNES_UP_TO = 3  # columns
 SPANNING_TIE_RISK_FROM, WARD_TIE_RISK_FROM = 700, 150
 
 COMPONENTS_FROM = 4000  # observations
-HUBS_ON_MATRIX_UP_TO = 30_000  # observations
+HUBS_ON_MATRIX_UP_TO = 15_000  # observations
 # Observations, where a matrix serves better than tiles of members.
 FILTERED_MATRIX_UP_TO, EXACT_MATRIX_UP_TO = 10_000, 16_000
 CHEAP_PAIR_UP_TO = 48  # columns, or words of bits

@@ -191,7 +191,7 @@ def test_plan_describes_the_route():
     assert "members" in hc.plan(X, "average", "cityblock").route
     assert "does not prune, nearest-neighbour chain" in hc.plan(X[:17_000], "complete").route
     assert "does not prune, rounds on filtered" in hc.plan(X[:17_000], "average", "cosine").route
-    wide = np.broadcast_to(np.arange(100.0), (17_000, 100))
+    wide = np.broadcast_to(np.arange(100.0), (9000, 100))
     assert hc.plan(wide, "complete").route.startswith("distance matrix")
     assert "hubs, distance matrix" in hc.plan(wide, "centroid").route
     assert "does not prune, rounds on filtered tiles" in hc.plan(X[:5000], "ward").route

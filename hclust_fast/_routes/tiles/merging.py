@@ -98,8 +98,6 @@ class ListMerging:
         self, store: MemberListStore, spec: DistanceSpec, memos: int, keeps_index: bool
     ) -> None:
         most, partition = memos // 2, store.partition
-        if partition.alive <= store.stop_at:
-            return
         pooling = MemoPooling(spec, self.method, store.memo_rows, keeps_index, self.threads)
 
         def rescan(cluster: int) -> None:

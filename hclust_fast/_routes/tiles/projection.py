@@ -105,7 +105,9 @@ class Projection:
         return Sketch(_evened_out(basis[: widths[int(np.argmin(works))]]), trade)
 
 
-def _principal_directions(bounds: FilterBounds, shuffled: Array, count: int, threads: ThreadPool) -> Array:
+def _principal_directions(
+    bounds: FilterBounds, shuffled: Array, count: int, threads: ThreadPool
+) -> Array:
     """By subspace iteration, whose leading rows are themselves the result of such an iteration."""
     sample = bounds.rows_of(shuffled[: _sample_size(len(shuffled))])
     sample /= np.sqrt(squared_lengths(sample))[:, None] + np.float32(1e-20)

@@ -25,7 +25,7 @@ def sparse_centres(
 ) -> DistanceSpec | None:
     """None if too few have merged, or if two centres may ever come too close."""
     alive, points = np.flatnonzero(partition.is_alive), spec.points
-    if not 1 < len(alive) < _PAYS_BELOW * partition.n or not spec.is_thin:
+    if len(alive) >= _PAYS_BELOW * partition.n:
         return None
     # No later merge is lower, and its squared height is at most its size times that of the centres.
     lowest = min(lists.lowest(alive)[0].min(), lists.radii[alive].min())

@@ -192,28 +192,30 @@ class Tiles(Strategy):
         # Lists start at the height, in the units of their scan, which need not be the log's.
         widest = _just_above(run.stop_at(rescaled.units(are_sums or is_filtered(request))))
         run.stop_at(rescaled.units(are_sums))
-        while left := self._merge(run, spec, sizes, widest):
+        share = 1.0
+        while left := self._merge(run, spec, sizes, widest, share):
             spec, sizes = left
+            share = len(sizes) / len(shuffled)
         return rescaled.checked(are_sums)
 
     def _merge(
-        self, run: Run, spec: DistanceSpec, sizes: Floats, widest: float
+        self, run: Run, spec: DistanceSpec, sizes: Floats, widest: float, share: float
     ) -> tuple[DistanceSpec, Floats] | None:
-        """Make all the merges, or give sparse centres and their sizes to start again from."""
+        """Make all the merges, or give sparse centres and their sizes to start again from.
+
+        `share` is what is left of the call's progress.
+        """
         request, threads, shuffled = run.request, run.threads, shuffle(len(sizes))
         bounds, scan = self._scan(run, spec, sizes, shuffled, widest)
         lists = NeighbourLists(len(sizes), self._wanted(request))
         lists.widest = widest
         may_be_rough = request.method.is_reducible and not has_members(request)
         passes = Passes(scan, lists, threads, SHARP if bounds else EXACT, may_be_rough)
-        left = (len(sizes) / request.n) ** 2 if self._takes_centres(request) else 1
-        threads.stage(1 - left * (0.7 if has_members(request) else 0.4))
+        threads.stage(1 - share * (0.7 if has_members(request) else 0.4))
         passes.all_pairs(shuffled)
-        threads.stage(
-            0.4 if self.finish.clusters else 0.99 - 0.6 * left * self._takes_centres(request)
-        )
         merging = ListMerging(run, self.renewal, shuffled)
         if bounds and _has_centres(request):
+            threads.stage(0.99)
             merging.on_centres(bounds, passes, self.keeps_rows)
             return None
         partition = bounds.partition if bounds else Partition(sizes, request.method.formula)
@@ -221,13 +223,18 @@ class Tiles(Strategy):
             lists.finish(Distances(spec))
             lists.widest = _just_above(run.merges.max_height)
         del bounds, passes, scan  # the matrix that follows may need their memory
+        threads.stage(1 - share * 0.65)
         store = merging.in_rounds_on_members(spec, partition, lists, self.memos)
-        if self._takes_centres(request) and run.data.is_moderate and not run.merges.is_stopped:
-            if centres := sparse_centres(spec, partition, lists, threads):
+        may_restart = self._takes_centres(request) and run.data.is_moderate and spec.is_thin
+        while (
+            partition.alive > (most := max(self.finish.clusters, 1)) and not run.merges.is_stopped
+        ):
+            if may_restart and (centres := sparse_centres(spec, partition, lists, threads)):
                 run.merges.renumber(np.flatnonzero(partition.is_alive))
                 return centres, partition.sizes()
-        store.stop_at = max(self.finish.clusters, 1)
-        merging.in_order_on_members(store, spec, self.memos, self.keeps_rows)
+            store.stop_at = partition.alive // 2 if may_restart else most
+            threads.stage(0.4 if self.finish.clusters else 0.99)
+            merging.in_order_on_members(store, spec, self.memos, self.keeps_rows)
         del lists, store
         self._finish(run, spec, partition)
         return None

@@ -47,7 +47,7 @@ def products(cnp.ndarray rows, cnp.ndarray columns, threads=None):
 
     def multiply(intp start, intp stop, intp worker):
         cdef Arena own = Arena()
-        cdef const float* left = <float*> own.hold(np.ascontiguousarray(rows[start:stop], np.float32))
+        cdef const float* left = <float*> own.hold(rows[start:stop].astype(np.float32, order="C"))
         cdef const float* band[BAND]
         cdef float dots[BAND * PANEL]
         cdef intp t, i, r
