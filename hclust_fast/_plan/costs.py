@@ -83,7 +83,7 @@ QUEUE = Algorithm(
     shrink_from=2500, close_neighbours=20, matrix_per_pair=8,
     rows=RowCosts(600, most_rows=8000, most_columns=20, most_entries=130_000, per_pair=1.1),
     kdtree=KdTreeCosts(setup=300, searches=6),
-    tiles_from=5000, tile_neighbours=64, tiles_per_point=20_000,
+    tiles_from=5000, tile_neighbours=48, tiles_per_point=20_000,
 )  # fmt: skip
 # Ward's recurrence divides for each entry, and comparing members takes longer than centres.
 WARD_ROWS = RowCosts(600, most_rows=4000, most_columns=32, most_entries=60_000, per_pair=1.8)

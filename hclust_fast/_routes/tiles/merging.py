@@ -36,7 +36,7 @@ class Renewal(NamedTuple):
     """When lists are renewed by a scan."""
 
     batch: int = 64  # clusters that are scanned together, at least
-    most_fresh: int = 96  # merged clusters that the others' lists do not know of yet
+    most_fresh: int = 192  # merged clusters that the others' lists do not know of yet
     most_pairs: int = 1024  # of members, compared one by one to confirm a neighbour
     queries: int = 256  # for each cluster, before the chain takes over
 

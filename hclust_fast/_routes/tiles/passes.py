@@ -27,7 +27,7 @@ _PROBED = 128  # lists
 _WORTH_A_SAMPLE = 1 << 18  # pairs
 _COLUMNS_FOR_A_READ = 24  # what fetching a row costs
 _SHORTEST_TASK = 1 << 22
-_FINDS_PER_TASK = 1 << 15  # in words of eight bytes
+_FINDS_PER_TASK = 1 << 13  # in words of eight bytes
 
 # Tolerances that whole numbers, float32 and float64 usually meet. A list of rough bounds is the
 # quickest to fill, but proves fewer merges.

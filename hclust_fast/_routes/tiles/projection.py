@@ -47,7 +47,7 @@ class Projection:
     least_rows: int = 6000
     least_columns: int = 96
     pays_below: float = 0.8  # the share of the work that it is expected to leave
-    integers_from: int = 48  # columns
+    integers_from: int = 32  # columns
 
     def is_integer(self, features: int) -> bool:
         """Whether sketches are rounded to whole numbers."""
