@@ -11,6 +11,7 @@ from analysis import checks, command, heatmaps, reports, scores
 from backend import backend, entry_points
 from batch import embeddings_file, one_row, pairs_file
 from cluster import dask
+from cores import cores, narrow
 from crossovers import routes
 from measure import cell, duration, header, once, peak_memory, race, row, same_tree
 from pairs import hubs, listed, listed_shapes, medoids
@@ -150,7 +151,7 @@ _ALL += (
     backend,
 )
 _ALL += (stopped, embedded_million, batch, pairs_file, embeddings_file, one_row)
-_ALL += (routes, dask, interrupts, repeats)
+_ALL += (cores, narrow, routes, dask, interrupts, repeats)
 TABLES = {table.__name__: table for table in _ALL}
 
 if __name__ == "__main__":
