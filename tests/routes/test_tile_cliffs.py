@@ -14,11 +14,14 @@ from hclust_fast._routes.tiles.strategy import Tiles
 _FIND = np.dtype([("value", float), ("owner", np.int32), ("code", np.int32)])
 _WORDS_BEFORE_FINDS = 33
 _FILLS = {"a fill value": (9.97e36, 1), "many fill values": (9.97e36, 100), "a code": (-99999, 200)}
+_DEFECTS = ("near-copies", "near-copies in far batches", *_FILLS)
 
 
 def _with(defect, n=500):
     rng = np.random.default_rng(0)
     X = rng.normal(size=(n, 8)) @ rng.normal(size=(8, 64)) + rng.normal(size=(n, 64))
+    if defect == "near-copies in far batches":
+        return _with("near-copies", n) + 1e4 * (np.arange(n) % 2)[:, None]
     if defect == "near-copies":
         X[100:] = X[rng.integers(3, size=n - 100)] + 1e-6 * rng.normal(size=(n - 100, 64))
     else:
@@ -40,13 +43,13 @@ def _record(monkeypatch, kind):
 
 
 @pytest.mark.parametrize("method", ["single", "complete", "average", "ward", "centroid"])
-@pytest.mark.parametrize("defect", ["near-copies", *_FILLS])
+@pytest.mark.parametrize("defect", _DEFECTS)
 def test_the_tree_is_right(defect, method):
     X = _with(defect, 300)
     verify(Forced(Tiles(block=128)).linkage(X, method), hc.pdist(X), method)
 
 
-@pytest.mark.parametrize("defect", ["near-copies", *_FILLS])
+@pytest.mark.parametrize("defect", _DEFECTS)
 def test_bounds_still_tell_neighbours_apart(monkeypatch, defect):
     """A pair is listed with its distance only if no bound is close to that."""
     scans = _record(monkeypatch, FilteredScan)

@@ -19,6 +19,8 @@ from ..._inputs.arrays import Array, Floats, squared_lengths
 from ..._runtime.thread_pool import ALONE, ThreadPool
 
 _MOST_CLUMPS = 128
+_DEPTHS = 3  # of clumps within clumps
+_ROWS_FOR_A_FRAME = 31
 _LEAST_IN_SAMPLE = 4  # rows of a clump
 _LEAST_SHARE = 1 / 1000  # of all pairs, in all clumps together
 _BLUR_OF_BYTES = 1 / 32  # of a squared length
@@ -29,8 +31,11 @@ _ENTRIES_PER_TASK = 1 << 16
 
 
 class Clumps(NamedTuple):
-    labels: Array  # for each point, from 1; 0 for none
+    """Those of all the points, or those within one clump."""
+
+    labels: Array  # for each point, from 1; 0 for none. All clumps at one depth share the array.
     frames: list[tuple[Floats, float]]
+    inner: list[Clumps | None]
 
 
 def _sample_size(n: int) -> int:
@@ -42,35 +47,64 @@ def clumps_bytes(n: int, features: int, workers: int) -> int:
     sample = _sample_size(n)
     leaders = min(sample // _LEAST_IN_SAMPLE, _MOST_CLUMPS)
     task = 16 * _ENTRIES_PER_TASK + 4 * (leaders + 70) * features
-    return 40 * n + 14 * sample**2 + (8 * sample + 8 * leaders + 1000) * features + workers * task
+    return (
+        n * (40 + features // 8)
+        + 14 * sample**2
+        + (8 * sample + 64 * leaders + 1000) * features
+        + workers * task
+    )
 
 
 def find_clumps(
     bounds: FilterBounds, spec: DistanceSpec, shuffled: Array, is_integer: bool, threads: ThreadPool
 ) -> Clumps | None:
-    """Leaders are picked from a sample, those with the most rows within their blur first."""
-    sample = bounds.rows_of(shuffled[: _sample_size(len(shuffled))])
-    lengths = squared_lengths(sample)
+    """With `is_integer`, for a filter that first looks at bytes."""
+    labels = np.zeros((_DEPTHS, len(shuffled)), np.uint8)
     blur = max(_BLURRED_SLACKS * bounds.slack, _BLUR_OF_BYTES * is_integer)
+    return _clumps_among(shuffled, bounds, replace(spec, centre=None), blur, labels, threads)
+
+
+def _clumps_among(
+    points: Array, bounds: FilterBounds, spec: DistanceSpec, blur: float, labels: Array,
+    threads: ThreadPool,
+) -> Clumps | None:  # fmt: skip
+    """Fills in a row of `labels` for each depth."""
+    least_share = _LEAST_SHARE * (labels.shape[1] / len(points)) ** 2
+    if not len(labels) or least_share > 1:
+        return None
+    sample = bounds.rows_of(points[: _sample_size(len(points))])
+    lengths = squared_lengths(sample)
     reaches = lengths * np.float32(blur) + np.float32(_UNDERFLOW)
-    is_near = _squares(sample, sample, lengths, threads) < reaches
+    leaders = _leaders(_squares(sample, sample, lengths, threads) < reaches, least_share)
+    if not leaders:
+        return None
+    label = partial(_label, bounds, points, sample[leaders], lengths[leaders], 2 * reaches[leaders])
+    del sample
+    step = _ENTRIES_PER_TASK // (bounds.features + len(leaders)) + 1
+    found, clumps = (
+        np.concatenate(threads.split(label, len(points), step)),
+        Clumps(labels[0], [], []),
+    )
+    for leader in np.unique(found[found > 0]):
+        members = points[found == leader]
+        centre, scale = filter_frame(spec.take(members[:_ROWS_FOR_A_FRAME]))
+        clumps.frames.append((centre, scale / _ROOM))
+        labels[0, members] = len(clumps.frames)
+        own = FilterBounds(bounds.centres, *clumps.frames[-1], False, threads)
+        blur = _BLURRED_SLACKS * own.slack
+        clumps.inner.append(_clumps_among(members, own, spec, blur, labels[1:], threads))
+    return clumps
+
+
+def _leaders(is_near: Array, least_share: float) -> list[int]:
+    """Those with the most rows near them first; none if their clumps hold too few of the pairs."""
     counts, leaders, pairs = is_near.sum(axis=0), list[int](), 0
     while len(leaders) < _MOST_CLUMPS and (count := int(counts.max())) >= _LEAST_IN_SAMPLE:
         leaders.append(int(counts.argmax()))
         members = np.flatnonzero(is_near[:, leaders[-1]])
         counts -= is_near[members].sum(axis=0)
         is_near[members], counts[members], pairs = False, 0, pairs + count * (count - 1)
-    if pairs < _LEAST_SHARE * len(sample) ** 2:
-        return None
-    label = partial(_label, bounds, sample[leaders], lengths[leaders], 2 * reaches[leaders])
-    step = _ENTRIES_PER_TASK // (bounds.features + len(leaders)) + 1
-    kept, labels = np.unique(
-        np.concatenate([[0], *threads.split(label, len(shuffled), step)]), return_inverse=True
-    )
-    labels, spec = labels[1:].astype(np.uint8), replace(spec, centre=None)
-    parts = (np.flatnonzero(labels == label) for label in range(1, len(kept)))
-    frames = (filter_frame(spec.take(part[:: len(part) // 32 + 1])) for part in parts)
-    return Clumps(labels, [(centre, scale / _ROOM) for centre, scale in frames])
+    return leaders if pairs >= least_share * is_near.size else []
 
 
 def _squares(rows: Array, leaders: Array, lengths: Array, threads: ThreadPool = ALONE) -> Array:
@@ -82,10 +116,10 @@ def _squares(rows: Array, leaders: Array, lengths: Array, threads: ThreadPool = 
 
 
 def _label(
-    bounds: FilterBounds, leaders: Array, lengths: Array, reaches: Array, start: int, stop: int,
-    worker: int,
+    bounds: FilterBounds, points: Array, leaders: Array, lengths: Array, reaches: Array, start: int,
+    stop: int, worker: int,
 ) -> Array:  # fmt: skip
     """The first leader that has each point within its reach."""
-    is_near = _squares(bounds.rows_of(np.arange(start, stop)), leaders, lengths) < reaches
+    is_near = _squares(bounds.rows_of(points[start:stop]), leaders, lengths) < reaches
     labels: Array = (is_near.argmax(axis=1) + 1) * is_near.any(axis=1)
     return labels

@@ -48,20 +48,26 @@ cdef struct Candidate:
 def scan_tile(FilterBounds bounds, clumps, threads, tile):
     """The tile's pairs that may be inside a radius. Pure, unless the call is abandoned."""
     cdef TileLists found = TileLists(tile)
-    cdef cnp.ndarray[uint8_t] labels, by_point
-    cdef intp place
-    if clumps is None:
-        _FilteredScan(bounds, found, np.arange(found.n), None, threads).scan()
-        return found.finds()
-    labels, by_point = np.zeros(found.n + MARGIN, np.uint8), clumps.labels
-    for place in range(found.n):
-        labels[place] = by_point[anchor_of(bounds.partition, found.item[place])]
-    for label in np.intersect1d(labels[: found.rows], labels[found.first_column :]).tolist():
-        if label:
-            own = FilterBounds(bounds.centres, *clumps.frames[label - 1], False, None)
-            _FilteredScan(own, found, np.flatnonzero(labels == label), None, threads).scan()
-    _FilteredScan(bounds, found, np.arange(found.n), labels, threads).scan()
+    _scan_places(bounds, clumps, found, np.arange(found.n), threads)
     return found.finds()
+
+
+cdef _scan_places(FilterBounds bounds, clumps, TileLists found, cnp.ndarray[intp] places, threads):
+    cdef _FilteredScan scan = _FilteredScan(bounds, found, places, threads)
+    cdef cnp.ndarray[uint8_t] labels, by_point
+    cdef intp t
+    if clumps is not None:
+        labels, by_point = np.zeros(scan.n + MARGIN, np.uint8), clumps.labels
+        scan.clumps = <uint8_t*> scan.hold(labels)
+        for t in range(scan.n):
+            labels[t] = by_point[anchor_of(bounds.partition, scan.item[t])]
+        for label in np.intersect1d(labels[: scan.row_stop], labels[scan.first_column :]).tolist():
+            if label:
+                _scan_places(
+                    FilterBounds(bounds.centres, *clumps.frames[label - 1], False, None),
+                    clumps.inner[label - 1], found, places[labels[: scan.n] == label], threads,
+                )
+    scan.scan()
 
 
 @cython.final
@@ -88,11 +94,10 @@ cdef class _FilteredScan(Arena):
     cdef Candidate waiting[WAITING]
     cdef intp arrived, checked  # counts, which go round that buffer
 
-    def __init__(self, FilterBounds bounds, TileLists found, places, clumps, threads):
+    def __init__(self, FilterBounds bounds, TileLists found, places, threads):
         self.bounds, self.found, self.threads, self.n = bounds, found, threads, len(places)
         self.place, self.item = <intp*> self.hold(places), self.picked(found.item, places)
         self.tolerance = found.tolerance
-        self.clumps = NULL if clumps is None else <uint8_t*> self.hold(clumps)
         self.row_stop = places.searchsorted(found.rows)
         self.first_column = places.searchsorted(found.first_column)
         cdef intp padded = round_up(self.n + MARGIN, PAD)
