@@ -26,7 +26,8 @@ class DistanceSpec:
     is_thin: bool = False  # they come from a sparse product
 
     # A distance that overflows, or is no more than the sum of its points' error bounds, is computed
-    # again as a scaled p-norm of the difference of the originals, times `mixing`.
+    # again as a scaled p-norm of the difference of the originals, times `mixing`; or, under
+    # LIBM_DIVERGENCE, as their DIVERGENCE.
     error_bounds: Floats | None = None
     originals: Points | None = None
     mixing: Floats | None = None

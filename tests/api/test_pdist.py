@@ -134,6 +134,15 @@ def test_near_rows_keep_their_digits():
         assert_allclose(found, exact, rtol=1e-13)
 
 
+@pytest.mark.parametrize("metric", ["cosine", "correlation", "jensenshannon"])
+def test_near_rows_of_whole_numbers_keep_their_digits_where_ties_are_scipys(route, metric):
+    """SciPy's formulas, which these calls follow, cancel for such rows."""
+    rng = np.random.default_rng(0)
+    X = rng.integers(10**6, 10**7, 5) + rng.integers(10 ** rng.integers(1, 7, (40, 1)), size=(40, 5))
+    expected = hc.linkage(hc.pdist(X, metric), "single")
+    assert_allclose(hc.linkage(X, "single", metric)[:, 2], expected[:, 2], rtol=2e-10)
+
+
 @pytest.mark.parametrize("factor", [1e-300, 1e-160, 1e160, 1e307])
 @pytest.mark.parametrize("metric", sorted(set(NAMES) - {*BOOLEAN, "sqeuclidean"}))
 def test_extreme_magnitudes(metric, factor):

@@ -1,5 +1,6 @@
 """The metrics for counts and shares."""
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from ..._core.formulas.metrics import Finish, Term
@@ -47,6 +48,10 @@ def jensenshannon(data: Observations) -> DistanceSpec:
     scaled = rows_near_one(data, points)
     totals = scaled.totals()
     data.refuse_rows(totals == 0, "is all zeros, so jensenshannon is undefined")
-    if data.must_round_like_scipy(points):
-        return DistanceSpec(points.adjust(factor=1 / totals), Term.LIBM_DIVERGENCE, Finish.ROOT)
-    return DistanceSpec(scaled.adjust(divisor=totals), Term.DIVERGENCE, Finish.ROOT)
+    shares = scaled.adjust(divisor=totals)
+    if not data.must_round_like_scipy(points):
+        return DistanceSpec(shares, Term.DIVERGENCE, Finish.ROOT)
+    # SciPy's logarithms cancel for near rows, and leave the squared distance off by about 2^-52.
+    spec = DistanceSpec(points.adjust(factor=1 / totals), Term.LIBM_DIVERGENCE, Finish.ROOT)
+    spec.error_bounds, spec.originals = np.full(len(points), 1e-3), shares
+    return spec

@@ -283,6 +283,8 @@ cdef class Distances(Arena):
         cdef int exponent
         if self.missing != MissingRule.NO_MISSING:
             return pairwise_correlation(a, b, d, self.missing == MissingRule.RANKS, buffer)
+        if self.term == Term.LIBM_DIVERGENCE:
+            return sqrt(metric_kernels.sum_pair(Term.DIVERGENCE, &self.formula, a, b))
         for k in range(d):
             differences[k] = a[k] - b[k]
             largest = max(largest, fabs(differences[k]))
