@@ -80,11 +80,12 @@ folders = {
     'filtered_scan', 'list_store', 'member_list_store', 'neighbour_lists', 'projection',
   ],
   'stores/graph': [
-    'centre_graph_store', 'graph_store', 'link_heaps', 'link_rounds', 'pair_list',
+    'centre_graph_store', 'graph_store', 'link_heaps', 'link_rounds', 'link_rows', 'pair_list',
     'spanning_forest',
   ],
   'distances': [
-    'cluster_sums', 'group_distances', 'matrix', 'packed_points', 'pairwise', 'points', 'sparse',
+    'cluster_sums', 'group_distances', 'matrix', 'packed_points', 'pairwise', 'points', 'slabs',
+    'sparse',
   ],
   'simd': ['dispatch', 'processor'],
   'formulas': ['linkages', 'metrics'],
