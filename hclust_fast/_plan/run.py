@@ -50,7 +50,7 @@ class Run:
         """Check the observations, and merge identical ones unless ties must fall as in SciPy."""
         request, metric = self.request, self.request.builtin
         like_scipy = request.n <= request.ties_up_to or request.asked_for == "chain"
-        self.data = Observations(request.data, "y", like_scipy, request.weights)
+        self.data = Observations(request.data, "y", like_scipy, request.weights, self.threads)
         if metric is None:
             return
         if request.n == 1:
