@@ -97,10 +97,11 @@ def pdist(
         if not measure.takes_missing:
             data.check()  # nothing to compare, but a missing value is still an error
     else:
-        spec = measure.prepare(data, **arguments)
         with ThreadPool(
             machine_limits.workers_for(workers, is_too_small_for_threads(*X.shape))
         ) as threads:
+            data.threads = threads
+            spec = measure.prepare(data, **arguments)
             try:
                 fill_distances(Matrix(out, count, True), spec, threads)
             except UndefinedDistance as fault:

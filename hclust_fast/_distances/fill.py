@@ -5,11 +5,12 @@ import math
 import numpy as np
 from numpy.typing import DTypeLike
 
+from .._core.distances import slabs
 from .._core.distances.matrix import Matrix
 from .._core.distances.pairwise import Distances
 from .._core.formulas.metrics import Finish, Term
 from .._inputs.arrays import Array
-from .._inputs.sparse import stored_numbers
+from .._inputs.sparse import is_sparse, stored_numbers
 from .._runtime.machine_limits import default_memory, too_large
 from .._runtime.thread_pool import ThreadPool
 from .metrics.registry import Metric
@@ -26,6 +27,8 @@ _COST_OF_TERM = {
 _COST_OF_PAIR = 16
 _THREADS_FROM = 1 << 25
 _LONGEST_TASK = 1 << 28
+_LONGEST_SLAB_TASK = 1 << 31  # whose points come from memory, and must be used often
+_SLABS_FROM = 512  # features
 _MOST_FRESH_ENTRIES = 1 << 24  # in the rows of a block, whose pages may all have to be cleared
 
 
@@ -93,16 +96,20 @@ def pair_work(spec: DistanceSpec) -> int:
 
 def _run(spec: DistanceSpec, out: Matrix, threads: ThreadPool) -> tuple[int, int] | None:
     """Fill the matrix block by block. Gives the first pair whose distance is not finite."""
-    distances = Distances(spec)
     count, features, cost = len(spec.points), spec.points.features, pair_work(spec)
+    if features >= _SLABS_FROM and spec.centre is not None and not is_sparse(spec.points.values):
+        kernel, longest, multiple = slabs.SlabDistances, _LONGEST_SLAB_TASK, slabs.COLUMNS
+    else:
+        kernel, longest, multiple = Distances, _LONGEST_TASK, 64
+    distances = kernel(spec)
     if count * count // 2 * cost < _THREADS_FROM:
         return distances.fill(out, 0, count, 0, count)
     if spec.error_bounds is not None:  # at worst, every pair is computed again
         cost += features * (features if spec.mixing is not None else 32)
     # Tall blocks repay the transposing of their columns; wide ones write whole pages.
-    height = min(count // 8, 16 * features + 256, 1024, math.isqrt(_LONGEST_TASK // cost))
+    height = min(count // 8, 16 * features + 256, 1024, math.isqrt(longest // cost))
     height = max(min(height, _MOST_FRESH_ENTRIES // count) // 4 * 4, 4)
-    width = max(_LONGEST_TASK // cost // height // 64, 1) * 64
+    width = max(longest // cost // height // multiple, 1) * multiple
     corners = [
         (row, column) for row in range(0, count, height) for column in range(row + 1, count, width)
     ]

@@ -50,5 +50,6 @@ def kernel_memory(X: Array, metric: Metric, n: int) -> int:
     features = kernel_features(X, metric)
     if is_thin_product(X, metric):
         longest = np.sort(np.diff(X.indptr))[-2048:]  # type: ignore[attr-defined]
-        return 32 * int(longest.sum()) + 48 * features + (1 << 17)
+        entries = int(longest.sum())
+        return 32 * entries + min(64 * entries, 1 << 20) + 48 * features + (1 << 17)
     return min(BYTES_PER_WORKER, 32 * n * features) + 720 * features

@@ -1,13 +1,14 @@
 """Turns what users pass into arrays of real numbers."""
 
 import datetime
+import itertools
 import math
 import mmap
 import numbers
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -21,12 +22,21 @@ Array = NDArray[Any]
 Floats = NDArray[np.float64]
 
 _BLOCK_ENTRIES = 1 << 15
+_TASK_ENTRIES = 1 << 19
 _LISTS_SAMPLED = 128
 _DATES = (datetime.date, datetime.time, datetime.timedelta, np.datetime64, np.timedelta64)
 _ARROW_DATES = ("date", "time", "duration", "month_day_nano_interval")
 _POLARS_NUMBERS = {"Boolean": "bool", "Float32": "f4", "Float64": "f8"} | {
     f"{kind}{bits}": f"{kind.lower()}{bits}" for kind in ("Int", "UInt") for bits in (8, 16, 32, 64)
 }
+
+
+class Threads(Protocol):
+    """What a pass over the input needs of a `ThreadPool`."""
+
+    def split[Result](
+        self, task: Callable[[int, int, int], Result], count: int, step: int
+    ) -> list[Result]: ...
 
 
 def as_real_array(data: ArrayLike, name: str) -> Array:
@@ -253,18 +263,27 @@ def as_float64(X: Array) -> Floats:
 
 
 def finite_range(
-    X: Array, name: str, describe: Callable[[tuple[int, ...]], str] = describe
+    X: Array,
+    name: str,
+    describe: Callable[[tuple[int, ...]], str] = describe,
+    threads: Threads | None = None,
 ) -> tuple[float, float]:
     """The smallest absolute value above zero and the largest. Refuses NaN and infinities."""
     if X.size <= _BLOCK_ENTRIES and (found := magnitudes(as_float64(X)))[1] < np.inf:
         return found
-    smallest, largest = np.inf, 0.0
-    for rows in blocks(X):
-        low, high = magnitudes(block := as_float64(X[rows]))
+
+    def in_blocks(start: int, stop: int, worker: int) -> list[tuple[int, float, float]]:
+        some = X[start:stop]
+        return [(start + rows.start, *magnitudes(as_float64(some[rows]))) for rows in blocks(some)]
+
+    smallest, largest, step = np.inf, 0.0, _TASK_ENTRIES * len(X) // X.size + 1
+    tasks = threads.split(in_blocks, len(X), step) if threads else [in_blocks(0, len(X), 0)]
+    for start, low, high in itertools.chain.from_iterable(tasks):
         if not high < np.inf:
+            block = as_float64(X[start:][next(blocks(X))])
             place = first_true(~np.isfinite(block))
             cause = "missing (NaN)" if np.isnan(block[place]) else "infinite"
-            where = describe((rows.start + place[0], *place[1:]))
+            where = describe((start + place[0], *place[1:]))
             raise ValueError(f"{where} of {name} is {cause}")
         if high:
             smallest, largest = min(smallest, low), max(largest, high)

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .._core.distances.points import Points, has_whole_rows, reads_dtype
-from .arrays import Array, Floats, as_float64, as_real_array, blocks, finite_range, is_float
+from .arrays import Array, Floats, Threads, as_float64, as_real_array, blocks, finite_range, is_float
 from .sparse import describe_stored, is_sparse, stored_numbers
 
 EPSILON = 2.0**-52
@@ -29,6 +29,7 @@ class Observations:
     name: str
     like_scipy: bool  # round as SciPy does on whole numbers, so that ties fall the same way
     row_weights: Floats | None = None  # as repeats, for what a metric fits to the data
+    threads: Threads | None = None
     smallest: float = 1.0  # absolute value above zero, once checked and weighted
     largest: float = 1.0
 
@@ -42,9 +43,8 @@ class Observations:
 
     def check(self) -> None:
         if is_float(self.values.dtype):
-            self.smallest, self.largest = finite_range(
-                stored_numbers(self.values), self.name, partial(describe_stored, self.values)
-            )
+            numbers, describe = stored_numbers(self.values), partial(describe_stored, self.values)
+            self.smallest, self.largest = finite_range(numbers, self.name, describe, self.threads)
 
     def floats(self, needed_by: str) -> Floats:
         """For a metric that works on a copy of the whole table."""

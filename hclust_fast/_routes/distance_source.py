@@ -64,9 +64,8 @@ def opened(request: Request) -> Iterator[tuple[Matrix | DistanceSpec, ThreadPool
         machine_limits.workers_for(request.workers, request.n < costs.SCORING_THREADS_FROM)
     ) as threads:
         if isinstance(request.metric, Metric):
-            spec = request.metric.prepare(
-                Observations(request.data, "y", False, request.weights), **request.metric_args
-            )
+            data = Observations(request.data, "y", False, request.weights, threads)
+            spec = request.metric.prepare(data, **request.metric_args)
             try:
                 yield spec, threads
             except UndefinedDistance as fault:

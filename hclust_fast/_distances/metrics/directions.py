@@ -57,9 +57,9 @@ def correlation(
         return _pairwise_correlation(data, MissingRule.VALUES)
     points, weights = data.points(w)
     points = rows_near_one(data, points)
-    points = points.adjust(origin=points.lowest())  # exact for a constant row, or one far from 0
+    points = points.adjust(origin=points.lowest(data.threads))  # exact for a constant row, or one far from 0
     if weights is None:
-        means = points.totals() / points.features
+        means = points.totals(data.threads) / points.features
     else:
         means = np.average(data.dense(points), axis=1, weights=weights)
     problem = "is constant, so its correlation is undefined"
@@ -70,7 +70,7 @@ def _directions(data: Observations, points: Points, w: Floats | None, problem: s
     """Half the squared distance of unit rows, which unlike 1 - cos keeps small angles."""
     if w is not None:
         points = Points(data.dense(points) * np.sqrt(w / w.max()))
-    lengths = np.sqrt(points.squared_lengths())
+    lengths = np.sqrt(points.squared_lengths(None, data.threads))
     data.refuse_rows(lengths == 0, problem)
-    data = Observations(data.values, data.name, data.like_scipy)  # unit rows are never extreme
+    data = replace(data, smallest=1.0, largest=1.0)  # unit rows are never extreme
     return squared_differences(data, points.adjust(divisor=lengths), None, Finish.MEAN, total=2.0)

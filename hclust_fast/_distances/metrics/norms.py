@@ -30,7 +30,7 @@ def squared_differences(
         spec.error_bounds = np.full(len(points), tiny)
     elif w is None and is_large and not (data.like_scipy or spec.is_thin):
         spec.centre = middle(points)
-        spec.point_terms = points.squared_lengths(spec.centre)
+        spec.point_terms = points.squared_lengths(spec.centre, data.threads)
     return spec
 
 

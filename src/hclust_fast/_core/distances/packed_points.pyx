@@ -54,7 +54,7 @@ cdef class PackedPoints(Distances):
             if self.originals is not self.points:
                 _keep(<void*> self.originals.pick, kept, count)
         self.count, tiles.start, tiles.stop, tiles.buffer = count, 0, count, buffer
-        self.pack(&tiles, NULL, self.panels)
+        self.pack(&tiles, NULL, 0, self.formula.features, self.panels)
 
     cdef void compute(self, intp i, intp start, intp stop, double* out) noexcept nogil:
         """Up to RUN columns from an aligned `start`. `out` has room up to the next alignment."""

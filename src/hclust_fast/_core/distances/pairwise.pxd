@@ -45,7 +45,9 @@ cdef class Distances(Arena):
     cdef bint multiply(
         self, Tiles* tiles, const double** rows, intp i, intp height, intp start, intp stop
     ) noexcept nogil
-    cdef void pack(self, Tiles* tiles, const double* centre, double* panels) noexcept nogil
+    cdef void pack(
+        self, Tiles* tiles, const double* centre, intp skipped, intp d, double* panels
+    ) noexcept nogil
     cdef void finish_row(
         self, Tiles* tiles, intp i, intp start, intp stop, intp shift
     ) noexcept nogil

@@ -14,7 +14,7 @@ from ..formulas.correlation cimport pairwise_correlation
 from ..formulas.metrics cimport STRIP, TILE_ROWS, is_inaccurate
 from ..simd.dispatch cimport metric_kernels
 from .matrix cimport Matrix
-from .points cimport prefetch_point, row_of
+from .points cimport part_of, prefetch_part, prefetch_point, row_of
 from .sparse cimport index_chunk, reserve_postings, scatter, square_to_scattered, squares_to_chunk
 
 cnp.import_array()
@@ -123,7 +123,7 @@ cdef class Distances(Arena):
             stop = min(j + STRIP, tiles.stop)
             if not (tiles.product_credit > 0 and self.multiply(tiles, rows, i, height, j, stop)):
                 if not tiles.has_panels:
-                    self.pack(tiles, NULL, tiles.panels)
+                    self.pack(tiles, NULL, 0, d, tiles.panels)
                     tiles.has_panels = True
                 packed, panels = tiles.panels + (j - tiles.start) * d, (stop - j - 1) // width + 1
                 metric_kernels.sum_terms(
@@ -156,7 +156,7 @@ cdef class Distances(Arena):
         cdef const double* centred[TILE_ROWS]
         cdef bint is_sound = True
         if not tiles.has_centred_panels:
-            self.pack(tiles, self.centre, tiles.centred_panels)
+            self.pack(tiles, self.centre, 0, d, tiles.centred_panels)
             tiles.has_centred_panels = True
         for r in range(TILE_ROWS):
             metric_kernels.subtract(rows[r], self.centre, tiles.centred_rows + r * d, d)
@@ -179,9 +179,11 @@ cdef class Distances(Arena):
         tiles.product_credit += 1 if is_sound else -2
         return is_sound
 
-    cdef void pack(self, Tiles* tiles, const double* centre, double* panels) noexcept nogil:
-        """Transpose the chunk's points panel by panel. The last panel is filled up."""
-        cdef intp d = self.formula.features, width = metric_kernels.panel_width, t, k, lane, first
+    cdef void pack(
+        self, Tiles* tiles, const double* centre, intp skipped, intp d, double* panels
+    ) noexcept nogil:
+        """Transpose d features of the chunk's points, panel by panel. The last is filled up."""
+        cdef intp width = metric_kernels.panel_width, t, k, lane, first
         cdef const double* rows[BUFFER_ROWS]
         cdef double* target
         cdef double origin
@@ -195,9 +197,11 @@ cdef class Distances(Arena):
                 continue
             for lane in range(BUFFER_ROWS):
                 k = min(tiles.start + first + lane, tiles.stop - 1)
-                rows[lane] = row_of(self.points, k, tiles.buffer + lane * d)
+                rows[lane] = part_of(self.points, k, skipped, d, tiles.buffer + lane * d)
+                if d < self.formula.features and k + BUFFER_ROWS < tiles.stop:
+                    prefetch_part(self.points, k + BUFFER_ROWS, skipped, d)
             for k in range(d):
-                origin = centre[k] if centre else 0
+                origin = centre[skipped + k] if centre else 0
                 for lane in range(BUFFER_ROWS):
                     target[k * width + lane] = rows[lane][k] - origin if centre else rows[lane][k]
 

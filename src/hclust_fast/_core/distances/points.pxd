@@ -19,6 +19,7 @@ cdef class Points(Arena):
     cdef Kind kind
     cdef const char* data
     cdef intp stride    # bytes from row to row or, if sparse, from entry to entry
+    cdef intp item_size
     cdef intp lines     # of a dense row that are worth prefetching
     cdef const intp* starts
     cdef const int32_t* columns
@@ -29,6 +30,7 @@ cdef class Points(Arena):
     cdef void view_through(self, adjustments, picks)
     cdef Stored stored(self, intp i, double* buffer) noexcept nogil
     cdef double* convert(self, intp i, double* buffer) noexcept nogil
+    cdef double* convert_part(self, intp i, intp skipped, intp count, double* buffer) noexcept nogil
 
 
 cdef inline intp source_of(Points points, intp i) noexcept nogil:
@@ -49,3 +51,21 @@ cdef inline void prefetch_point(Points points, intp i) noexcept nogil:
 cdef inline const double* row_of(Points points, intp i, double* buffer) noexcept nogil:
     """All features of a point: in place, or in `buffer`."""
     return <double*> address_of(points, i) if points.is_plain else points.convert(i, buffer)
+
+
+cdef inline const double* part_of(
+    Points points, intp i, intp skipped, intp count, double* buffer
+) noexcept nogil:
+    """Like `row_of`, for a run of features. Of a sparse row, that must be all of them."""
+    if points.is_plain:
+        return <double*> address_of(points, i) + skipped
+    if points.is_sparse:
+        return points.convert(i, buffer)
+    return points.convert_part(i, skipped, count, buffer)
+
+
+cdef inline void prefetch_part(Points points, intp i, intp skipped, intp count) noexcept nogil:
+    cdef const char* start = address_of(points, i) + skipped * points.item_size
+    cdef intp line
+    for line in range(count * points.item_size // 64 + 1):
+        prefetch(start + 64 * line)

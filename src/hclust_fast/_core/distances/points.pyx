@@ -1,5 +1,7 @@
 """The user's rows as float64 points, converted one at a time so that nothing is copied whole."""
 
+from functools import partial
+
 import numpy as np
 
 cimport numpy as cnp
@@ -13,6 +15,7 @@ cnp.import_array()
 
 cdef enum:
     ENTRIES_PER_POLL = 1 << 22
+    ENTRIES_PER_TASK = 1 << 19
 
 cdef enum Statistic:
     LOWEST
@@ -66,6 +69,7 @@ cdef class Points(Arena):
             raise TypeError(f"the kernels do not read {array.dtype}")
         self.data, self.stride = cnp.PyArray_BYTES(array), cnp.PyArray_STRIDE(array, 0)
         self.is_plain = self.kind == Kind.FLOAT64 and not self.is_sparse
+        self.item_size = array.itemsize
         self.lines = 0 if self.is_sparse else min(self.features * array.itemsize // 64 + 1, 128)
 
     def __len__(self):
@@ -101,6 +105,7 @@ cdef class Points(Arena):
         other.is_sparse, other.is_plain = self.is_sparse, self.is_plain
         other.kind, other.data, other.stride = self.kind, self.data, self.stride
         other.starts, other.columns, other.lines = self.starts, self.columns, self.lines
+        other.item_size = self.item_size
         other.view_through(adjustments, picks)
         return other
 
@@ -124,11 +129,7 @@ cdef class Points(Arena):
         cdef Stored row
         cdef intp k, column, end = self.features
         if not self.is_sparse:
-            metric_kernels.convert(
-                self.kind, address_of(self, i),
-                self.adjustment + source_of(self, i) if self.adjustment else NULL, buffer, end,
-            )
-            return buffer
+            return self.convert_part(i, 0, end, buffer)
         row = self.stored(i, buffer)
         for k in range(row.count - 1, -2, -1):  # backwards, so that the row spreads in place
             for column in range(row.columns[k] + 1 if k >= 0 else 0, end):
@@ -136,6 +137,15 @@ cdef class Points(Arena):
             if k >= 0:
                 end = row.columns[k]
                 buffer[end] = buffer[k]
+        return buffer
+
+    cdef double* convert_part(
+        self, intp i, intp skipped, intp count, double* buffer
+    ) noexcept nogil:
+        metric_kernels.convert(
+            self.kind, address_of(self, i) + skipped * self.item_size,
+            self.adjustment + source_of(self, i) if self.adjustment else NULL, buffer, count,
+        )
         return buffer
 
     def dense(self):
@@ -150,21 +160,33 @@ cdef class Points(Arena):
                 self.convert(i, out + i * self.features)
         return result
 
-    def lowest(self):
-        return _by_row(self, LOWEST, None)
+    def lowest(self, threads=None):
+        return _by_row(self, LOWEST, None, threads)
 
     def highest(self):
-        return _by_row(self, HIGHEST, None)
+        return _by_row(self, HIGHEST, None, None)
 
-    def totals(self):
-        return _by_row(self, TOTAL, None)
+    def totals(self, threads=None):
+        return _by_row(self, TOTAL, None, threads)
 
-    def squared_lengths(self, centre=None):
+    def squared_lengths(self, centre=None, threads=None):
         """A centre makes sparse rows dense, one at a time."""
-        return _by_row(self, SQUARED_LENGTH, centre)
+        return _by_row(self, SQUARED_LENGTH, centre, threads)
 
 
-cdef object _by_row(Points points, Statistic statistic, centre):
+cdef object _by_row(Points points, Statistic statistic, centre, threads):
+    cdef intp step = ENTRIES_PER_TASK // (points.features + 8) + 16
+    result = np.empty(points.count)
+    if threads is None or points.count <= step or (points.is_sparse and centre is None):
+        _some_rows(points, statistic, centre, result, 0, points.count, 0)
+    else:
+        threads.split(partial(_some_rows, points, statistic, centre, result), points.count, step)
+    return result
+
+
+def _some_rows(
+    Points points, Statistic statistic, centre, result, intp start, intp stop, intp worker
+):
     cdef intp d = points.features, i, k, work = 0
     cdef Arena memory = Arena()
     cdef double* buffer = <double*> memory.reserve(d * sizeof(double))
@@ -175,10 +197,9 @@ cdef object _by_row(Points points, Statistic statistic, centre):
     cdef double value
     if has_centre:
         memcpy(base, cnp.PyArray_DATA(centre), d * sizeof(double))
-    result = np.empty(points.count)
     cdef double* out = <double*> cnp.PyArray_DATA(result)
     with nogil:
-        for i in range(points.count):
+        for i in range(start, stop):
             if has_centre:
                 row = Stored(row_of(points, i, buffer), NULL, d, 0)
             else:
@@ -199,4 +220,3 @@ cdef object _by_row(Points points, Statistic statistic, centre):
                     )
             out[i] = value
             poll_signals(&work, row.count + 8, ENTRIES_PER_POLL)
-    return result

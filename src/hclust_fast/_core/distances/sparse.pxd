@@ -8,10 +8,18 @@ cdef struct Posting:
     int32_t feature, point
     double value
 
+cdef struct Column:  # a feature that so many points have that its entries are kept densely
+    intp feature
+    intp rest        # where the other entries of its bucket start
+    double* values   # by point
+
 cdef struct Postings:  # the entries of a chunk of points, hashed by feature
-    Posting* entries
+    Posting* entries  # in a bucket with a column, the first has ~(its number) as its point
     intp* starts
     intp mask
+    Column* columns
+    intp most_columns
+    bint has_fills
     double* lengths  # by point: the squared length of the row less its fill
     double* fills
 

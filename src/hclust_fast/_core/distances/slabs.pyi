@@ -1,0 +1,5 @@
+from .pairwise import Distances
+
+COLUMNS: int
+
+class SlabDistances(Distances): ...
