@@ -5,7 +5,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from os import getpid
 from pathlib import Path
 from typing import NamedTuple
@@ -13,18 +13,24 @@ from unittest import mock
 
 from measure import once
 
+from hclust_fast._core.base.spin_pool import TimedSpinPool
+from hclust_fast._routes import matrix
 from hclust_fast._runtime.thread_pool import ThreadPool
 
 _SAMPLES_PER_SECOND = 500
 
 
 class Shares(NamedTuple):
-    """A parallel step is a `ThreadPool.map` of two tasks or more."""
+    """A parallel step is a `ThreadPool.map` of two tasks or more, or one of a spinning pool.
+
+    The latter are cut into as many parts as on a large machine, and each part is timed.
+    """
 
     seconds: float
     outside: float  # seconds outside the parallel steps
     under_gil: float  # seconds inside them
     steps: list[list[float]]  # the seconds of each task
+    spun: float  # the seconds of the longest part of each spinning step, added up
 
     @property
     def serial(self):
@@ -33,7 +39,7 @@ class Shares(NamedTuple):
     def projected_gain(self, cores):
         """By Amdahl's law, with no step shorter than its longest task. Memory is taken as free."""
         in_steps = sum(max(sum(tasks) / cores, *tasks) for tasks in self.steps)
-        return self.seconds / (self.outside + self.under_gil + in_steps)
+        return self.seconds / (self.outside + self.under_gil + in_steps + self.spun)
 
 
 @contextmanager
@@ -58,7 +64,7 @@ def _stacks_under_gil():
 
 def shares(call):
     """`call` must ask for one worker."""
-    steps, is_in_step = [], False
+    steps, spin_pools, is_in_step = [], [], False
 
     def timed_task(task, index):
         start = time.perf_counter()
@@ -78,7 +84,19 @@ def shares(call):
         finally:
             is_in_step = False
 
-    with mock.patch.object(ThreadPool, "map", timed_map), _stacks_under_gil() as stacks:
+    def timed_spin_pool(strategy, run, columns):
+        pool = TimedSpinPool(strategy.spinning_threads(sys.maxsize, columns))
+        if not is_in_step:
+            spin_pools.append(pool)
+        return pool
+
+    with (
+        mock.patch.object(ThreadPool, "map", timed_map),
+        mock.patch.object(ThreadPool, "serving", lambda threads, pool: nullcontext()),
+        mock.patch.object(matrix.FullMatrix, "spin_pool", timed_spin_pool),
+        _stacks_under_gil() as stacks,
+    ):
         seconds = once(call)
     under_gil = sum(held for stack, held in stacks if "timed_task" in stack)
-    return Shares(seconds, seconds - sum(map(sum, steps)), under_gil, steps)
+    outside = seconds - sum(map(sum, steps)) - sum(pool.seconds for pool in spin_pools)
+    return Shares(seconds, outside, under_gil, steps, sum(pool.longest for pool in spin_pools))

@@ -97,10 +97,11 @@ class FullMatrix(Strategy):
             return False
         return n >= (self.shrink_from or request.algorithm.shrink_from)
 
+    def spinning_threads(self, workers: int, columns: int) -> int:
+        return min(workers, _MOST_SPINNING) if columns >= self.spin_from else 1
+
     def spin_pool(self, run: Run, columns: int) -> SpinPool:
-        return SpinPool(
-            min(run.threads.workers, _MOST_SPINNING) if columns >= self.spin_from else 1
-        )
+        return SpinPool(self.spinning_threads(run.threads.workers, columns))
 
     def run(self, run: Run, fallback: Strategy | None) -> Units:
         """Unusual distances are named, or cleaned up for a second attempt."""

@@ -8,6 +8,10 @@ long each time.
 from cpython.pythread cimport (
     NOWAIT_LOCK, PyThread_acquire_lock, PyThread_allocate_lock, PyThread_type_lock,
 )
+from libc.stdint cimport int64_t
+
+cdef extern from "Python.h" nogil:
+    int PyTime_PerfCounterRaw(int64_t* nanoseconds)
 
 cdef enum:
     IDLE
@@ -93,3 +97,25 @@ cdef class SpinPool(Arena):
         cdef intp worker
         for worker in range(self.n):
             atomic_store(self.states + worker * APART, DISMISSED)
+
+
+cdef class TimedSpinPool(SpinPool):
+    """For benchmarks: the caller does each part in turn, and times the steps that have several."""
+
+    cdef readonly double seconds  # of all their parts
+    cdef readonly double longest  # of the longest part of each
+
+    cdef void run(self, Step step, void* context, intp parts) noexcept nogil:
+        cdef int64_t start, stop, longest = 0
+        cdef intp part
+        parts = min(parts, self.n)
+        if parts <= 1:
+            step(context, 0, 1)
+            return
+        PyTime_PerfCounterRaw(&stop)
+        for part in range(parts):
+            start = stop
+            step(context, part, parts)
+            PyTime_PerfCounterRaw(&stop)
+            self.seconds, longest = self.seconds + 1e-9 * (stop - start), max(longest, stop - start)
+        self.longest += 1e-9 * longest
