@@ -48,7 +48,7 @@ class FullMatrix(Strategy):
     shrink_to: float = 0.8  # a rewrite that keeps a larger share of the clusters does not pay
     least_extra_bytes: int = 2 << 20
     block_bits: int = 10  # cached rows are swept in blocks of 2**this columns; at least 3
-    spin_from: int = 3100  # columns, which are four blocks
+    spin_from: int = 2500  # columns, which are three blocks
 
     def applies(self, request: Request) -> bool:
         is_graph = request.links is not None or request.pairs is not None

@@ -21,4 +21,5 @@ cdef class SpinPool(Arena):
     cdef intp parts, solo_steps, penalty
 
     cdef void run(self, Step step, void* context, intp parts) noexcept nogil
+    cdef void run_long(self, Step step, void* context, intp parts) noexcept nogil
     cdef bint attempt(self, intp part) noexcept nogil

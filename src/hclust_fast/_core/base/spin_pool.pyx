@@ -66,6 +66,12 @@ cdef class SpinPool(Arena):
         else:
             self.penalty -= self.penalty > 0
 
+    cdef void run_long(self, Step step, void* context, intp parts) noexcept nogil:
+        """For parts so long and uneven that a wait is no sign of a busy machine."""
+        cdef intp solo_steps = self.solo_steps, penalty = self.penalty
+        self.run(step, context, parts)
+        self.solo_steps, self.penalty = solo_steps, penalty
+
     cdef bint attempt(self, intp part) noexcept nogil:
         cdef long long expected = OFFERED
         if not atomic_compare_exchange_strong(self.states + part * APART, &expected, TAKEN):

@@ -59,15 +59,25 @@ cdef inline void _scatter(
 
 
 cdef inline void _weigh(
-    floating* data, Matrix matrix, Linkage linkage, const double* sizes, intp start, intp stop
+    floating* data, Matrix matrix, Linkage linkage, const double* sizes, intp start, intp stop,
+    Place* others,
 ) noexcept nogil:
-    cdef intp i, j
+    """Two points of size 1 keep their distance, and after merging repeats those are most."""
+    cdef intp i, j, t, count = 0
     cdef floating* row
     cdef double size
+    for j in range(start, matrix.n):
+        others[count].item = j
+        count += sizes[j] != 1
     for i in range(start, stop):
         row, size = data + matrix.offsets[i], sizes[i]
-        for j in range(i + 1, matrix.n):
-            row[j] = <floating> (row[j] * size_factor(linkage, size, sizes[j]))
+        if size == 1:
+            for t in range(places_before(others, count, i), count):
+                j = others[t].item
+                row[j] = <floating> (row[j] * size_factor(linkage, 1, sizes[j]))
+        else:
+            for j in range(i + 1, matrix.n):
+                row[j] = <floating> (row[j] * size_factor(linkage, size, sizes[j]))
 
 
 cdef inline double _asymmetry(const floating* data, intp n, intp start, intp stop) noexcept nogil:
@@ -192,11 +202,13 @@ cdef class Matrix(Arena):
     def weigh(self, Linkage linkage, cnp.ndarray sizes, intp start, intp stop, intp worker):
         """Turn some rows of distances between points into those of points of these sizes."""
         cdef const double* weights = <double*> cnp.PyArray_DATA(sizes)
+        cdef Arena memory = Arena()
+        cdef Place* others = <Place*> memory.reserve(self.n * sizeof(Place))
         with nogil:
             if self.is_float32:
-                _weigh(<float*> self.data, self, linkage, weights, start, stop)
+                _weigh(<float*> self.data, self, linkage, weights, start, stop, others)
             else:
-                _weigh(<double*> self.data, self, linkage, weights, start, stop)
+                _weigh(<double*> self.data, self, linkage, weights, start, stop, others)
 
     def asymmetry(self, intp start, intp stop, intp worker):
         """The largest |d(i, j) - d(j, i)| in some rows of a square matrix; inf for a NaN."""

@@ -10,6 +10,8 @@ cdef struct Arc:  # arcs 2e and 2e + 1 are the two directions of link e
 
 cdef class GraphStore(Store):
     cdef Linkage linkage
+    cdef double absent
+    cdef bint fills_in  # a missing link has the length `absent`; otherwise it does not count
     cdef Arc* arcs
     cdef int* first   # by cluster
     cdef int* arc_to  # by cluster, during a merge

@@ -62,7 +62,7 @@ cdef class ClosePairStore(Store):
 
     def __init__(self, ClosePairs close, Linkage linkage, cnp.ndarray[double] sizes, intp workers):
         cdef intp n = close.matrix.n, i
-        self.n, self.query_cost = n, 256
+        self.n, self.query_cost = n, 2048
         self.close, self.matrix, self.linkage = close, close.matrix, checked(linkage, True)
         self.groups = Groups(sizes)
         self.next_member, self.members = self.indices(n, NOBODY), self.indices(n, 1)

@@ -9,7 +9,7 @@ import numpy as np
 cimport numpy as cnp
 from libc.math cimport INFINITY
 from libc.stdint cimport int32_t, int64_t
-from libc.string cimport memcpy
+from libc.string cimport memcpy, memset
 
 from ...base.types cimport neighbour, scramble
 from ...distances.matrix cimport entry
@@ -20,6 +20,8 @@ cpdef enum:
 
 cdef enum:
     SAMPLE_COLUMNS = 1024
+    MOST_PARTS = 16
+    APART = 8  # entries of a list, so that no two threads write to one cache line
 
 # Bounds subtract from its square over the smallest weight, which has to be finite.
 cdef double LARGEST_RADIUS = 1e137
@@ -42,7 +44,7 @@ cdef class ClosePairs(Arena):
         blocks = threads.split_triangle(search.scan_rows, n)
         self.overflowed = search.allowance < 0
         if not (self.overflowed or matrix.is_suspect):
-            _fill_lists(self, blocks)
+            _Lists(self, blocks).fill(threads)
 
 
 cdef class _Search(Arena):
@@ -138,43 +140,73 @@ cdef class _Search(Arena):
         return found
 
 
-cdef void _fill_lists(ClosePairs result, list blocks):
-    """Give each pair to the ends whose radius it is inside.
+cdef class _Lists(Arena):
+    """Gives each pair to the ends whose radius it is inside, by a counting sort in a few parts.
 
     An item also gets one neighbour that lies exactly on its radius, which is what links duplicates.
     """
-    cdef intp n = result.matrix.n, i, t, count
-    cdef const double* radius = result.radius
-    cdef intp* starts = result.indices(n + 1, 0)
-    cdef const Pair* pairs
-    cdef Pair pair
-    for i in range(n):
-        starts[i] = result.nearest_after[i].distance == radius[i]
-    for block in blocks:
-        pairs, count = <Pair*> cnp.PyArray_DATA(block), len(block) // sizeof(Pair)
-        with nogil:
-            for t in range(count):
-                starts[pairs[t].i] += pairs[t].distance < radius[pairs[t].i]
-                starts[pairs[t].j] += pairs[t].distance < radius[pairs[t].j]
-    for i in range(n):
-        starts[i + 1] += starts[i]
-    result.starts = starts
-    result.lists = <Neighbour*> result.reserve((starts[n] + 1) * sizeof(Neighbour))
-    for i in range(n):
-        if result.nearest_after[i].distance == radius[i]:
-            starts[i] -= 1
-            result.lists[starts[i]] = result.nearest_after[i]
-    for block in blocks:
-        pairs, count = <Pair*> cnp.PyArray_DATA(block), len(block) // sizeof(Pair)
-        with nogil:
-            for t in range(count):
-                pair = pairs[t]
-                _offer(result, pair.i, neighbour(pair.distance, pair.j), starts[n])
-                _offer(result, pair.j, neighbour(pair.distance, pair.i), starts[n])
+
+    cdef ClosePairs result
+    cdef list blocks
+    cdef intp parts
+    cdef intp* places  # by part and item: its count of pairs, and then where the last one went
+
+    def __init__(self, ClosePairs result, list blocks):
+        self.result, self.blocks, self.parts = result, blocks, min(len(blocks), MOST_PARTS)
+        self.places = <intp*> self.reserve(self.parts * result.n * sizeof(intp))
+
+    def fill(self, threads):
+        cdef ClosePairs result = self.result
+        cdef intp n = result.n, total = 0, i, part
+        threads.map(self._count, self.parts)
+        result.starts = result.indices(n + 1, 0)
+        for i in range(n):
+            for part in range(self.parts - 1, -1, -1):
+                total = self.places[part * n + i] = total + self.places[part * n + i]
+            total += result.nearest_after[i].distance == result.radius[i]
+            result.starts[i + 1] = total
+        result.lists = <Neighbour*> result.reserve((total + APART * self.parts) * sizeof(Neighbour))
+        threads.map(self._deal, self.parts)
+        for i in range(n):
+            if result.nearest_after[i].distance == result.radius[i]:
+                result.lists[result.starts[i + 1] - 1] = result.nearest_after[i]
+
+    cdef list _blocks_of(self, intp part):
+        cdef intp count = len(self.blocks)
+        return self.blocks[count * part // self.parts : count * (part + 1) // self.parts]
+
+    def _count(self, intp part, intp worker):
+        cdef const double* radius = self.result.radius
+        cdef intp* counts = self.places + part * self.result.n
+        cdef const Pair* pairs
+        cdef intp t, count
+        memset(counts, 0, self.result.n * sizeof(intp))
+        for block in self._blocks_of(part):
+            pairs, count = <Pair*> cnp.PyArray_DATA(block), len(block) // sizeof(Pair)
+            with nogil:
+                for t in range(count):
+                    counts[pairs[t].i] += pairs[t].distance < radius[pairs[t].i]
+                    counts[pairs[t].j] += pairs[t].distance < radius[pairs[t].j]
+
+    def _deal(self, intp part, intp worker):
+        cdef ClosePairs result = self.result
+        cdef intp* places = self.places + part * result.n
+        cdef intp t, count, bin = result.starts[result.n] + APART * part
+        cdef const Pair* pairs
+        cdef Pair pair
+        for block in self._blocks_of(part):
+            pairs, count = <Pair*> cnp.PyArray_DATA(block), len(block) // sizeof(Pair)
+            with nogil:
+                for t in range(count):
+                    pair = pairs[t]
+                    _offer(result, places, pair.i, neighbour(pair.distance, pair.j), bin)
+                    _offer(result, places, pair.j, neighbour(pair.distance, pair.i), bin)
 
 
-cdef inline void _offer(ClosePairs result, intp item, Neighbour other, intp bin) noexcept nogil:
+cdef inline void _offer(
+    ClosePairs result, intp* places, intp item, Neighbour other, intp bin
+) noexcept nogil:
     """Prepend `other` to the item's list or, to avoid a branch, drop it in the slot `bin`."""
     cdef intp is_inside = other.distance < result.radius[item]
-    result.starts[item] -= is_inside
-    result.lists[bin + (-is_inside & (result.starts[item] - bin))] = other
+    places[item] -= is_inside
+    result.lists[bin + (-is_inside & (places[item] - bin))] = other

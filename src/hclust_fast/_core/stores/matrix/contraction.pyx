@@ -22,6 +22,8 @@ cdef enum:
     PIECE = 64  # most members pooled by one task, so that a huge group still spreads over threads
     SPARSE = 24  # reading one column in this many is quicker than reading whole rows
     TILE = 16
+    EARLIER_ROWS = 512  # for one task, among those that only get a wave's columns
+    PAGE = 512  # entries
     SCRATCH_ROWS = ROWS_AT_ONCE + 1  # rows for each worker
 
 
@@ -60,6 +62,7 @@ cdef class Contraction(Arena):
     cdef intp* members       # grouped, and ascending within a group
     cdef intp* piece_start
     cdef Place* outsiders    # the items outside the giant group, if there is one
+    cdef list bounds         # of the rows that each task writes
     cdef double* scratch_rows
     cdef double* wave        # one row of pooled terms for each piece of the current wave
 
@@ -114,15 +117,26 @@ cdef class Contraction(Arena):
         # When the groups are few, one wave holds them all.
         cdef intp longest = min(max(<intp> WAVE, 16 * self.matrix.n // self.count), self.pieces)
         self.wave = <double*> self.reserve(longest * self.count * sizeof(double))
+        if not self.matrix.is_scratch:
+            threads.split_triangle(self._touch_rows, self.count)
         for self.first_piece in range(0, self.pieces, longest):
             self.wave_size = min(longest, self.pieces - self.first_piece)
             threads.split(self._pool_pieces, self.wave_size, max(self.wave_size // 32, 4))
-            rows = self.group_of_piece(self.wave_size - 1) + 1
-            threads.split(self._write_rows, rows, 1024)
+            first, last = self.group_of_piece(0), self.group_of_piece(self.wave_size - 1)
+            self.bounds = [*range(0, first, EARLIER_ROWS), *range(first, last + 1, TILE), last + 1]
+            threads.map(self._write_rows, len(self.bounds) - 1)
         threads.split_triangle(self._finish_rows, self.count)
 
     cdef inline intp group_of_piece(self, intp piece) noexcept nogil:
         return self.group_of[self.members[self.piece_start[self.first_piece + piece]]]
+
+    def _touch_rows(self, intp start, intp stop, intp worker):
+        """Have all threads get fresh pages. The few rows of a wave would leave that to one."""
+        cdef intp g, page
+        with nogil:
+            for g in range(start, stop):
+                for page in range((self.count - g + PAGE - 2) // PAGE):
+                    (<double*> self.result.data)[self.result.offsets[g] + g + 1 + page * PAGE] = 0
 
     def _pool_pieces(self, intp start, intp stop, intp worker):
         cdef double* buffer = self.scratch_rows + SCRATCH_ROWS * worker * self.matrix.n
@@ -174,7 +188,8 @@ cdef class Contraction(Arena):
                 group = self.group_of[self.outsiders[k].item]
                 out[group] = min(out[group], buffer[k])
 
-    def _write_rows(self, intp start, intp stop, intp worker):
+    def _write_rows(self, intp task, intp worker):
+        cdef intp start = self.bounds[task], stop = self.bounds[task + 1]
         with nogil:
             if pooling_of(self.linkage) == Pooling.MINIMUM:
                 _add_wave(Linkage.SINGLE, self, start, stop)

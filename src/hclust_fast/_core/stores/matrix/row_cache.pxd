@@ -48,18 +48,21 @@ cdef class RowCache(Store):
 
     cdef double* cache
     cdef intp cache_size, stride, rows_used, merged_rows
+    cdef intp cleared       # entries at the start of the cache that hold no stray bits
     cdef double** free_rows
     cdef intp free_count
     cdef intp* idle       # the residents that have a row, least recently used first
     cdef intp idle_count, most_idle
     cdef double* scratch_row
 
-    cdef intp subject       # the cluster that the spinning pool is working on
+    # What the spinning pool is working on: a cluster, and a range of entries, columns or rows.
+    cdef intp subject, step_start, step_stop
 
     cdef intp block_count(self) noexcept nogil
     cdef Block* block_of(self, intp cluster) noexcept nogil
     cdef void replace_pair(self, intp a, intp b) noexcept nogil
     cdef void provide_row(self, intp cluster) noexcept nogil
+    cdef void clear_up_to(self, intp stop) noexcept nogil
     cdef void release_row(self, intp cluster) noexcept nogil
     cdef void unlist_idle(self, intp cluster) noexcept nogil
     cdef void retire(self, intp cluster) noexcept nogil
@@ -68,3 +71,4 @@ cdef class RowCache(Store):
     cdef void unlist_merged(self, intp cluster) noexcept nogil
     cdef void fill_blocks(self) noexcept nogil
     cdef const intp* drop_dead_columns(self) noexcept nogil
+    cdef void repack(self, intp rows) noexcept nogil

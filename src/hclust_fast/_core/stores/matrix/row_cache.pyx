@@ -15,6 +15,7 @@ from ...distances.matrix cimport entry, places_before
 
 cdef enum:
     MOST_IDLE_ROWS = 64
+    CLEARED_BY_PART = 1 << 18  # entries, which fill a huge page
 
 
 def least_cache(intp n, bint is_scratch):
@@ -100,12 +101,25 @@ cdef class RowCache(Store):
                 self.free_count -= 1
                 state.row = self.free_rows[self.free_count]
             else:
-                # Dead columns are computed with too, and stray bits could be slow denormals.
                 state.row = self.cache + self.rows_used * self.stride
-                memset(state.row, 0, self.stride * sizeof(double))
                 self.rows_used += 1
+                if self.rows_used * self.stride > self.cleared:
+                    self.clear_up_to(self.rows_used * self.stride)
         self.idle[self.idle_count] = cluster
         self.idle_count += 1
+
+    cdef void clear_up_to(self, intp stop) noexcept nogil:
+        """Dead columns are computed with too, and stray bits could be slow denormals.
+
+        Threads clear ahead, so that each has fresh pages of its own to wait for.
+        """
+        cdef intp ahead = min(self.cleared // 2, self.spin_pool.n * CLEARED_BY_PART)
+        if self.spin_pool.n > 1:
+            stop = max(stop, min(self.cleared + ahead, self.cache_size))
+        self.step_start, self.step_stop, self.cleared = self.cleared, stop, stop
+        self.spin_pool.run_long(
+            _clear_part, <void*> self, (stop - self.step_start) // CLEARED_BY_PART
+        )
 
     cdef void release_row(self, intp cluster) noexcept nogil:
         self.free_rows[self.free_count] = self.clusters[cluster].row
@@ -145,7 +159,7 @@ cdef class RowCache(Store):
         cdef intp t, before = places_before(block.residents, block.count, cluster)
         cdef double value
         self.subject = cluster
-        self.spin_pool.run(_write_back_part, <void*> self, self.block_count() // 2)
+        self.spin_pool.run(_write_back_part, <void*> self, self.block_count())
         for t in range(self.idle_count):
             value = entry(self.matrix, cluster, self.idle[t])
             self.clusters[self.idle[t]].row[column] = value * value if self.squared else value
@@ -191,16 +205,11 @@ cdef class RowCache(Store):
                 self.list_merged(self.made_by[merge])
 
     cdef const intp* drop_dead_columns(self) noexcept nogil:
-        """Repack the cache with narrower rows, and give the columns that were kept.
-
-        Rows only move down, so go in address order.
-        """
+        """Repack the cache with narrower rows, and give the columns that were kept."""
         cdef intp* old_column = <intp*> self.scratch_row
         cdef intp* owner = <intp*> self.free_rows
         cdef intp width = 0, t, column, cluster, rows = 0
         cdef RowState* state
-        cdef double* row
-        cdef const double* old_row
         for t in range(self.rows_used):
             owner[t] = NOBODY
         for column in range(self.width):
@@ -219,14 +228,44 @@ cdef class RowCache(Store):
         self.width, self.query_cost, self.stride = width, width, row_stride(width)
         for t in range(self.rows_used):
             if owner[t] != NOBODY:
-                state, row = self.clusters + owner[t], self.cache + rows * self.stride
-                old_row, state.row = state.row, row
-                for column in range(width):
-                    row[column] = old_row[old_column[column]]
-                rows += 1
+                owner[rows], rows = owner[t], rows + 1
+        self.repack(rows)
         self.rows_used, self.free_count = rows, 0
         self.fill_blocks()
         return old_column
+
+    cdef void repack(self, intp rows) noexcept nogil:
+        """Rows only move down. They go in waves that end where the first unmoved one starts."""
+        cdef const intp* owner = <intp*> self.free_rows
+        cdef intp room
+        self.step_stop = 0
+        while self.step_stop < rows:
+            room = (self.clusters[owner[self.step_stop]].row - self.cache) // self.stride
+            self.step_start = self.step_stop
+            self.step_stop = min(max(room, self.step_start + 1), rows)
+            self.spin_pool.run_long(_repack_part, <void*> self, self.step_stop - self.step_start)
+
+
+cdef void _repack_part(void* store, intp part, intp parts) noexcept nogil:
+    cdef const intp* old_column = <intp*> (<RowCache> store).scratch_row
+    cdef const intp* owner = <intp*> (<RowCache> store).free_rows
+    cdef intp place = (<RowCache> store).step_start + part, width = (<RowCache> store).width, column
+    cdef RowState* state
+    cdef double* row
+    cdef const double* old_row
+    while place < (<RowCache> store).step_stop:
+        state = (<RowCache> store).clusters + owner[place]
+        row = (<RowCache> store).cache + place * (<RowCache> store).stride
+        old_row, state.row = state.row, row
+        for column in range(width):
+            row[column] = old_row[old_column[column]]
+        place += parts
+
+
+cdef void _clear_part(void* store, intp part, intp parts) noexcept nogil:
+    cdef intp start = (<RowCache> store).step_start, count = (<RowCache> store).step_stop - start
+    cdef intp first = count * part // parts, last = count * (part + 1) // parts
+    memset((<RowCache> store).cache + start + first, 0, (last - first) * sizeof(double))
 
 
 cdef void _write_back_part(void* store, intp part, intp parts) noexcept nogil:

@@ -11,6 +11,7 @@ cdef class RowStore(RowCache):
     cdef Neighbour newest_nearest
     cdef intp partner  # of the sweep in hand
     cdef double height
+    cdef Neighbour* minima  # of the scan in hand, by block
 
     cdef inline bint is_newest(self, intp cluster) noexcept nogil
     cdef bint has_many_dead_columns(self) noexcept nogil
@@ -21,6 +22,7 @@ cdef class RowStore(RowCache):
     cdef Neighbour nearest_in(
         self, const double* row, intp start, intp count, intp after
     ) noexcept nogil
-    cdef Neighbour scan(self, intp cluster, intp start, intp stop, intp most) noexcept nogil
+    cdef Neighbour scan_all(self, intp cluster, intp start, intp stop) noexcept nogil
+    cdef Neighbour scan(self, intp cluster, intp start, intp stop) noexcept nogil
     cdef Neighbour scan_original(self, intp cluster, intp start, intp stop) noexcept nogil
     cdef inline Neighbour from_matrix(self, Neighbour found) noexcept nogil

@@ -26,6 +26,7 @@ cdef class RowStore(RowCache):
         squared = recurs_on_squares(checked(linkage, False))
         super().__init__(n, matrix, squared, sizes, cache_bytes, block_bits, spin_pool)
         self.linkage, self.parameter, self.close = linkage, parameter, close
+        self.minima = <Neighbour*> self.reserve(self.block_count() * sizeof(Neighbour))
 
     cdef inline bint is_newest(self, intp cluster) noexcept nogil:
         return self.born[cluster] == self.merges > 0
@@ -58,7 +59,7 @@ cdef class RowStore(RowCache):
         if partner != NOBODY:
             self.provide_row(partner)
         self.born_at[column] = DEAD  # so that it does not find itself
-        self.spin_pool.run(_sweep_part, <void*> self, self.block_count() // 2)
+        self.spin_pool.run(_sweep_part, <void*> self, self.block_count())
         self.born_at[column], self.clusters[subject].patched = self.born[subject], self.merges
         for block in range(self.block_count()):
             if is_nearer(self.blocks[block].nearest, best):
@@ -139,40 +140,49 @@ cdef class RowStore(RowCache):
         cdef bint by_item = is_original and self.matrix is not None
         cdef intp start = (cluster if by_item else state.column) + 1 if is_original else 0
         cdef intp stop = self.n if by_item else self.width, step = self.block_width
-        cdef intp leaves = leaf_count((stop - start + step - 1) >> self.block_bits), leaf, other
+        cdef intp blocks = (stop - start + step - 1) >> self.block_bits, leaf, other
+        cdef intp leaves = leaf_count(blocks)
+        cdef Neighbour best
         state.scans += 1
-        if state.tree == NULL and state.scans > 2 and leaves > 1:
-            state.tree = <Neighbour*> malloc(2 * leaves * sizeof(Neighbour))
+        if state.tree == NULL:
+            best = self.scan_all(cluster, start, stop)
+            if state.scans > 2 and leaves > 1:
+                state.tree = <Neighbour*> malloc(2 * leaves * sizeof(Neighbour))
             if state.tree != NULL:
                 for leaf in range(leaves):
-                    state.tree[leaves + leaf] = self.scan(cluster, start + leaf * step, stop, step)
+                    state.tree[leaves + leaf] = self.minima[leaf] if leaf < blocks else nobody()
                 play_all(state.tree, leaves)
-        if state.tree == NULL:
-            return self.scan(cluster, start, stop, stop)
+            return best
         other = state.tree[1].index
         while other != NOBODY and self.born[other] > self.born[cluster]:
             leaf = ((other if by_item else self.clusters[other].column) - start) // step
-            replace(state.tree, leaves, leaf, self.scan(cluster, start + leaf * step, stop, step))
+            replace(state.tree, leaves, leaf, self.scan(cluster, start + leaf * step, stop))
             other = state.tree[1].index
         return state.tree[1]
 
-    cdef Neighbour scan(self, intp cluster, intp start, intp stop, intp most) noexcept nogil:
-        """Part of what a cluster owns: of its matrix row if it is original, else of the columns."""
+    cdef Neighbour scan_all(self, intp cluster, intp start, intp stop) noexcept nogil:
+        cdef intp blocks = (stop - start + self.block_width - 1) >> self.block_bits, block
+        cdef Neighbour best = nobody()
+        self.subject, self.step_start, self.step_stop = cluster, start, stop
+        self.spin_pool.run(_scan_part, <void*> self, blocks // 2)
+        for block in range(blocks):
+            if is_nearer(self.minima[block], best):
+                best = self.minima[block]
+        return best
+
+    cdef Neighbour scan(self, intp cluster, intp start, intp stop) noexcept nogil:
+        """One block of what a cluster owns: of its matrix row if it is original, or of columns."""
         cdef const double* row = self.clusters[cluster].row
-        cdef intp block
-        stop = min(stop, start + most)
-        if start >= stop:
-            return nobody()
+        stop = min(stop, start + self.block_width)
         if self.born[cluster] == 0:
             return self.scan_original(cluster, start, stop)
         if row == NULL:
             row = self.scratch_row
-            for block in range(start >> self.block_bits, ((stop - 1) >> self.block_bits) + 1):
-                self.gather(cluster, block, self.scratch_row)
+            self.gather(cluster, start >> self.block_bits, self.scratch_row)
         return self.nearest_in(row, start, stop - start, self.born[cluster])
 
     cdef Neighbour scan_original(self, intp cluster, intp start, intp stop) noexcept nogil:
-        cdef const double* row = self.matrix.row(cluster, start, stop, self.scratch_row)
+        cdef const double* row = self.matrix.row(cluster, start, stop, self.scratch_row + start)
         cdef Neighbour found = row_kernels.nearest(row, self.born + start, 1, stop - start)
         found.index += start if found.index != NOBODY else 0
         return self.from_matrix(found)
@@ -189,3 +199,14 @@ cdef void _sweep_part(void* store, intp part, intp parts) noexcept nogil:
     while part < (<RowStore> store).block_count():
         (<RowStore> store).sweep_block(part)
         part += parts
+
+
+cdef void _scan_part(void* store, intp part, intp parts) noexcept nogil:
+    """A run of blocks, since a row streams best from end to end."""
+    cdef intp start = (<RowStore> store).step_start, stop = (<RowStore> store).step_stop
+    cdef intp step = (<RowStore> store).block_width, block
+    cdef intp blocks = (stop - start + step - 1) >> (<RowStore> store).block_bits
+    for block in range(blocks * part // parts, blocks * (part + 1) // parts):
+        (<RowStore> store).minima[block] = (<RowStore> store).scan(
+            (<RowStore> store).subject, start + block * step, stop
+        )
