@@ -13,7 +13,6 @@ from .._core.distances.pairwise import Distances
 from .._core.stores.anchored_centres import AnchoredCentres
 from .._core.stores.graph import graph_store
 from .._core.stores.graph.centre_graph_store import CentreGraphStore
-from .._core.stores.graph.link_heaps import LinkHeaps
 from .._core.stores.partition import Partition
 from .._distances.fill import UndefinedDistance, pair_work
 from .._distances.metrics.magnitudes import rescaled, with_weights_folded_in
@@ -25,8 +24,9 @@ from .._plan.request import Request
 from .._plan.run import UNSCALED, Run, Units
 from .._plan.strategy import Strategy
 from .._runtime import machine_limits
-from .._runtime.thread_pool import LONGEST_TASK
+from .._runtime.thread_pool import LONGEST_TASK, ThreadPool
 from .distance_source import opened
+from .listed_pairs import PATIENCE, merge_along_links
 
 _BYTES_PER_ADDED_LINK = 72
 _PARTS_ARE_LINKED = "connectivity falls into {:,} parts; each two are linked at their nearest rows"
@@ -38,7 +38,7 @@ class Connectivity(Strategy):
 
     parts: int = 1
     hub_from: int = 128  # links, for a cluster of centres to leave some of them unmeasured
-    patience: int = 8  # wasted steps for each link, after which heaps take over
+    patience: int = PATIENCE
     waiting: int = 1 << 17  # added links that single linkage holds, beyond two for each item
 
     def applies(self, request: Request) -> bool:
@@ -109,7 +109,7 @@ class Connectivity(Strategy):
                 if self.parts > 1:
                     warnings.warn(_PARTS_ARE_LINKED.format(self.parts), stacklevel=6)
                     added = links_between(graph_store.components(request.n, links), source, threads)
-                    links = self._completed(request, source, links, added)
+                    links = self._completed(request, source, links, added, threads)
                 if method.is_geometric:
                     if source.error_bounds is not None:
                         source, exponent = rescaled(source, 300)
@@ -117,7 +117,7 @@ class Connectivity(Strategy):
                     points = with_weights_folded_in(source)
                     centres = AnchoredCentres(points, Partition(sizes, method.formula), 2)
                 else:
-                    lengths = _lengths(source, links)
+                    lengths = _lengths(source, links, threads)
         if lengths.max(initial=0, where=np.isfinite(lengths)) > method.safe_range.largest:
             lengths, units = np.ldexp(lengths, -64), Units(-64)
         run.stop_at(units)
@@ -127,20 +127,15 @@ class Connectivity(Strategy):
         elif centres is not None:
             priority_queue.run(CentreGraphStore(links, sizes, centres, self.hub_from), run.merges)
         else:
-            patience = self.patience * (len(links) + (1 << 12))
-            store = graph_store.GraphStore(links, lengths, method.formula, sizes, patience)
-            del links, lengths  # so that no more than two forms of the graph are held at once
-            priority_queue.run(store, run.merges)
-            if run.merges.count < request.n - 1 and not run.merges.is_stopped:
-                links, sizes = store.remainder()
-                del store
-                run.threads.note("%d links go on in heaps", len(links))
-                LinkHeaps(links, sizes, method.formula, None).run(run.merges)
+            graph = [graph_store.as_links(links, lengths), sizes]
+            del links, lengths
+            merge_along_links(run, graph, None, self.patience)
         return units
 
     def _completed(
-        self, request: Request, spec: DistanceSpec, links: Array, added: Iterable[Array]
-    ) -> Array:
+        self, request: Request, spec: DistanceSpec, links: Array, added: Iterable[Array],
+        threads: ThreadPool,
+    ) -> Array:  # fmt: skip
         """The given links and then the added ones, less some that single linkage cannot use."""
         room = self._added
         if request.method.is_spanning:
@@ -151,7 +146,7 @@ class Connectivity(Strategy):
         for some in added:
             if count + len(some) > len(held):
                 forest = graph_store.shortest_forest(
-                    request.n, held[:count], _lengths(spec, held[:count])
+                    request.n, held[:count], _lengths(spec, held[:count], threads)
                 )
                 count = len(forest)
                 held[:count] = held[forest]
@@ -160,11 +155,14 @@ class Connectivity(Strategy):
         return held[:count]
 
 
-def _lengths(spec: DistanceSpec, links: Array) -> Floats:
-    distances, step = Distances(spec), LONGEST_TASK // 16 // pair_work(spec) + 1
+def _lengths(spec: DistanceSpec, links: Array, threads: ThreadPool) -> Floats:
+    distances, step = Distances(spec), LONGEST_TASK // 256 // pair_work(spec) + 1
     lengths = np.empty(len(links))
-    for start in range(0, len(links), step):
-        lengths[start : start + step] = graph_store.measure(distances, links[start : start + step])
+
+    def measure(start: int, stop: int, worker: int) -> None:
+        lengths[start:stop] = graph_store.measure(distances, links[start:stop])
+
+    threads.split(measure, len(links), max(step, spec.points.features * spec.is_thin))
     if not np.isfinite(lengths).all():
         raise UndefinedDistance(*links[np.isfinite(lengths).argmin()])
     return lengths

@@ -4,21 +4,26 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from .._core.algorithms import priority_queue
+from .._core.stores.graph.graph_store import GraphStore
 from .._core.stores.graph.link_heaps import LinkHeaps
 from .._core.stores.graph.link_rounds import LinkRounds, buffer_for
 from .._core.stores.graph.spanning_forest import span_forest
 from .._distances.listed import ListedPairs
-from .._inputs.arrays import Array, Floats
+from .._inputs.arrays import Array
 from .._plan.request import Request
 from .._plan.run import UNSCALED, Run, Units
 from .._plan.strategy import Strategy
+
+PATIENCE = 8  # wasted steps for each link, after which heaps take over from lists
 
 
 @dataclass(frozen=True, slots=True)
 class ListedGraph(Strategy):
     """Merges along the listed pairs, and then joins what is left at `absent`."""
 
-    has_rounds: bool = True  # without them, the heaps make every merge
+    has_rounds: bool = True  # without them, every merge is made by itself
+    patience: int = PATIENCE
 
     def applies(self, request: Request) -> bool:
         return request.pairs is not None
@@ -35,7 +40,7 @@ class ListedGraph(Strategy):
     def describe(self, request: Request) -> str:
         if request.method.is_spanning:
             return "Boruvka's spanning forest on the listed pairs"
-        return "rounds on the listed pairs, then heaps of links if few pairs are mutual"
+        return "rounds on the listed pairs, then a priority queue if few pairs are mutual"
 
     def run(self, run: Run, fallback: Strategy | None) -> Units:
         request, threads, pairs = run.request, run.threads, run.request.pairs
@@ -45,26 +50,42 @@ class ListedGraph(Strategy):
         if request.method.is_spanning:
             links = pairs.links(threads)
             threads.stage(0.99, "merging")
-            span_forest(links, run.merges)
+            span_forest(links, run.merges, threads)
         else:
-            links, sizes = self._after_rounds(run, pairs)
-            if len(links):
-                threads.note("%d clusters and %d links go on in heaps", len(sizes), len(links))
-                LinkHeaps(links, sizes, request.method.formula, pairs.absent).run(run.merges)
+            merge_along_links(run, self._after_rounds(run, pairs), pairs.absent, self.patience)
         if pairs.absent <= request.max_height:
             run.merges.join_rest(pairs.absent)
         return UNSCALED
 
-    def _after_rounds(self, run: Run, pairs: ListedPairs) -> tuple[Array, Floats]:
+    def _after_rounds(self, run: Run, pairs: ListedPairs) -> list[Array]:
         """The links and the sizes of the clusters that are left."""
         buffer = buffer_for(pairs.count, pairs.n)
-        count = pairs.sort_into(buffer, run.threads)
+        links = buffer[len(buffer) - pairs.count :]
+        links = links[: pairs.sort_into(links, run.threads)]
         run.threads.stage(0.99, "merging")
         sizes = np.ones(pairs.n) if run.sizes is None else run.sizes
         if not self.has_rounds:
-            return buffer[:count], sizes
+            return [links.copy(), sizes]
         formula = run.request.method.formula
-        rounds = LinkRounds(buffer, count, sizes, formula, pairs.absent, run.merges)
+        rounds = LinkRounds(buffer, links, sizes, formula, pairs.absent, run.merges, run.threads)
         del sizes
         rounds.run(run.threads)
-        return rounds.remainder()
+        return [*rounds.remainder()]
+
+
+def merge_along_links(run: Run, graph: list[Array], absent: float | None, patience: int) -> None:
+    """One merge at a time: on lists of links, and in heaps once walking those stops paying.
+
+    `graph` holds the links and the sizes. It is emptied, so that the links can be freed.
+    """
+    sizes, links, formula, merges = graph.pop(), graph.pop(), run.request.method.formula, run.merges
+    if not len(links):
+        return
+    store = GraphStore(links, sizes, formula, absent, patience * (len(links) + (1 << 12)))
+    del links
+    priority_queue.run(store, merges)
+    if merges.count < merges.observations - 1 and not merges.is_stopped:
+        links, sizes = store.remainder()
+        del store
+        run.threads.note("%d links go on in heaps", len(links))
+        LinkHeaps(links, sizes, formula, absent).run(merges)

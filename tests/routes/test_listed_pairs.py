@@ -15,7 +15,8 @@ import hclust_fast as hc
 from hclust_fast._routes.listed_pairs import ListedGraph
 
 METHODS = ("single", "complete", "average", "weighted")
-HEAPS = Forced(ListedGraph(has_rounds=False))
+LISTS = Forced(ListedGraph(has_rounds=False))
+HEAPS = Forced(ListedGraph(has_rounds=False, patience=-1))
 
 
 def listed(rows, columns, values, n=None):
@@ -59,7 +60,9 @@ def random_graph(rng):
     return listed(names[i], names[j], values, n)
 
 
-@pytest.mark.parametrize("linkage", [hc.linkage, HEAPS.linkage], ids=["rounds", "heaps"])
+@pytest.mark.parametrize(
+    "linkage", [hc.linkage, LISTS.linkage, HEAPS.linkage], ids=["rounds", "lists", "heaps"]
+)
 @pytest.mark.parametrize("method", METHODS)
 def test_random_graphs(method, linkage):
     for seed in range(120):
@@ -192,7 +195,7 @@ def test_rounds_need_under_48_bytes_a_pair():
 
 
 def band(n, width):
-    """One pair is mutual at a time, so the heaps get every link."""
+    """One pair is mutual at a time, so the rounds leave every link."""
     i, j = np.repeat(np.arange(n - width), width), np.tile(np.arange(1, width + 1), n - width)
     return listed(i, i + j, (2 * i + j) / (2e3 * n))
 

@@ -24,6 +24,8 @@ from ...formulas.linkages cimport share_of
 from ..anchored_centres cimport AnchoredCentres, CentreScratch, prefetch_centre, prefetch_names
 from .graph_store cimport Arc, GraphStore
 
+from .graph_store import as_links
+
 cdef enum:
     SHELLS = 12
     AHEAD = 8
@@ -67,7 +69,7 @@ cdef class CentreGraphStore(GraphStore):
         intp hub_from,
     ):
         """A cluster with `hub_from` links, which is 2 or more, may park some."""
-        super().__init__(links, None, centres.partition.linkage, sizes, 0)
+        super().__init__(as_links(links, 0), sizes, centres.partition.linkage, None, 0)
         cdef intp n = self.n, t, work = 0
         self.squared, self.centres, self.scratch = True, centres, centres.scratch(self)
         self.hub_from, self.link_cost = hub_from, 64 * (centres.features // 16 + 1)

@@ -1,8 +1,9 @@
 """A store in which only clusters that a graph links may merge, by the links' own lengths.
 
-Two links to one cluster combine by Lance-Williams, and a lone one stays. A merge walks the links of
-both sides, which is the quickest way until a hub or a giant takes in one cluster after another. The
-store is then spent, and `link_heaps` goes on. Single linkage needs no store.
+Two links to one cluster combine by Lance-Williams, and a lone one stays, or combines with the length
+of a missing link if that has one. A merge walks the links of both sides, which is the quickest way
+until a hub or a giant takes in one cluster after another. The store is then spent, and `link_heaps`
+goes on. Single linkage needs no store.
 
 Kruskal (1956), On the shortest spanning subtree of a graph and the traveling salesman problem.
 """
@@ -10,6 +11,7 @@ Kruskal (1956), On the shortest spanning subtree of a graph and the traveling sa
 import numpy as np
 
 cimport numpy as cnp
+from libc.math cimport INFINITY
 
 from ...algorithms.merge_log cimport MergeLog, record
 from ...base.arena cimport Arena
@@ -17,8 +19,8 @@ from ...base.interrupts cimport poll_signals
 from ...base.types cimport NOBODY, Neighbour, find_root, is_nearer, neighbour, nobody, prefetch
 from ...distances.matrix cimport Matrix, entry
 from ...distances.pairwise cimport SCRATCH_ROWS, Distances
-from ...formulas.linkages cimport after_merge, checked
-from .links cimport Link
+from ...formulas.linkages cimport after_merge, checked, share_of
+from .links cimport Link, mixed
 
 from . import pair_list
 
@@ -82,31 +84,37 @@ def measure(source, cnp.ndarray[intp, ndim=2] links):
     return lengths
 
 
+def as_links(ends, lengths):
+    """An array of `LINK`."""
+    array = np.empty(len(ends), pair_list.LINK)
+    array["ends"], array["length"] = ends, lengths
+    return array
+
+
 cdef class GraphStore(Store):
     def __init__(
-        self, cnp.ndarray[intp, ndim=2] links, cnp.ndarray[double] lengths, Linkage linkage,
-        cnp.ndarray[double] sizes, intp patience,
+        self, cnp.ndarray array, cnp.ndarray[double] sizes, Linkage linkage, absent, intp patience
     ):
-        """The links are distinct and connect all items. A subclass may set the lengths itself.
+        """Takes distinct links, as an array of `LINK`. With `absent` None, a lone link stays.
 
         The store is spent once it has walked `patience` more arcs than heaps would have cost.
         """
-        cdef intp n = len(sizes), t, side, i, work = 0
-        cdef double length
-        self.n, self.linkage, self.link_count = n, checked(linkage, True), len(links)
+        cdef intp n = len(sizes), t, side, i, other, work = 0
+        cdef const Link* links = <Link*> cnp.PyArray_DATA(array)
+        self.n, self.linkage, self.link_count = n, checked(linkage, True), len(array)
+        self.fills_in, self.absent = absent is not None, INFINITY if absent is None else absent
         self.credit = self.most_credit = patience
-        self.arcs = <Arc*> self.reserve(2 * len(links) * sizeof(Arc))
+        self.arcs = <Arc*> self.reserve(2 * self.link_count * sizeof(Arc))
         self.first = <int*> self.reserve(n * sizeof(int))
         self.arc_to, self.sizes = <int*> self.reserve(n * sizeof(int)), self.doubles(n, 0)
         with nogil:
             for i in range(n):
                 self.first[i], self.arc_to[i], self.sizes[i] = NOBODY, NOBODY, sizes[i]
-            for t in range(links.shape[0]):
+            for t in range(self.link_count):
                 poll_signals(&work, 1, 1 << 18)
-                length = 0 if lengths is None else lengths[t]
                 for side in range(2):
-                    i = links[t, side]
-                    self.arcs[2 * t + side] = Arc(links[t, 1 - side], self.first[i], length)
+                    i, other = links[t].ends[side], links[t].ends[1 - side]
+                    self.arcs[2 * t + side] = Arc(other, self.first[i], links[t].length)
                     self.first[i] = 2 * t + side
 
     cdef Neighbour nearest(self, intp cluster, intp worker) noexcept nogil:
@@ -140,6 +148,8 @@ cdef class GraphStore(Store):
         cdef intp arc = self.first[b]
         while arc != NOBODY:
             self.arc_to[self.arcs[arc].target] = NOBODY
+            if self.fills_in and self.arcs[arc].length >= self.absent:
+                self.arcs[arc].target = self.arcs[arc ^ 1].target = NOBODY
             self.arcs[arc ^ 1].length, arc = self.arcs[arc].length, self.arcs[arc].next
 
     cdef void join_lists(self, intp a, intp b, double height) noexcept nogil:
@@ -147,6 +157,10 @@ cdef class GraphStore(Store):
         cdef Arc* arcs = self.arcs
         cdef intp side, arc, following, other, twin, kept = NOBODY
         cdef intp[2] counts = [0, 0]
+        cdef double[2] shares = [0, 0]
+        if self.fills_in:
+            shares[0] = share_of(self.linkage, self.sizes[b], self.sizes[a])
+            shares[1] = share_of(self.linkage, self.sizes[a], self.sizes[b])
         for side in range(1 + (a != b)):
             following = self.first[a if side else b]
             while following != NOBODY:
@@ -158,9 +172,18 @@ cdef class GraphStore(Store):
                 if twin == NOBODY and other != a and other != b:
                     self.arc_to[other], arcs[arc].next, arcs[arc ^ 1].target = arc, kept, b
                     kept = arc
+                    if self.fills_in:  # the arc back keeps the old length, in case of a twin
+                        arcs[arc].length = mixed(
+                            self.linkage, arcs[arc].length, shares[side], self.absent,
+                            shares[1 - side],
+                        )
                     continue
                 arcs[arc].target = arcs[arc ^ 1].target = NOBODY
-                if twin != NOBODY and not self.squared:
+                if twin != NOBODY and self.fills_in:
+                    arcs[twin].length = mixed(
+                        self.linkage, arcs[arc].length, shares[1], arcs[twin ^ 1].length, shares[0]
+                    )
+                elif twin != NOBODY and not self.squared:
                     arcs[twin].length = after_merge(
                         self.linkage, arcs[arc].length, arcs[twin].length, height, self.sizes[a],
                         self.sizes[b], 0, 0,

@@ -10,11 +10,12 @@ class LinkRounds:
     def __init__(
         self,
         buffer: Array,
-        count: int,
+        links: Array,
         sizes: Floats,
         linkage: int,
         absent: float,
         merges: MergeLog,
+        threads: ThreadPool,
     ) -> None: ...
     def run(self, threads: ThreadPool) -> None: ...
     def remainder(self) -> tuple[Array, Floats]: ...

@@ -14,12 +14,13 @@ Sumengen and others (2021), Scaling hierarchical agglomerative clustering to bil
 import numpy as np
 
 cimport numpy as cnp
-from libc.string cimport memmove, memset
+from libc.string cimport memset
 
 from ...algorithms.merge_log cimport MergeLog, poll, record
 from ...base.arena cimport Arena
 from ...base.types cimport NOBODY, Neighbour, intp, neighbour, prefetch, scramble
 from ...formulas.linkages cimport COMPLETE, Linkage, checked, share_of
+from .link_rows cimport Arc, Row, spread_links
 from .links cimport Link, between
 
 from . import pair_list
@@ -28,22 +29,11 @@ cnp.import_array()
 
 cdef enum:
     AHEAD = 16
-    BATCH = 256          # links whose cache misses overlap
     TASK = 1 << 15       # arcs
     SPARE = 1 << 12      # arcs, so that a small graph is never short of room
     ROW_COST = 4         # in arcs
     HEAP_COST = 48       # of moving one link in `link_heaps`, in arcs of a round
     FREE_ROUNDS = 2
-
-cdef packed struct Arc:
-    int target
-    double length
-
-cdef struct Row:
-    intp start
-    double size
-    int count
-    int name  # in the log
 
 cdef struct Parts:  # the old clusters that make up a new one: the lighter first, or one twice
     int first, second
@@ -74,27 +64,15 @@ cdef inline intp _most_merged(intp links, intp longest_row) noexcept:
 
 
 def buffer_for(intp links, intp n):
-    """An array of `LINK` in which the rounds have room. Growing one would copy it."""
+    """An array of `LINK` in which the rounds have room."""
     cdef intp arcs = 2 * links + _most_early(links) + _most_merged(links, min(links, n))
     return np.empty(arcs * sizeof(Arc) // sizeof(Link) + 1, pair_list.LINK)
-
-
-cdef void _add_return_arcs(Link* links, intp count, unsigned int* places, Arc* arcs) noexcept nogil:
-    cdef unsigned int[BATCH] found
-    cdef intp t
-    for t in range(count):
-        found[t] = places[links[t].ends[1]]
-        places[links[t].ends[1]] += 1
-        prefetch(arcs + found[t])
-    for t in range(count):
-        arcs[found[t]] = Arc(links[t].ends[0], links[t].length)
 
 
 cdef class LinkRounds(Arena):
     cdef Linkage linkage
     cdef double absent
     cdef MergeLog merges
-    cdef cnp.ndarray buffer
     cdef Arc* arcs
     cdef intp capacity      # of the buffer, in arcs
     cdef intp most_early    # arcs that may be rewritten before their own row's turn
@@ -112,57 +90,19 @@ cdef class LinkRounds(Arena):
     cdef intp first_in_wave
 
     def __init__(
-        self, cnp.ndarray buffer, intp count, cnp.ndarray[double] sizes, Linkage linkage,
-        double absent, MergeLog merges,
+        self, cnp.ndarray buffer, cnp.ndarray links, cnp.ndarray[double, mode="c"] sizes,
+        Linkage linkage, double absent, MergeLog merges, threads,
     ):
-        """Takes over a `buffer_for` the graph, which starts with `count` links from `pair_list`."""
+        """Takes over a `buffer_for` the entries, in whose last places they were sorted to `links`."""
+        cdef intp count = len(links)
         self.n, self.linkage, self.absent = len(sizes), checked(linkage, True), absent
         self.arc_count, self.is_low, self.merges = 2 * count, True, merges
-        self.buffer, self.arcs = buffer, <Arc*> cnp.PyArray_DATA(buffer)
-        self.rows = <Row*> self.reserve(self.n * sizeof(Row))
-        self._spread_links(count, sizes)
+        self.arcs, self.rows = <Arc*> self.hold(buffer), <Row*> self.reserve(self.n * sizeof(Row))
+        self.longest = spread_links(
+            <Link*> cnp.PyArray_DATA(links), count, &sizes[0], self.n, self.arcs, self.rows, threads
+        )
         self.most_early, self.most_merged = _most_early(count), _most_merged(count, self.longest)
         self.capacity = self.arc_count + self.most_early + self.most_merged
-
-    cdef int _spread_links(self, intp count, cnp.ndarray[double] sizes) except -1:
-        """Turn the sorted links into rows, in place. A row ends with its arcs to higher items."""
-        cdef Arena memory = Arena()
-        cdef intp n = self.n, i, t, total = 0, waiting = 0, work = 0
-        cdef unsigned int* places = <unsigned int*> memory.reserve(n * sizeof(int))
-        cdef int* higher = <int*> memory.reserve(n * sizeof(int))
-        cdef const Link* links = <Link*> self.arcs
-        cdef Arc* arcs = self.arcs
-        cdef Link[BATCH] batch
-        cdef Link link
-        with nogil:
-            memset(places, 0, n * sizeof(int))
-            memset(higher, 0, n * sizeof(int))
-            for t in range(count):
-                poll(self.merges, &work, 1)
-                link = links[t]
-                higher[link.ends[0]] += 1
-                places[link.ends[1]] += 1
-                arcs[t] = Arc(link.ends[1], link.length)
-            for i in range(n):
-                self.rows[i] = Row(total, sizes[i], places[i] + higher[i], i)
-                self.longest = max(self.longest, self.rows[i].count)
-                places[i], total = total, total + self.rows[i].count
-            for i in range(n - 1, -1, -1):
-                poll(self.merges, &work, higher[i] + 1)
-                count, total = count - higher[i], self.rows[i].start + self.rows[i].count
-                memmove(arcs + total - higher[i], arcs + count, higher[i] * sizeof(Arc))
-            for i in range(n):
-                poll(self.merges, &work, 2 * higher[i] + 1)
-                total = self.rows[i].start + self.rows[i].count
-                for t in range(total - higher[i], total):
-                    prefetch(places + arcs[t].target)
-                    batch[waiting].ends[0], batch[waiting].ends[1] = i, arcs[t].target
-                    batch[waiting].length, waiting = arcs[t].length, waiting + 1
-                    if waiting == BATCH:
-                        _add_return_arcs(batch, waiting, places, arcs)
-                        waiting = 0
-            _add_return_arcs(batch, waiting, places, arcs)
-        return 0
 
     def run(self, threads):
         """Merge until no link is left, or a round costs more than its merges would in heaps."""
@@ -356,24 +296,39 @@ cdef class LinkRounds(Arena):
         return kept
 
     def remainder(self):
-        """The links and the sizes of the clusters that are left, which the log now goes by."""
+        """The links and the sizes of the clusters that are left, which the log now goes by.
+
+        They are numbered breadth first, so that merging them one at a time stays in cache.
+        """
         cdef cnp.ndarray[double] sizes = np.empty(self.n)
         cdef cnp.ndarray[intp] names = np.empty(self.n, np.intp)
-        cdef Link* links = <Link*> self.arcs
-        cdef intp step, cluster, t, count = 0, work = 0
+        array = np.empty(self.arc_count // 2 + 1, pair_list.LINK)
+        cdef Link* links = <Link*> cnp.PyArray_DATA(array)
+        cdef int* numbers = self.nearest
+        cdef int* order = <int*> self.parts
+        cdef intp place, found = 0, unseen = 0, t, line, count = 0, work = 0
+        cdef Row row
         cdef Arc arc
         with nogil:
-            # A link is written at its second arc, and so over arcs that have been read.
-            for step in range(self.n):
-                cluster = step if self.is_low else self.n - 1 - step
-                poll(self.merges, &work, self.rows[cluster].count)
-                sizes[cluster], names[cluster] = self.rows[cluster].size, self.rows[cluster].name
-                for t in range(self.rows[cluster].count):
-                    arc = self.arcs[self.rows[cluster].start + t]
-                    if (arc.target < cluster) == self.is_low:
-                        links[count].ends[0], links[count].ends[1] = cluster, arc.target
-                        links[count].length = arc.length
-                        count += 1
+            memset(numbers, 0xFF, self.n * sizeof(int))
+            for place in range(self.n):
+                if place == found:
+                    while numbers[unseen] != NOBODY:
+                        unseen += 1
+                    numbers[unseen], order[found], found = found, unseen, found + 1
+                row = self.rows[order[min(place + 4, found - 1)]]
+                for line in range(5):
+                    prefetch(<char*> (self.arcs + row.start) + 64 * line)
+                row = self.rows[order[place]]
+                poll(self.merges, &work, 4 * row.count + ROW_COST)
+                sizes[place], names[place] = row.size, row.name
+                for t in range(row.count):
+                    arc = self.arcs[row.start + t]
+                    if numbers[arc.target] == NOBODY:
+                        numbers[arc.target], order[found], found = found, arc.target, found + 1
+                        prefetch(self.rows + arc.target)
+                    links[count].ends[0], links[count].ends[1] = place, numbers[arc.target]
+                    links[count].length = arc.length
+                    count += numbers[arc.target] > place
         self.merges.renumber(names)
-        self.buffer.resize(count, refcheck=False)
-        return self.buffer, sizes
+        return array[:count], sizes
