@@ -34,7 +34,7 @@ class ListedGraph(Strategy):
         reading = request.converting + workers * 32 * min(entries, max(entries // 512, 1 << 17))
         if request.method.is_spanning:
             return 32 * entries + 144 * n + reading + (1 << 20)
-        scratch = 4 * workers * n + 40 * workers * min(n, entries + 1)
+        scratch = workers * (64 * min(n, entries + 1) + (1 << 14))
         return 48 * entries + 224 * n + max(reading, scratch) + (1 << 20)
 
     def describe(self, request: Request) -> str:

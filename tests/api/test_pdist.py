@@ -3,6 +3,7 @@ from decimal import Decimal, localcontext
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
 from scipy.spatial import distance
 from shapes import column
 
@@ -112,6 +113,37 @@ def test_the_product_never_cancels(level, spread):
     result = hc.pdist(X, workers=1)
     assert_allclose(result, distance.pdist(X), rtol=1e-12)
     assert_array_equal(hc.pdist(X, workers=3), result)
+
+
+@pytest.mark.parametrize("clumps", [300, 2], ids=["few cancel", "many cancel"])
+@pytest.mark.parametrize(("metric", "dtype"), [("euclidean", "f8"), ("correlation", "f4")])
+def test_wide_rows_in_slabs(each_level, metric, dtype, clumps):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(403, 601)) + 1e3 * rng.normal(size=(clumps, 601))[np.arange(403) % clumps]
+    X = X.astype(dtype)
+    expected = hc.pdist(sparse.csr_array(X), metric)  # which is taken row by row
+    for _ in each_level():
+        result = hc.pdist(X, metric, workers=1)
+        assert_allclose(result, expected, rtol=1e-12)
+    assert_array_equal(hc.pdist(X, metric, workers=3), result)
+
+
+def test_the_first_missing_value_is_named_whichever_thread_finds_it():
+    X = np.zeros((300, 5000), np.float32)
+    X[[150, 299], [77, 0]] = np.nan
+    with pytest.raises(ValueError, match="row 150, column 77 of X is missing"):
+        hc.pdist(X, workers=3)
+
+
+@pytest.mark.parametrize("metric", ["sqeuclidean", "correlation"])
+@pytest.mark.parametrize("common", [3, 150])
+def test_sparse_rows_with_common_features(metric, common):
+    """There are more features than buckets in a chunk, and may be more common ones than columns."""
+    rng = np.random.default_rng(0)
+    chances = np.r_[rng.uniform(0.05, 0.6, common), np.full(9000, 0.002)]
+    X = rng.integers(1, 9, (90, len(chances))) * (rng.random((90, len(chances))) < chances)
+    X = rng.permutation(X, axis=1)
+    assert_allclose(hc.pdist(sparse.csr_array(X), metric), distance.pdist(X, metric), rtol=1e-11)
 
 
 def test_whole_numbers_stay_exact_in_the_product():

@@ -1,5 +1,7 @@
 """Listed pairs give the tree of the dense matrix in which every other pair is at `absent`."""
 
+import logging
+
 import numpy as np
 import pytest
 from forced_routes import Forced
@@ -7,6 +9,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from peak_memory import peak
 from scipy import sparse
 from scipy.cluster.hierarchy import is_valid_linkage
+from scipy.sparse.csgraph import minimum_spanning_tree
 from scipy.spatial import KDTree
 from scipy.spatial.distance import squareform
 from verifier import verify
@@ -117,6 +120,23 @@ def test_every_listing_gives_one_tree(method):
         assert_array_equal(form.toarray(), before.toarray())
 
 
+@pytest.mark.parametrize("digits", [1, 15])
+def test_a_forest_of_many_tasks(digits):
+    """Lengths that tie, or differ only in their last bits, give one tree on any threads."""
+    G = near_pairs(40_000, 6)
+    G.data = 0.5 + 1e-9 * G.data.round(digits)
+    Z = hc.linkage(G, "single", "precomputed", absent=1, workers=1)
+    assert_array_equal(Z[Z[:, 2] < 1, 2], np.sort(minimum_spanning_tree(G).data))
+    assert_array_equal(hc.linkage(G, "single", "precomputed", absent=1, workers=3), Z)
+
+
+def test_rounds_of_many_tasks():
+    G, options = near_pairs(20_000, 8), {"absent": 1, "workers": 3}
+    Z = hc.linkage(G, "average", "precomputed", **options)
+    assert_allclose(Z[:, 2], LISTS.linkage(G, "average", "precomputed", **options)[:, 2], 1e-12)
+    assert_array_equal(hc.linkage(G, "average", "precomputed", absent=1, workers=1), Z)
+
+
 def test_a_worked_example():
     G = listed([0, 1], [1, 2], [0.0, 0.4], 4)
     heights = {"single": 0.4, "complete": 1, "average": 0.7, "weighted": 0.7}
@@ -198,6 +218,15 @@ def band(n, width):
     """One pair is mutual at a time, so the rounds leave every link."""
     i, j = np.repeat(np.arange(n - width), width), np.tile(np.arange(1, width + 1), n - width)
     return listed(i, i + j, (2 * i + j) / (2e3 * n))
+
+
+@pytest.mark.parametrize("method", METHODS[1:])
+def test_a_band_needs_no_heaps(caplog, method):
+    with caplog.at_level(logging.DEBUG):
+        Z = hc.linkage(G := band(900, 5), method, "precomputed", absent=1)
+    assert "finished" in caplog.text
+    assert "in heaps" not in caplog.text
+    verify(Z, filled(G, 1), method)
 
 
 @pytest.mark.parametrize("method", ["single", "average"])

@@ -28,6 +28,7 @@ cnp.import_array()
 
 cdef enum:
     HEAP_COST = 32  # of moving one link in `link_heaps`, in arcs that are walked here
+    NEARBY = 64     # arcs
 
 
 def components(intp n, cnp.ndarray[intp, ndim=2] links):
@@ -124,6 +125,8 @@ cdef class GraphStore(Store):
         cdef intp walked = 0
         while place[0] != NOBODY:
             arc = self.arcs + place[0]
+            prefetch(arc + NEARBY)  # an item's links are listed together, or with its neighbours'
+            prefetch(arc - NEARBY)
             if arc.target == NOBODY:
                 place[0] = arc.next
                 continue

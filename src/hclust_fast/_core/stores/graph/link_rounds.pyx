@@ -14,10 +14,12 @@ Sumengen and others (2021), Scaling hierarchical agglomerative clustering to bil
 import numpy as np
 
 cimport numpy as cnp
+from libc.stdint cimport uint64_t
 from libc.string cimport memset
 
-from ...algorithms.merge_log cimport MergeLog, poll, record
+from ...algorithms.merge_log cimport Merge, MergeLog, poll
 from ...base.arena cimport Arena
+from ...base.tournament cimport leaf_count
 from ...base.types cimport NOBODY, Neighbour, intp, neighbour, prefetch, scramble
 from ...formulas.linkages cimport COMPLETE, Linkage, checked, share_of
 from .link_rows cimport Arc, Row, spread_links
@@ -30,20 +32,35 @@ cnp.import_array()
 cdef enum:
     AHEAD = 16
     TASK = 1 << 15       # arcs
+    ROWS = 1 << 13       # that one task pairs up
     SPARE = 1 << 12      # arcs, so that a small graph is never short of room
     ROW_COST = 4         # in arcs
-    HEAP_COST = 48       # of moving one link in `link_heaps`, in arcs of a round
-    FREE_ROUNDS = 2
+    LONE_COST = 48       # of a link in a merge that is made by itself, in arcs of a round
+    MOST_CREDIT = 3      # rounds
 
 cdef struct Parts:  # the old clusters that make up a new one: the lighter first, or one twice
     int first, second
 
-cdef struct Fate:  # of an old cluster, in one word, since each arc looks one up
+cdef packed struct Fate:  # of an old cluster: all that an arc to it looks up
     unsigned int code  # 4 * its new cluster + 2 * (it is the second part) + (it is the only one)
+    double share       # of that cluster's first part
 
 cdef struct Block:  # the distances between the parts of two new clusters
     double lengths[4]
+    double share
     int target
+    unsigned int slot
+
+cdef struct Gathered:  # the blocks of one new cluster
+    Block* blocks        # from 1
+    unsigned int* table  # their numbers, hashed by target
+    unsigned int mask
+    intp count
+
+cdef struct Tally:  # of some old clusters
+    intp clusters, arcs, pairs  # new ones
+    intp early, read            # arcs of the pairs' lower rows, by the higher end and by their own
+    intp spared                 # links that merges made one at a time would have to handle
 
 
 cdef inline void _offer(Neighbour* best, intp cluster, int target, double length) noexcept nogil:
@@ -53,6 +70,10 @@ cdef inline void _offer(Neighbour* best, intp cluster, int target, double length
             best.index = target
     best.index ^= (best.index ^ target) & -<intp> (length < best.distance)
     best.distance = min(best.distance, length)
+
+
+cdef inline intp _slots_for(intp targets) noexcept nogil:
+    return 2048 if targets <= 512 else leaf_count(2 * targets + 1024)
 
 
 cdef inline intp _most_early(intp links) noexcept:
@@ -85,8 +106,8 @@ cdef class LinkRounds(Arena):
     cdef double* heights
     cdef Fate* fates
     cdef Parts* parts
-    cdef double* shares     # of each new cluster's first part
-    cdef cnp.ndarray places, blocks  # a row of each for every worker
+    cdef Tally* tallies     # by task
+    cdef cnp.ndarray tables, blocks  # a row of each for every worker
     cdef intp first_in_wave
 
     def __init__(
@@ -105,22 +126,23 @@ cdef class LinkRounds(Arena):
         self.capacity = self.arc_count + self.most_early + self.most_merged
 
     def run(self, threads):
-        """Merge until no link is left, or a round costs more than its merges would in heaps."""
-        cdef intp n = self.n, cost, credit, work = 0
+        """Merge until no link is left, or a round would cost more than its merges one at a time."""
+        cdef intp n = self.n, cost, credit = (self.arc_count + ROW_COST * n) // 2
         self.old_rows = <Row*> self.reserve(n * sizeof(Row))
         self.nearest = <int*> self.reserve(n * sizeof(int))
         self.heights = <double*> self.reserve(n * sizeof(double))
-        self.shares = <double*> self.reserve(n * sizeof(double))
         self.fates = <Fate*> self.reserve(n * sizeof(Fate))
         self.parts = <Parts*> self.reserve(n * sizeof(Parts))
-        self.places = np.zeros((threads.workers, n + 1), np.uintc)
+        self.tallies = <Tally*> self.reserve((n // ROWS + 1) * sizeof(Tally))
         threads.split(self._find_nearest, n, self._rows_per_task())
-        credit = FREE_ROUNDS * (self.arc_count + ROW_COST * n)
-        while self.arc_count and credit > 0:
+        while self.arc_count:
             cost = self.arc_count + ROW_COST * self.n
-            credit = min(credit + HEAP_COST * self._pair_up(), (FREE_ROUNDS + 1) * cost) - cost
+            credit = min(credit + LONE_COST * self._count_pairs(threads), MOST_CREDIT * cost) - cost
+            if credit < 0:
+                break
+            self._pair_up(threads)
             self._rewrite(threads)
-            poll(self.merges, &work, 4 * cost)
+            threads.report(self.merges.count / <double> self.merges.observations)
 
     cdef intp _rows_per_task(self) noexcept:
         return TASK * self.n // (self.arc_count + ROW_COST * self.n + 1) + 1
@@ -140,60 +162,121 @@ cdef class LinkRounds(Arena):
         self.nearest[cluster] = best.index if best.distance <= self.merges.max_height else NOBODY
         self.heights[cluster] = best.distance
 
-    cdef intp _pair_up(self) except -1:
-        """Log the mutual pairs, and number and place the new clusters, from the last old one down.
+    # Pairs. The new clusters are numbered and placed from the last old one down.
 
-        Gives the number of links that heaps would have moved for these merges.
-        """
-        cdef intp old_count = self.n, new = 0, used = 0, early = 0, moved = 0, work = 0
-        cdef intp cluster, other, light, heavy
-        cdef Row* old = self.rows
-        cdef Row row
-        self.rows, self.old_rows, self.longest = self.old_rows, old, 0
+    cdef inline intp _partner(self, intp cluster) noexcept nogil:
+        """The cluster itself if it has none, and NOBODY if no merge can bring another nearer."""
+        cdef intp other = self.nearest[cluster]
+        if cluster >= AHEAD:
+            prefetch(self.nearest + self.nearest[cluster - AHEAD])
+            prefetch(self.rows + self.nearest[cluster - AHEAD])
+        if other == NOBODY:
+            return NOBODY
+        cdef bint fits = self.rows[cluster].count + self.rows[other].count <= self.most_merged
+        return other if fits & (self.nearest[other] == cluster) else cluster
+
+    cdef intp _count_pairs(self, threads) except -1:
+        """Fill the tallies, and give what a round would spare."""
+        cdef intp task, early = 0, spared = 0
+        threads.split(self._tally, self.n, ROWS)
+        for task in range((self.n - 1) // ROWS, -1, -1):
+            if early + self.tallies[task].early > self.most_early:
+                self._put_off_pairs()
+                threads.split(self._tally, self.n, ROWS)
+                break
+            early += self.tallies[task].early - self.tallies[task].read
+        for task in range((self.n - 1) // ROWS + 1):
+            spared += self.tallies[task].spared
+        return spared
+
+    def _tally(self, intp start, intp stop, intp worker):
+        cdef Tally tally = Tally(0, 0, 0, 0, 0, 0)
+        cdef intp cluster, other, own, theirs
         with nogil:
-            for cluster in range(old_count - 1, -1, -1):
-                poll(self.merges, &work, ROW_COST)
-                if cluster >= 2 * AHEAD:
-                    prefetch(self.nearest + self.nearest[cluster - 2 * AHEAD])
-                    prefetch(old + self.nearest[cluster - AHEAD])
-                other, row = self.nearest[cluster], old[cluster]
-                if other == NOBODY:  # no merge can bring another nearer
-                    self.fates[cluster].code = 4 * old_count + 1
+            for cluster in range(stop - 1, start - 1, -1):
+                other, own = self._partner(cluster), self.rows[cluster].count
+                if other == NOBODY:
+                    tally.spared += own + 1
                     continue
-                if other == cluster:  # it is in a pair already
-                    early -= row.count
+                theirs = self.rows[other].count * (other < cluster)
+                tally.clusters += other <= cluster
+                tally.arcs += (own + theirs) * (other <= cluster)
+                tally.pairs += other < cluster
+                tally.early += theirs
+                tally.read += own * (other > cluster)
+                tally.spared += min(own, theirs) + (other < cluster)
+        self.tallies[start // ROWS] = tally
+
+    cdef void _put_off_pairs(self) noexcept:
+        """Leave to a later round those whose lower rows find no room before their turn."""
+        cdef intp cluster, other, early = 0
+        with nogil:
+            for cluster in range(self.n - 1, -1, -1):
+                other = self._partner(cluster)
+                if other > cluster:
+                    early -= self.rows[cluster].count
+                elif NOBODY != other < cluster:
+                    if early + self.rows[other].count <= self.most_early:
+                        early += self.rows[other].count
+                    else:
+                        self.nearest[cluster] = cluster
+
+    cdef int _pair_up(self, threads) except -1:
+        cdef intp task, clusters = 0, arcs = 0, pairs = self.merges.count
+        cdef Tally* tally
+        for task in range((self.n - 1) // ROWS, -1, -1):  # each comes to hold its task's start
+            tally = self.tallies + task
+            tally.clusters, clusters = clusters, clusters + tally.clusters
+            tally.arcs, arcs = arcs, arcs + tally.arcs
+            tally.pairs, pairs = pairs, pairs + tally.pairs
+        self.longest = max(threads.split(self._number, self.n, ROWS))
+        self.rows, self.old_rows, self.is_low = self.old_rows, self.rows, not self.is_low
+        self.n, self.arc_count, self.merges.count = clusters, arcs, pairs
+        return 0
+
+    def _number(self, intp start, intp stop, intp worker):
+        """Log the pairs, and put the new rows in `old_rows`. Gives the longest's length."""
+        cdef Tally at = self.tallies[start // ROWS]
+        cdef const Row* old = self.rows
+        cdef const intp* names = self.merges.names
+        cdef intp cluster, other, light, heavy, longest = 0
+        cdef double share
+        cdef Row row
+        with nogil:
+            for cluster in range(stop - 1, start - 1, -1):
+                other, row = self._partner(cluster), old[cluster]
+                if other == NOBODY:
+                    self.fates[cluster] = Fate(4 * self.n + 1, 0.5)
                     continue
-                if (
-                    other < cluster
-                    and self.nearest[other] == cluster
-                    and early + old[other].count <= self.most_early
-                    and row.count + old[other].count <= self.most_merged
-                ):
-                    record(self.merges, old[other].name, row.name, self.heights[cluster])
-                    light = other if old[other].size < row.size else cluster
-                    heavy = cluster + other - light
-                    self.parts[new] = Parts(light, heavy)
-                    self.shares[new] = share_of(self.linkage, old[light].size, old[heavy].size)
-                    self.fates[light].code, self.fates[heavy].code = 4 * new, 4 * new + 2
-                    self.nearest[other] = other
-                    early += old[other].count
-                    moved += min(row.count, old[other].count) + 1
-                    row.count, row.size = row.count + old[other].count, row.size + old[other].size
+                if other > cluster:
+                    continue
+                if other == cluster:
+                    self.parts[at.clusters] = Parts(cluster, cluster)
+                    self.fates[cluster] = Fate(4 * at.clusters + 1, 0.5)
                 else:
-                    self.parts[new], self.shares[new] = Parts(cluster, cluster), 0.5
-                    self.fates[cluster].code = 4 * new + 1
-                row.start = self.capacity - used - row.count if self.is_low else used
-                self.rows[new], self.longest = row, max(self.longest, row.count)
-                new, used = new + 1, used + row.count
-        self.n, self.arc_count, self.is_low = new, used, not self.is_low
-        return moved
+                    self.merges.merges[at.pairs] = Merge(
+                        names[old[other].name], names[row.name], self.heights[cluster]
+                    )
+                    light = other if old[other].size < row.size else cluster
+                    heavy, at.pairs = cluster + other - light, at.pairs + 1
+                    share = share_of(self.linkage, old[light].size, old[heavy].size)
+                    self.parts[at.clusters] = Parts(light, heavy)
+                    self.fates[light] = Fate(4 * at.clusters, share)
+                    self.fates[heavy] = Fate(4 * at.clusters + 2, share)
+                    row.count, row.size = row.count + old[other].count, row.size + old[other].size
+                row.start = self.capacity - at.arcs - row.count if self.is_low else at.arcs
+                self.old_rows[at.clusters], longest = row, max(longest, row.count)
+                at.clusters, at.arcs = at.clusters + 1, at.arcs + row.count
+        return longest
+
+    # Rows
 
     cdef int _rewrite(self, threads) except -1:
-        cdef intp stop = 0, step = self._rows_per_task()
-        cdef intp needed = (min(self.longest, self.n + 1) + 1) * sizeof(Block)
-        if self.blocks is None or self.blocks.shape[1] < needed:
-            self.blocks = None
-            self.blocks = np.empty((threads.workers, needed + 128), np.uint8)
+        cdef intp stop = 0, step = self._rows_per_task(), most = min(self.longest, self.n + 1)
+        if self.blocks is None or self.blocks.shape[1] < (most + 2) * <intp> sizeof(Block):
+            self.blocks = self.tables = None
+            self.blocks = np.empty((threads.workers, (most + 5) * sizeof(Block)), np.uint8)
+            self.tables = np.zeros((threads.workers, _slots_for(most + 3)), np.uintc)
         self.arc_count = 0
         while stop < self.n:
             self.first_in_wave, stop = stop, self._end_of_wave(stop)
@@ -213,56 +296,67 @@ cdef class LinkRounds(Arena):
         return stop
 
     def _write_rows(self, intp start, intp stop, intp worker):
-        cdef unsigned int* places = <unsigned int*> cnp.PyArray_GETPTR1(self.places, worker)
-        cdef Block* blocks = <Block*> cnp.PyArray_GETPTR1(self.blocks, worker)
-        cdef intp cluster, count, total = 0, line
-        cdef const Row* later
+        cdef Gathered found
+        cdef intp cluster, total = 0
+        found.table = <unsigned int*> cnp.PyArray_GETPTR1(self.tables, worker)
+        found.blocks = <Block*> cnp.PyArray_GETPTR1(self.blocks, worker)
+        start, stop = self.first_in_wave + start, self.first_in_wave + stop
         with nogil:
-            for cluster in range(self.first_in_wave + start, self.first_in_wave + stop):
-                if cluster + 8 < self.n:
-                    prefetch(self.old_rows + self._earlier_part(cluster + 8))
-                    for count in range(2):
-                        later = self.old_rows + (&self.parts[cluster + 2].first)[count]
-                        for line in range(5):
-                            prefetch(<char*> (self.arcs + later.start) + 64 * line)
-                count = self._gather(self.parts[cluster].first, 0, places, blocks, 0)
+            for cluster in range(start, stop):
+                if cluster + 8 < stop:
+                    self._prefetch(cluster)
+                found.count = 0
+                found.mask = _slots_for(min(self.rows[cluster].count, self.n + 1)) - 1
+                self._gather(self.parts[cluster].first, 0, &found)
                 if self.parts[cluster].second != self.parts[cluster].first:
-                    count = self._gather(self.parts[cluster].second, 2, places, blocks, count)
-                total += self._write_row(cluster, places, blocks, count)
+                    self._gather(self.parts[cluster].second, 2, &found)
+                total += self._write_row(cluster, &found)
         return total
 
-    cdef inline intp _earlier_part(self, intp cluster) noexcept nogil:
-        return min(self.parts[cluster].first, self.parts[cluster].second)
+    cdef inline void _prefetch(self, intp cluster) noexcept nogil:
+        """Three dependent cache misses, each started early: a row, its arcs and their fates."""
+        cdef const Row* row
+        cdef intp side, t
+        for side in range(2):
+            prefetch(self.old_rows + (&self.parts[cluster + 8].first)[side])
+            row = self.old_rows + (&self.parts[cluster + 4].first)[side]
+            for t in range(6):
+                prefetch(<char*> (self.arcs + row.start) + 64 * t)
+        for side in range(1 + (self.parts[cluster + 1].first != self.parts[cluster + 1].second)):
+            row = self.old_rows + (&self.parts[cluster + 1].first)[side]
+            for t in range(row.count):
+                prefetch(self.fates + self.arcs[row.start + t].target)
 
-    cdef inline intp _gather(
-        self, intp part, intp side, unsigned int* places, Block* blocks, intp count
-    ) noexcept nogil:
-        """Enter an old row in the blocks of its new cluster, and give their count.
-
-        `places` holds each target's block, counted from 1. No branch depends on the data.
-        """
+    cdef inline void _gather(self, intp part, intp side, Gathered* found) noexcept nogil:
+        """Enter an old row in the blocks of its new cluster. Only a collision takes a branch."""
         cdef const Arc* row = self.arcs + self.old_rows[part].start
         cdef const Fate* fates = self.fates
+        cdef Block* blocks = found.blocks
+        cdef unsigned int* table = found.table
         cdef double absent = self.absent
-        cdef intp t, corner, place, is_new
-        cdef unsigned int code
+        cdef intp t, corner, place, is_new, count = found.count
+        cdef unsigned int slot, mask = found.mask
+        cdef Fate fate
+        cdef int target
         for t in range(self.old_rows[part].count):
-            code = fates[row[t].target].code
+            fate = fates[row[t].target]
+            target = blocks[0].target = fate.code >> 2  # so that an empty slot matches
+            slot = <uint64_t> target * 0x9E3779B97F4A7C15ULL >> 32 & mask
+            while blocks[table[slot]].target != target:
+                slot = (slot + 1) & mask
             for corner in range(4):
-                blocks[count].lengths[corner] = absent
-            blocks[count].target = code >> 2
-            place = places[code >> 2]
+                blocks[count + 1].lengths[corner] = absent
+            blocks[count + 1].share, blocks[count + 1].target = fate.share, target
+            blocks[count + 1].slot, place = slot, table[slot]
             is_new = place == 0
             count += is_new
             place += count & -is_new
-            places[code >> 2] = place
-            blocks[place - 1].lengths[side + (code >> 1 & 1)] = row[t].length
-            blocks[place - 1].lengths[side + (code & 3 != 0)] = row[t].length
-        return count
+            table[slot] = place
+            blocks[place].lengths[side + (fate.code >> 1 & 1)] = row[t].length
+            blocks[place].lengths[side + (fate.code & 3 != 0)] = row[t].length
+        found.count = count
 
-    cdef inline intp _write_row(
-        self, intp cluster, unsigned int* places, const Block* blocks, intp count
-    ) noexcept nogil:
+    cdef inline intp _write_row(self, intp cluster, const Gathered* found) noexcept nogil:
         """d(A, B) is the greatest of the parts' distances, or their mean by the parts' shares.
 
         The sum is ordered so that d(B, A) rounds alike.
@@ -270,18 +364,20 @@ cdef class LinkRounds(Arena):
         cdef Arc* row = self.arcs + self.rows[cluster].start
         cdef intp side = 2 * (self.parts[cluster].first != self.parts[cluster].second)
         cdef intp t, target, kept = 0, n = self.n
-        cdef double p = self.shares[cluster], q, length, w, x, y, z, absent = self.absent
+        cdef const Block* blocks = found.blocks + 1
+        cdef double p = self.fates[self.parts[cluster].first].share, absent = self.absent
+        cdef double q, length, w, x, y, z
         cdef Neighbour best = neighbour(absent, NOBODY)
-        for t in range(count):
+        for t in range(found.count):
             target = blocks[t].target
-            places[target] = 0
+            found.table[blocks[t].slot] = 0
             if target >= n:
                 continue
             w, x = blocks[t].lengths[0], blocks[t].lengths[1]
             y, z = blocks[t].lengths[side], blocks[t].lengths[side + 1]
             length = max(max(w, x), max(y, z))
             if self.linkage != COMPLETE:
-                q = self.shares[target]
+                q = blocks[t].share
                 length = between(
                     (p * q * w + (1 - p) * (1 - q) * z) + (p * (1 - q) * x + (1 - p) * q * y),
                     min(min(w, x), min(y, z)),
