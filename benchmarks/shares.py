@@ -44,7 +44,7 @@ class Shares(NamedTuple):
 
 @contextmanager
 def _stacks_under_gil():
-    """Gives a list that ends up with each stack at which py-spy found the GIL held, and its time."""
+    """Gives a list that ends up with each stack where py-spy found the GIL held, and its time."""
     stacks = []
     with tempfile.TemporaryDirectory() as folder:
         output = Path(folder, "stacks.txt")
@@ -92,7 +92,7 @@ def shares(call):
 
     with (
         mock.patch.object(ThreadPool, "map", timed_map),
-        mock.patch.object(ThreadPool, "serving", lambda threads, pool: nullcontext()),
+        mock.patch.object(ThreadPool, "serving", return_value=nullcontext()),
         mock.patch.object(matrix.FullMatrix, "spin_pool", timed_spin_pool),
         _stacks_under_gil() as stacks,
     ):

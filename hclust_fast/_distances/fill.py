@@ -97,10 +97,9 @@ def pair_work(spec: DistanceSpec) -> int:
 def _run(spec: DistanceSpec, out: Matrix, threads: ThreadPool) -> tuple[int, int] | None:
     """Fill the matrix block by block. Gives the first pair whose distance is not finite."""
     count, features, cost = len(spec.points), spec.points.features, pair_work(spec)
+    kernel, longest, multiple = Distances, _LONGEST_TASK, 64
     if features >= _SLABS_FROM and spec.centre is not None and not is_sparse(spec.points.values):
         kernel, longest, multiple = slabs.SlabDistances, _LONGEST_SLAB_TASK, slabs.COLUMNS
-    else:
-        kernel, longest, multiple = Distances, _LONGEST_TASK, 64
     distances = kernel(spec)
     if count * count // 2 * cost < _THREADS_FROM:
         return distances.fill(out, 0, count, 0, count)

@@ -8,7 +8,16 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .._core.distances.points import Points, has_whole_rows, reads_dtype
-from .arrays import Array, Floats, Threads, as_float64, as_real_array, blocks, finite_range, is_float
+from .arrays import (
+    Array,
+    Floats,
+    Threads,
+    as_float64,
+    as_real_array,
+    blocks,
+    finite_range,
+    is_float,
+)
 from .sparse import describe_stored, is_sparse, stored_numbers
 
 EPSILON = 2.0**-52

@@ -10,6 +10,8 @@ import numpy as np
 from .._core.algorithms import priority_queue
 from .._core.distances.matrix import Matrix
 from .._core.distances.pairwise import Distances
+from .._core.distances.points import Points
+from .._core.formulas.metrics import Term
 from .._core.stores.anchored_centres import AnchoredCentres
 from .._core.stores.graph import graph_store
 from .._core.stores.graph.centre_graph_store import CentreGraphStore
@@ -57,7 +59,7 @@ class Connectivity(Strategy):
         if request.builtin is None:
             total += request.matrix_copy_bytes(n)
         elif request.method.is_geometric:
-            total += 4 * n * request.data.shape[1]  # for the centres
+            total += (5 * n + 192) * request.data.shape[1]  # for the centres, and shells' origins
         return total + request.input_memory(n, workers)
 
     @property
@@ -125,6 +127,7 @@ class Connectivity(Strategy):
             forest = graph_store.shortest_forest(request.n, links, lengths)
             graph_store.record_all(links[forest], lengths[forest], run.merges)
         elif centres is not None:
+            links = _with_twins_in_line(links, points, sizes, self.hub_from)
             priority_queue.run(CentreGraphStore(links, sizes, centres, self.hub_from), run.merges)
         else:
             graph = [graph_store.as_links(links, lengths), sizes]
@@ -153,6 +156,28 @@ class Connectivity(Strategy):
             held[count : count + len(some)] = some
             count += len(some)
         return held[:count]
+
+
+def _with_twins_in_line(ends: Array, points: Points, sizes: Floats, hub_from: int) -> Array:
+    """The links for a store of centres, in which a hub's identical leaves wait for each other.
+
+    They always tie, so no bound could spare them. Only the first keeps its link to the hub. Each
+    of the others gets an infinite one to the leaf before it, which counts once that has merged.
+    """
+    links = graph_store.as_links(ends, np.zeros(len(ends)))
+    degrees = np.bincount(ends.reshape(-1), minlength=len(sizes))
+    if degrees.max() < hub_from or degrees.min() > 1:
+        return links
+    places, sides = np.nonzero((degrees == 1)[ends] & (degrees >= hub_from)[ends[:, ::-1]])
+    leaves, hubs = ends[places, sides], ends[places, 1 - sides]
+    fingerprints = points.take(leaves).squared_lengths(np.sqrt(np.arange(points.features) + np.pi))
+    order = np.lexsort((fingerprints, sizes[leaves], hubs))
+    places, leaves, hubs = places[order], leaves[order], hubs[order]
+    pairs = np.column_stack((leaves[:-1], leaves[1:]))
+    gaps = graph_store.measure(Distances(DistanceSpec(points, Term.LARGEST_DIFFERENCE)), pairs)
+    are_twins = (gaps == 0) & (np.diff(hubs) == 0) & (np.diff(sizes[leaves]) == 0)
+    links[places[1:][are_twins]] = graph_store.as_links(pairs[are_twins], gaps[are_twins] + np.inf)
+    return links
 
 
 def _lengths(spec: DistanceSpec, links: Array, threads: ThreadPool) -> Floats:

@@ -170,7 +170,9 @@ def test_near_rows_keep_their_digits():
 def test_near_rows_of_whole_numbers_keep_their_digits_where_ties_are_scipys(route, metric):
     """SciPy's formulas, which these calls follow, cancel for such rows."""
     rng = np.random.default_rng(0)
-    X = rng.integers(10**6, 10**7, 5) + rng.integers(10 ** rng.integers(1, 7, (40, 1)), size=(40, 5))
+    X = rng.integers(10**6, 10**7, 5) + rng.integers(
+        10 ** rng.integers(1, 7, (40, 1)), size=(40, 5)
+    )
     expected = hc.linkage(hc.pdist(X, metric), "single")
     assert_allclose(hc.linkage(X, "single", metric)[:, 2], expected[:, 2], rtol=2e-10)
 

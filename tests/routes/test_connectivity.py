@@ -17,6 +17,7 @@ from verifier import METHODS, SQUARED, verify, verify_on_graph
 
 import hclust_fast as hc
 from hclust_fast._distances import parts as part_search
+from hclust_fast._routes import connectivity
 from hclust_fast._routes.connectivity import Connectivity
 
 PATH = sparse.eye_array(4, k=1)
@@ -135,6 +136,21 @@ def test_a_star_gives_the_tree_that_measuring_every_link_does(method):
     options["connectivity"] = star(2500) + sparse.random_array((2500, 2500), density=1e-4, rng=0)
     expected = Forced(Connectivity(hub_from=2500)).linkage(X, method, **options)
     assert_allclose(hc.linkage(X, method, **options), expected, rtol=1e-9)
+
+
+@pytest.mark.parametrize("method", SQUARED)
+def test_identical_leaves_of_a_hub_wait_in_line(monkeypatch, method):
+    rng, store, waiting = np.random.default_rng(0), connectivity.CentreGraphStore, []
+
+    def counting_store(links, *others):
+        waiting.append(np.isinf(links["length"]).sum())
+        return store(links, *others)
+
+    monkeypatch.setattr(connectivity, "CentreGraphStore", counting_store)
+    X, weights = rng.normal(size=(5, 2))[np.arange(150) % 5], 1.0 + np.arange(150) % 2
+    Z = hc.linkage(X, method, weights=weights, connectivity=star(150))
+    verify_on_graph(Z, X, star(150).toarray() > 0, method, weights)
+    assert waiting == [149 - 5 * 2]
 
 
 def test_large_stars(caplog):

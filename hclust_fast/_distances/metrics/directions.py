@@ -57,7 +57,9 @@ def correlation(
         return _pairwise_correlation(data, MissingRule.VALUES)
     points, weights = data.points(w)
     points = rows_near_one(data, points)
-    points = points.adjust(origin=points.lowest(data.threads))  # exact for a constant row, or one far from 0
+    points = points.adjust(
+        origin=points.lowest(data.threads)
+    )  # exact for a constant row, or one far from 0
     if weights is None:
         means = points.totals(data.threads) / points.features
     else:

@@ -1,6 +1,6 @@
 """The user's rows as float64 points, converted one at a time so that nothing is copied whole."""
 
-from functools import partial
+import functools
 
 import numpy as np
 
@@ -180,7 +180,8 @@ cdef object _by_row(Points points, Statistic statistic, centre, threads):
     if threads is None or points.count <= step or (points.is_sparse and centre is None):
         _some_rows(points, statistic, centre, result, 0, points.count, 0)
     else:
-        threads.split(partial(_some_rows, points, statistic, centre, result), points.count, step)
+        task = functools.partial(_some_rows, points, statistic, centre, result)
+        threads.split(task, points.count, step)
     return result
 
 

@@ -6,5 +6,5 @@ from .graph_store import GraphStore
 
 class CentreGraphStore(GraphStore):
     def __init__(
-        self, links: Array, sizes: Floats, centres: AnchoredCentres, hub_from: int
+        self, array: Array, sizes: Floats, centres: AnchoredCentres, hub_from: int
     ) -> None: ...

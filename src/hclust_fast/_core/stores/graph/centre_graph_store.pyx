@@ -4,7 +4,8 @@ A merge changes the length of every link of its cluster. So that a hub need not 
 parks its longer arcs in shells, each about four times as full as the one inside it. A shell has a
 lower bound on its heights. When the hub's centre moves by s, the height to a cluster B falls by at
 most s / (w(hub) + w(B))^(1/2), since w(hub) never grows, and the bound falls with it. A shell is
-measured again only once its bound is below the best arc that is not parked.
+measured again only once its bound is below the best arc that is not parked. A centre that wanders
+gets less far than its moves add up to, so the first few hubs remember where each shell was made.
 
 The hub answers for a parked link. The other end sees no length on it, and takes it out of the shell
 when it merges.
@@ -15,21 +16,23 @@ Verlet (1967), Computer "experiments" on classical fluids, for neighbour lists w
 cimport numpy as cnp
 from libc.math cimport INFINITY, sqrt
 from libc.stdint cimport INT64_MAX
+from libc.string cimport memcpy
 
 from ...base.interrupts cimport poll_signals
 from ...base.types cimport (
     NOBODY, Neighbour, intp, neighbour, nobody, partition_items, prefetch, scramble, to_bits,
 )
 from ...formulas.linkages cimport share_of
+from ...simd.dispatch cimport filter_kernels
+from ...simd.filter_layout cimport Centre
 from ..anchored_centres cimport AnchoredCentres, CentreScratch, prefetch_centre, prefetch_names
 from .graph_store cimport Arc, GraphStore
-
-from .graph_store import as_links
 
 cdef enum:
     SHELLS = 12
     AHEAD = 8
     SAMPLES = 7
+    ITEMS_PER_ORIGIN = 1024  # for each hub that remembers where its shells were made
     PATIENCE = 16  # long walks before a cluster parks, and again after parking has spared it none
 
 cdef double ROUNDING = 1e-15
@@ -38,6 +41,8 @@ cdef struct Shell:
     int first
     double bound         # on the heights, which are not squared
     double inverse_size  # the least among the targets
+    double first_bound   # when the hub's centre was at the origin
+    double* origin       # an anchor and an offset, or NULL
 
 cdef struct Hub:
     Shell shells[SHELLS]
@@ -63,14 +68,19 @@ cdef class CentreGraphStore(GraphStore):
     cdef Hub* hubs
     cdef int** places  # by parked link, the field that names its arc
     cdef Neighbour* items
+    cdef double* origins
+    cdef intp origin_hubs
 
     def __init__(
-        self, cnp.ndarray[intp, ndim=2] links, cnp.ndarray[double] sizes, AnchoredCentres centres,
-        intp hub_from,
+        self, cnp.ndarray array, cnp.ndarray[double] sizes, AnchoredCentres centres, intp hub_from
     ):
-        """A cluster with `hub_from` links, which is 2 or more, may park some."""
-        super().__init__(as_links(links, 0), sizes, centres.partition.linkage, None, 0)
+        """A cluster with `hub_from` links, which is 2 or more, may park some.
+
+        The links are measured, but one that is given as infinite only once an end has merged.
+        """
+        super().__init__(array, sizes, centres.partition.linkage, None, 0)
         cdef intp n = self.n, t, work = 0
+        cdef Arc* arc
         self.squared, self.centres, self.scratch = True, centres, centres.scratch(self)
         self.hub_from, self.link_cost = hub_from, 64 * (centres.features // 16 + 1)
         self.slots = <Slot*> self.reserve(n * sizeof(Slot))
@@ -78,13 +88,17 @@ cdef class CentreGraphStore(GraphStore):
         self.hubs = <Hub*> self.reserve(min(2 * self.link_count // hub_from, n) * sizeof(Hub))
         self.places = <int**> self.reserve(self.link_count * sizeof(int*))
         self.items = <Neighbour*> self.reserve(n * sizeof(Neighbour))
+        self.origin_hubs = n // ITEMS_PER_ORIGIN + 1
+        self.origins = <double*> self.reserve(self.origin_hubs * SHELLS * 16 * centres.features)
         with nogil:
             for t in range(n):
                 self.slots[t] = Slot(t, t, NOBODY, self._patience())
             for t in range(self.link_count):
                 poll_signals(&work, self.link_cost, 1 << 22)
-                self.arcs[2 * t].length = centres.distance(links[t, 0], links[t, 1], &self.scratch)
-                self.arcs[2 * t + 1].length = self.arcs[2 * t].length
+                arc = self.arcs + 2 * t
+                if arc.length < INFINITY:
+                    arc[0].length = centres.distance(arc[1].target, arc[0].target, &self.scratch)
+                    arc[1].length = arc[0].length
 
     cdef inline intp _patience(self) noexcept nogil:
         return min(<intp> PATIENCE, self.hub_from // 4)
@@ -106,6 +120,8 @@ cdef class CentreGraphStore(GraphStore):
             for level in range(SHELLS):
                 if hub.shells[level].first == NOBODY:
                     continue
+                if not sqrt(best.distance) <= hub.shells[level].bound:
+                    self._bound_from_origin(slot, hub.shells + level)
                 if not sqrt(best.distance) <= hub.shells[level].bound:
                     self._open(slot, level)
                     self.join_lists(slot, slot, 0)
@@ -183,12 +199,28 @@ cdef class CentreGraphStore(GraphStore):
 
     cdef void _lower_bounds(self, intp slot, double moved) noexcept nogil:
         cdef Shell* shell = self.hubs[self.slots[slot].hub].shells
-        cdef double own = self.centres.partition.clusters[slot].inverse_size, fall
         cdef intp level
         for level in range(SHELLS):
             if shell[level].first != NOBODY:
-                fall = moved / sqrt(own + shell[level].inverse_size) * (1 + 1000 * ROUNDING)
-                shell[level].bound = max(shell[level].bound * (1 - ROUNDING) - fall, 0.0)
+                shell[level].bound = self._lowered(slot, shell + level, shell[level].bound, moved)
+
+    cdef inline double _lowered(
+        self, intp slot, const Shell* shell, double bound, double moved
+    ) noexcept nogil:
+        cdef double own = self.centres.partition.clusters[slot].inverse_size
+        cdef double fall = moved / sqrt(own + shell.inverse_size) * (1 + 1000 * ROUNDING)
+        return max(bound * (1 - ROUNDING) - fall, 0.0)
+
+    cdef void _bound_from_origin(self, intp slot, Shell* shell) noexcept nogil:
+        cdef intp d = self.centres.features
+        cdef double squared
+        if shell.origin:
+            squared = filter_kernels.squared_distance(
+                self.centres.centre(slot, &self.scratch), Centre(shell.origin, shell.origin + d), d
+            )
+            shell.bound = max(
+                shell.bound, self._lowered(slot, shell, shell.first_bound, sqrt(squared))
+            )
 
     cdef void _open(self, intp slot, intp level) noexcept nogil:
         """Move a shell's arcs back to the hub's list, to be measured."""
@@ -214,13 +246,11 @@ cdef class CentreGraphStore(GraphStore):
         cdef intp few = self.hub_from // 8 + 1
         if self.slots[slot].hub == NOBODY:
             self.slots[slot].hub, self.hub_count = self.hub_count, self.hub_count + 1
-            for level in range(SHELLS):
-                self.hubs[self.hub_count - 1].shells[level].first = NOBODY
-            self.hubs[self.hub_count - 1].count = self.hubs[self.hub_count - 1].queries = 0
+            self._start_hub(self.hub_count - 1)
         self.first[slot] = NOBODY
         while following != NOBODY:
             arc, following = following, self.arcs[following].next
-            if _is_parked_by_target(self.arcs + arc):
+            if not self.arcs[arc].length < INFINITY:  # parked by its target, or not yet measured
                 self.arcs[arc].next, self.first[slot] = self.first[slot], arc
             else:
                 self.items[count], count = neighbour(self.arcs[arc].length, arc), count + 1
@@ -229,18 +259,31 @@ cdef class CentreGraphStore(GraphStore):
             near, level = _split_off_a_quarter(self.items, count), 0
             while level < SHELLS - 1 and near >= few << 2 * level + 1:
                 level += 1
-            self._park(self.hubs + self.slots[slot].hub, level, self.items + near, count - near)
+            self._park(slot, level, self.items + near, count - near)
             count = near
         for t in range(count):
             arc = self.items[t].index
             self.arcs[arc].next, self.first[slot] = self.first[slot], arc
 
-    cdef void _park(self, Hub* hub, intp level, const Neighbour* items, intp count) noexcept nogil:
+    cdef void _start_hub(self, intp number) noexcept nogil:
+        cdef Hub* hub = self.hubs + number
+        cdef intp level, size = 2 * self.centres.features
+        hub.count = hub.queries = 0
+        for level in range(SHELLS):
+            hub.shells[level].first, hub.shells[level].origin = NOBODY, NULL
+            if number < self.origin_hubs:
+                hub.shells[level].origin = self.origins + (number * SHELLS + level) * size
+
+    cdef void _park(self, intp slot, intp level, const Neighbour* items, intp count) noexcept nogil:
+        cdef Hub* hub = self.hubs + self.slots[slot].hub
         cdef Shell* shell = hub.shells + level
         cdef double least = INFINITY
-        cdef intp t, arc
+        cdef intp t, arc, d = self.centres.features
+        cdef Centre centre
         if shell.first == NOBODY:
             shell.bound = shell.inverse_size = INFINITY
+        else:
+            self._bound_from_origin(slot, shell)
         for t in range(count):
             if t + AHEAD < count:
                 prefetch(self.arcs + items[t + AHEAD].index)
@@ -255,6 +298,10 @@ cdef class CentreGraphStore(GraphStore):
             self.arcs[arc].next, shell.first, self.places[arc >> 1] = shell.first, arc, &shell.first
             self.arcs[arc ^ 1].length = nobody().distance
         shell.bound, hub.count = min(shell.bound, sqrt(least)), hub.count + count
+        if shell.origin:
+            centre, shell.first_bound = self.centres.centre(slot, &self.scratch), shell.bound
+            memcpy(shell.origin, centre.anchor, d * sizeof(double))
+            memcpy(shell.origin + d, centre.offset, d * sizeof(double))
 
 
 cdef intp _split_off_a_quarter(Neighbour* items, intp count) noexcept nogil:

@@ -1,9 +1,9 @@
 """A store in which only clusters that a graph links may merge, by the links' own lengths.
 
-Two links to one cluster combine by Lance-Williams, and a lone one stays, or combines with the length
-of a missing link if that has one. A merge walks the links of both sides, which is the quickest way
-until a hub or a giant takes in one cluster after another. The store is then spent, and `link_heaps`
-goes on. Single linkage needs no store.
+Two links to one cluster combine by Lance-Williams, and a lone one stays, or combines with the
+length of a missing link if that has one. A merge walks the links of both sides, which is the
+quickest way until a hub or a giant takes in one cluster after another. The store is then spent, and
+`link_heaps` goes on. Single linkage needs no store.
 
 Kruskal (1956), On the shortest spanning subtree of a graph and the traveling salesman problem.
 """

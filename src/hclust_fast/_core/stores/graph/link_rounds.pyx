@@ -114,7 +114,7 @@ cdef class LinkRounds(Arena):
         self, cnp.ndarray buffer, cnp.ndarray links, cnp.ndarray[double, mode="c"] sizes,
         Linkage linkage, double absent, MergeLog merges, threads,
     ):
-        """Takes over a `buffer_for` the entries, in whose last places they were sorted to `links`."""
+        """Takes over a `buffer_for` the entries, at whose end they were sorted into `links`."""
         cdef intp count = len(links)
         self.n, self.linkage, self.absent = len(sizes), checked(linkage, True), absent
         self.arc_count, self.is_low, self.merges = 2 * count, True, merges
@@ -204,7 +204,10 @@ cdef class LinkRounds(Arena):
                 tally.pairs += other < cluster
                 tally.early += theirs
                 tally.read += own * (other > cluster)
-                tally.spared += min(own, theirs) + (other < cluster)
+                if other < cluster:  # under complete, the links of only one side leave as well
+                    tally.spared += 1 + (
+                        max(own, theirs) if self.linkage == COMPLETE else min(own, theirs)
+                    )
         self.tallies[start // ROWS] = tally
 
     cdef void _put_off_pairs(self) noexcept:

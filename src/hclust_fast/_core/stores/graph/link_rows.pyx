@@ -1,8 +1,8 @@
 """Turns a sorted list of links into a row of arcs for each item, in one buffer and in parallel.
 
-A link's forward arc leads from its lower item, and its return arc from the higher. The items are cut
-into buckets whose rows fit a core's cache. A bucket's place first gets its return arcs, in the order
-of the links, and then its forward arcs. Each bucket then sorts those into rows by itself.
+A link's forward arc leads from its lower item, and its return arc from the higher. The items are
+cut into buckets whose rows fit a core's cache. A bucket's place first gets its return arcs, in the
+order of the links, and then its forward arcs. Each bucket then sorts those into rows by itself.
 """
 
 import numpy as np
@@ -48,8 +48,10 @@ cdef class _Spreading(Arena):
     cdef cnp.ndarray places  # by task and bucket, among the return arcs
 
     def __init__(self, intp count, intp n):
-        self.count, self.n, self.step = count, n, max(<intp> LINKS_PER_TASK, count // MOST_TASKS + 1)
-        while (n - 1) >> self.shift >= min((count + n) // LINKS_PER_BUCKET + 1, <intp> MOST_BUCKETS):
+        cdef intp most_buckets = min((count + n) // LINKS_PER_BUCKET + 1, <intp> MOST_BUCKETS)
+        self.count, self.n = count, n
+        self.step = max(<intp> LINKS_PER_TASK, count // MOST_TASKS + 1)
+        while (n - 1) >> self.shift >= most_buckets:
             self.shift += 1
         self.buckets = ((n - 1) >> self.shift) + 1
         self.firsts = <int*> self.reserve((n + 1) * sizeof(int))
@@ -57,6 +59,7 @@ cdef class _Spreading(Arena):
 
     cdef intp run(self, threads) except -1:
         cdef intp item, bucket, stop = 0
+        cdef char* unread
         threads.split(self._count, self.count, self.step)
         for item in range(self.links[self.count - 1].ends[0] + 1 if self.count else 0, self.n + 1):
             self.firsts[item] = self.count
@@ -67,9 +70,8 @@ cdef class _Spreading(Arena):
             self.forwards[bucket] = self.firsts[min(bucket << self.shift, self.n)]
         while stop < self.count:  # in waves that reach no link that is still to be read
             self.first_in_wave, stop = stop, self.count
-            while <char*> self._forward_arc(stop - 1, self.links[stop - 1].ends[0]) + sizeof(Arc) > (
-                <char*> (self.links + self.first_in_wave)
-            ):
+            unread = <char*> (self.links + self.first_in_wave)
+            while <char*> (self._forward_arc(stop - 1, self.links[stop - 1].ends[0]) + 1) > unread:
                 stop = (self.first_in_wave + stop) // 2
             threads.split(self._move, stop - self.first_in_wave, LINKS_PER_TASK)
         threads.split(self._deal, self.count, self.step)
