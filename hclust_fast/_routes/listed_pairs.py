@@ -8,6 +8,7 @@ from .._core.algorithms import priority_queue
 from .._core.stores.graph.graph_store import GraphStore
 from .._core.stores.graph.link_heaps import LinkHeaps
 from .._core.stores.graph.link_rounds import LinkRounds, buffer_for
+from .._core.stores.graph.pair_list import LINK
 from .._core.stores.graph.spanning_forest import span_forest
 from .._distances.listed import ListedPairs
 from .._inputs.arrays import Array
@@ -22,7 +23,7 @@ PATIENCE = 8  # wasted steps for each link, after which heaps take over from lis
 class ListedGraph(Strategy):
     """Merges along the listed pairs, and then joins what is left at `absent`."""
 
-    has_rounds: bool = True  # without them, every merge is made by itself
+    rounds_from: int = 1 << 15  # entries and items; with fewer, every merge is made by itself
     patience: int = PATIENCE
 
     def applies(self, request: Request) -> bool:
@@ -59,13 +60,14 @@ class ListedGraph(Strategy):
 
     def _after_rounds(self, run: Run, pairs: ListedPairs) -> list[Array]:
         """The links and the sizes of the clusters that are left."""
-        buffer = buffer_for(pairs.count, pairs.n)
+        has_rounds = pairs.count + pairs.n >= self.rounds_from
+        buffer = buffer_for(pairs.count, pairs.n) if has_rounds else np.empty(pairs.count, LINK)
         links = buffer[len(buffer) - pairs.count :]
         links = links[: pairs.sort_into(links, run.threads)]
         run.threads.stage(0.99, "merging")
         sizes = np.ones(pairs.n) if run.sizes is None else run.sizes
-        if not self.has_rounds:
-            return [links.copy(), sizes]
+        if not has_rounds:
+            return [links, sizes]
         formula = run.request.method.formula
         rounds = LinkRounds(buffer, links, sizes, formula, pairs.absent, run.merges, run.threads)
         del sizes

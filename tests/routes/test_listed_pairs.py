@@ -18,8 +18,9 @@ import hclust_fast as hc
 from hclust_fast._routes.listed_pairs import ListedGraph
 
 METHODS = ("single", "complete", "average", "weighted")
-LISTS = Forced(ListedGraph(has_rounds=False))
-HEAPS = Forced(ListedGraph(has_rounds=False, patience=-1))
+ROUNDS = Forced(ListedGraph(rounds_from=0))
+LISTS = Forced(ListedGraph(rounds_from=2**31))
+HEAPS = Forced(ListedGraph(rounds_from=2**31, patience=-1))
 
 
 def listed(rows, columns, values, n=None):
@@ -64,7 +65,7 @@ def random_graph(rng):
 
 
 @pytest.mark.parametrize(
-    "linkage", [hc.linkage, LISTS.linkage, HEAPS.linkage], ids=["rounds", "lists", "heaps"]
+    "linkage", [ROUNDS.linkage, LISTS.linkage, HEAPS.linkage], ids=["rounds", "lists", "heaps"]
 )
 @pytest.mark.parametrize("method", METHODS)
 def test_random_graphs(method, linkage):
@@ -147,8 +148,9 @@ def test_a_worked_example():
 @pytest.mark.parametrize("method", METHODS)
 @pytest.mark.parametrize("n", [1, 2, 5])
 def test_no_pairs(method, n):
-    Z = hc.linkage(sparse.csr_array((n, n)), method, "precomputed", absent=3)
-    assert_array_equal(Z[:, 2], [3] * (n - 1))
+    for linkage in (hc.linkage, ROUNDS.linkage):
+        Z = linkage(sparse.csr_array((n, n)), method, "precomputed", absent=3)
+        assert_array_equal(Z[:, 2], [3] * (n - 1))
 
 
 def test_a_star():
@@ -223,7 +225,7 @@ def band(n, width):
 @pytest.mark.parametrize("method", METHODS[1:])
 def test_a_band_needs_no_heaps(caplog, method):
     with caplog.at_level(logging.DEBUG):
-        Z = hc.linkage(G := band(900, 5), method, "precomputed", absent=1)
+        Z = ROUNDS.linkage(G := band(900, 5), method, "precomputed", absent=1)
     assert "finished" in caplog.text
     assert "in heaps" not in caplog.text
     verify(Z, filled(G, 1), method)

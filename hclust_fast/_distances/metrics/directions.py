@@ -74,5 +74,6 @@ def _directions(data: Observations, points: Points, w: Floats | None, problem: s
         points = Points(data.dense(points) * np.sqrt(w / w.max()))
     lengths = np.sqrt(points.squared_lengths(None, data.threads))
     data.refuse_rows(lengths == 0, problem)
-    data = replace(data, smallest=1.0, largest=1.0)  # unit rows are never extreme
+    # Unit rows are never extreme.
+    data = Observations(data.values, data.name, data.like_scipy, threads=data.threads)
     return squared_differences(data, points.adjust(divisor=lengths), None, Finish.MEAN, total=2.0)

@@ -23,7 +23,7 @@ from ...base.tournament cimport leaf_count
 from ...base.types cimport NOBODY, Neighbour, intp, neighbour, prefetch, scramble
 from ...formulas.linkages cimport COMPLETE, Linkage, checked, share_of
 from .link_rows cimport Arc, Row, spread_links
-from .links cimport Link, between
+from .links cimport Link, between, split
 
 from . import pair_list
 
@@ -33,6 +33,7 @@ cdef enum:
     AHEAD = 16
     TASK = 1 << 15       # arcs
     ROWS = 1 << 13       # that one task pairs up
+    CACHED = 1 << 12     # rows, which need no prefetching
     SPARE = 1 << 12      # arcs, so that a small graph is never short of room
     ROW_COST = 4         # in arcs
     LONE_COST = 48       # of a link in a merge that is made by itself, in arcs of a round
@@ -134,7 +135,7 @@ cdef class LinkRounds(Arena):
         self.fates = <Fate*> self.reserve(n * sizeof(Fate))
         self.parts = <Parts*> self.reserve(n * sizeof(Parts))
         self.tallies = <Tally*> self.reserve((n // ROWS + 1) * sizeof(Tally))
-        threads.split(self._find_nearest, n, self._rows_per_task())
+        split(threads, self._find_nearest, n, self._rows_per_task())
         while self.arc_count:
             cost = self.arc_count + ROW_COST * self.n
             credit = min(credit + LONE_COST * self._count_pairs(threads), MOST_CREDIT * cost) - cost
@@ -178,11 +179,11 @@ cdef class LinkRounds(Arena):
     cdef intp _count_pairs(self, threads) except -1:
         """Fill the tallies, and give what a round would spare."""
         cdef intp task, early = 0, spared = 0
-        threads.split(self._tally, self.n, ROWS)
+        split(threads, self._tally, self.n, ROWS)
         for task in range((self.n - 1) // ROWS, -1, -1):
             if early + self.tallies[task].early > self.most_early:
                 self._put_off_pairs()
-                threads.split(self._tally, self.n, ROWS)
+                split(threads, self._tally, self.n, ROWS)
                 break
             early += self.tallies[task].early - self.tallies[task].read
         for task in range((self.n - 1) // ROWS + 1):
@@ -232,7 +233,7 @@ cdef class LinkRounds(Arena):
             tally.clusters, clusters = clusters, clusters + tally.clusters
             tally.arcs, arcs = arcs, arcs + tally.arcs
             tally.pairs, pairs = pairs, pairs + tally.pairs
-        self.longest = max(threads.split(self._number, self.n, ROWS))
+        self.longest = max(split(threads, self._number, self.n, ROWS))
         self.rows, self.old_rows, self.is_low = self.old_rows, self.rows, not self.is_low
         self.n, self.arc_count, self.merges.count = clusters, arcs, pairs
         return 0
@@ -283,7 +284,7 @@ cdef class LinkRounds(Arena):
         self.arc_count = 0
         while stop < self.n:
             self.first_in_wave, stop = stop, self._end_of_wave(stop)
-            self.arc_count += sum(threads.split(self._write_rows, stop - self.first_in_wave, step))
+            self.arc_count += sum(split(threads, self._write_rows, stop - self.first_in_wave, step))
         return 0
 
     cdef intp _end_of_wave(self, intp first) noexcept:
@@ -306,7 +307,7 @@ cdef class LinkRounds(Arena):
         start, stop = self.first_in_wave + start, self.first_in_wave + stop
         with nogil:
             for cluster in range(start, stop):
-                if cluster + 8 < stop:
+                if self.n > CACHED and cluster + 8 < stop:
                     self._prefetch(cluster)
                 found.count = 0
                 found.mask = _slots_for(min(self.rows[cluster].count, self.n + 1)) - 1

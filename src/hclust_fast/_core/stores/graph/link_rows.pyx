@@ -12,6 +12,7 @@ from libc.string cimport memcpy, memmove
 
 from ...base.arena cimport Arena
 from ...base.types cimport prefetch
+from .links cimport split
 
 cnp.import_array()
 
@@ -60,7 +61,7 @@ cdef class _Spreading(Arena):
     cdef intp run(self, threads) except -1:
         cdef intp item, bucket, stop = 0
         cdef char* unread
-        threads.split(self._count, self.count, self.step)
+        split(threads, self._count, self.count, self.step)
         for item in range(self.links[self.count - 1].ends[0] + 1 if self.count else 0, self.n + 1):
             self.firsts[item] = self.count
         returns = np.append(0, self.places.sum(axis=0).cumsum())
@@ -73,8 +74,8 @@ cdef class _Spreading(Arena):
             unread = <char*> (self.links + self.first_in_wave)
             while <char*> (self._forward_arc(stop - 1, self.links[stop - 1].ends[0]) + 1) > unread:
                 stop = (self.first_in_wave + stop) // 2
-            threads.split(self._move, stop - self.first_in_wave, LINKS_PER_TASK)
-        threads.split(self._deal, self.count, self.step)
+            split(threads, self._move, stop - self.first_in_wave, LINKS_PER_TASK)
+        split(threads, self._deal, self.count, self.step)
         return max(threads.map(self._sort_bucket, self.buckets))
 
     cdef inline Arc* _forward_arc(self, intp link, intp source) noexcept nogil:

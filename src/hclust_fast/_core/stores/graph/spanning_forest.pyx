@@ -21,7 +21,7 @@ from ...algorithms.merge_log cimport Merge, MergeLog
 from ...base.arena cimport Arena
 from ...base.spin_pool cimport atomic_compare_exchange_strong, atomic_llong, atomic_load
 from ...base.types cimport intp, prefetch, to_bits
-from .links cimport Link
+from .links cimport Link, split
 
 cdef enum:
     BATCH = 256  # links whose cache misses overlap
@@ -38,12 +38,12 @@ def span_forest(cnp.ndarray array, MergeLog merges, threads):
     """Record the forest's links, in no order. The array of links is overwritten."""
     cdef intp n = merges.observations, count = len(array)
     cdef _Forest forest = _Forest(array, merges, threads)
-    starts = np.arange(0, count, RUN)
-    stops = np.minimum(starts + RUN, count)
+    starts, stops = np.arange(0, count, RUN), np.arange(RUN, count + RUN, RUN)
+    stops[len(stops) - 1 :] = count
     if count > 2 * SHORT * n:
         sample = np.sort(array["length"][:: count // SAMPLES + 1])
         forest.longest = sample[len(sample) * SHORT * n // count]
-        fronts = np.array(threads.split(forest._move_to_front, count, RUN))
+        fronts = np.array(split(threads, forest._move_to_front, count, RUN))
         forest.contract(starts, fronts.copy(), threads)
         starts = fronts
     forest.contract(starts, stops, threads)
@@ -71,7 +71,7 @@ cdef class _Forest(Arena):
         self.parent = <int*> self.reserve(n * sizeof(int))
         self.keys = <atomic_llong*> self.reserve(n * sizeof(atomic_llong))
         self.roots_before = self.indices(n // ITEMS + 1, 0)
-        threads.split(self._start, n, ITEMS)
+        split(threads, self._start, n, ITEMS)
 
     cdef int contract(self, starts, stops, threads) except -1:
         """Join components until none of the links in these runs is between two."""
@@ -79,12 +79,12 @@ cdef class _Forest(Arena):
         self.starts, self.stops = <intp*> self.hold(starts), <intp*> self.hold(stops)
         while any(threads.map(self._scan, len(starts))):
             roots = 0
-            for task, found in enumerate(threads.split(self._hook, self.components, ITEMS)):
+            for task, found in enumerate(split(threads, self._hook, self.components, ITEMS)):
                 self.roots_before[task], roots = roots, roots + found
-            threads.split(self._record, self.components, ITEMS)
+            split(threads, self._record, self.components, ITEMS)
             self.merges.count += self.components - roots
             self.components = roots
-            threads.split(self._rename, self.merges.observations, 4 * ITEMS)
+            split(threads, self._rename, self.merges.observations, 4 * ITEMS)
             threads.report(self.merges.count / <double> self.merges.observations)
         return 0
 
