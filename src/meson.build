@@ -81,11 +81,12 @@ folders = {
     'sparse_index',
   ],
   'stores/graph': [
-    'centre_graph_store', 'graph_store', 'link_heaps', 'link_rounds', 'pair_list',
+    'centre_graph_store', 'graph_store', 'link_heaps', 'link_rounds', 'link_rows', 'pair_list',
     'spanning_forest',
   ],
   'distances': [
-    'cluster_sums', 'group_distances', 'matrix', 'packed_points', 'pairwise', 'points', 'sparse',
+    'cluster_sums', 'group_distances', 'matrix', 'packed_points', 'pairwise', 'points', 'slabs',
+    'sparse',
   ],
   'simd': ['dispatch', 'processor'],
   'formulas': ['linkages', 'metrics'],
