@@ -189,6 +189,35 @@ typedef float Floats;
 #define add_float_products(sums, a, b) ((sums) + (a) * (b))
 #endif
 
+/* Where x86 has vectors but cannot count their bits, it looks up four bits at a time.
+   add_common_ones adds to each byte of `counts` the ones that the byte has in both `word` and its
+   64-bit lane of `words`. add_byte_sums adds each eight bytes to their 64-bit lane of `sums`. */
+#if defined(__AVX2__) && !defined(__AVX512VPOPCNTDQ__)
+#define LOOKS_UP_ONES 1
+#if defined(__AVX512BW__)
+#define both(a, b) _mm512_and_si512(a, b)
+#define splat_word(word) _mm512_set1_epi64(word)
+#define in_each_quarter(bytes) _mm512_broadcast_i32x4(bytes)
+#else
+#define both(a, b) _mm256_and_si256(a, b)
+#define splat_word(word) _mm256_set1_epi64x(word)
+#define in_each_quarter(bytes) _mm256_broadcastsi128_si256(bytes)
+#endif
+static inline Ints add_common_ones(Ints counts, long long word, Ints words) {
+    Register ones = in_each_quarter(_mm_setr_epi8(0, 1, 1, 2, 1, 2, 2, 3, 1, 2, 2, 3, 2, 3, 3, 4));
+    Register bits = both(splat_word(word), AS(Register, words)), low = X86(set1_epi8)(15);
+    return add_ints(counts, X86(add_epi8)(
+        X86(shuffle_epi8)(ones, both(bits, low)),
+        X86(shuffle_epi8)(ones, both(X86(srli_epi16)(bits, 4), low))));
+}
+#define add_byte_sums(sums, counts) \
+    AS(Ints, X86(add_epi64)(AS(Register, sums), X86(sad_epu8)(AS(Register, counts), splat_word(0))))
+#else
+#define LOOKS_UP_ONES 0
+#define add_common_ones(counts, word, words) ((void)(word), (void)(words), counts)
+#define add_byte_sums(sums, counts) ((void)(counts), sums)
+#endif
+
 /* A level never calls the kernels of products that it lacks, but they have to compile. */
 #ifndef load_ints
 typedef int Ints, Words;

@@ -17,12 +17,24 @@ from hclust_fast._core.formulas.metrics cimport (
 )
 from hclust_fast._core.simd.dispatch cimport MetricKernels
 
-cdef extern from "intrinsics.h":
+cdef extern from "intrinsics.h" nogil:
     enum: PANEL_WIDTH
+    enum: LOOKS_UP_ONES
+    enum: VECTOR_LANES
+    const double TWO_TO_52 "0x1p52"
+    ctypedef struct Ints:
+        pass
+    Ints load_ints(const void* address)
+    Ints splat_int(int value)
+    void store_ints(void* address, Ints ints)
+    Ints add_common_ones(Ints counts, uint64_t word, Ints words)
+    Ints add_byte_sums(Ints sums, Ints counts)
     enum: TOGETHER "(32 / PANEL_WIDTH)"  # the sums of one narrow panel would wait for each other
 
 cdef enum:
     LANES = 16  # of a sum along the features; the same on every SIMD level
+    PANEL_VECTORS = 2 * PANEL_WIDTH // VECTOR_LANES
+    WORDS_PER_BYTE = 31  # whose counts, of up to eight each, fit it
 
 
 cdef inline void _tile(
@@ -139,6 +151,33 @@ cdef inline void _costly_terms(
         _row(term, 1, False, formula.weights, formula, rows[row], panels, count, out + row * STRIP)
 
 
+cdef inline void _look_up_ones(
+    intp words, const uint64_t* row, const double* panel, double* out
+) noexcept nogil:
+    """The bits that a row has in common with each point of a panel."""
+    cdef Ints counts[PANEL_VECTORS]
+    cdef Ints sums[PANEL_VECTORS]
+    cdef int64_t totals[PANEL_WIDTH]
+    cdef intp start = 0, k, v, lane, each = VECTOR_LANES // 2
+    for v in range(PANEL_VECTORS):
+        sums[v] = splat_int(0)
+    while start < words:
+        for v in range(PANEL_VECTORS):
+            counts[v] = splat_int(0)
+        for k in range(start, min(start + WORDS_PER_BYTE, words)):
+            for v in range(PANEL_VECTORS):
+                counts[v] = add_common_ones(
+                    counts[v], row[k], load_ints(panel + k * PANEL_WIDTH + v * each)
+                )
+        for v in range(PANEL_VECTORS):
+            sums[v] = add_byte_sums(sums[v], counts[v])
+        start += WORDS_PER_BYTE
+    for v in range(PANEL_VECTORS):
+        store_ints(totals + v * each, sums[v])
+    for lane in range(PANEL_WIDTH):  # AVX2 cannot convert 64-bit integers; 2^52 takes them whole
+        out[lane] = from_bits(totals[lane] | to_bits(TWO_TO_52)) - TWO_TO_52
+
+
 cdef inline void _bits_in_both(
     intp words, const double** rows, intp height, const double* panels, intp count, double* out
 ) noexcept nogil:
@@ -148,6 +187,12 @@ cdef inline void _bits_in_both(
     cdef intp row, t, k, lane
     for t in range(count):
         for row in range(height):
+            if LOOKS_UP_ONES:
+                _look_up_ones(
+                    words, <uint64_t*> rows[row], panels + t * words * PANEL_WIDTH,
+                    out + row * STRIP + t * PANEL_WIDTH,
+                )
+                continue
             for lane in range(PANEL_WIDTH):
                 sums[lane] = 0
             for k in range(words):
