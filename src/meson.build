@@ -64,8 +64,11 @@ foreach level, build : extensions
 endforeach
 
 folders = {
-  'algorithms': ['merge_log', 'mutual_rounds', 'nn_chain', 'priority_queue', 'store'],
-  'spanning': ['boruvka', 'prim'],
+  'algorithms': [
+    'height_windows', 'linkage_matrix', 'merge_log', 'mutual_rounds', 'nn_chain', 'priority_queue',
+    'store',
+  ],
+  'spanning': ['boruvka', 'prim', 'tree_spanning'],
   'stores': ['anchored_centres', 'partition'],
   'stores/matrix': [
     'close_pair_store', 'close_pairs', 'computed_row_store', 'contraction', 'row_cache',
@@ -88,7 +91,7 @@ folders = {
   ],
   'simd': ['dispatch', 'processor'],
   'formulas': ['linkages', 'metrics'],
-  'base': ['arena', 'spin_pool', 'thread_pool'],
+  'base': ['arena', 'buckets', 'spin_pool', 'thread_pool'],
   'tools': [
     'cophenetic', 'dendrogram', 'duplicates', 'dynamic_cut', 'leaf_order', 'nearest',
     'resampled_sums', 'two_trees', 'within_squares',
