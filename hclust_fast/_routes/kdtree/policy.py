@@ -23,6 +23,7 @@ class Settings(NamedTuple):
     last_generation: int
     stalled_above: float
     step_weight: float
+    block: int
 
 
 class Policy:

@@ -38,6 +38,7 @@ class KdTree(Strategy):
     last_generation: int = 256  # clusters
     stalled_above: float = 0.8  # the share of a generation that rounds may leave
     step_weight: float = 1  # on the cost of a search, against that of any other strategy
+    block: int = 1 << 14  # clusters of one task. Threads also share the merges of more than that.
 
     def applies(self, request: Request) -> bool:
         method, metric = request.method, request.builtin
@@ -92,7 +93,9 @@ class KdTree(Strategy):
         if request.method.has_median_centres:  # medians scale with their columns
             folded = with_weights_folded_in(rescaled.spec)
             rescaled.spec = DistanceSpec(folded, space.term, space.finish)
-        settings = Settings(self.finish, self.last_generation, self.stalled_above, self.step_weight)
+        settings = Settings(
+            self.finish, self.last_generation, self.stalled_above, self.step_weight, self.block
+        )
         policy = Policy(settings, run, fallback, space)
         limit = run.stop_at(rescaled.units(not policy.gives_distances))
         if policy.gives_distances and limit < math.inf:
