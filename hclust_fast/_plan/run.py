@@ -3,10 +3,12 @@
 import bisect
 import copy
 import math
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
+from .._core.algorithms.linkage_matrix import linkage_matrix
 from .._core.algorithms.merge_log import MergeLog
 from .._core.distances.pairwise import Distances
 from .._core.formulas.metrics import Term
@@ -29,6 +31,7 @@ class Units(NamedTuple):
 UNSCALED = Units(0)
 _MARGIN = 1e-9  # far above what the routes differ by in rounding
 _INFINITE_BITS = 0x7FF << 52
+_HEIGHTS_PER_TASK = 1 << 15
 
 
 class Run:
@@ -41,7 +44,7 @@ class Run:
 
     def __init__(self, request: Request, threads: ThreadPool) -> None:
         self.request, self.threads, self.sizes = request, threads, request.sizes
-        self.merges = MergeLog(request.n)
+        self.merges = MergeLog(request.n, threads)
         self.steps: list[object] = []
         self.merges.progress = threads.progress
         self.rows: Array | None = None  # the user's row for each point, unless they are the same
@@ -62,12 +65,11 @@ class Run:
         if not (is_free and spec.has_zero_diagonal and request.method.has_repeats):
             return
         points = spec.points if spec.originals is None else spec.originals
-        firsts = merge_duplicates(points, spec.term == Term.BITS_IN_BOTH, self.merges)
-        if self.merges.count:
-            self.rows = np.flatnonzero(firsts == np.arange(len(firsts)))
+        is_bits = spec.term == Term.BITS_IN_BOTH
+        if left := merge_duplicates(points, is_bits, self.sizes, self.merges):
+            self.rows, self.sizes = left
             self.merges.renumber(self.rows)
             self.spec = spec.take(self.rows)
-            self.sizes = np.bincount(firsts, self.sizes)[self.rows].astype(np.float64)
 
     def part(self, points: Array, max_memory: int, threads: ThreadPool) -> Run:
         """A run of its own for some of the distinct points."""
@@ -107,11 +109,13 @@ class Run:
         made, is_whole = self.merges.count, request.max_height == math.inf
         if not is_whole:
             self.merges.join_rest()
-        self.Z = Z = self.merges.to_linkage_matrix(is_sorted)
+        self.Z = Z = linkage_matrix(self.merges, is_sorted)
         if units.sums_of is not None:
-            heights = Z[:made, 2].copy()
-            Distances(units.sums_of).finish_sums(heights)
-            Z[:made, 2] = heights
+            finish_sums = partial(_finish_sums, Distances(units.sums_of), Z)
+            if made > _HEIGHTS_PER_TASK:
+                self.threads.split(finish_sums, made, _HEIGHTS_PER_TASK)
+            else:
+                finish_sums(0, made, 0)
         if exponent := request.height_exponent - units.exponent:
             is_finite = np.isfinite(Z[:, 2])
             with np.errstate(over="ignore"):
@@ -121,6 +125,12 @@ class Run:
         if not is_whole:
             Z[np.maximum.accumulate(Z[:, 2]) > request.max_height, 2] = np.inf
         return self
+
+
+def _finish_sums(distances: Distances, Z: Floats, start: int, stop: int, worker: int) -> None:
+    heights = Z[start:stop, 2].copy()
+    distances.finish_sums(heights)
+    Z[start:stop, 2] = heights
 
 
 def largest_sum(spec: DistanceSpec, distance: float) -> float:

@@ -80,7 +80,7 @@ ROUTES = {
 NO_FINISH = PooledFinish(most_clusters=0)
 _SMALL_BLOCKS = PooledFinish(block=(5, 11), block_work=20_000)
 TREE_ROUTES = {
-    "tree to the end": Forced(KdTree(NO_FINISH, last_generation=4)),
+    "tree to the end": Forced(KdTree(NO_FINISH, last_generation=4, block=24)),
     "tree and chain": Forced(KdTree(NO_FINISH, last_generation=4, stalled_above=0)),
     "tree, then matrix": Forced(KdTree(_SMALL_BLOCKS, last_generation=4, step_weight=1e5)),
 }

@@ -7,6 +7,7 @@ and get a new k-d tree.
 import numpy as np
 
 from ..._core.algorithms import nn_chain, priority_queue
+from ..._core.algorithms.height_windows import Windows
 from ..._core.algorithms.merge_log import MergeLog
 from ..._core.algorithms.mutual_rounds import Rounds
 from ..._core.stores.kdtree.build_order import tree_order
@@ -45,12 +46,14 @@ def merge_generations(policy: Policy, points: Floats) -> bool:
             assert clusters.members is not None
             policy.limit(store, len(clusters.members.points), has_stalled)
         del clusters, order
-        if not method.is_reducible:
+        if not (method.is_reducible or medians) and n > settings.block // 8:
+            Windows(store, merges, settings.block).run(threads)
+        elif not method.is_reducible:
             priority_queue.run(store, merges, threads)
         elif has_stalled:
             nn_chain.run(store, merges)
         else:
-            Rounds(store, merges, _QUERIES_PER_MERGE).run(threads)
+            Rounds(store, merges, _QUERIES_PER_MERGE, settings.block).run(threads)
         if isinstance(store, TieCheckingStore) and store.met_tie:
             return False
         if merges.is_stopped:

@@ -38,7 +38,7 @@ class KdTree(Strategy):
     last_generation: int = 256  # clusters
     stalled_above: float = 0.8  # the share of a generation that rounds may leave
     step_weight: float = 1  # on the cost of a search, against that of any other strategy
-    block: int = 1 << 14  # clusters of one task. Threads also share the merges of more than that.
+    block: int = 1 << 14  # the most clusters in a task of merging
 
     def applies(self, request: Request) -> bool:
         method, metric = request.method, request.builtin

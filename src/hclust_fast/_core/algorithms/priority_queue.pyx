@@ -18,11 +18,6 @@ from .store cimport Store
 cdef enum:
     FAR = 1 << 15  # beyond this many clusters, each step starts with cache misses
 
-cdef struct Entry:
-    intp nearest
-    intp asked    # the step at which that was found
-    intp changed  # the step of the cluster's last merge
-
 
 def run(Store store, MergeLog merges, threads=None):
     """Merge until one cluster is left or the store cannot tell which pair is the closest.
@@ -31,12 +26,10 @@ def run(Store store, MergeLog merges, threads=None):
     pairs away and never adds one, so keys stay lower bounds and are refreshed only at the top.
     With a thread pool, the first keys are found in parallel.
     """
-    cdef intp n = store.n, leaves = leaf_count(n), step = 0, work = 0, top, other, a, b
+    cdef intp n = store.n, leaves = leaf_count(n), work = 0, a
     cdef Arena memory = Arena()
     cdef Neighbour* queue = <Neighbour*> memory.reserve(2 * leaves * sizeof(Neighbour))
     cdef Entry* entries = <Entry*> memory.reserve(n * sizeof(Entry))
-    cdef Neighbour nearest
-    cdef double height, highest = merges.max_height * (merges.max_height if store.squared else 1)
     with nogil:
         if threads is not None:
             store.ask(NULL, n, queue + leaves, threads)
@@ -45,39 +38,50 @@ def run(Store store, MergeLog merges, threads=None):
                 poll(merges, &work, store.query_cost)
                 queue[leaves + a] = store.nearest_owned(a)
             entries[a], queue[leaves + a].index = Entry(queue[leaves + a].index, 0, 0), a
-        for a in range(n, leaves):
-            queue[leaves + a] = nobody()
-        play_all(queue, leaves)
-        while step < n - 1:
-            poll(merges, &work, store.query_cost)
-            top, height = queue[1].index, queue[1].distance
-            if not height <= highest:  # or nobody has a neighbour
-                merges.is_stopped = True
+        merge_in_order(store, merges, queue, entries, 0)
+
+
+cdef int merge_in_order(
+    Store store, MergeLog merges, Neighbour* queue, Entry* entries, intp step
+) except -1 nogil:
+    """Go on after `step` merges, with each cluster's key at its leaf of the tournament."""
+    cdef intp n = store.n, leaves = leaf_count(n), work = 0, top, other, a, b
+    cdef Neighbour nearest
+    cdef double height, highest = merges.max_height * (merges.max_height if store.squared else 1)
+    for a in range(n, leaves):
+        queue[leaves + a] = nobody()
+    play_all(queue, leaves)
+    while step < n - 1:
+        poll(merges, &work, store.query_cost)
+        top, height = queue[1].index, queue[1].distance
+        if not height <= highest:  # or nobody has a neighbour
+            merges.is_stopped = True
+            break
+        if n > FAR:
+            store.prefetch_cluster(top)
+            prefetch_path(queue, leaves, top)
+            other = runner_up(queue, leaves)
+            if other != NOBODY:
+                prefetch(entries + other)
+                store.prefetch_cluster(other)
+                prefetch_path(queue, leaves, other)
+        other = entries[top].nearest
+        if other == UNKNOWN:
+            if not store.look_further(top):
                 break
-            if n > FAR:
-                store.prefetch_cluster(top)
-                prefetch_path(queue, leaves, top)
-                other = runner_up(queue, leaves)
-                if other != NOBODY:
-                    prefetch(entries + other)
-                    store.prefetch_cluster(other)
-                    prefetch_path(queue, leaves, other)
-            other = entries[top].nearest
-            if other == UNKNOWN:
-                if not store.look_further(top):
-                    break
-            elif entries[other].changed <= entries[top].asked:
-                a, b = min(top, other), max(top, other)
-                if not store.accepts(a, b):
-                    break
-                store.merge(a, b, height)
-                record(merges, a, b, sqrt(height) if store.squared else height)
-                step += 1
-                entries[a].changed = entries[b].changed = step
-                if store.is_spent():
-                    break
-                replace(queue, leaves, a, nobody())
-                top = b
-            nearest = store.nearest_owned(top)
-            entries[top].nearest, entries[top].asked = nearest.index, step
-            replace(queue, leaves, top, neighbour(nearest.distance, top))
+        elif not is_stale(entries, top):
+            a, b = min(top, other), max(top, other)
+            if not store.accepts(a, b):
+                break
+            store.merge(a, b, height)
+            record(merges, a, b, sqrt(height) if store.squared else height)
+            step += 1
+            entries[a].changed = entries[b].changed = step
+            if store.is_spent():
+                break
+            replace(queue, leaves, a, nobody())
+            top = b
+        nearest = store.nearest_owned(top)
+        entries[top].nearest, entries[top].asked = nearest.index, step
+        replace(queue, leaves, top, neighbour(nearest.distance, top))
+    return 0

@@ -6,9 +6,6 @@ stop an algorithm early, or answer with less work.
 
 from ..base.types cimport nobody
 
-cdef enum:
-    TASK_COST = 1 << 16
-
 
 cdef class Store(Arena):
     cdef Neighbour nearest(self, intp cluster, intp worker) noexcept nogil:
@@ -46,6 +43,21 @@ cdef class Store(Arena):
 
     cdef void merge(self, intp a, intp b, double height) noexcept nogil:
         """Merge `a` into `b`, where a < b."""
+
+    cdef void start_batch(self) noexcept nogil:
+        """Until `finish_batch`, threads may merge disjoint pairs at once, and nobody asks."""
+
+    cdef int finish_batch(self, intp merges) except -1:
+        return 0
+
+    cdef intp list_near(
+        self, intp a, intp b, double radius, Neighbour* out, intp room, intp worker
+    ) noexcept nogil:
+        """List the clusters within the radius of the union of a <= b, maybe with one of them.
+
+        It gives their count, or -1 if they might not fit. For the linkages of height_windows.pyx.
+        """
+        return -1
 
     cdef int ask(self, const intp* clusters, intp count, Neighbour* out, threads) except -1 nogil:
         """Set `out[c]` to the nearest of each listed c, or of the first `count` for NULL."""

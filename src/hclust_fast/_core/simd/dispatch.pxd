@@ -7,7 +7,7 @@ from ..base.types cimport Neighbour, intp
 from ..formulas.linkages cimport Linkage, pool
 from ..formulas.metrics cimport Adjustment, Finish, Formula, Kind, Term
 from .filter_layout cimport Centre, FilterTask, Rounding
-from .kdtree_layout cimport KdLayout, Search
+from .kdtree_layout cimport KdLayout, Packet, Search
 
 cdef enum:
     ROWS_AT_ONCE = 4
@@ -67,6 +67,7 @@ cdef struct KdTreeKernels:
     double (*pool_pairs)(
         Linkage, const MemberPoints*, double*, const Neighbour*, intp, const Neighbour*, intp
     ) noexcept nogil
+    void (*search_packet)(const KdLayout*, Search*, Packet*) noexcept nogil
 
 cdef struct FilterKernels:
     bint has_bytes, has_shorts  # whether the level multiplies them

@@ -35,8 +35,17 @@ cdef struct Search:
     double beyond       # if there is none: a lower bound on the distance to any item
     Neighbour* found    # unless NULL, every nearer item is listed here instead
     intp found_count
+    intp most_found     # the search ends once it has listed more
+    bint is_placed      # `point` is set, and stands in for the item's own position
     intp steps          # leaves and nodes visited
     double* point       # room for 2 * dims
+
+cdef struct Packet:  # searches from several items of one leaf, with a `Search`'s fields by lane
+    intp leaf
+    intp lanes  # a bit for each that searches
+    double distances[LEAF]
+    intp nearest[LEAF]
+    double beyond[LEAF]
 
 
 cdef inline double* slot_of(const KdLayout* tree, intp item) noexcept nogil:

@@ -1,25 +1,40 @@
 """Puts points in the order of a k-d tree's leaves.
 
 Each span is split across its widest dimension (Friedman, Bentley and Finkel, 1977) by quickselect.
+The first few are too few to share out, so all threads deal each of them about two pivots that
+bracket its middle (Floyd and Rivest, 1975).
 """
+
+from functools import partial
 
 import numpy as np
 
 cimport numpy as cnp
 
 from ...base.arena cimport Arena
-from ...base.types cimport Neighbour, intp, partition_items, prefetch, scramble
+from ...base.buckets cimport Buckets
+from ...base.types cimport Neighbour, intp, neighbour, partition_items, prefetch, scramble
 from ...simd.kdtree_layout cimport LEAF
 
 cdef enum:
     SAMPLE = 24
+    AHEAD = 32
     TASK = 1 << 13  # points
+    DEALT_FROM = 1 << 17
+    DEALT_DEPTHS = 3
+    DRAWN = 4096  # for the two pivots
+    MARGIN = 112  # places of that sample on either side of the rank: 3.5 standard deviations
+
+cdef struct Rows:
+    const double* values
+    intp dims
 
 
 def tree_order(points, threads):
     """The rows of a C-contiguous float64 array, leaf by leaf."""
-    sorter = _Sorter(points)
-    spans = [(0, len(points))]
+    cdef _Sorter sorter = _Sorter(points)
+    threads.split(sorter.number, len(points), 4 * TASK)
+    spans = sorter.deal(0, len(points), 0, threads)
     while spans:
         halves = threads.map(lambda index, worker: sorter.work_on(*spans[index]), len(spans))
         spans = [span for pair in halves for span in pair]
@@ -27,68 +42,148 @@ def tree_order(points, threads):
 
 
 cdef class _Sorter(Arena):
-    cdef const double* points
-    cdef intp dims
-    cdef Neighbour* items  # a coordinate and a row
+    """A span is a start, a stop, and which of two buffers holds its items."""
+
+    cdef Rows rows
+    cdef intp short_span
+    cdef Neighbour* items[2]  # a coordinate and a row
+    cdef Buckets buckets
     cdef readonly object order
 
     def __init__(self, cnp.ndarray points):
+        cdef intp n = len(points)
+        self.rows = Rows(<double*> cnp.PyArray_DATA(points), points.shape[1])
+        self.short_span = min(max(n // 24, <intp> TASK), 4 * TASK)
+        self.order = np.empty(n, np.intp)
+        self.items[0] = <Neighbour*> self.reserve(n * sizeof(Neighbour))
+        if n > DEALT_FROM:
+            self.items[1] = <Neighbour*> self.reserve(n * sizeof(Neighbour))
+            self.buckets = Buckets(n)
+
+    def number(self, intp start, intp stop, intp worker):
         cdef intp i
-        self.points, self.dims = <double*> cnp.PyArray_DATA(points), points.shape[1]
-        self.order = np.empty(len(points), np.intp)
-        self.items = <Neighbour*> self.reserve(len(points) * sizeof(Neighbour))
-        for i in range(len(points)):
-            self.items[i].index = i
-
-    def work_on(self, intp start, intp stop):
-        """Split a long span once and give its parts, or finish a short one."""
-        cdef intp* order = <intp*> cnp.PyArray_DATA(self.order)
-        cdef intp middle = 0, i
         with nogil:
-            if stop - start > TASK:
-                middle = start + self.split(self.items + start, stop - start)
-            else:
-                self.finish(self.items + start, stop - start)
-                for i in range(start, stop):
-                    order[i] = self.items[i].index
-        return [(start, middle), (middle, stop)] if middle else []
+            for i in range(start, stop):
+                self.items[0][i].index = i
 
-    cdef void finish(self, Neighbour* items, intp count) noexcept nogil:
-        cdef intp left
-        while count > LEAF:
-            left = self.split(items, count)
-            self.finish(items, left)
-            items, count = items + left, count - left
+    cdef list deal(self, intp start, intp stop, intp depth, threads):
+        """Split a long span on all threads, and give the spans that are left to single ones."""
+        cdef intp count = stop - start, rank = _left_count(count), side = depth % 2, t, row
+        if count <= DEALT_FROM or depth == DEALT_DEPTHS:
+            return [(start, stop, side)]
+        cdef const Neighbour* items = self.items[side] + start
+        cdef Neighbour* out = self.items[1 - side] + start
+        cdef intp dimension = _widest_dimension(self.rows, items, count), step = count // DRAWN
+        cdef const intp* starts = self.buckets.starts
+        cdef double lower, upper
+        with nogil:
+            for t in range(DRAWN):
+                row = items[t * step + scramble(t) % step].index
+                out[t] = neighbour(self.rows.values[row * self.rows.dims + dimension], row)
+            lower = _value_at(out, DRAWN, rank * DRAWN // count - MARGIN)
+            upper = _value_at(out, DRAWN, rank * DRAWN // count + MARGIN)
+        threads.split(partial(self._label, start, side, dimension, lower, upper), count, 2 * TASK)
+        self.buckets.deal(items, out, count, 3, threads)
+        t = (rank > starts[1]) + (rank > starts[2])
+        with nogil:
+            _select(out + starts[t], starts[t + 1] - starts[t], rank - starts[t])
+        depth += 1
+        return self.deal(start, start + rank, depth, threads) + self.deal(
+            start + rank, stop, depth, threads
+        )
 
-    cdef intp split(self, Neighbour* items, intp count) noexcept nogil:
-        """The left part gets a power of two of full leaves, which is what the tree's nodes hold."""
-        cdef intp left = LEAF, dims = self.dims, i
-        cdef const double* column = self.points + self.widest_dimension(items, count)
-        while 2 * left < count:
-            left *= 2
-        for i in range(count):
-            prefetch(column + items[min(i + 32, count - 1)].index * dims)
-            items[i].distance = column[items[i].index * dims]
-        _select(items, count, left)
-        return left
+    def _label(
+        self, intp first, intp side, intp dimension, double lower, double upper,
+        intp start, intp stop, intp worker,
+    ):
+        cdef Neighbour* items = self.items[side] + first
+        cdef unsigned char* labels = self.buckets.labels
+        cdef intp i
+        with nogil:
+            _read_coordinates(self.rows, items + start, stop - start, dimension)
+            for i in range(start, stop):
+                labels[i] = (items[i].distance >= lower) + (items[i].distance > upper)
 
-    cdef intp widest_dimension(self, const Neighbour* items, intp count) noexcept nogil:
-        """By a sample's variance, which a few far points sway less than they do the range."""
-        cdef const double* rows[SAMPLE]
-        cdef intp t, k, widest = 0, step = count // SAMPLE
-        cdef double difference, total, squares, largest = 0
-        if self.dims == 1:
-            return 0
+    def work_on(self, intp start, intp stop, intp side):
+        """Split a long span once and give its parts, or finish a short one."""
+        cdef Neighbour* items = self.items[side] + start
+        cdef intp middle
+        if stop - start <= self.short_span:
+            self.finish(items, stop - start, <intp*> cnp.PyArray_DATA(self.order) + start)
+            return []
+        with nogil:
+            middle = start + _split(self.rows, items, stop - start)
+        return [(start, middle, side), (middle, stop, side)]
+
+    cdef int finish(self, Neighbour* items, intp count, intp* order) except -1:
+        """On a copy of the span's rows, which stays in the cache."""
+        cdef Arena memory = Arena()
+        cdef intp dims = self.rows.dims, i, k
+        cdef double* copy = <double*> memory.reserve(count * dims * sizeof(double))
+        with nogil:
+            for i in range(count):
+                prefetch(self.rows.values + items[min(i + AHEAD, count - 1)].index * dims)
+                for k in range(dims):
+                    copy[i * dims + k] = self.rows.values[items[i].index * dims + k]
+                order[i], items[i].index = items[i].index, i
+            _split_all(Rows(copy, dims), items, count)
+            for i in range(count):
+                items[i].index = order[items[i].index]
+            for i in range(count):
+                order[i] = items[i].index
+        return 0
+
+
+cdef void _split_all(Rows rows, Neighbour* items, intp count) noexcept nogil:
+    cdef intp left
+    while count > LEAF:
+        left = _split(rows, items, count)
+        _split_all(rows, items, left)
+        items, count = items + left, count - left
+
+
+cdef intp _split(Rows rows, Neighbour* items, intp count) noexcept nogil:
+    cdef intp left = _left_count(count)
+    _read_coordinates(rows, items, count, _widest_dimension(rows, items, count))
+    _select(items, count, left)
+    return left
+
+
+cdef void _read_coordinates(Rows rows, Neighbour* items, intp count, intp dimension) noexcept nogil:
+    cdef const double* column = rows.values + dimension
+    cdef intp prefetched = count - AHEAD if count * rows.dims > TASK else 0, i
+    for i in range(prefetched):
+        prefetch(column + items[i + AHEAD].index * rows.dims)
+        items[i].distance = column[items[i].index * rows.dims]
+    for i in range(max(prefetched, 0), count):
+        items[i].distance = column[items[i].index * rows.dims]
+
+
+cdef intp _widest_dimension(Rows rows, const Neighbour* items, intp count) noexcept nogil:
+    """By a sample's variance, which a few far points sway less than they do the range."""
+    cdef const double* sample[SAMPLE]
+    cdef intp t, k, widest = 0, step = count // SAMPLE
+    cdef double difference, total, squares, largest = 0
+    if rows.dims == 1:
+        return 0
+    for t in range(SAMPLE):
+        sample[t] = rows.values + items[t * step].index * rows.dims
+    for k in range(rows.dims):
+        total = squares = 0
         for t in range(SAMPLE):
-            rows[t] = self.points + items[t * step].index * self.dims
-        for k in range(self.dims):
-            total = squares = 0
-            for t in range(SAMPLE):
-                difference = rows[t][k] - rows[0][k]
-                total, squares = total + difference, squares + difference * difference
-            if squares - total * total / SAMPLE > largest:
-                widest, largest = k, squares - total * total / SAMPLE
-        return widest
+            difference = sample[t][k] - sample[0][k]
+            total, squares = total + difference, squares + difference * difference
+        if squares - total * total / SAMPLE > largest:
+            widest, largest = k, squares - total * total / SAMPLE
+    return widest
+
+
+cdef inline intp _left_count(intp count) noexcept nogil:
+    """The left part gets a power of two of full leaves, which is what the tree's nodes hold."""
+    cdef intp left = LEAF
+    while 2 * left < count:
+        left *= 2
+    return left
 
 
 cdef void _select(Neighbour* items, intp count, intp rank) noexcept nogil:
@@ -118,9 +213,15 @@ cdef inline double _pivot(Neighbour* items, intp count, intp rank) noexcept nogi
     for t in range(drawn):
         sample[t] = items[t * (count // drawn) + scramble(t) % 32]
     place = rank * drawn // count + (1 + drawn // 32) * (1 if 2 * rank < count else -1)
-    place = min(max(place, 0), drawn - 1)
-    _select(sample, drawn, place + 1)
-    a = sample[0].distance
+    return _value_at(sample, drawn, place)
+
+
+cdef double _value_at(Neighbour* items, intp count, intp place) noexcept nogil:
+    """The value that sorting would put at this place, or at the nearer end."""
+    cdef intp t
+    place = min(max(place, 0), count - 1)
+    _select(items, count, place + 1)
+    cdef double value = items[0].distance
     for t in range(place + 1):
-        a = max(a, sample[t].distance)
-    return a
+        value = max(value, items[t].distance)
+    return value

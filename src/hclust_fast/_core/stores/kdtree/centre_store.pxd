@@ -8,5 +8,10 @@ cdef class CentreStore(Store):
     cdef KdTree index
     cdef Linkage linkage
     cdef double* sizes
+    cdef bint asks_centres  # `nearest` is that of this class
     cdef intp alive, stop_at
     cdef readonly double steps_per_search
+
+    cdef double centre_of_union(
+        self, intp a, intp b, double* highs, double* lows, intp stride
+    ) noexcept nogil

@@ -3,6 +3,9 @@ from ...base.types cimport NOBODY, Neighbour, intp, neighbour
 from ...simd.dispatch cimport kdtree_kernels
 from ...simd.kdtree_layout cimport MOST_DEPTHS, KdLayout, Search
 
+cdef enum:
+    PACKETS_FROM = 4  # items of one leaf, which then search more quickly as a packet
+
 
 cdef class KdTree(Arena):
     cdef KdLayout tree
@@ -10,9 +13,15 @@ cdef class KdTree(Arena):
     cdef const double* centres
     cdef const double* lows
     cdef const intp* order
-    cdef intp* removed     # by leaf
     cdef Search* searches  # one for each worker
+    cdef object threads
+    cdef bint is_deferred  # a change to an item only marks its leaf, until `refit`
+    cdef char* is_marked   # by leaf
 
+    cdef int refit(self) except -1
+    cdef int fit_boxes(self, task) except -1
+    cdef void fit_leaf(self, intp leaf) noexcept nogil
+    cdef void fit_nodes(self, intp depth, intp start, intp stop) noexcept nogil
     cdef void summarise_tags(self, intp depth) noexcept nogil
     cdef void summarise(self, intp depth, intp child) noexcept nogil
     cdef void cover(self, intp item) noexcept nogil

@@ -12,8 +12,9 @@ time.
 cimport numpy as cnp
 from libc.float cimport DBL_EPSILON
 from libc.math cimport INFINITY, fabs
+from libc.stdint cimport INT64_MAX
 
-from ...base.types cimport scramble, set_all
+from ...base.types cimport prefetch, round_up, scramble, set_all
 from ...formulas.metrics cimport Term
 from ...simd.kdtree_layout cimport (
     COMPONENT, FAN, INVERSE_SIZE, LEAF, MIXED, Tag, box_of, slot_of, summary_of, tag_of,
@@ -21,19 +22,20 @@ from ...simd.kdtree_layout cimport (
 
 cdef enum:
     PROBES = 16
+    AHEAD = 3  # leaves
 
 
 cdef class KdTree(Arena):
     def __init__(self, centres, lows, order, Term term, Tag tag, threads):
         """Item i is row `order[i]` of `centres`. Tags start at 0; `lows` may be None."""
         cdef KdLayout* tree = &self.tree
-        cdef intp worker, depth, child, k, dims = centres.shape[1]
+        cdef intp worker, child, dims = centres.shape[1]
         tree.count, tree.dims, tree.term, tree.tag = len(order), dims, term, tag
         tree.leaf_size = LEAF * ((1 if tag == COMPONENT else 2) * dims + 1)
         tree.node_size = FAN * (2 * dims + 1)
         cdef intp leaves = (tree.count + LEAF - 1) // LEAF, width = leaves
         tree.leaves = <double*> self.reserve(leaves * tree.leaf_size * sizeof(double))
-        self.removed = self.indices(leaves, 0)
+        self.is_marked, self.threads = <char*> self.reserve(leaves), threads
         while width > 1 or tree.depths == 0:
             self.widths[tree.depths], width = width, (width + FAN - 1) // FAN
             tree.nodes[tree.depths] = self.doubles(width * tree.node_size, INFINITY)
@@ -44,43 +46,96 @@ cdef class KdTree(Arena):
         self.centres = <double*> cnp.PyArray_DATA(centres)
         self.lows = NULL if lows is None else <double*> cnp.PyArray_DATA(lows)
         self.order = <intp*> cnp.PyArray_DATA(order)
-        threads.split(self._fill_leaves, leaves, 4096 // dims + 1)
-        for depth in range(1, tree.depths):
-            for child in range(self.widths[depth]):
-                for k in range(dims):
-                    _enclose(
-                        box_of(tree, depth, child), dims, k,
-                        box_of(tree, depth - 1, child * FAN) + k * FAN,
-                        box_of(tree, depth - 1, child * FAN) + (dims + k) * FAN,
-                        min(self.widths[depth - 1] - child * FAN, <intp> FAN),
-                    )
+        self.fit_boxes(self._fill_leaves)
         self.searches = <Search*> self.reserve(4 * threads.workers * sizeof(Search))
         for worker in range(threads.workers):
             search_of(self, worker).point = self.doubles(2 * dims + 8, 0)
-            search_of(self, worker).steps = 0
+            search_of(self, worker).steps, search_of(self, worker).is_placed = 0, False
+            search_of(self, worker).most_found = INT64_MAX
 
     def _fill_leaves(self, intp start, intp stop, intp worker):
         cdef const KdLayout* tree = &self.tree
         cdef intp dims = tree.dims, leaf, lane, k, count, row
         cdef double* values
-        cdef double* box
         with nogil:
             for leaf in range(start, stop):
-                values, box = slot_of(tree, leaf * LEAF), box_of(tree, 0, leaf)
+                values = slot_of(tree, leaf * LEAF)
                 count = min(tree.count - leaf * LEAF, <intp> LEAF)
                 set_all(values + dims * LEAF, tree.leaf_size - dims * LEAF, 0)
                 for lane in range(LEAF):
+                    row = self.order[min((leaf + 1) * LEAF + lane, tree.count - 1)] * dims
+                    prefetch(self.centres + row)
                     row = self.order[leaf * LEAF + min(lane, count - 1)] * dims
                     for k in range(dims):
                         values[k * LEAF + lane] = self.centres[row + k]
                         if self.lows:
                             values[(dims + 1 + k) * LEAF + lane] = self.lows[row + k]
-                for k in range(dims):
-                    _enclose(box, dims, k, values + k * LEAF, values + k * LEAF, count)
-                    if self.lows:
-                        box[k * FAN] = _below(box[k * FAN])
-                        box[(dims + k) * FAN] = -_below(-box[(dims + k) * FAN])
                 set_all(values + count, LEAF - count, INFINITY)
+                self.fit_leaf(leaf)
+            self.fit_nodes(1, start, stop)
+
+    cdef int refit(self) except -1:
+        """Fit the boxes and summaries to the items, after changes that were deferred."""
+        return self.fit_boxes(self._fit_marked)
+
+    def _fit_marked(self, intp start, intp stop, intp worker):
+        cdef intp leaf, line
+        with nogil:
+            for leaf in range(start, stop):
+                if leaf + AHEAD < stop and self.is_marked[leaf + AHEAD]:
+                    for line in range((self.tree.dims + 1) * LEAF // 8):
+                        prefetch(slot_of(&self.tree, (leaf + AHEAD) * LEAF) + 8 * line)
+                if self.is_marked[leaf]:
+                    self.fit_leaf(leaf)
+            self.fit_nodes(1, start, stop)
+
+    cdef int fit_boxes(self, task) except -1:
+        """Each task fits a range of leaves and the nodes just above them."""
+        cdef intp depth
+        self.threads.split(task, self.widths[0], round_up(1024 // self.tree.dims + 1, FAN))
+        with nogil:
+            for depth in range(2, self.tree.depths):
+                self.fit_nodes(depth, 0, self.widths[depth - 1])
+        return 0
+
+    cdef void fit_leaf(self, intp leaf) noexcept nogil:
+        """An empty box runs from infinity down to minus infinity."""
+        cdef const KdLayout* tree = &self.tree
+        cdef const double* values = slot_of(tree, leaf * LEAF)
+        cdef double* box = box_of(tree, 0, leaf)
+        cdef double[LEAF] lowers, uppers
+        cdef intp dims = tree.dims, lane, k
+        cdef double lower, upper
+        for k in range(dims):
+            for lane in range(LEAF):
+                lower = values[k * LEAF + lane]
+                lowers[lane] = lower if values[lane] < INFINITY else INFINITY
+                uppers[lane] = -lower if values[lane] < INFINITY else INFINITY
+            lower, upper = _least(lowers), -_least(uppers)
+            if lower <= upper and tree.tag != COMPONENT:
+                lower, upper = _below(lower), -_below(-upper)
+            box[k * FAN], box[(dims + k) * FAN] = lower, upper
+        self.is_marked[leaf] = False
+        if self.is_deferred and tree.tag != Tag.NO_TAG:
+            self.summarise(0, leaf)
+        else:
+            summary_of(tree, 0, leaf)[0] = 0
+
+    cdef void fit_nodes(self, intp depth, intp start, intp stop) noexcept nogil:
+        """Fit the boxes at this depth around a range of those below."""
+        cdef const KdLayout* tree = &self.tree
+        cdef intp dims = tree.dims, child, k
+        cdef const double* boxes
+        if depth == tree.depths:
+            return
+        for child in range(start // FAN, (stop + FAN - 1) // FAN):
+            boxes = box_of(tree, depth - 1, child * FAN)
+            for k in range(dims):
+                _enclose(
+                    box_of(tree, depth, child), dims, k, boxes + k * FAN, boxes + (dims + k) * FAN,
+                    min(stop - child * FAN, <intp> FAN),
+                )
+            self.summarise(depth, child)
 
     cdef void summarise_tags(self, intp depth) noexcept nogil:
         """Call after setting tags: with depth 0, or with 1 if the leaves are summarised."""
@@ -112,14 +167,19 @@ cdef class KdTree(Arena):
         for depth in range(tree.depths):
             box = box_of(tree, depth, child)
             tag = _favourable(tree.tag, box[2 * dims * FAN], slot[dims * LEAF])
-            grew, box[2 * dims * FAN] = tag != box[2 * dims * FAN], tag
+            grew = tag != box[2 * dims * FAN]
             for k in range(dims):
                 lower, upper = _below(slot[k * LEAF]), -_below(-slot[k * LEAF])
                 grew |= (lower < box[k * FAN]) | (upper > box[(dims + k) * FAN])
-                box[k * FAN] = min(box[k * FAN], lower)
-                box[(dims + k) * FAN] = max(box[(dims + k) * FAN], upper)
             if not grew:
                 return
+            if self.is_deferred:
+                self.is_marked[child] = True
+                return
+            box[2 * dims * FAN] = tag
+            for k in range(dims):
+                box[k * FAN] = min(box[k * FAN], _below(slot[k * LEAF]))
+                box[(dims + k) * FAN] = max(box[(dims + k) * FAN], -_below(-slot[k * LEAF]))
             child //= FAN
 
     cdef void remove(self, intp item) noexcept nogil:
@@ -127,9 +187,12 @@ cdef class KdTree(Arena):
         cdef const KdLayout* tree = &self.tree
         cdef intp child = item // LEAF, depth, sibling
         slot_of(tree, item)[0] = INFINITY
-        self.removed[child] += 1
-        if self.removed[child] < min(tree.count - child * LEAF, <intp> LEAF):
+        if self.is_deferred:
+            self.is_marked[child] = True
             return
+        for sibling in range(LEAF):
+            if slot_of(tree, child * LEAF)[sibling] != INFINITY:
+                return
         for depth in range(tree.depths):
             box_of(tree, depth, child)[0] = INFINITY
             child //= FAN
@@ -144,6 +207,9 @@ cdef class KdTree(Arena):
         cdef const double* tags = tag_of(tree, item // LEAF * LEAF)
         cdef intp depth, t, child = item // LEAF
         tag_of(tree, item)[0] = inverse_size
+        if self.is_deferred:
+            self.is_marked[child] = True
+            return
         for depth in range(tree.depths):
             if summary_of(tree, depth, child)[0] != old:
                 return
@@ -167,6 +233,21 @@ cdef class KdTree(Arena):
 cdef inline double _below(double coordinate) noexcept nogil:
     """At or below the coordinate, whatever its low part."""
     return coordinate - fabs(coordinate) * DBL_EPSILON
+
+
+cdef inline double _least(const double* values) noexcept nogil:
+    """Of a leaf's row, in an order that compilers can vectorise."""
+    cdef double least[FAN]
+    cdef intp lane
+    for lane in range(FAN):
+        least[lane] = min(
+            min(values[lane], values[FAN + lane]),
+            min(values[2 * FAN + lane], values[3 * FAN + lane]),
+        )
+    return min(
+        min(min(least[0], least[4]), min(least[1], least[5])),
+        min(min(least[2], least[6]), min(least[3], least[7])),
+    )
 
 
 cdef inline void _enclose(

@@ -24,6 +24,10 @@ NEAR_TIE = MARGIN
 cdef class TieCheckingStore(CentreStore):
     cdef readonly bint met_tie
 
+    def __init__(self, clusters, order, linkage, space, threads):
+        super().__init__(clusters, order, linkage, space, threads)
+        self.has_batches = False  # a merge searches
+
     cdef bint is_spent(self) noexcept nogil:
         return self.met_tie or CentreStore.is_spent(self)
 
