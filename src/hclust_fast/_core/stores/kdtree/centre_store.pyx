@@ -180,7 +180,7 @@ cdef class CentreStore(Store):
 
     cdef int finish_batch(self, intp merges) except -1:
         self.alive -= merges
-        if not self.is_spent():
+        if self.alive > self.stop_at:  # or nobody will ask again
             self.index.refit()
         self.index.is_deferred = False
         return 0
