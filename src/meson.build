@@ -66,7 +66,7 @@ endforeach
 folders = {
   'algorithms': ['merge_log', 'mutual_rounds', 'nn_chain', 'priority_queue', 'store'],
   'spanning': ['boruvka', 'prim'],
-  'stores': ['anchored_centres', 'partition'],
+  'stores': ['anchored_centres', 'medians', 'partition'],
   'stores/matrix': [
     'close_pair_store', 'close_pairs', 'computed_row_store', 'contraction', 'row_cache',
     'row_store', 'square_store',
@@ -77,7 +77,8 @@ folders = {
   ],
   'stores/tiles': [
     'bounds', 'centre_list_store', 'exact_scan', 'farthest_list_store', 'farthest_pairs',
-    'filtered_scan', 'list_store', 'member_list_store', 'neighbour_lists', 'projection',
+    'filtered_scan', 'list_store', 'median_scan_store', 'member_list_store', 'neighbour_lists',
+    'projection',
   ],
   'stores/graph': [
     'centre_graph_store', 'graph_store', 'link_heaps', 'link_rounds', 'pair_list',
