@@ -4,7 +4,7 @@ import math
 
 from .._core.formulas.metrics import Finish
 from .._distances.checks import NEGLIGIBLE
-from .._distances.metrics.magnitudes import rescaled
+from .._distances.metrics.magnitudes import rescaled, with_weights_folded_in
 from .._distances.spec import DistanceSpec
 from .._plan.run import Run, Units
 
@@ -25,6 +25,8 @@ class Rescaled:
         self._run, self._duplicates, self._power = run, run.merges.count, 1 + metric.is_squared
         self.spec: DistanceSpec
         self.spec, self._exponent = rescaled(spec, _SAFE_EXPONENT) if self._is_needed else (spec, 0)
+        if run.request.method.has_median_centres:  # medians scale with their columns
+            self.spec = DistanceSpec(with_weights_folded_in(self.spec), spec.term, spec.finish)
 
     def units(self, are_sums: bool) -> Units:
         return Units(self._exponent * self._power, self.spec if are_sums else None)

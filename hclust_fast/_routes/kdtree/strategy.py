@@ -10,8 +10,6 @@ import numpy as np
 from ..._core.stores.kdtree.tie_checking_store import NEAR_TIE
 from ..._distances.fill import share_within
 from ..._distances.memory import sparse_memory
-from ..._distances.metrics.magnitudes import with_weights_folded_in
-from ..._distances.spec import DistanceSpec
 from ..._plan import costs
 from ..._plan.request import Request
 from ..._plan.run import Run, Units
@@ -89,9 +87,6 @@ class KdTree(Strategy):
             return None
         rescaled = Rescaled(run)
         space = Space(run.spec.term, run.spec.finish, request.builtin.is_squared)
-        if request.method.has_median_centres:  # medians scale with their columns
-            folded = with_weights_folded_in(rescaled.spec)
-            rescaled.spec = DistanceSpec(folded, space.term, space.finish)
         settings = Settings(self.finish, self.last_generation, self.stalled_above, self.step_weight)
         policy = Policy(settings, run, fallback, space)
         limit = run.stop_at(rescaled.units(not policy.gives_distances))

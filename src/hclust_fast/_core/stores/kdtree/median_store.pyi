@@ -1,7 +1,8 @@
 from ...._inputs.arrays import Array, Floats
+from ..medians import MedianHeaps
 from .centre_store import CentreStore
 
-class Medians:
+class Medians(MedianHeaps):
     def __init__(self, points: Floats, sizes: Floats) -> None: ...
     def renumber(self, kept: Array) -> None: ...
 
