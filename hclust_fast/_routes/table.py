@@ -11,16 +11,19 @@ from .connectivity import Connectivity
 from .kdtree.strategy import KdTree
 from .listed_pairs import ListedGraph
 from .matrix import FullMatrix
+from .tiles.medians import MedianScans
 from .tiles.strategy import Tiles, has_members, is_filtered
 
 
+def _scans_pay(request: Request) -> bool:
+    return request.n > costs.SCIPY_TIES_UP_TO
+
+
 def _kdtree_pays(request: Request) -> bool:
-    if (
-        request.n < costs.KDTREE_FROM
-        or request.builtin is None
-        or request.method.has_median_centres
-    ):
-        return request.method.has_median_centres  # which no other strategy serves
+    if request.method.has_median_centres and not _scans_pay(request):
+        return True  # as no other strategy serves it
+    if request.n < costs.KDTREE_FROM or request.builtin is None:
+        return False
     dims: int = request.data.shape[1]
     if request.keeps_ties:
         is_spanning = request.method.is_spanning
@@ -94,6 +97,7 @@ _FIRST = (
     Row(KdTree(), _kdtree_pays, may_hand_over=_kdtree_may_fail),
 )
 _QUADRATIC = (
+    Row(MedianScans(), _scans_pay),
     Row(_TILES, _tiles_beat_matrix, may_hand_over=_hubs_take_matrix),
     Row(_ROWS, _rows_pay, may_hand_over=always),
     Row(_MATRIX),
