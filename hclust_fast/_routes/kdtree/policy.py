@@ -1,4 +1,9 @@
-"""Decides from counted work whether a k-d tree goes on, hands over, or finishes on a matrix."""
+"""Decides from counted work whether a k-d tree goes on, hands over, or finishes on a matrix.
+
+There are two ways out: the fallback, which starts afresh, and the pooled finish, which keeps the
+merges. A generation may spend a share of the cheaper one, plus what its merges have saved so far.
+Once it goes over that, the tree is losing and takes the way out.
+"""
 
 import math
 from typing import NamedTuple
@@ -14,6 +19,10 @@ from ..._plan.run import Run
 from ..._plan.strategy import Strategy
 from ..pooled_finish import PooledFinish
 from .clusters import Members, Space
+
+
+class HandOver(Exception):
+    """The fallback is the quickest way to the end."""
 
 
 class Settings(NamedTuple):
@@ -36,22 +45,45 @@ class Policy:
         self.needs_most_pairs = self.gives_distances  # as a mean does, unless it stops early
 
     def begin(self, n: int, dims: int) -> None:
+        request, fallback = self.run.request, self.fallback
+        self.n, self.dims = n, dims
         self.step_cost = costs.step_cost(dims) * self.settings.step_weight
         self.pass_cost = n**2 / 2 * costs.pair_cost(dims, self.gives_distances)
+        self.fallback_cost = n * fallback.cost(request, n, dims) if fallback else math.inf
         self.run.threads.stage(0.05 if self.needs_most_pairs else 0.95)
 
+    def _finish_cost(self, left: int) -> float:
+        return self.pass_cost + costs.finish_cost(left) if left <= self.most_pooled else math.inf
+
+    def _way_out(self, left: int) -> float:
+        return min(self.fallback_cost, self._finish_cost(left))
+
+    def allowance(self, clusters: int) -> tuple[float, float]:
+        """The work that a generation may take before any merge, and then for each."""
+        way_out, half = self._way_out(clusters), clusters // 2
+        if way_out == math.inf:
+            return math.inf, 0
+        is_pooled = half <= self.most_pooled
+        saved = (way_out - self._way_out(half)) / half if is_pooled else way_out / self.n
+        return costs.KDTREE_STAKE * way_out + costs.KDTREE_FREE_WORK, saved
+
     def limit(self, store: MemberStore, points: int, has_stalled: bool) -> None:
-        """Keep a generation's work within a few passes over all pairs."""
-        most_work, most_members = 4 * self.pass_cost + costs.FREE_WORK, points
+        most_members, (most_work, per_merge) = points, self.allowance(store.n)
         if has_stalled:
             store.keep_memos()
-            most_work += costs.finish_cost(store.n) if store.n <= self.most_pooled else math.inf
-        elif self.needs_most_pairs:
-            # The matrix compares large clusters for nothing, so do not run ahead.
-            most_members = 64 + 16 * points // store.n
-        store.limit(most_members, most_work, self.step_cost)
+        else:
+            # With no way out, the chain and its memos at least keep the work quadratic.
+            most_work = most_work if most_work < math.inf else 4 * self.pass_cost + costs.FREE_WORK
+            if self.needs_most_pairs:
+                # The matrix compares large clusters for nothing, so do not run ahead.
+                most_members = 64 + 16 * points // store.n
+        store.limit(most_members, most_work, per_merge, costs.step_cost(self.dims))
 
     def should_finish(self, work: float, left: int, has_stalled: bool) -> bool:
+        """After a generation of members, whose work is infinite if it went over its limit."""
+        if work == math.inf and self.fallback_cost < self._finish_cost(left):
+            raise HandOver
+        work *= self.settings.step_weight
         if left > self.most_pooled:
             return False
         if not self.needs_most_pairs:
@@ -68,8 +100,7 @@ class Policy:
         request = self.run.request
         own = costs.KDTREE_OF_MEMBERS if request.compares_members else request.algorithm.kdtree
         setup = own.setup * min(1, dims * dims / 20) * self.settings.step_weight
-        cost = setup + own.searches * steps_per_search * self.step_cost
-        return self.fallback is not None and cost > self.fallback.cost(request, n, dims)
+        return n * (setup + own.searches * steps_per_search * self.step_cost) > self.fallback_cost
 
     def finish(self, members: Members, sizes: Floats) -> None:
         finish = self.space.finish if self.gives_distances else Finish.SUM

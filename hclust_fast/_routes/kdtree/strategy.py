@@ -18,7 +18,7 @@ from ..pooled_finish import PooledFinish, worker_memory
 from ..rescaling import Rescaled
 from .clusters import Space
 from .generations import merge_generations
-from .policy import Policy, Settings
+from .policy import HandOver, Policy, Settings
 from .spanning import span
 
 _FEW_PAIRS = 0.03  # of all, within a height at which the k-d tree beats a pass over the rest
@@ -94,10 +94,17 @@ class KdTree(Strategy):
             policy.needs_most_pairs = share_within(rescaled.spec, limit) > _FEW_PAIRS
         points = rescaled.spec.points.dense()
         policy.begin(*points.shape)
-        is_done = (span if request.method.is_spanning else merge_generations)(policy, points)
+        duplicates = run.merges.count
+        try:
+            is_done = (span if request.method.is_spanning else merge_generations)(policy, points)
+        except HandOver:
+            is_done = False
         if is_done and request.keeps_ties:  # equal heights could come in another order
             heights = np.sort(run.merges.heights())
             is_done = not (heights[1:] <= heights[:-1] * (1 + NEAR_TIE)).any()
-        if not is_done and request.keeps_ties:
+        if not is_done:
             run.merges.restart()
+            if duplicates:
+                run.merges.count = duplicates
+                run.merges.renumber(run.rows)
         return rescaled.checked(not policy.gives_distances) if is_done else None

@@ -5,6 +5,10 @@
 3. So a point whose far corner is within `known` is in no better pair, and `_keep_hopeful` drops it.
 4. The maximum over a list is the larger of those over two parts. When 3 stalls, `farthest` splits
    the longer list (`_halve`), which shrinks the boxes.
+5. A norm is convex, so a point inside the convex hull of a list is in no farthest pair, now or
+   later. In a plane that is nearly every point, and `move_inner_to_front` finds most of them.
+
+Akl and Toussaint (1978), A fast convex hull algorithm.
 """
 
 from libc.math cimport INFINITY
@@ -15,6 +19,7 @@ from .member_scratch cimport pool_members
 
 cdef enum:
     SAMPLE = 16
+    CORNERS = 8
 
 
 cdef double farthest(
@@ -106,3 +111,35 @@ cdef inline intp _halve(MemberScratch* scratch, Neighbour* members, intp count) 
         members[t], members[left] = members[left], members[t]
         left += scratch.points.rows[members[left].index * dims + widest] < middle
     return left if 0 < left < count else count // 2
+
+
+cdef intp move_inner_to_front(const double* rows, Neighbour* members, intp count) noexcept nogil:
+    """Those strictly inside the octagon of the outermost members of a plane. Gives their count."""
+    cdef double[CORNERS] reach, along, xs, ys, across, up
+    cdef intp[CORNERS] outermost
+    cdef const double* origin = rows + 2 * members[0].index
+    cdef intp t, k, sides = 0, inner = 0
+    cdef double x, y
+    cdef bint is_inner
+    for k in range(CORNERS):
+        reach[k], outermost[k] = 0, members[0].index
+    for t in range(1, count):
+        x, y = rows[2 * members[t].index] - origin[0], rows[2 * members[t].index + 1] - origin[1]
+        along[0], along[1], along[2], along[3] = x, x + y, y, y - x  # anticlockwise
+        for k in range(CORNERS // 2):
+            along[CORNERS // 2 + k] = -along[k]
+        for k in range(CORNERS):
+            outermost[k] ^= (outermost[k] ^ members[t].index) & -<intp> (along[k] > reach[k])
+            reach[k] = max(reach[k], along[k])
+    for k in range(CORNERS):
+        t = outermost[(k + 1) % CORNERS]
+        xs[sides], ys[sides] = rows[2 * outermost[k]], rows[2 * outermost[k] + 1]
+        across[sides], up[sides] = rows[2 * t] - xs[sides], rows[2 * t + 1] - ys[sides]
+        sides += t != outermost[k]
+    for t in range(count):
+        x, y, is_inner = rows[2 * members[t].index], rows[2 * members[t].index + 1], sides > 2
+        for k in range(sides):
+            is_inner &= across[k] * (y - ys[k]) > up[k] * (x - xs[k])
+        members[t], members[inner] = members[inner], members[t]
+        inner += is_inner
+    return inner

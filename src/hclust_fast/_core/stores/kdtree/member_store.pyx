@@ -4,6 +4,9 @@ The distance of two centres is a lower bound under any norm, so the k-d tree of 
 the few clusters that are worth comparing.
 """
 
+from functools import partial
+from itertools import accumulate
+
 import numpy as np
 
 cimport numpy as cnp
@@ -11,20 +14,23 @@ from cpython.exc cimport PyErr_CheckSignals
 from libc.math cimport INFINITY
 from libc.stdint cimport INT64_MAX
 
-from ...base.types cimport NOBODY, Neighbour, intp, neighbour, nobody, set_all
+from ...base.types cimport NOBODY, Neighbour, intp, neighbour, nobody, prefetch, set_all
 from ...formulas.linkages cimport Linkage, Pooling, after_merge, pooling_of, share_of
 from ...formulas.metrics cimport Term
 from ...simd.dispatch cimport MemberPoints, kdtree_kernels
-from ...simd.kdtree_layout cimport LEAF, Search
+from ...simd.kdtree_layout cimport FAN, LEAF, Search
 from .centre_store cimport CentreStore
-from .farthest_pair cimport farthest
+from .farthest_pair cimport farthest, move_inner_to_front
 from .kdtree cimport search_of
 from .member_scratch cimport MemberScratch, pool_members
 
 cdef enum:
+    AHEAD = 16
     MEMOS = 16
+    TASK_VALUES = 1 << 15  # of members, that a task copies
 
 cdef double ROUNDING = 1e-12  # by which a bound may exceed the distance
+cdef double DROPPED = -1      # as a share
 
 cdef struct Part:  # one of the clusters that the store started with
     intp start, count  # of its members
@@ -42,7 +48,9 @@ cdef class MemberStore(CentreStore):
     cdef Part* parts
     cdef MemberScratch* scratches
     cdef intp workers, total, most_members
-    cdef double most_work, step_cost
+    cdef intp task  # clusters
+    cdef double most_work, work_per_merge, step_cost
+    cdef bint may_be_over  # one worker has done its share of the work that is allowed
     cdef double* memos
     cdef intp memo_owners[MEMOS]
     cdef object threads, interruption
@@ -51,25 +59,20 @@ cdef class MemberStore(CentreStore):
 
     def __init__(self, clusters, cnp.ndarray[intp] order, Linkage linkage, space, threads):
         super().__init__(clusters, order, linkage, space, threads)
-        cdef const double* rows = <double*> cnp.PyArray_DATA(clusters.members.points)
-        cdef cnp.ndarray[double] shares = clusters.members.shares
-        cdef cnp.ndarray[intp] starts = clusters.members.starts
-        cdef intp dims = self.index.tree.dims, n = len(shares), i, t, first, count, start = 0
-        cdef double* copy = <double*> self.reserve(n * dims * sizeof(double))
-        self.points = MemberPoints(copy, dims, space.term, space.finish)
+        cdef intp dims = self.index.tree.dims, n = len(clusters.members.shares), i, count
+        cdef double* rows = <double*> self.reserve(n * dims * sizeof(double))
+        self.points = MemberPoints(rows, dims, space.term, space.finish)
         self.total = self.most_members = n
         self.workers, self.most_work = threads.workers, INFINITY
+        self.task = TASK_VALUES * self.n // (n * dims) + 1
         self.shares = <double*> self.reserve(n * sizeof(double))
         self.parts = <Part*> self.reserve(self.n * sizeof(Part))
-        with nogil:
-            for i in range(self.n):
-                first, count = starts[order[i]], starts[order[i] + 1] - starts[order[i]]
-                self.parts[i] = Part(start, count, NOBODY, 1, count, NULL)
-                for t in range(count):
-                    self.shares[start + t] = shares[first + t]
-                for t in range(count * dims):
-                    copy[start * dims + t] = rows[first * dims + t]
-                start += count
+        counts = threads.split(
+            partial(self._find_parts, clusters.members.starts, order), self.n, self.task
+        )
+        threads.split(
+            partial(self._copy_parts, clusters.members, [0, *accumulate(counts)]), self.n, self.task
+        )
         self.scratches = <MemberScratch*> self.reserve(self.workers * sizeof(MemberScratch))
         for i in range(self.workers):
             self.scratches[i] = MemberScratch(
@@ -81,9 +84,43 @@ cdef class MemberStore(CentreStore):
         count = n // self.n
         self.query_cost *= 2 + count * (1 if self.takes_maximum else 1 + count // 16)
 
-    def limit(self, intp most_members, double most_work, double step_cost):
-        """Refuse larger clusters, and be spent after this much `work`."""
-        self.most_members, self.most_work, self.step_cost = most_members, most_work, step_cost
+    def _find_parts(self, starts, order, intp start, intp stop, intp worker):
+        """Note where the members lie in the last generation, and count them."""
+        cdef const intp* firsts = <intp*> cnp.PyArray_DATA(starts)
+        cdef const intp* old = <intp*> cnp.PyArray_DATA(order)
+        cdef intp i, count, total = 0
+        with nogil:
+            for i in range(start, stop):
+                count = firsts[old[i] + 1] - firsts[old[i]]
+                self.parts[i] = Part(firsts[old[i]], count, NOBODY, 1, count, NULL)
+                total += count
+        return total
+
+    def _copy_parts(self, members, list places, intp start, intp stop, intp worker):
+        cdef const double* rows = <double*> cnp.PyArray_DATA(members.points)
+        cdef const double* shares = <double*> cnp.PyArray_DATA(members.shares)
+        cdef double* copy = <double*> self.points.rows
+        cdef intp dims = self.points.dims, place = places[start // self.task], i, t, first, count
+        with nogil:
+            for i in range(start, stop):
+                first = self.parts[min(i + AHEAD, stop - 1)].start
+                prefetch(rows + first * dims)
+                prefetch(shares + first)
+                first, count = self.parts[i].start, self.parts[i].count
+                for t in range(count):
+                    self.shares[place + t] = shares[first + t]
+                for t in range(count * dims):
+                    copy[place * dims + t] = rows[first * dims + t]
+                self.parts[i].start, place = place, place + count
+
+    def limit(self, intp most_members, double most_work, double work_per_merge, double step_cost):
+        """Refuse larger clusters, and be spent after this much `work`, plus some for each merge.
+
+        A round that goes over is cut short and merges nothing. Whether it would go over does not
+        depend on the order of its queries.
+        """
+        self.most_members, self.step_cost = most_members, step_cost
+        self.most_work, self.work_per_merge = most_work, work_per_merge
 
     def keep_memos(self):
         """Let clusters that are costly to ask about remember their distances. For one worker.
@@ -97,25 +134,44 @@ cdef class MemberStore(CentreStore):
         self.query_cost = max(self.query_cost, min(self.total, 1 << 16))
 
     def work(self):
-        """Roughly the nanoseconds of one core that the queries have taken, from counts alone."""
-        return self.counted_work()
+        """Roughly the nanoseconds of one core that the queries took, or infinity over the limit."""
+        return INFINITY if self.is_over() else self.counted_work(0, self.workers)
 
-    cdef double counted_work(self) noexcept nogil:
+    cdef inline double counted_work(self, intp first_worker, intp stop) noexcept nogil:
         cdef intp worker, steps = 0, pairs = 0
-        for worker in range(self.workers):
+        for worker in range(first_worker, stop):
             steps += search_of(self.index, worker).steps
             pairs += self.scratches[worker].pairs
         return steps * self.step_cost + pairs * (0.2 + 0.06 * self.points.dims)
 
+    cdef inline double allowed_work(self) noexcept nogil:
+        return self.most_work + self.work_per_merge * (self.n - self.alive)
+
+    cdef inline bint is_over(self) noexcept nogil:
+        return self.counted_work(0, self.workers) > self.allowed_work()
+
     cdef bint is_spent(self) noexcept nogil:
-        return self.alive <= self.stop_at or self.counted_work() > self.most_work or self.is_stopped
+        return self.alive <= self.stop_at or self.is_over() or self.is_stopped
 
     cdef bint accepts(self, intp a, intp b) noexcept nogil:
+        if self.may_be_over and self.is_over():
+            return False
+        if self.most_members >= self.total:
+            return True
         return self.parts[a].members + self.parts[b].members <= self.most_members
 
     cdef Neighbour nearest(self, intp cluster, intp worker) noexcept nogil:
         if self.is_stopped:
             return nobody()
+        # Reading the other workers' counts is slow, so it waits until it can matter.
+        if self.may_be_over and self.is_over():
+            return neighbour(0, NOBODY)
+        cdef Neighbour best = self.compare_candidates(cluster, worker)
+        if (self.workers + 1) * self.counted_work(worker, worker + 1) > self.allowed_work():
+            self.may_be_over = True
+        return best
+
+    cdef Neighbour compare_candidates(self, intp cluster, intp worker) noexcept nogil:
         cdef MemberScratch* scratch = self.scratches + worker
         cdef Search* search = search_of(self.index, worker)
         cdef Neighbour best = CentreStore.nearest(self, cluster, worker)
@@ -124,9 +180,12 @@ cdef class MemberStore(CentreStore):
         cdef double distance, radius
         if first == NOBODY:
             return nobody()
+        cdef bint are_points = self.parts[cluster].members == self.parts[first].members == 1
+        if are_points and self.takes_maximum:
+            return best
         self.list_members(cluster, scratch.members)
         best.distance = self.between(scratch, cluster, first, INFINITY)
-        if self.is_stopped or self.parts[cluster].members == self.parts[first].members == 1:
+        if are_points or self.is_stopped:
             return best
         radius = self.to_bound(best.distance)
         search.best, search.found = neighbour(radius, NOBODY), candidates
@@ -263,23 +322,53 @@ cdef class MemberStore(CentreStore):
         return super().survivors()
 
     def members(self):
-        """The points and their shares, live cluster by live cluster, and where each one starts."""
-        cdef intp dims = self.points.dims, cluster, count, start = 0, row = 0, t, k
-        cdef cnp.ndarray[double, ndim=2] points = np.empty((self.total, dims))
-        cdef cnp.ndarray[double] shares = np.empty(self.total)
-        cdef cnp.ndarray[intp] starts = np.full(self.alive + 1, self.total, np.intp)
-        cdef Neighbour* members = self.scratches.members
+        """The points and their shares, live cluster by live cluster, and where each one starts.
+
+        Under complete linkage in a plane, it leaves out most that are inside a convex hull.
+        """
+        counts = [(0, 0), *self.threads.split(self._count_members, self.n, self.task)]
+        places = np.cumsum(counts, axis=0).tolist()
+        cdef intp total = places[len(places) - 1][1]
+        starts = np.empty(self.alive + 1, np.intp)
+        result = np.empty((total, self.points.dims)), np.empty(total), starts
+        self.threads.split(partial(self._copy_members, result, places), self.n, self.task)
+        starts[self.alive] = total
+        return result
+
+    def _count_members(self, intp start, intp stop, intp worker):
+        cdef MemberScratch* scratch = self.scratches + worker
+        cdef bint has_hulls = self.takes_maximum and self.points.dims == 2
+        cdef intp clusters = 0, total = 0, cluster, count, inner, t
         with nogil:
-            for cluster in range(self.n):
+            for cluster in range(start, stop):
+                count = self.parts[cluster].members
+                if has_hulls and count > FAN and self.parts[cluster].next != NOBODY:
+                    self.list_members(cluster, scratch.members)
+                    inner = move_inner_to_front(self.points.rows, scratch.members, count)
+                    for t in range(inner):
+                        self.shares[scratch.members[t].index] = DROPPED
+                    count -= inner
+                clusters, total = clusters + (count > 0), total + count
+        return clusters, total
+
+    def _copy_members(self, tuple result, list places, intp start, intp stop, intp worker):
+        cdef double* points = <double*> cnp.PyArray_DATA(result[0])
+        cdef double* shares = <double*> cnp.PyArray_DATA(result[1])
+        cdef intp* starts = <intp*> cnp.PyArray_DATA(result[2])
+        cdef Neighbour* members = self.scratches[worker].members
+        cdef intp dims = self.points.dims, cluster, row, place, t, k
+        row, place = places[start // self.task]
+        with nogil:
+            for cluster in range(start, stop):
                 if self.parts[cluster].members == 0:
                     continue
-                count, starts[row] = self.list_members(cluster, members), start
-                for t in range(count):
-                    shares[start + t] = members[t].distance
-                    for k in range(dims):
-                        points[start + t, k] = self.points.rows[members[t].index * dims + k]
-                start, row = start + count, row + 1
-        return points, shares, starts
+                starts[row], row = place, row + 1
+                for t in range(self.list_members(cluster, members)):
+                    if self.shares[members[t].index] != DROPPED:
+                        shares[place] = members[t].distance
+                        for k in range(dims):
+                            points[place * dims + k] = self.points.rows[members[t].index * dims + k]
+                        place += 1
 
 
 cdef bint _is_interrupted(void* context) noexcept with gil:
