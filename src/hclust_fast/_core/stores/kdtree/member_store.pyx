@@ -18,7 +18,7 @@ from ...base.types cimport NOBODY, Neighbour, intp, neighbour, nobody, prefetch,
 from ...formulas.linkages cimport Linkage, Pooling, after_merge, pooling_of, share_of
 from ...formulas.metrics cimport Term
 from ...simd.dispatch cimport MemberPoints, kdtree_kernels
-from ...simd.kdtree_layout cimport FAN, LEAF, Search
+from ...simd.kdtree_layout cimport FAN, LEAF, KdLayout, Search, tag_of
 from .centre_store cimport CentreStore
 from .farthest_pair cimport farthest, move_inner_to_front
 from .kdtree cimport search_of
@@ -30,6 +30,7 @@ cdef enum:
     TASK_VALUES = 1 << 15  # of members, that a task copies
 
 cdef double ROUNDING = 1e-12  # by which a bound may exceed the distance
+cdef double NEAR = 40         # a squared distance, in spreads
 cdef double DROPPED = -1      # as a share
 
 cdef struct Part:  # one of the clusters that the store started with
@@ -44,6 +45,7 @@ cdef class MemberStore(CentreStore):
     """Under complete linkage its distances are sums of terms, without the metric's finish."""
 
     cdef MemberPoints points
+    cdef KdLayout own_leaf  # the k-d tree without its nodes
     cdef double* shares  # of each member in its part
     cdef Part* parts
     cdef MemberScratch* scratches
@@ -62,6 +64,8 @@ cdef class MemberStore(CentreStore):
         cdef intp dims = self.index.tree.dims, n = len(clusters.members.shares), i, count
         cdef double* rows = <double*> self.reserve(n * dims * sizeof(double))
         self.points = MemberPoints(rows, dims, space.term, space.finish)
+        self.own_leaf = self.index.tree
+        self.own_leaf.depths = 0
         self.total = self.most_members = n
         self.workers, self.most_work = threads.workers, INFINITY
         self.task = TASK_VALUES * self.n // (n * dims) + 1
@@ -174,7 +178,7 @@ cdef class MemberStore(CentreStore):
     cdef Neighbour compare_candidates(self, intp cluster, intp worker) noexcept nogil:
         cdef MemberScratch* scratch = self.scratches + worker
         cdef Search* search = search_of(self.index, worker)
-        cdef Neighbour best = CentreStore.nearest(self, cluster, worker)
+        cdef Neighbour best = self.first_candidate(cluster, worker)
         cdef intp first = best.index, pairs_before = scratch.pairs, t, lowest = 0, count
         cdef Neighbour* candidates = scratch.candidates
         cdef double distance, radius
@@ -206,6 +210,17 @@ cdef class MemberStore(CentreStore):
         if self.memos and scratch.pairs - pairs_before > 8 * self.total:
             self.give_memo(cluster)
         return best
+
+    cdef inline Neighbour first_candidate(self, intp cluster, intp worker) noexcept nogil:
+        """The nearest centre. In a plane, a near one in the same leaf will do."""
+        cdef Search* search = search_of(self.index, worker)
+        cdef double spread = tag_of(&self.index.tree, cluster)[0]
+        if spread and self.points.dims <= 2:
+            search.item, search.best, search.found = cluster, neighbour(NEAR * spread, NOBODY), NULL
+            kdtree_kernels.search(&self.own_leaf, search)
+            if search.best.index != NOBODY:
+                return search.best
+        return CentreStore.nearest(self, cluster, worker)
 
     cdef inline double to_bound(self, double distance) noexcept nogil:
         """A distance in the units of the k-d tree. An arc is never shorter than its chord."""
