@@ -45,6 +45,7 @@ _JOBS = {  # words of the plan, the input, and the arguments
     "centres": ("tree of centres", _points(30_000, 3), {"method": "ward"}),
     "moving centres": ("queue on a k-d tree", _points(30_000, 3), {"method": "median"}),
     "medians": ("queue on a k-d tree", _points(15_000, 3), {"method": "member_median"}),
+    "median scans": ("scans of medians", _points(2500, 70), {"method": "member_median"}),
     "members": ("tree of members", _points(10_000, 2), {"method": "average"}),
     "farthest": ("tree of members", _points(10_000, 3), {"method": "complete"}),
     "spanning tiles": ("tree on filtered tiles", _points(4000, 70), {"method": "single"}),

@@ -33,3 +33,4 @@ cdef class MedianHeaps(Arena):
     cdef inline Halves* halves_of(self, intp cluster, intp k) noexcept nogil
     cdef inline double weight_of(self, intp cluster) noexcept nogil
     cdef void move_top(self, Value* values, Halves* halves, intp side) noexcept nogil
+    cdef void prefetch_tops(self, intp k) noexcept nogil

@@ -6,7 +6,7 @@ merge melds them, and then moves about as many values across as the smaller clus
 
 cimport numpy as cnp
 
-from ..base.types cimport NOBODY
+from ..base.types cimport NOBODY, prefetch
 from ..formulas.vector_math cimport lost_in_sum
 
 cdef enum:
@@ -14,6 +14,7 @@ cdef enum:
     UPPER = 1
 
 cdef enum:
+    AHEAD = 4
     LEAST_PART = 32  # coordinates that are worth a thread
 
 cdef double EVEN = 1e-12  # halves of the weight that agree this well are equal
@@ -42,8 +43,10 @@ cdef intp _without_top(Value* values, intp dims, intp top) noexcept nogil:
 
 
 cdef void _merge_part(void* medians, intp part, intp parts) noexcept nogil:
-    cdef intp dims = (<MedianHeaps> medians).dims, k
-    for k in range(dims * part // parts, dims * (part + 1) // parts):
+    cdef intp dims = (<MedianHeaps> medians).dims, stop = dims * (part + 1) // parts, k
+    for k in range(dims * part // parts, stop):
+        if k + 3 * AHEAD < stop:
+            (<MedianHeaps> medians).prefetch_tops(k)
         (<MedianHeaps> medians).merge_coordinate(k)
 
 
@@ -74,6 +77,22 @@ cdef class MedianHeaps(Arena):
             self.values[place] = Value(-self.points[place], NOBODY, NOBODY)
             self.halves[place] = Halves([cluster, NOBODY], self.weights[cluster])
         return self.halves + place
+
+    cdef void prefetch_tops(self, intp k) noexcept nogil:
+        """Start the first three dependent loads of later coordinates of the heavier cluster."""
+        cdef intp dims = self.dims, a = self.first, b = self.second, side, depth, column, item
+        cdef intp heavy = a if self.totals[a] > self.totals[b] else b
+        if self.totals[heavy] == 0:
+            return
+        for side in range(2):
+            for depth in range(3):
+                column = k + (3 - depth) * AHEAD
+                item = self.halves[heavy * dims + column].tops[side]
+                if depth > 0 and item != NOBODY:
+                    item = self.values[item * dims + column].child
+                if depth > 1 and item != NOBODY:
+                    item = self.values[item * dims + column].sibling
+                prefetch(self.values + max(item, 0) * dims + column)
 
     cdef void move_top(self, Value* values, Halves* halves, intp side) noexcept nogil:
         cdef intp top = halves.tops[side], dims = self.dims
