@@ -25,6 +25,14 @@ class HandOver(Exception):
     """The fallback is the quickest way to the end."""
 
 
+class Allowance(NamedTuple):
+    """A generation may spend `stake`, and what its merges save beyond `debt`."""
+
+    stake: float
+    per_merge: float = 0
+    debt: float = 0
+
+
 class Settings(NamedTuple):
     """As the fields of the strategy."""
 
@@ -53,35 +61,38 @@ class Policy:
         self.run.threads.stage(0.05 if self.needs_most_pairs else 0.95)
 
     def _finish_cost(self, left: int) -> float:
-        return self.pass_cost + costs.finish_cost(left) if left <= self.most_pooled else math.inf
+        """Priced as the fallbacks price their matrix."""
+        return self.pass_cost + left**2 / 2 * self.run.request.algorithm.matrix_per_pair
 
     def _way_out(self, left: int) -> float:
-        return min(self.fallback_cost, self._finish_cost(left))
+        is_pooled = left <= self.most_pooled
+        return min(self.fallback_cost, self._finish_cost(left) if is_pooled else math.inf)
 
-    def allowance(self, clusters: int) -> tuple[float, float]:
-        """The work that a generation may take before any merge, and then for each."""
+    def allowance(self, clusters: int) -> Allowance:
         way_out, half = self._way_out(clusters), clusters // 2
+        stake = costs.KDTREE_STAKE * way_out + costs.KDTREE_FREE_WORK
         if way_out == math.inf:
-            return math.inf, 0
-        is_pooled = half <= self.most_pooled
-        saved = (way_out - self._way_out(half)) / half if is_pooled else way_out / self.n
-        return costs.KDTREE_STAKE * way_out + costs.KDTREE_FREE_WORK, saved
+            return Allowance(stake)
+        if clusters > self.most_pooled:  # it only has to keep pace with the fallback
+            return Allowance(stake, way_out / self.n)
+        now = self._finish_cost(clusters)
+        return Allowance(stake, (now - self._finish_cost(clusters - half)) / half, now - way_out)
 
     def limit(self, store: MemberStore, points: int, has_stalled: bool) -> None:
-        most_members, (most_work, per_merge) = points, self.allowance(store.n)
+        most_members, allowance = points, self.allowance(store.n)
         if has_stalled:
             store.keep_memos()
         else:
-            # With no way out, the chain and its memos at least keep the work quadratic.
-            most_work = most_work if most_work < math.inf else 4 * self.pass_cost + costs.FREE_WORK
+            if allowance.stake == math.inf:  # the chain and its memos keep the work quadratic
+                allowance = Allowance(4 * self.pass_cost + costs.FREE_WORK)
             if self.needs_most_pairs:
                 # The matrix compares large clusters for nothing, so do not run ahead.
                 most_members = 64 + 16 * points // store.n
-        store.limit(most_members, most_work, per_merge, costs.step_cost(self.dims))
+        store.limit(most_members, allowance, costs.step_cost(self.dims))
 
     def should_finish(self, work: float, left: int, has_stalled: bool) -> bool:
         """After a generation of members, whose work is infinite if it went over its limit."""
-        if work == math.inf and self.fallback_cost < self._finish_cost(left):
+        if work == math.inf and self._way_out(left) == self.fallback_cost < math.inf:
             raise HandOver
         work *= self.settings.step_weight
         if left > self.most_pooled:

@@ -51,7 +51,7 @@ cdef class MemberStore(CentreStore):
     cdef MemberScratch* scratches
     cdef intp workers, total, most_members
     cdef intp task  # clusters
-    cdef double most_work, work_per_merge, step_cost
+    cdef double stake, per_merge, debt, step_cost
     cdef bint may_be_over  # one worker has done its share of the work that is allowed
     cdef double* memos
     cdef intp memo_owners[MEMOS]
@@ -67,7 +67,7 @@ cdef class MemberStore(CentreStore):
         self.own_leaf = self.index.tree
         self.own_leaf.depths = 0
         self.total = self.most_members = n
-        self.workers, self.most_work = threads.workers, INFINITY
+        self.workers, self.stake = threads.workers, INFINITY
         self.task = TASK_VALUES * self.n // (n * dims) + 1
         self.shares = <double*> self.reserve(n * sizeof(double))
         self.parts = <Part*> self.reserve(self.n * sizeof(Part))
@@ -117,14 +117,14 @@ cdef class MemberStore(CentreStore):
                     copy[place * dims + t] = rows[first * dims + t]
                 self.parts[i].start, place = place, place + count
 
-    def limit(self, intp most_members, double most_work, double work_per_merge, double step_cost):
-        """Refuse larger clusters, and be spent after this much `work`, plus some for each merge.
+    def limit(self, intp most_members, allowance, double step_cost):
+        """Refuse larger clusters, and be spent once the `work` goes over the allowance.
 
         A round that goes over is cut short and merges nothing. Whether it would go over does not
         depend on the order of its queries.
         """
         self.most_members, self.step_cost = most_members, step_cost
-        self.most_work, self.work_per_merge = most_work, work_per_merge
+        self.stake, self.per_merge, self.debt = allowance
 
     def keep_memos(self):
         """Let clusters that are costly to ask about remember their distances. For one worker.
@@ -149,7 +149,7 @@ cdef class MemberStore(CentreStore):
         return steps * self.step_cost + pairs * (0.2 + 0.06 * self.points.dims)
 
     cdef inline double allowed_work(self) noexcept nogil:
-        return self.most_work + self.work_per_merge * (self.n - self.alive)
+        return self.stake + max(self.per_merge * (self.n - self.alive) - self.debt, 0.0)
 
     cdef inline bint is_over(self) noexcept nogil:
         return self.counted_work(0, self.workers) > self.allowed_work()
