@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import pairwise
+from itertools import chain, pairwise
 from typing import Self
 
 import numpy as np
@@ -28,6 +28,7 @@ Block = tuple[int, int, Array]  # its first row, its first column, and a value f
 
 BYTES_PER_POINT = 320  # for its merge, its row of the result, and what a spec knows of it
 _BLOCKS_PER_WORKER = 16
+_ENTRIES_PER_TASK = 1 << 18
 _MATRIX = FullMatrix()
 
 
@@ -71,8 +72,9 @@ class PooledFinish:
         pooling = build(spec)
         threads.split_triangle(partial(pooling.distances.clear, matrix), n)
         function = PortableFunction(pooling, spec, build)
-        for row, column, block in self.blocks(threads, function, starts, pair_work(spec)):
-            pooling.distances.add_block(matrix, row, column, block)
+        for blocks in self.waves(threads, function, starts, pair_work(spec)):
+            pooling.add(matrix, blocks, threads)
+            del blocks
         del pooling, function
         threads.stage(0.99)
         # What the plan allowed for, and whatever a smaller matrix leaves over.
@@ -85,7 +87,13 @@ class PooledFinish:
         self, threads: ThreadPool, function: PortableFunction[Corners, Block], starts: Array,
         work: int,
     ) -> Iterator[Block]:  # fmt: skip
-        """Those of all pairs of points in different clusters, in order, wherever they are computed.
+        return chain.from_iterable(self.waves(threads, function, starts, work))
+
+    def waves(
+        self, threads: ThreadPool, function: PortableFunction[Corners, Block], starts: Array,
+        work: int,
+    ) -> Iterator[list[Block]]:  # fmt: skip
+        """The blocks of all pairs of points in different clusters, in order, some at a time.
 
         A pair costs `work` cheap terms.
         """
@@ -101,7 +109,7 @@ class PooledFinish:
         tasks, count = _blocks(rows, columns, starts), len(rows) * len(columns) // 2
         cost, most = points * points // 2 * work // count, _BLOCKS_PER_WORKER * threads.workers
         for blocks in threads.stream(function, tasks, count, cost, most):
-            yield from blocks
+            yield blocks
             threads.report(1 - (1 - blocks[-1][0] / points) ** 2)
             del blocks
 
@@ -115,6 +123,11 @@ class _BlockPooling:
 
     def __call__(self, corners: Corners) -> Block:
         return corners[0], corners[2], self.distances.pool_block(*corners)
+
+    def add(self, matrix: Matrix, blocks: list[Block], threads: ThreadPool) -> None:
+        """Each row is one task's, so the sums do not depend on how many there are."""
+        shares = sum(block.size for *_, block in blocks) // _ENTRIES_PER_TASK + 1
+        threads.map(lambda i, _: self.distances.add_blocks(matrix, blocks, i, shares), shares)
 
 
 def _blocks(rows: list[int], columns: list[int], starts: Array) -> Iterator[Corners]:

@@ -62,7 +62,8 @@ class Policy:
 
     def _finish_cost(self, left: int) -> float:
         """Priced as the fallbacks price their matrix."""
-        return self.pass_cost + left**2 / 2 * self.run.request.algorithm.matrix_per_pair
+        per_pair = self.run.request.algorithm.matrix_per_pair + costs.POOLING_PER_PAIR
+        return self.pass_cost + left**2 / 2 * per_pair
 
     def _way_out(self, left: int) -> float:
         is_pooled = left <= self.most_pooled

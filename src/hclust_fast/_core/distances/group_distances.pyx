@@ -20,6 +20,11 @@ cdef enum:
     NARROWEST_CHUNK = 96     # points; each chunk converts and centres the rows again
     LARGEST_CHUNK = 96 << 10
     SMALL_GROUP = 6
+    ROWS_TOGETHER = 4
+
+cdef struct Block:  # of the groups' matrix
+    intp row, column, height, width
+    const double* values
 
 
 cdef class GroupDistances(Distances):
@@ -98,13 +103,25 @@ cdef class GroupDistances(Distances):
                 total = pool(self.linkage, total, by_point[j], self.shares[j])
             out[group] = total
 
-    def add_block(self, Matrix out, intp row_start, intp start, cnp.ndarray[double, ndim=2] block):
-        """Pool the result of `pool_block` into the groups' float64 matrix."""
-        cdef intp first_row = self.group_of[row_start], first = self.group_of[start], t, skipped
-        cdef double* row
+    def add_blocks(self, Matrix out, list blocks, intp share, intp shares):
+        """Pool results of `pool_block`, in order, into a share of the groups' matrix rows."""
+        cdef intp count = len(blocks), index, t, row, skipped
+        cdef Arena memory = Arena()
+        cdef Block* listed = <Block*> memory.reserve(count * sizeof(Block))
+        cdef Block block
+        for index, (row_start, start, values) in enumerate(blocks):
+            listed[index] = Block(
+                self.group_of[row_start], self.group_of[start], values.shape[0], values.shape[1],
+                <double*> cnp.PyArray_DATA(values),
+            )
         with nogil:
-            for t in range(block.shape[0]):
-                skipped = max(first_row + t + 1 - first, 0)
-                row = <double*> out.data + out.offsets[first_row + t] + first + skipped
-                if skipped < block.shape[1]:
-                    pool_row(self.linkage, row, &block[t, skipped], 1, block.shape[1] - skipped)
+            for index in range(count):
+                block = listed[index]
+                for t in range(block.height):
+                    row, skipped = block.row + t, max(block.row + t + 1 - block.column, 0)
+                    if row // ROWS_TOGETHER % shares == share and skipped < block.width:
+                        pool_row(
+                            self.linkage,
+                            <double*> out.data + out.offsets[row] + block.column + skipped,
+                            block.values + t * block.width + skipped, 1, block.width - skipped,
+                        )

@@ -14,7 +14,7 @@ from cpython.exc cimport PyErr_CheckSignals
 from libc.math cimport INFINITY
 from libc.stdint cimport INT64_MAX
 
-from ...base.types cimport NOBODY, Neighbour, intp, neighbour, nobody, prefetch, set_all
+from ...base.types cimport NOBODY, Neighbour, intp, neighbour, nobody, prefetch, scramble, set_all
 from ...formulas.linkages cimport Linkage, Pooling, after_merge, pooling_of, share_of
 from ...formulas.metrics cimport Term
 from ...simd.dispatch cimport MemberPoints, kdtree_kernels
@@ -27,9 +27,11 @@ from .member_scratch cimport MemberScratch, pool_members
 cdef enum:
     AHEAD = 16
     MEMOS = 16
+    PROBES = 16
     TASK_VALUES = 1 << 15  # of members, that a task copies
 
 cdef double ROUNDING = 1e-12  # by which a bound may exceed the distance
+cdef double STEPS_PER_TIE = 0.6
 cdef double NEAR = 40         # a squared distance, in spreads
 cdef double DROPPED = -1      # as a share
 
@@ -85,8 +87,23 @@ cdef class MemberStore(CentreStore):
                 self.doubles(8 * dims + 8, 0), 0, 1 << 20, _is_interrupted, <void*> self,
             )
         self.threads, self.takes_maximum = threads, pooling_of(linkage) == Pooling.MAXIMUM
+        if n == self.n:
+            self.steps_per_search += STEPS_PER_TIE * self.probe_ties()
         count = n // self.n
         self.query_cost *= 2 + count * (1 if self.takes_maximum else 1 + count // 16)
+
+    cdef double probe_ties(self) noexcept:
+        """How many more points are as near as the nearest. A merged cluster compares them all."""
+        cdef Search* search = search_of(self.index, 0)
+        cdef intp t, ties = 0
+        for t in range(PROBES):
+            if CentreStore.nearest(self, scramble(t) % self.n, 0).index != NOBODY:
+                search.best = neighbour(search.best.distance * (1 + ROUNDING), NOBODY)
+                search.found = self.scratches.candidates
+                kdtree_kernels.search(&self.index.tree, search)
+                ties += max(search.found_count - 1, 0)
+        search.steps = 0
+        return ties / <double> PROBES
 
     def _find_parts(self, starts, order, intp start, intp stop, intp worker):
         """Note where the members lie in the last generation, and count them."""
