@@ -20,7 +20,7 @@ from ..._plan.strategy import Strategy
 from ..._runtime.thread_pool import LONGEST_TASK
 from ..pooled_finish import worker_memory
 from ..rescaling import Rescaled
-from .passes import SHARP, Passes, pass_bytes, shuffle
+from .passes import SHARP, Passes, Scan, pass_bytes, shuffle
 from .projection import Projection
 from .scans import points_bytes, points_function
 
@@ -98,5 +98,5 @@ class MedianScans(Strategy):
         scan, cost = points_function(
             spec, run.threads, self.projection, order, self.neighbours, math.inf
         )
-        Passes(scan, lists, side, side, cost, run.threads, SHARP).all_pairs(order)
+        Passes(Scan(scan, cost, side, side), lists, run.threads, SHARP).all_pairs(order)
         return lists
