@@ -54,6 +54,7 @@ cdef class MemberStore(CentreStore):
     cdef intp workers, total, most_members
     cdef intp task  # clusters
     cdef double stake, per_merge, debt, step_cost
+    cdef double settled  # the work before this round
     cdef bint may_be_over  # one worker has done its share of the work that is allowed
     cdef double* memos
     cdef intp memo_owners[MEMOS]
@@ -166,13 +167,18 @@ cdef class MemberStore(CentreStore):
         return steps * self.step_cost + pairs * (0.2 + 0.06 * self.points.dims)
 
     cdef inline double allowed_work(self) noexcept nogil:
-        return self.stake + max(self.per_merge * (self.n - self.alive) - self.debt, 0.0)
+        cdef double saved = max(self.per_merge * (self.n - self.alive) - self.debt, 0.0)
+        return self.stake + min(saved, self.settled)
 
     cdef inline bint is_over(self) noexcept nogil:
         return self.counted_work(0, self.workers) > self.allowed_work()
 
     cdef bint is_spent(self) noexcept nogil:
-        return self.alive <= self.stop_at or self.is_over() or self.is_stopped
+        """The algorithms ask this before each round, which may never cost more than the stake."""
+        if self.is_over():
+            return True
+        self.settled = self.counted_work(0, self.workers)
+        return self.alive <= self.stop_at or self.is_stopped
 
     cdef bint accepts(self, intp a, intp b) noexcept nogil:
         if self.may_be_over and self.is_over():
