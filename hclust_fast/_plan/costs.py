@@ -101,7 +101,7 @@ def neighbours_of_members(n: int) -> int:
 
 def step_cost(dims: int) -> float:
     """The cost of visiting one leaf or node of a k-d tree."""
-    return 8 + 2 * dims
+    return 6 + 2.7 * dims
 
 
 def pair_cost(dims: int, with_root: bool) -> float:
