@@ -69,7 +69,7 @@ folders = {
     'store',
   ],
   'spanning': ['boruvka', 'prim', 'tree_spanning'],
-  'stores': ['anchored_centres', 'partition'],
+  'stores': ['anchored_centres', 'medians', 'partition'],
   'stores/matrix': [
     'close_pair_store', 'close_pairs', 'computed_row_store', 'contraction', 'row_cache',
     'row_store', 'square_store',
@@ -80,8 +80,8 @@ folders = {
   ],
   'stores/tiles': [
     'bounds', 'centre_list_store', 'exact_scan', 'farthest_list_store', 'farthest_pairs',
-    'filtered_scan', 'forest', 'list_store', 'member_list_store', 'neighbour_lists', 'projection',
-    'sparse_index',
+    'filtered_scan', 'forest', 'list_store', 'median_scan_store', 'member_list_store',
+    'neighbour_lists', 'projection', 'sparse_index',
   ],
   'stores/graph': [
     'centre_graph_store', 'graph_store', 'link_heaps', 'link_rounds', 'pair_list',

@@ -10,8 +10,6 @@ import numpy as np
 from ..._core.stores.kdtree.tie_checking_store import NEAR_TIE
 from ..._distances.fill import share_within
 from ..._distances.memory import sparse_memory
-from ..._distances.metrics.magnitudes import with_weights_folded_in
-from ..._distances.spec import DistanceSpec
 from ..._plan import costs
 from ..._plan.request import Request
 from ..._plan.run import Run, Units
@@ -20,7 +18,7 @@ from ..pooled_finish import PooledFinish, worker_memory
 from ..rescaling import Rescaled
 from .clusters import Space
 from .generations import merge_generations
-from .policy import Policy, Settings
+from .policy import HandOver, Policy, Settings
 from .spanning import span
 
 _FEW_PAIRS = 0.03  # of all, within a height at which the k-d tree beats a pass over the rest
@@ -90,9 +88,6 @@ class KdTree(Strategy):
             return None
         rescaled = Rescaled(run)
         space = Space(run.spec.term, run.spec.finish, request.builtin.is_squared)
-        if request.method.has_median_centres:  # medians scale with their columns
-            folded = with_weights_folded_in(rescaled.spec)
-            rescaled.spec = DistanceSpec(folded, space.term, space.finish)
         settings = Settings(
             self.finish, self.last_generation, self.stalled_above, self.step_weight, self.block
         )
@@ -102,10 +97,17 @@ class KdTree(Strategy):
             policy.needs_most_pairs = share_within(rescaled.spec, limit) > _FEW_PAIRS
         points = rescaled.spec.points.dense()
         policy.begin(*points.shape)
-        is_done = (span if request.method.is_spanning else merge_generations)(policy, points)
+        duplicates = run.merges.count
+        try:
+            is_done = (span if request.method.is_spanning else merge_generations)(policy, points)
+        except HandOver:
+            is_done = False
         if is_done and request.keeps_ties:  # equal heights could come in another order
             heights = np.sort(run.merges.heights())
             is_done = not (heights[1:] <= heights[:-1] * (1 + NEAR_TIE)).any()
-        if not is_done and request.keeps_ties:
+        if not is_done:
             run.merges.restart()
+            if duplicates:
+                run.merges.count = duplicates
+                run.merges.renumber(run.rows)
         return rescaled.checked(not policy.gives_distances) if is_done else None
