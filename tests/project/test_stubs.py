@@ -4,6 +4,7 @@ import ast
 import enum
 import importlib.resources
 import inspect
+import sys
 
 import pytest
 
@@ -45,6 +46,7 @@ def defined(owner):
         name
         for name, value in vars(owner).items()
         if not (name.startswith("_") or inspect.ismodule(value) or isinstance(value, enum.Enum))
+        and getattr(value, "__module__", None) not in sys.stdlib_module_names - {"builtins"}
         and not any(hasattr(base, name) for base in getattr(owner, "__bases__", ()))
     }
 

@@ -58,6 +58,9 @@ cdef class Windows(Arena):
     cdef Block* blocks
     cdef intp block, block_count, step, planned
     cdef double limit
+    # The lowest key at the start is never planned. It may be an inversion that the last store left,
+    # which has to be logged before any merge that ties with its child.
+    cdef double lowest
     # The queue of tangled clusters, in which each that enters takes the next slot.
     cdef Neighbour* queue
     cdef intp* queued  # by slot; in `_refresh`, the clusters that the store is asked about
@@ -67,7 +70,7 @@ cdef class Windows(Arena):
 
     def __init__(self, Store store, MergeLog merges, intp block):
         """Each task takes a block of clusters, or less if the queries are costly."""
-        cdef intp n = store.n, t
+        cdef intp n = store.n, leaves = leaf_count(max(n, <intp> LEAST_LEAVES)), t
         self.block = block = min(8 * (TASK_COST // store.query_cost + 1), block)
         self.store, self.merges, self.block_count = store, merges, (n + block - 1) // block
         self.key_array = np.empty(n)
@@ -75,7 +78,7 @@ cdef class Windows(Arena):
         self.entries = <Entry*> self.reserve(n * sizeof(Entry))
         self.leader = <intp*> self.reserve(n * sizeof(intp))
         self.listed = <intp*> self.reserve(n * sizeof(intp))
-        self.queue = <Neighbour*> self.reserve(2 * leaf_count(max(n, <intp> LEAST_LEAVES)) * sizeof(Neighbour))
+        self.queue = <Neighbour*> self.reserve(2 * leaves * sizeof(Neighbour))
         self.queued = <intp*> self.reserve(n * sizeof(intp))
         self.near = <Neighbour*> self.reserve((n + LEAST_ROOM) * sizeof(Neighbour))
         self.blocks = <Block*> self.reserve(self.block_count * sizeof(Block))
@@ -90,7 +93,7 @@ cdef class Windows(Arena):
         cdef intp at_once = 0, first, index
         cdef double width = 2 * NARROWEST, tangled
         self.store.asking, self.store.answers = NULL, self.near
-        threads.map(self._ask_all, self.block_count)
+        self.lowest = min(threads.map(self._ask_all, self.block_count))
         self.store.asking = self.queued
         while self.block_count > 2 and not self.store.is_spent() and self.set_limit(width):
             threads.map(self._refresh, self.block_count)
@@ -153,11 +156,14 @@ cdef class Windows(Arena):
 
     def _ask_all(self, intp index, intp worker):
         cdef intp start = self.blocks[index].start, stop = self.blocks[index].stop, cluster
+        cdef double lowest = INFINITY
         with nogil:
             self.store.ask_range(start, stop, worker)
             for cluster in range(start, stop):
                 self.entries[cluster].changed, self.leader[cluster] = 0, NOBODY
                 self.set_key(cluster, self.near[cluster])
+                lowest = min(lowest, self.keys[cluster])
+        return lowest
 
     def _refresh(self, intp index, intp worker):
         cdef Block* block = self.blocks + index
@@ -195,7 +201,7 @@ cdef class Windows(Arena):
                 continue
             other = self.entries[cluster].nearest
             if start <= other < stop and leader[other] == NOBODY:
-                if self.keys[other] >= self.keys[cluster]:
+                if self.keys[other] >= self.keys[cluster] > self.lowest:
                     leader[cluster] = leader[other] = cluster
                     listed[kept], listed[leaders] = listed[leaders], cluster
                     leaders += 1
