@@ -88,7 +88,7 @@ QUEUE = Algorithm(
 # Ward's recurrence divides for each entry, and comparing members takes longer than centres.
 WARD_ROWS = RowCosts(600, most_rows=4000, most_columns=32, most_entries=60_000, per_pair=1.8)
 KDTREE_OF_MEMBERS = KdTreeCosts(setup=4000, searches=12)
-KDTREE_STAKE = 0.2  # what a k-d tree may lose before it gives up, as a share of the other way
+KDTREE_STAKE = 0.125  # what a k-d tree may lose before it gives up, as a share of the other way
 KDTREE_FREE_WORK = 1e6
 POOLING_PER_PAIR = 1  # of clusters, in the finish after a k-d tree
 TILES_OF_MEMBERS_PER_POINT = 40_000
