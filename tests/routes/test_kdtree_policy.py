@@ -13,6 +13,7 @@ from hclust_fast._routes.kdtree.policy import Policy
 from hclust_fast._routes.kdtree.strategy import KdTree
 from hclust_fast._routes.matrix import FullMatrix
 from hclust_fast._routes.pooled_finish import PooledFinish
+from hclust_fast._routes.tiles.medians import MedianScans
 
 
 def one_hot(n, questions):
@@ -80,3 +81,17 @@ def test_complete_linkage_in_a_plane_keeps_few_members(member_counts, metric):
     Z = Forced(KdTree(NO_FINISH, last_generation=4)).linkage(X, "complete", metric)
     assert member_counts[-1][1] < len(X) / 8
     assert_allclose(Z, hc.linkage(X, "complete", metric, algorithm="chain"), rtol=1e-12)
+
+
+@pytest.mark.parametrize("block", [64, 1 << 14])
+@pytest.mark.parametrize("method", ["single", "ward", "centroid", "member_median"])
+def test_twins_are_handed_over_once_they_have_merged(no_trial, monkeypatch, method, block):
+    monkeypatch.setattr(costs, "KDTREE_FREE_WORK", 0)
+    rng = np.random.default_rng(3)
+    X = np.repeat(rng.normal(size=(800, 30)), 2, axis=0) + 1e-3 * rng.normal(size=(1600, 30))
+    X[:5] = X[5]
+    fallback = MedianScans() if method == "member_median" else FullMatrix()
+    expected, forced = Forced(fallback).linkage(X, method), Forced(KdTree(block=block), fallback)
+    for workers in (1, 3):
+        assert_array_equal(forced.linkage(X, method, workers=workers), expected)
+        assert list(map(type, forced.steps)) == [KdTree, type(fallback)]

@@ -46,14 +46,15 @@ def merge_generations(policy: Policy, points: Floats) -> bool:
             assert clusters.members is not None
             policy.limit(store, len(clusters.members.points), has_stalled)
         del clusters, order
-        if not (method.is_reducible or medians) and n > settings.block // 8:
-            Windows(store, merges, settings.block).run(threads)
-        elif not method.is_reducible:
-            priority_queue.run(store, merges, threads)
-        elif has_stalled:
-            nn_chain.run(store, merges)
-        else:
-            Rounds(store, merges, _QUERIES_PER_MERGE, settings.block).run(threads)
+        with policy.watching(store.index):
+            if not (method.is_reducible or medians) and n > settings.block // 8:
+                Windows(store, merges, settings.block).run(policy.threads)
+            elif not method.is_reducible:
+                priority_queue.run(store, merges, policy.threads)
+            elif has_stalled:
+                nn_chain.run(store, merges)
+            else:
+                Rounds(store, merges, _QUERIES_PER_MERGE, settings.block).run(policy.threads)
         if isinstance(store, TieCheckingStore) and store.met_tie:
             return False
         if merges.is_stopped:

@@ -1,16 +1,19 @@
 """Decides from counted work whether a k-d tree goes on, hands over, or finishes on a matrix.
 
 There are two ways out: the fallback, which starts afresh, and the pooled finish, which keeps the
-merges. A generation may spend a share of the cheaper one, plus what its merges have saved so far.
-Once it goes over that, the tree is losing and takes the way out.
+merges. A generation of members may spend a share of the cheaper one, plus what its merges have
+saved so far. Once it goes over that, the tree is losing and takes the way out. Centres and spanning
+trees are under a `Watch`, which hands over.
 """
 
 import math
+from contextlib import AbstractContextManager, nullcontext
 from typing import NamedTuple
 
 from ..._core.distances.points import Points
 from ..._core.formulas.linkages import Pooling
 from ..._core.formulas.metrics import Finish
+from ..._core.stores.kdtree.kdtree import KdTree
 from ..._core.stores.kdtree.member_store import MemberStore
 from ..._distances.spec import DistanceSpec
 from ..._inputs.arrays import Floats
@@ -19,10 +22,7 @@ from ..._plan.run import Run
 from ..._plan.strategy import Strategy
 from ..pooled_finish import PooledFinish
 from .clusters import Members, Space
-
-
-class HandOver(Exception):
-    """The fallback is the quickest way to the end."""
+from .watch import HandOver, Watch
 
 
 class Allowance(NamedTuple):
@@ -60,6 +60,20 @@ class Policy:
         self.pass_cost = n**2 / 2 * costs.pair_cost(dims, self.gives_distances)
         self.fallback_cost = n * fallback.cost(request, n, dims) if fallback else math.inf
         self.run.threads.stage(0.05 if self.needs_most_pairs else 0.95)
+        is_watched = fallback and not (request.compares_members or request.keeps_ties)
+        self.threads = self._watch() if is_watched else self.run.threads
+
+    def _watch(self) -> Watch:
+        # The queue's matrix costs more, but its searches are on one thread and must stop sooner.
+        merging = min(self.run.request.algorithm.matrix_per_pair, costs.CHAIN.matrix_per_pair)
+        matrix_cost = self.pass_cost + self.n**2 / 2 * merging
+        stake = min(costs.KDTREE_STAKE * matrix_cost, self.fallback_cost / 2)
+        step, per_merge = costs.step_cost(self.dims), self.fallback_cost / self.n
+        return Watch(self.run, (stake + costs.KDTREE_FREE_WORK) / step, per_merge / step)
+
+    def watching(self, tree: KdTree) -> AbstractContextManager[None]:
+        """Within it, an algorithm on `threads` may be stopped by `HandOver`."""
+        return self.threads.following(tree) if isinstance(self.threads, Watch) else nullcontext()
 
     def _finish_cost(self, left: int) -> float:
         """Priced as the fallbacks price their matrix."""

@@ -16,12 +16,13 @@ def span(policy: Policy, points: Floats) -> bool:
     run = policy.run
     merges, threads = run.merges, run.threads
     order = tree_order(points, threads)
-    spanning = TreeSpanning(points, order, policy.space, threads, policy.settings.block)
+    spanning = TreeSpanning(points, order, policy.space, policy.threads, policy.settings.block)
     if policy.is_beaten(spanning.steps_per_search, *points.shape):
         return False
     merges.renumber(order)
     while spanning.components > 1:
-        work, left = spanning.join_round(merges) * policy.step_cost, spanning.components
+        with policy.watching(spanning.index):
+            work, left = spanning.join_round(merges) * policy.step_cost, spanning.components
         threads.report(1 - math.log(left, len(points)))
         if 1 < left <= policy.most_pooled and policy.pass_is_quicker(work, left):
             by_component = np.argsort(spanning.leaders, kind="stable")

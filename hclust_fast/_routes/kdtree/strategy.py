@@ -18,8 +18,9 @@ from ..pooled_finish import PooledFinish, worker_memory
 from ..rescaling import Rescaled
 from .clusters import Space
 from .generations import merge_generations
-from .policy import HandOver, Policy, Settings
+from .policy import Policy, Settings
 from .spanning import span
+from .watch import HandOver
 
 _FEW_PAIRS = 0.03  # of all, within a height at which the k-d tree beats a pass over the rest
 _FINISH_BYTES = 600 << 20  # for the matrix after a k-d tree that always prunes

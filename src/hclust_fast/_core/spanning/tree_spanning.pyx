@@ -35,7 +35,7 @@ cdef struct Block:
 cdef class TreeSpanning(Arena):
     """Lengths are sums of terms, without the metric's finish."""
 
-    cdef KdTree index
+    cdef readonly KdTree index
     cdef object threads
     cdef intp n, leaves, block_count
     cdef readonly intp components
@@ -88,8 +88,10 @@ cdef class TreeSpanning(Arena):
 
     def join_round(self, MergeLog merges):
         """At least halve the components. Gives the leaves and nodes that it took."""
-        cdef intp t, steps = 0, dims = self.index.tree.dims, first = merges.count
+        cdef intp before = self.index.count_steps(), dims = self.index.tree.dims, first = merges.count
         cdef intp task = <intp> ((1 << 14) / (self.steps_per_search * (dims + 4))) + 1
+        if self.index.stake < INFINITY:  # searches that turn costly must stop soon
+            task = min(task, self.leaves // 64 + 1)
         self.threads.split(self._search_some, self.leaves, task)
         self.find_shortest(False)
         steps_before = [*accumulate(self.threads.map(self._join, self.block_count), initial=first)]
@@ -101,10 +103,7 @@ cdef class TreeSpanning(Arena):
         if self.components > 1:
             self.index.summarise_tags(1)
             self.find_shortest(True)
-        for t in range(self.threads.workers):
-            steps += search_of(self.index, t).steps
-            search_of(self.index, t).steps = 0
-        return steps
+        return self.index.count_steps() - before
 
     def _search_some(self, intp start, intp stop, intp worker):
         """Only a point that might beat its component's shortest known edge has to search."""

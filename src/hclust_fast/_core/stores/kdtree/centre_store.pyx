@@ -70,7 +70,9 @@ cdef class CentreStore(Store):
         self.stop_at = alive
 
     cdef bint is_spent(self) noexcept nogil:
-        return self.alive <= self.stop_at
+        cdef intp merges = self.n - self.alive - self.credited
+        self.credited += merges
+        return not self.index.refill(merges) or self.alive <= self.stop_at
 
     cdef Neighbour nearest(self, intp cluster, intp worker) noexcept nogil:
         cdef Neighbour best = nearest_within(self.index, worker, cluster, INFINITY)

@@ -15,6 +15,8 @@ cdef class KdTree(Arena):
     cdef const intp* order
     cdef Search* searches  # one for each worker
     cdef object threads
+    cdef intp workers
+    cdef double stake, per_merge, most_steps
     cdef bint is_deferred  # a change to an item only marks its leaf, until `refit`
     cdef char* is_marked   # by leaf
 
@@ -27,6 +29,8 @@ cdef class KdTree(Arena):
     cdef void cover(self, intp item) noexcept nogil
     cdef void remove(self, intp item) noexcept nogil
     cdef void lower_inverse_size(self, intp item, double inverse_size) noexcept nogil
+    cdef bint refill(self, intp merges) noexcept nogil
+    cdef intp count_steps(self) noexcept nogil
     cdef double probe(self) noexcept nogil
 
 

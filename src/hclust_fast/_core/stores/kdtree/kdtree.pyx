@@ -47,6 +47,7 @@ cdef class KdTree(Arena):
         self.lows = NULL if lows is None else <double*> cnp.PyArray_DATA(lows)
         self.order = <intp*> cnp.PyArray_DATA(order)
         self.fit_boxes(self._fill_leaves)
+        self.workers, self.stake, self.most_steps = threads.workers, INFINITY, INFINITY
         self.searches = <Search*> self.reserve(4 * threads.workers * sizeof(Search))
         for worker in range(threads.workers):
             search_of(self, worker).point = self.doubles(2 * dims + 8, 0)
@@ -219,6 +220,28 @@ cdef class KdTree(Arena):
             self.summarise(depth, child)
             child //= FAN
             tags = summary_of(tree, depth, child * FAN)
+
+    def give_reserve(self, double stake, double per_merge):
+        """Searches drain a reserve of steps, and merges fill it up to `stake`."""
+        self.stake, self.per_merge, self.most_steps = stake, per_merge, self.count_steps() + stake
+
+    def has_run_out(self):
+        return self.count_steps() > self.most_steps
+
+    cdef bint refill(self, intp merges) noexcept nogil:
+        """False if the reserve has run out. Not while threads search."""
+        if self.stake == INFINITY:
+            return True
+        cdef intp steps = self.count_steps()
+        self.most_steps = min(self.most_steps + merges * self.per_merge, steps + self.stake)
+        return steps <= self.most_steps
+
+    cdef intp count_steps(self) noexcept nogil:
+        """The leaves and nodes that all searches have visited so far."""
+        cdef intp worker, total = 0
+        for worker in range(self.workers):
+            total += search_of(self, worker).steps
+        return total
 
     cdef double probe(self) noexcept nogil:
         """The mean number of leaves and nodes that a search for a nearest item visits."""

@@ -26,7 +26,7 @@ cdef class MedianStore(CentreStore):
 
     def __init__(self, clusters, order, Linkage linkage, space, threads):
         super().__init__(clusters, order, linkage, space, threads)
-        self.medians = clusters.medians
+        self.medians, self.has_batches = clusters.medians, False
         self.query_cost += 64 * self.medians.dims * self.medians.count // self.n
 
     cdef void merge(self, intp a, intp b, double height) noexcept nogil:
