@@ -84,6 +84,8 @@ class ThreadPool(NativeThreadPool):
 
     def split[Result](self, task: RangeTask[Result], count: int, step: int) -> list[Result]:
         """The results of `task(start, stop, worker)` over `count` things, `step` at a time."""
+        if 0 < count <= step:
+            return [task(0, count, 0)]
         return self._between(task, [*range(0, count, step), count])
 
     def split_triangle[Result](self, task: RangeTask[Result], rows: int) -> list[Result]:
