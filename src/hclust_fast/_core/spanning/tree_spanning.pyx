@@ -19,7 +19,7 @@ from ..base.types cimport (
 )
 from ..simd.dispatch cimport kdtree_kernels
 from ..simd.kdtree_layout cimport LEAF, MIXED, KdLayout, Packet, Search, Tag, summary_of, tag_of
-from ..stores.kdtree.kdtree cimport PACKETS_FROM, KdTree, nearest_within, search_of
+from ..stores.kdtree.kdtree cimport KdTree, nearest_within, search_of
 from .boruvka cimport join
 
 cdef enum:
@@ -140,7 +140,7 @@ cdef class TreeSpanning(Arena):
 
     cdef void search_lanes(self, Packet* packet, Neighbour* recent, intp worker) noexcept nogil:
         cdef Search* search = search_of(self.index, worker)
-        cdef bint is_packet = count_ones(packet.lanes) >= PACKETS_FROM
+        cdef bint is_packet = count_ones(packet.lanes) >= self.index.packets_from
         cdef intp lanes = packet.lanes, lane, i
         cdef Neighbour nearest
         cdef double* bound

@@ -23,7 +23,7 @@ from ...formulas.metrics cimport Term
 from ...formulas.vector_math cimport lost_in_sum
 from ...simd.dispatch cimport kdtree_kernels
 from ...simd.kdtree_layout cimport FAN, LEAF, KdLayout, Packet, Search, Tag, slot_of, tag_of
-from .kdtree cimport PACKETS_FROM, nearest_within, search_of
+from .kdtree cimport nearest_within, search_of
 
 cdef enum:
     TASK = 1 << 14  # clusters
@@ -92,7 +92,7 @@ cdef class CentreStore(Store):
                     self.prefetch_cluster(cluster)
                     break
                 lanes, end = lanes | <intp> 1 << cluster % LEAF, end + 1
-            if end - start < PACKETS_FROM:
+            if end - start < self.index.packets_from:
                 Store.ask_range(self, start, end, worker)
             else:
                 packet.lanes = lanes

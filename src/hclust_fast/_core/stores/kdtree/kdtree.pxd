@@ -3,9 +3,6 @@ from ...base.types cimport NOBODY, Neighbour, intp, neighbour
 from ...simd.dispatch cimport kdtree_kernels
 from ...simd.kdtree_layout cimport MOST_DEPTHS, KdLayout, Search
 
-cdef enum:
-    PACKETS_FROM = 4  # items of one leaf, which then search more quickly as a packet
-
 
 cdef class KdTree(Arena):
     cdef KdLayout tree
@@ -15,6 +12,7 @@ cdef class KdTree(Arena):
     cdef const intp* order
     cdef Search* searches  # one for each worker
     cdef object threads
+    cdef intp packets_from  # items of one leaf, which then search more quickly as a packet
     cdef bint is_deferred  # a change to an item only marks its leaf, until `refit`
     cdef char* is_marked   # by leaf
 

@@ -22,6 +22,8 @@ from ...simd.kdtree_layout cimport (
 
 cdef enum:
     PROBES = 16
+    LEAST_PACKET = 4        # items
+    MOST_PACKET_STEPS = 32  # of a search. Beyond them, the climb that a packet shares is too little.
     AHEAD = 3  # leaves
 
 
@@ -221,12 +223,16 @@ cdef class KdTree(Arena):
             tags = summary_of(tree, depth, child * FAN)
 
     cdef double probe(self) noexcept nogil:
-        """The mean number of leaves and nodes that a search for a nearest item visits."""
+        """The mean number of leaves and nodes that a search for a nearest item visits.
+
+        It also decides whether packets pay.
+        """
         cdef Search* search = search_of(self, 0)
         cdef intp t
         for t in range(PROBES):
             nearest_within(self, 0, scramble(t) % self.tree.count, INFINITY)
         t, search.steps = search.steps, 0
+        self.packets_from = LEAST_PACKET if t < MOST_PACKET_STEPS * PROBES else LEAF + 1
         return t / <double> PROBES
 
 
