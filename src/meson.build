@@ -64,9 +64,12 @@ foreach level, build : extensions
 endforeach
 
 folders = {
-  'algorithms': ['merge_log', 'mutual_rounds', 'nn_chain', 'priority_queue', 'store'],
-  'spanning': ['boruvka', 'prim'],
-  'stores': ['anchored_centres', 'partition'],
+  'algorithms': [
+    'height_windows', 'linkage_matrix', 'merge_log', 'mutual_rounds', 'nn_chain', 'priority_queue',
+    'store',
+  ],
+  'spanning': ['boruvka', 'prim', 'tree_spanning'],
+  'stores': ['anchored_centres', 'medians', 'partition'],
   'stores/matrix': [
     'close_pair_store', 'close_pairs', 'computed_row_store', 'contraction', 'row_cache',
     'row_store', 'square_store',
@@ -77,8 +80,8 @@ folders = {
   ],
   'stores/tiles': [
     'bounds', 'centre_list_store', 'exact_scan', 'farthest_list_store', 'farthest_pairs',
-    'filtered_scan', 'forest', 'list_store', 'member_list_store', 'neighbour_lists', 'projection',
-    'sparse_index',
+    'filtered_scan', 'forest', 'list_store', 'median_scan_store', 'member_list_store',
+    'neighbour_lists', 'projection', 'sparse_index',
   ],
   'stores/graph': [
     'centre_graph_store', 'graph_store', 'link_heaps', 'link_rounds', 'link_rows', 'pair_list',
@@ -90,7 +93,7 @@ folders = {
   ],
   'simd': ['dispatch', 'processor'],
   'formulas': ['linkages', 'metrics'],
-  'base': ['arena', 'spin_pool', 'thread_pool'],
+  'base': ['arena', 'buckets', 'spin_pool', 'thread_pool'],
   'tools': [
     'cophenetic', 'dendrogram', 'duplicates', 'dynamic_cut', 'leaf_order', 'nearest',
     'resampled_sums', 'two_trees', 'within_squares',

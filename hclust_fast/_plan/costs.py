@@ -88,6 +88,9 @@ QUEUE = Algorithm(
 # Ward's recurrence divides for each entry, and comparing members takes longer than centres.
 WARD_ROWS = RowCosts(600, most_rows=4000, most_columns=32, most_entries=60_000, per_pair=1.8)
 KDTREE_OF_MEMBERS = KdTreeCosts(setup=4000, searches=12)
+KDTREE_STAKE = 0.125  # what a k-d tree may lose before it gives up, as a share of the other way
+KDTREE_FREE_WORK = 1e6
+POOLING_PER_PAIR = 1  # of clusters, in the finish after a k-d tree
 TILES_OF_MEMBERS_PER_POINT = 40_000
 
 
@@ -98,7 +101,7 @@ def neighbours_of_members(n: int) -> int:
 
 def step_cost(dims: int) -> float:
     """The cost of visiting one leaf or node of a k-d tree."""
-    return 8 + 2 * dims
+    return 6 + 2.7 * dims
 
 
 def pair_cost(dims: int, with_root: bool) -> float:

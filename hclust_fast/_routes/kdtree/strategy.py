@@ -10,8 +10,6 @@ import numpy as np
 from ..._core.stores.kdtree.tie_checking_store import NEAR_TIE
 from ..._distances.fill import share_within
 from ..._distances.memory import sparse_memory
-from ..._distances.metrics.magnitudes import with_weights_folded_in
-from ..._distances.spec import DistanceSpec
 from ..._plan import costs
 from ..._plan.request import Request
 from ..._plan.run import Run, Units
@@ -22,6 +20,7 @@ from .clusters import Space
 from .generations import merge_generations
 from .policy import Policy, Settings
 from .spanning import span
+from .watch import HandOver
 
 _FEW_PAIRS = 0.03  # of all, within a height at which the k-d tree beats a pass over the rest
 _FINISH_BYTES = 600 << 20  # for the matrix after a k-d tree that always prunes
@@ -38,6 +37,7 @@ class KdTree(Strategy):
     last_generation: int = 256  # clusters
     stalled_above: float = 0.8  # the share of a generation that rounds may leave
     step_weight: float = 1  # on the cost of a search, against that of any other strategy
+    block: int = 1 << 14  # the most clusters in a task of merging
 
     def applies(self, request: Request) -> bool:
         method, metric = request.method, request.builtin
@@ -89,20 +89,26 @@ class KdTree(Strategy):
             return None
         rescaled = Rescaled(run)
         space = Space(run.spec.term, run.spec.finish, request.builtin.is_squared)
-        if request.method.has_median_centres:  # medians scale with their columns
-            folded = with_weights_folded_in(rescaled.spec)
-            rescaled.spec = DistanceSpec(folded, space.term, space.finish)
-        settings = Settings(self.finish, self.last_generation, self.stalled_above, self.step_weight)
+        settings = Settings(
+            self.finish, self.last_generation, self.stalled_above, self.step_weight, self.block
+        )
         policy = Policy(settings, run, fallback, space)
         limit = run.stop_at(rescaled.units(not policy.gives_distances))
         if policy.gives_distances and limit < math.inf:
             policy.needs_most_pairs = share_within(rescaled.spec, limit) > _FEW_PAIRS
         points = rescaled.spec.points.dense()
         policy.begin(*points.shape)
-        is_done = (span if request.method.is_spanning else merge_generations)(policy, points)
+        duplicates = run.merges.count
+        try:
+            is_done = (span if request.method.is_spanning else merge_generations)(policy, points)
+        except HandOver:
+            is_done = False
         if is_done and request.keeps_ties:  # equal heights could come in another order
             heights = np.sort(run.merges.heights())
             is_done = not (heights[1:] <= heights[:-1] * (1 + NEAR_TIE)).any()
-        if not is_done and request.keeps_ties:
+        if not is_done:
             run.merges.restart()
+            if duplicates:
+                run.merges.count = duplicates
+                run.merges.renumber(run.rows)
         return rescaled.checked(not policy.gives_distances) if is_done else None
