@@ -25,6 +25,7 @@ COMPONENTS_FROM = 4000  # observations
 HUBS_ON_MATRIX_UP_TO = 15_000  # observations
 # Observations, where a matrix serves better than tiles of members.
 FILTERED_MATRIX_UP_TO, EXACT_MATRIX_UP_TO = 10_000, 16_000
+NARROW_TILES_FROM, NARROW_UP_TO = 5000, 32  # observations, and columns
 CHEAP_PAIR_UP_TO = 48  # columns, or words of bits
 NEIGHBOURS_OF_SPARSE_CENTRES = 32
 
@@ -91,7 +92,7 @@ KDTREE_OF_MEMBERS = KdTreeCosts(setup=4000, searches=12)
 KDTREE_STAKE = 0.125  # what a k-d tree may lose before it gives up, as a share of the other way
 KDTREE_FREE_WORK = 1e6
 POOLING_PER_PAIR = 1  # of clusters, in the finish after a k-d tree
-TILES_OF_MEMBERS_PER_POINT = 40_000
+TILES_OF_MEMBERS_PER_POINT = 20_000
 
 
 def neighbours_of_members(n: int) -> int:

@@ -1,7 +1,7 @@
 """The whole choice of route. The numbers are in `_plan.costs`."""
 
 from .._distances.fill import is_too_small_for_threads
-from .._distances.memory import kernel_features
+from .._distances.memory import is_thin_product, kernel_features
 from .._plan import costs
 from .._plan.request import Request
 from .._plan.strategy import Row, Strategy, Table, always
@@ -39,15 +39,20 @@ def _kdtree_may_fail(request: Request) -> bool:
 def _tiles_beat_matrix(request: Request) -> bool:
     if request.n < costs.CHAIN.tiles_from or request.builtin is None:  # which is the least
         return False
-    if _rows_pay(request) and (has_members(request) or request.algorithm is not costs.CHAIN):
-        return False
+    if is_thin_product(request.data, request.builtin):  # which small tiles do not suit
+        return request.algorithm is costs.SPANNING and request.n > costs.EXACT_MATRIX_UP_TO
     if not has_members(request):
-        return request.n >= request.algorithm.tiles_from
+        is_computed = request.algorithm is not costs.CHAIN and _rows_pay(request)
+        return request.n >= request.algorithm.tiles_from and not is_computed
+    # Tiles of members meet each pair twice, which pays where that is quicker than storing it.
+    columns, features = request.data.shape[1], kernel_features(request.data, request.builtin)
+    if request.builtin.is_costly or (features != columns and _rows_pay(request)):
+        return False
+    if features == columns <= costs.NARROW_UP_TO:
+        return request.n >= costs.NARROW_TILES_FROM
     if is_filtered(request):
         return request.n > costs.FILTERED_MATRIX_UP_TO
-    # Exact tiles compute each pair twice, which pays only where that is quicker than storing it.
-    is_cheap = kernel_features(request.data, request.builtin) <= costs.CHEAP_PAIR_UP_TO
-    return is_cheap and not request.builtin.is_costly and request.n > costs.EXACT_MATRIX_UP_TO
+    return features <= costs.CHEAP_PAIR_UP_TO and request.n > costs.EXACT_MATRIX_UP_TO
 
 
 def _hubs_take_matrix(request: Request) -> bool:

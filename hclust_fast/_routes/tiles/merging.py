@@ -29,6 +29,7 @@ _QUERIES_PER_SCAN = 32
 # The share of the clusters that rounds may leave, for another pass over all pairs. Without the
 # filter's rows, scanning a few costs more.
 _REPEAT_BELOW, _REPEAT_BELOW_WHEN_LEAN = 0.8, 0.87
+_STALLED_ABOVE = 0.9  # of the clusters, left by the first rounds
 _REPEAT_BELOW_ON_A_MATRIX = 0.97  # where only the clusters that are stuck are scanned
 
 
@@ -41,6 +42,10 @@ class Renewal(NamedTuple):
     queries: int = 256  # for each cluster, before the chain takes over
 
 
+class Stalled(Exception):
+    """So few clusters are each other's nearest that most would have to be scanned many times."""
+
+
 class _TooVague(Exception):
     """Bounds leave so many pairs open that the store should be given up."""
 
@@ -50,7 +55,9 @@ class ListMerging:
         self.method, self.merges, self.threads = run.request.method, run.merges, run.threads
         self.renewal, self.shuffled = renewal, shuffled
 
-    def on_centres(self, bounds: FilterBounds, passes: Passes, keeps_rows: bool) -> None:
+    def on_centres(
+        self, bounds: FilterBounds, passes: Passes, keeps_rows: bool, may_stall: bool
+    ) -> None:
         store = CentreListStore(bounds, passes.lists, self.renewal.most_fresh, self.threads.workers)
 
         def rescan(cluster: int) -> None:
@@ -69,6 +76,8 @@ class ListMerging:
         while self.method.is_reducible:
             before = store.partition.alive
             Rounds(store, self.merges, QUERIES_ON_LISTS).run(self.threads)
+            if may_stall and store.partition.alive > _STALLED_ABOVE * store.n:
+                raise Stalled
             if self.merges.is_stopped or not 1 < store.partition.alive < repeat_below * before:
                 break
             bounds.update_sketches(self.threads)

@@ -21,7 +21,8 @@ from ..._runtime.thread_pool import ThreadPool
 
 _WAVE_GROWTH = 2  # a wave adds up to one part in this many to the pairs that have been seen
 _FEWEST_BLOCKS = 16
-_SMALLEST_BLOCK = 256
+SMALLEST_BLOCK = 256
+SMALLEST_WITH_CLUMPS = 1024  # as each tile rounds their rows again
 _PANEL = 64
 _PROBED = 128  # lists
 _WORTH_A_SAMPLE = 1 << 18  # pairs
@@ -55,6 +56,7 @@ class Scan(NamedTuple):
     cost: int  # of a pair, in cheap terms
     block: int  # clusters along one side of a tile, at most
     strip: int  # rows against a few columns, at most
+    least: int = SMALLEST_BLOCK  # the side that a tile should have if there are few clusters
 
 
 def shuffle(count: int) -> Array:
@@ -68,22 +70,26 @@ def share_to_keep(wanted: int, share: float) -> int:
     return min(math.ceil(wanted * share + math.sqrt(wanted * share) + 1), wanted)
 
 
-def block_size(count: int, most: int) -> int:
-    blocks = max(-(-count // most), min(count // _SMALLEST_BLOCK + 1, _FEWEST_BLOCKS))
+def block_size(count: int, most: int, least: int = SMALLEST_BLOCK) -> int:
+    blocks = max(-(-count // most), min(count // least + 1, _FEWEST_BLOCKS))
     return min(-(-count // (blocks * _PANEL)) * _PANEL, most)
 
 
-def tiles_held(count: int, largest_block: int) -> int:
+def tiles_held(count: int, block: int) -> int:
     """How many tiles' finds may wait to be added."""
-    return min(count // block_size(count, largest_block) + 2, 64)
+    return min(count // block + 2, 64)
 
 
 def pass_bytes(n: int, largest_block: int, wanted: int, row_bytes: int, workers: int) -> int:
     """A bound on the tiles at work and their finds. A tile rounds its own rows of `row_bytes`."""
-    block = block_size(n, largest_block)
-    found = 16 * capacity_for(share_to_keep(wanted, block / n)) + 16
-    finds = (tiles_held(n, largest_block) + workers) * (2 * block * found + (1 << 14))
-    return finds + workers * (block * (256 + 2 * row_bytes) + (1 << 17))
+
+    def for_blocks(least: int) -> int:
+        block = block_size(n, largest_block, least)
+        found = 16 * capacity_for(share_to_keep(wanted, block / n)) + 16
+        finds = (tiles_held(n, block) + workers) * (2 * block * found + (1 << 14))
+        return finds + workers * (block * (256 + 2 * row_bytes) + (1 << 17))
+
+    return max(for_blocks(SMALLEST_BLOCK), for_blocks(SMALLEST_WITH_CLUMPS) * (row_bytes > 0))
 
 
 @dataclass(slots=True)
@@ -96,7 +102,7 @@ class Passes:
 
     def all_pairs(self, shuffled: Array) -> None:
         """Each block meets itself, then the block after it, then the one after that, in a ring."""
-        lists, size = self.lists, block_size(len(shuffled), self.scan.block)
+        lists, size = self.lists, self._block(len(shuffled))
         lists.reset(shuffled)
         blocks = _split(shuffled, size)
         count, keep = len(blocks), share_to_keep(lists.wanted, size / len(shuffled))
@@ -120,6 +126,9 @@ class Passes:
             if start == 0:  # once there are radii, the order within a block only matters to caches
                 blocks = [np.sort(block) for block in blocks]
             start = stop
+
+    def _block(self, count: int) -> int:
+        return block_size(count, self.scan.block, self.scan.least)
 
     def _spread(self, owners: Array) -> float:
         """The share by which a list's lowest entry is usually below its radius."""
@@ -167,7 +176,7 @@ class Passes:
 
     def _run(self, tiles: Iterable[Tile], count: int, area: int) -> None:
         """One wave, of about `count` tiles of `area` pairs."""
-        most = tiles_held(self.lists.n, self.scan.block)
+        most = tiles_held(self.lists.n, self._block(self.lists.n))
         cost = area * self.scan.cost
         for found in self.threads.stream(self.scan.function, tiles, count, cost, most):
             step = BUCKETS * _FINDS_PER_TASK // (sum(map(len, found)) + 1) + 1

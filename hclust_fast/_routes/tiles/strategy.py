@@ -32,8 +32,8 @@ from ..rescaling import Rescaled
 from .clumps import clumps_bytes
 from .farthest import FarthestFinish
 from .memos import INDEX_BYTES_PER_POINT, memo_bytes
-from .merging import ListMerging, Renewal
-from .passes import EXACT, SHARP, Passes, Scan, pass_bytes, shuffle
+from .merging import ListMerging, Renewal, Stalled
+from .passes import EXACT, SHARP, SMALLEST_WITH_CLUMPS, Passes, Scan, pass_bytes, shuffle
 from .projection import Projection
 from .scans import ExactScan, FilteredScan, filtered_function
 from .spanning import span, spanning_bytes
@@ -167,7 +167,8 @@ class Tiles(Strategy):
     def cost(self, request: Request, n: int, dims: int) -> float:
         if request.compares_members:
             return costs.TILES_OF_MEMBERS_PER_POINT + n * (costs.pair_cost(dims, True) + 0.5)
-        return request.algorithm.tiles_per_point + n * (dims + 12) / 150
+        per_pair = (dims + 12) / 150 if is_filtered(request) else costs.pair_cost(dims, False) / 2
+        return request.algorithm.tiles_per_point + n * per_pair
 
     def describe(self, request: Request) -> str:
         kind = "filtered" if is_filtered(request) else "exact"
@@ -192,15 +193,20 @@ class Tiles(Strategy):
         # Lists start at the height, in the units of their scan, which need not be the log's.
         widest = _just_above(run.stop_at(rescaled.units(are_sums or is_filtered(request))))
         run.stop_at(rescaled.units(are_sums))
-        share = 1.0
-        while left := self._merge(run, spec, sizes, widest, share):
-            spec, sizes = left
-            share = len(sizes) / len(shuffled)
+        share, before = 1.0, run.merges.count
+        try:
+            while left := self._merge(run, spec, sizes, widest, share, fallback is not None):
+                spec, sizes = left
+                share = len(sizes) / len(shuffled)
+        except Stalled:
+            run.merges.count = before
+            return None
         return rescaled.checked(are_sums)
 
     def _merge(
-        self, run: Run, spec: DistanceSpec, sizes: Floats, widest: float, share: float
-    ) -> tuple[DistanceSpec, Floats] | None:
+        self, run: Run, spec: DistanceSpec, sizes: Floats, widest: float, share: float,
+        may_hand_over: bool,
+    ) -> tuple[DistanceSpec, Floats] | None:  # fmt: skip
         """Make all the merges, or give sparse centres and their sizes to start again from.
 
         `share` is what is left of the call's progress.
@@ -216,7 +222,9 @@ class Tiles(Strategy):
         merging = ListMerging(run, self.renewal, shuffled)
         if bounds and _has_centres(request):
             threads.stage(0.99)
-            merging.on_centres(bounds, passes, self.keeps_rows)
+            merging.on_centres(
+                bounds, passes, self.keeps_rows, may_hand_over and widest == math.inf
+            )
             return None
         partition = bounds.partition if bounds else Partition(sizes, request.method.formula)
         if bounds:
@@ -270,7 +278,9 @@ class Tiles(Strategy):
             build, spec, run.threads, projection, shuffled, self._wanted(request), widest
         )
         block = min(self.block, math.isqrt(8 * LONGEST_TASK // scan.bounds.features) + 1)
-        strip = block * (_STRIP_OVER_BLOCK if self.keeps_rows and not scan.clumps else 1)
+        if scan.clumps:
+            return scan.bounds, Scan(function, cost, block, block, SMALLEST_WITH_CLUMPS)
+        strip = block * (_STRIP_OVER_BLOCK if self.keeps_rows else 1)
         return scan.bounds, Scan(function, cost, block, strip)
 
 

@@ -39,6 +39,8 @@ cdef enum:
     MARGIN = PANEL + 3 * BAND
     WORDS = 8             # of eight columns each, in a panel
     WAITING = 16          # pairs, whose finer rows are on their way to the cache
+    CLUMPS = 256
+    WORTH_A_FRAME = 1 << 15  # terms. Fewer pairs of a clump are quicker to compute one by one.
 
 cdef struct Candidate:
     int32_t i, j
@@ -55,18 +57,27 @@ def scan_tile(FilterBounds bounds, clumps, threads, tile):
 cdef _scan_places(FilterBounds bounds, clumps, TileLists found, cnp.ndarray[intp] places, threads):
     cdef _FilteredScan scan = _FilteredScan(bounds, found, places, threads)
     cdef cnp.ndarray[uint8_t] labels, by_point
-    cdef intp t
+    cdef intp[CLUMPS] rows, columns
+    cdef intp label, t
     if clumps is not None:
         labels, by_point = np.zeros(scan.n + MARGIN, np.uint8), clumps.labels
         scan.clumps = <uint8_t*> scan.hold(labels)
+        for label in range(CLUMPS):
+            rows[label] = columns[label] = 0
         for t in range(scan.n):
-            labels[t] = by_point[anchor_of(bounds.partition, scan.item[t])]
-        for label in np.intersect1d(labels[: scan.row_stop], labels[scan.first_column :]).tolist():
-            if label:
+            label = labels[t] = by_point[anchor_of(bounds.partition, scan.item[t])]
+            rows[label] += t < scan.row_stop
+            columns[label] += t >= scan.first_column
+        for label in range(1, CLUMPS):
+            if rows[label] * columns[label] * (bounds.features + COST_OF_PASSING) < WORTH_A_FRAME:
+                rows[label] = 0
+            else:
                 _scan_places(
                     FilterBounds(bounds.centres, *clumps.frames[label - 1], False, None),
                     clumps.inner[label - 1], found, places[labels[: scan.n] == label], threads,
                 )
+        for t in range(scan.n):
+            labels[t] *= rows[labels[t]] > 0
     scan.scan()
 
 
