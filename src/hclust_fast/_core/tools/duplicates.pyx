@@ -16,6 +16,7 @@ from libc.string cimport memcmp
 from ..algorithms.merge_log cimport MergeLog, record_at
 from ..base.arena cimport Arena
 from ..base.buckets cimport MOST_BUCKETS, Buckets
+from ..base.interrupts cimport poll_signals
 from ..base.types cimport NOBODY, Neighbour, from_bits, intp, neighbour, scramble, to_bits
 from ..distances.points cimport Points, Stored, prefetch_point
 
@@ -97,6 +98,7 @@ cdef class _Finder(Arena):
         cdef intp* table = <intp*> self.hashed + 2 * start
         cdef const Neighbour* dealt = self.dealt
         cdef Neighbour row, other
+        cdef intp work = 0
         with nogil:
             for slot in range(slots):
                 table[slot] = NOBODY
@@ -112,6 +114,7 @@ cdef class _Finder(Arena):
                         prefetch_point(self.points, dealt[min(t + AHEAD, stop - 1)].index)
                         self.add_repeat(row.index, other.index)
                         repeats += 1
+                        poll_signals(&work, dims, 1 << 23)  # one row's copies may fill a bucket
                         break
                     slot = slot + 1 if slot + 1 < slots else 0
                 else:
