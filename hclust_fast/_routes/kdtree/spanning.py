@@ -10,6 +10,9 @@ from ..._inputs.arrays import Floats
 from .clusters import Members
 from .policy import Policy
 
+# Boruvka's rounds get cheaper, where generations of members get costlier.
+_EASING = 0.5
+
 
 def span(policy: Policy, points: Floats) -> bool:
     """False if the k-d tree prunes too little, with nothing merged."""
@@ -23,7 +26,7 @@ def span(policy: Policy, points: Floats) -> bool:
     while spanning.components > 1:
         work, left = spanning.join_round(merges) * policy.step_cost, spanning.components
         threads.report(1 - math.log(left, len(points)))
-        if 1 < left <= policy.most_pooled and policy.pass_is_quicker(work, left):
+        if 1 < left <= policy.most_pooled and policy.pass_is_quicker(work * _EASING, left):
             by_component = np.argsort(spanning.leaders, kind="stable")
             leaders, starts = np.unique(spanning.leaders[by_component], return_index=True)
             merges.renumber(leaders)

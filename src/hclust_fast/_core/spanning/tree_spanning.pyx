@@ -90,6 +90,7 @@ cdef class TreeSpanning(Arena):
         """At least halve the components. Gives the leaves and nodes that it took."""
         cdef intp t, steps = 0, dims = self.index.tree.dims, first = merges.count
         cdef intp task = <intp> ((1 << 14) / (self.steps_per_search * (dims + 4))) + 1
+        task = min(task, max(self.leaves // 16, task // 4 + 1))
         self.threads.split(self._search_some, self.leaves, task)
         self.find_shortest(False)
         steps_before = [*accumulate(self.threads.map(self._join, self.block_count), initial=first)]

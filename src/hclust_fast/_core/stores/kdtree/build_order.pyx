@@ -53,7 +53,7 @@ cdef class _Sorter(Arena):
     def __init__(self, cnp.ndarray points):
         cdef intp n = len(points)
         self.rows = Rows(<double*> cnp.PyArray_DATA(points), points.shape[1])
-        self.short_span = min(max(n // 24, <intp> TASK), 4 * TASK)
+        self.short_span = min(max(n // 24, TASK // 2), 4 * TASK)
         self.order = np.empty(n, np.intp)
         self.items[0] = <Neighbour*> self.reserve(n * sizeof(Neighbour))
         if n > DEALT_FROM:
