@@ -23,7 +23,7 @@ from ...simd.kdtree_layout cimport (
 cdef enum:
     PROBES = 16
     LEAST_PACKET = 4        # items
-    MOST_PACKET_STEPS = 32  # of a search. Beyond them, the climb that a packet shares is too little.
+    MOST_PACKET_STEPS = 32  # of a search, beyond which the shared climb saves too little
     AHEAD = 3  # leaves
 
 
