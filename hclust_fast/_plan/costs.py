@@ -22,7 +22,7 @@ ALWAYS_PRUNES_UP_TO = 3  # columns
 SPANNING_TIE_RISK_FROM, WARD_TIE_RISK_FROM = 700, 150
 
 COMPONENTS_FROM = 4000  # observations
-HUBS_ON_MATRIX_UP_TO = 30_000  # observations
+HUBS_ON_MATRIX_UP_TO = 15_000  # observations
 # Observations, where a matrix serves better than tiles of members.
 FILTERED_MATRIX_UP_TO, EXACT_MATRIX_UP_TO = 10_000, 16_000
 CHEAP_PAIR_UP_TO = 48  # columns, or words of bits
@@ -83,12 +83,12 @@ QUEUE = Algorithm(
     shrink_from=2500, close_neighbours=20, matrix_per_pair=8,
     rows=RowCosts(600, most_rows=8000, most_columns=20, most_entries=130_000, per_pair=1.1),
     kdtree=KdTreeCosts(setup=300, searches=6),
-    tiles_from=5000, tile_neighbours=64, tiles_per_point=20_000,
+    tiles_from=5000, tile_neighbours=48, tiles_per_point=20_000,
 )  # fmt: skip
 # Ward's recurrence divides for each entry, and comparing members takes longer than centres.
 WARD_ROWS = RowCosts(600, most_rows=4000, most_columns=32, most_entries=60_000, per_pair=1.8)
 KDTREE_OF_MEMBERS = KdTreeCosts(setup=4000, searches=12)
-KDTREE_STAKE = 0.2  # what a k-d tree may lose before it gives up, as a share of the other way
+KDTREE_STAKE = 0.125  # what a k-d tree may lose before it gives up, as a share of the other way
 KDTREE_FREE_WORK = 1e6
 POOLING_PER_PAIR = 1  # of clusters, in the finish after a k-d tree
 TILES_OF_MEMBERS_PER_POINT = 40_000

@@ -10,10 +10,11 @@ import numpy as np
 from .._core.algorithms import priority_queue
 from .._core.distances.matrix import Matrix
 from .._core.distances.pairwise import Distances
+from .._core.distances.points import Points
+from .._core.formulas.metrics import Term
 from .._core.stores.anchored_centres import AnchoredCentres
 from .._core.stores.graph import graph_store
 from .._core.stores.graph.centre_graph_store import CentreGraphStore
-from .._core.stores.graph.link_heaps import LinkHeaps
 from .._core.stores.partition import Partition
 from .._distances.fill import UndefinedDistance, pair_work
 from .._distances.metrics.magnitudes import rescaled, with_weights_folded_in
@@ -25,8 +26,9 @@ from .._plan.request import Request
 from .._plan.run import UNSCALED, Run, Units
 from .._plan.strategy import Strategy
 from .._runtime import machine_limits
-from .._runtime.thread_pool import LONGEST_TASK
+from .._runtime.thread_pool import LONGEST_TASK, ThreadPool
 from .distance_source import opened
+from .listed_pairs import PATIENCE, merge_along_links
 
 _BYTES_PER_ADDED_LINK = 72
 _PARTS_ARE_LINKED = "connectivity falls into {:,} parts; each two are linked at their nearest rows"
@@ -38,7 +40,7 @@ class Connectivity(Strategy):
 
     parts: int = 1
     hub_from: int = 128  # links, for a cluster of centres to leave some of them unmeasured
-    patience: int = 8  # wasted steps for each link, after which heaps take over
+    patience: int = PATIENCE
     waiting: int = 1 << 17  # added links that single linkage holds, beyond two for each item
 
     def applies(self, request: Request) -> bool:
@@ -57,7 +59,7 @@ class Connectivity(Strategy):
         if request.builtin is None:
             total += request.matrix_copy_bytes(n)
         elif request.method.is_geometric:
-            total += 4 * n * request.data.shape[1]  # for the centres
+            total += (5 * n + 192) * request.data.shape[1]  # for the centres, and shells' origins
         return total + request.input_memory(n, workers)
 
     @property
@@ -109,7 +111,7 @@ class Connectivity(Strategy):
                 if self.parts > 1:
                     warnings.warn(_PARTS_ARE_LINKED.format(self.parts), stacklevel=6)
                     added = links_between(graph_store.components(request.n, links), source, threads)
-                    links = self._completed(request, source, links, added)
+                    links = self._completed(request, source, links, added, threads)
                 if method.is_geometric:
                     if source.error_bounds is not None:
                         source, exponent = rescaled(source, 300)
@@ -117,7 +119,7 @@ class Connectivity(Strategy):
                     points = with_weights_folded_in(source)
                     centres = AnchoredCentres(points, Partition(sizes, method.formula), 2)
                 else:
-                    lengths = _lengths(source, links)
+                    lengths = _lengths(source, links, threads)
         if lengths.max(initial=0, where=np.isfinite(lengths)) > method.safe_range.largest:
             lengths, units = np.ldexp(lengths, -64), Units(-64)
         run.stop_at(units)
@@ -125,22 +127,18 @@ class Connectivity(Strategy):
             forest = graph_store.shortest_forest(request.n, links, lengths)
             graph_store.record_all(links[forest], lengths[forest], run.merges)
         elif centres is not None:
+            links = _with_twins_in_line(links, points, sizes, self.hub_from)
             priority_queue.run(CentreGraphStore(links, sizes, centres, self.hub_from), run.merges)
         else:
-            patience = self.patience * (len(links) + (1 << 12))
-            store = graph_store.GraphStore(links, lengths, method.formula, sizes, patience)
-            del links, lengths  # so that no more than two forms of the graph are held at once
-            priority_queue.run(store, run.merges)
-            if run.merges.count < request.n - 1 and not run.merges.is_stopped:
-                links, sizes = store.remainder()
-                del store
-                run.threads.note("%d links go on in heaps", len(links))
-                LinkHeaps(links, sizes, method.formula, None).run(run.merges)
+            graph = [graph_store.as_links(links, lengths), sizes]
+            del links, lengths
+            merge_along_links(run, graph, None, self.patience)
         return units
 
     def _completed(
-        self, request: Request, spec: DistanceSpec, links: Array, added: Iterable[Array]
-    ) -> Array:
+        self, request: Request, spec: DistanceSpec, links: Array, added: Iterable[Array],
+        threads: ThreadPool,
+    ) -> Array:  # fmt: skip
         """The given links and then the added ones, less some that single linkage cannot use."""
         room = self._added
         if request.method.is_spanning:
@@ -151,7 +149,7 @@ class Connectivity(Strategy):
         for some in added:
             if count + len(some) > len(held):
                 forest = graph_store.shortest_forest(
-                    request.n, held[:count], _lengths(spec, held[:count])
+                    request.n, held[:count], _lengths(spec, held[:count], threads)
                 )
                 count = len(forest)
                 held[:count] = held[forest]
@@ -160,11 +158,36 @@ class Connectivity(Strategy):
         return held[:count]
 
 
-def _lengths(spec: DistanceSpec, links: Array) -> Floats:
-    distances, step = Distances(spec), LONGEST_TASK // 16 // pair_work(spec) + 1
+def _with_twins_in_line(ends: Array, points: Points, sizes: Floats, hub_from: int) -> Array:
+    """The links for a store of centres, in which a hub's identical leaves wait for each other.
+
+    They always tie, so no bound could spare them. Only the first keeps its link to the hub. Each
+    of the others gets an infinite one to the leaf before it, which counts once that has merged.
+    """
+    links = graph_store.as_links(ends, np.zeros(len(ends)))
+    degrees = np.bincount(ends.reshape(-1), minlength=len(sizes))
+    if degrees.max() < hub_from or degrees.min() > 1:
+        return links
+    places, sides = np.nonzero((degrees == 1)[ends] & (degrees >= hub_from)[ends[:, ::-1]])
+    leaves, hubs = ends[places, sides], ends[places, 1 - sides]
+    fingerprints = points.take(leaves).squared_lengths(np.sqrt(np.arange(points.features) + np.pi))
+    order = np.lexsort((fingerprints, sizes[leaves], hubs))
+    places, leaves, hubs = places[order], leaves[order], hubs[order]
+    pairs = np.column_stack((leaves[:-1], leaves[1:]))
+    gaps = graph_store.measure(Distances(DistanceSpec(points, Term.LARGEST_DIFFERENCE)), pairs)
+    are_twins = (gaps == 0) & (np.diff(hubs) == 0) & (np.diff(sizes[leaves]) == 0)
+    links[places[1:][are_twins]] = graph_store.as_links(pairs[are_twins], gaps[are_twins] + np.inf)
+    return links
+
+
+def _lengths(spec: DistanceSpec, links: Array, threads: ThreadPool) -> Floats:
+    distances, step = Distances(spec), LONGEST_TASK // 256 // pair_work(spec) + 1
     lengths = np.empty(len(links))
-    for start in range(0, len(links), step):
-        lengths[start : start + step] = graph_store.measure(distances, links[start : start + step])
+
+    def measure(start: int, stop: int, worker: int) -> None:
+        lengths[start:stop] = graph_store.measure(distances, links[start:stop])
+
+    threads.split(measure, len(links), max(step, spec.points.features * spec.is_thin))
     if not np.isfinite(lengths).all():
         raise UndefinedDistance(*links[np.isfinite(lengths).argmin()])
     return lengths

@@ -36,7 +36,7 @@ class Renewal(NamedTuple):
     """When lists are renewed by a scan."""
 
     batch: int = 64  # clusters that are scanned together, at least
-    most_fresh: int = 96  # merged clusters that the others' lists do not know of yet
+    most_fresh: int = 192  # merged clusters that the others' lists do not know of yet
     most_pairs: int = 1024  # of members, compared one by one to confirm a neighbour
     queries: int = 256  # for each cluster, before the chain takes over
 
@@ -98,8 +98,6 @@ class ListMerging:
         self, store: MemberListStore, spec: DistanceSpec, memos: int, keeps_index: bool
     ) -> None:
         most, partition = memos // 2, store.partition
-        if partition.alive <= store.stop_at:
-            return
         pooling = MemoPooling(spec, self.method, store.memo_rows, keeps_index, self.threads)
 
         def rescan(cluster: int) -> None:

@@ -14,13 +14,16 @@ Sumengen and others (2021), Scaling hierarchical agglomerative clustering to bil
 import numpy as np
 
 cimport numpy as cnp
-from libc.string cimport memmove, memset
+from libc.stdint cimport uint64_t
+from libc.string cimport memset
 
-from ...algorithms.merge_log cimport MergeLog, poll, record
+from ...algorithms.merge_log cimport Merge, MergeLog, poll
 from ...base.arena cimport Arena
+from ...base.tournament cimport leaf_count
 from ...base.types cimport NOBODY, Neighbour, intp, neighbour, prefetch, scramble
 from ...formulas.linkages cimport COMPLETE, Linkage, checked, share_of
-from .links cimport Link, between
+from .link_rows cimport Arc, Row, spread_links
+from .links cimport Link, between, split
 
 from . import pair_list
 
@@ -28,32 +31,37 @@ cnp.import_array()
 
 cdef enum:
     AHEAD = 16
-    BATCH = 256          # links whose cache misses overlap
     TASK = 1 << 15       # arcs
+    ROWS = 1 << 13       # that one task pairs up
+    CACHED = 1 << 12     # rows, which need no prefetching
     SPARE = 1 << 12      # arcs, so that a small graph is never short of room
     ROW_COST = 4         # in arcs
-    HEAP_COST = 48       # of moving one link in `link_heaps`, in arcs of a round
-    FREE_ROUNDS = 2
-
-cdef packed struct Arc:
-    int target
-    double length
-
-cdef struct Row:
-    intp start
-    double size
-    int count
-    int name  # in the log
+    LONE_COST = 48       # of a link in a merge that is made by itself, in arcs of a round
+    MOST_CREDIT = 3      # rounds
 
 cdef struct Parts:  # the old clusters that make up a new one: the lighter first, or one twice
     int first, second
 
-cdef struct Fate:  # of an old cluster, in one word, since each arc looks one up
+cdef packed struct Fate:  # of an old cluster: all that an arc to it looks up
     unsigned int code  # 4 * its new cluster + 2 * (it is the second part) + (it is the only one)
+    double share       # of that cluster's first part
 
 cdef struct Block:  # the distances between the parts of two new clusters
     double lengths[4]
+    double share
     int target
+    unsigned int slot
+
+cdef struct Gathered:  # the blocks of one new cluster
+    Block* blocks        # from 1
+    unsigned int* table  # their numbers, hashed by target
+    unsigned int mask
+    intp count
+
+cdef struct Tally:  # of some old clusters
+    intp clusters, arcs, pairs  # new ones
+    intp early, read            # arcs of the pairs' lower rows, by the higher end and by their own
+    intp spared                 # links that merges made one at a time would have to handle
 
 
 cdef inline void _offer(Neighbour* best, intp cluster, int target, double length) noexcept nogil:
@@ -65,6 +73,10 @@ cdef inline void _offer(Neighbour* best, intp cluster, int target, double length
     best.distance = min(best.distance, length)
 
 
+cdef inline intp _slots_for(intp targets) noexcept nogil:
+    return 2048 if targets <= 512 else leaf_count(2 * targets + 1024)
+
+
 cdef inline intp _most_early(intp links) noexcept:
     return links // 2 + SPARE
 
@@ -74,27 +86,15 @@ cdef inline intp _most_merged(intp links, intp longest_row) noexcept:
 
 
 def buffer_for(intp links, intp n):
-    """An array of `LINK` in which the rounds have room. Growing one would copy it."""
+    """An array of `LINK` in which the rounds have room."""
     cdef intp arcs = 2 * links + _most_early(links) + _most_merged(links, min(links, n))
     return np.empty(arcs * sizeof(Arc) // sizeof(Link) + 1, pair_list.LINK)
-
-
-cdef void _add_return_arcs(Link* links, intp count, unsigned int* places, Arc* arcs) noexcept nogil:
-    cdef unsigned int[BATCH] found
-    cdef intp t
-    for t in range(count):
-        found[t] = places[links[t].ends[1]]
-        places[links[t].ends[1]] += 1
-        prefetch(arcs + found[t])
-    for t in range(count):
-        arcs[found[t]] = Arc(links[t].ends[0], links[t].length)
 
 
 cdef class LinkRounds(Arena):
     cdef Linkage linkage
     cdef double absent
     cdef MergeLog merges
-    cdef cnp.ndarray buffer
     cdef Arc* arcs
     cdef intp capacity      # of the buffer, in arcs
     cdef intp most_early    # arcs that may be rewritten before their own row's turn
@@ -107,80 +107,43 @@ cdef class LinkRounds(Arena):
     cdef double* heights
     cdef Fate* fates
     cdef Parts* parts
-    cdef double* shares     # of each new cluster's first part
-    cdef cnp.ndarray places, blocks  # a row of each for every worker
+    cdef Tally* tallies     # by task
+    cdef cnp.ndarray tables, blocks  # a row of each for every worker
     cdef intp first_in_wave
 
     def __init__(
-        self, cnp.ndarray buffer, intp count, cnp.ndarray[double] sizes, Linkage linkage,
-        double absent, MergeLog merges,
+        self, cnp.ndarray buffer, cnp.ndarray links, cnp.ndarray[double, mode="c"] sizes,
+        Linkage linkage, double absent, MergeLog merges, threads,
     ):
-        """Takes over a `buffer_for` the graph, which starts with `count` links from `pair_list`."""
+        """Takes over a `buffer_for` the entries, at whose end they were sorted into `links`."""
+        cdef intp count = len(links)
         self.n, self.linkage, self.absent = len(sizes), checked(linkage, True), absent
         self.arc_count, self.is_low, self.merges = 2 * count, True, merges
-        self.buffer, self.arcs = buffer, <Arc*> cnp.PyArray_DATA(buffer)
-        self.rows = <Row*> self.reserve(self.n * sizeof(Row))
-        self._spread_links(count, sizes)
+        self.arcs, self.rows = <Arc*> self.hold(buffer), <Row*> self.reserve(self.n * sizeof(Row))
+        self.longest = spread_links(
+            <Link*> cnp.PyArray_DATA(links), count, &sizes[0], self.n, self.arcs, self.rows, threads
+        )
         self.most_early, self.most_merged = _most_early(count), _most_merged(count, self.longest)
         self.capacity = self.arc_count + self.most_early + self.most_merged
 
-    cdef int _spread_links(self, intp count, cnp.ndarray[double] sizes) except -1:
-        """Turn the sorted links into rows, in place. A row ends with its arcs to higher items."""
-        cdef Arena memory = Arena()
-        cdef intp n = self.n, i, t, total = 0, waiting = 0, work = 0
-        cdef unsigned int* places = <unsigned int*> memory.reserve(n * sizeof(int))
-        cdef int* higher = <int*> memory.reserve(n * sizeof(int))
-        cdef const Link* links = <Link*> self.arcs
-        cdef Arc* arcs = self.arcs
-        cdef Link[BATCH] batch
-        cdef Link link
-        with nogil:
-            memset(places, 0, n * sizeof(int))
-            memset(higher, 0, n * sizeof(int))
-            for t in range(count):
-                poll(self.merges, &work, 1)
-                link = links[t]
-                higher[link.ends[0]] += 1
-                places[link.ends[1]] += 1
-                arcs[t] = Arc(link.ends[1], link.length)
-            for i in range(n):
-                self.rows[i] = Row(total, sizes[i], places[i] + higher[i], i)
-                self.longest = max(self.longest, self.rows[i].count)
-                places[i], total = total, total + self.rows[i].count
-            for i in range(n - 1, -1, -1):
-                poll(self.merges, &work, higher[i] + 1)
-                count, total = count - higher[i], self.rows[i].start + self.rows[i].count
-                memmove(arcs + total - higher[i], arcs + count, higher[i] * sizeof(Arc))
-            for i in range(n):
-                poll(self.merges, &work, 2 * higher[i] + 1)
-                total = self.rows[i].start + self.rows[i].count
-                for t in range(total - higher[i], total):
-                    prefetch(places + arcs[t].target)
-                    batch[waiting].ends[0], batch[waiting].ends[1] = i, arcs[t].target
-                    batch[waiting].length, waiting = arcs[t].length, waiting + 1
-                    if waiting == BATCH:
-                        _add_return_arcs(batch, waiting, places, arcs)
-                        waiting = 0
-            _add_return_arcs(batch, waiting, places, arcs)
-        return 0
-
     def run(self, threads):
-        """Merge until no link is left, or a round costs more than its merges would in heaps."""
-        cdef intp n = self.n, cost, credit, work = 0
+        """Merge until no link is left, or a round would cost more than its merges one at a time."""
+        cdef intp n = self.n, cost, credit = (self.arc_count + ROW_COST * n) // 2
         self.old_rows = <Row*> self.reserve(n * sizeof(Row))
         self.nearest = <int*> self.reserve(n * sizeof(int))
         self.heights = <double*> self.reserve(n * sizeof(double))
-        self.shares = <double*> self.reserve(n * sizeof(double))
         self.fates = <Fate*> self.reserve(n * sizeof(Fate))
         self.parts = <Parts*> self.reserve(n * sizeof(Parts))
-        self.places = np.zeros((threads.workers, n + 1), np.uintc)
-        threads.split(self._find_nearest, n, self._rows_per_task())
-        credit = FREE_ROUNDS * (self.arc_count + ROW_COST * n)
-        while self.arc_count and credit > 0:
+        self.tallies = <Tally*> self.reserve((n // ROWS + 1) * sizeof(Tally))
+        split(threads, self._find_nearest, n, self._rows_per_task())
+        while self.arc_count:
             cost = self.arc_count + ROW_COST * self.n
-            credit = min(credit + HEAP_COST * self._pair_up(), (FREE_ROUNDS + 1) * cost) - cost
+            credit = min(credit + LONE_COST * self._count_pairs(threads), MOST_CREDIT * cost) - cost
+            if credit < 0:
+                break
+            self._pair_up(threads)
             self._rewrite(threads)
-            poll(self.merges, &work, 4 * cost)
+            threads.report(self.merges.count / <double> self.merges.observations)
 
     cdef intp _rows_per_task(self) noexcept:
         return TASK * self.n // (self.arc_count + ROW_COST * self.n + 1) + 1
@@ -200,64 +163,128 @@ cdef class LinkRounds(Arena):
         self.nearest[cluster] = best.index if best.distance <= self.merges.max_height else NOBODY
         self.heights[cluster] = best.distance
 
-    cdef intp _pair_up(self) except -1:
-        """Log the mutual pairs, and number and place the new clusters, from the last old one down.
+    # Pairs. The new clusters are numbered and placed from the last old one down.
 
-        Gives the number of links that heaps would have moved for these merges.
-        """
-        cdef intp old_count = self.n, new = 0, used = 0, early = 0, moved = 0, work = 0
-        cdef intp cluster, other, light, heavy
-        cdef Row* old = self.rows
-        cdef Row row
-        self.rows, self.old_rows, self.longest = self.old_rows, old, 0
+    cdef inline intp _partner(self, intp cluster) noexcept nogil:
+        """The cluster itself if it has none, and NOBODY if no merge can bring another nearer."""
+        cdef intp other = self.nearest[cluster]
+        if cluster >= AHEAD:
+            prefetch(self.nearest + self.nearest[cluster - AHEAD])
+            prefetch(self.rows + self.nearest[cluster - AHEAD])
+        if other == NOBODY:
+            return NOBODY
+        cdef bint fits = self.rows[cluster].count + self.rows[other].count <= self.most_merged
+        return other if fits & (self.nearest[other] == cluster) else cluster
+
+    cdef intp _count_pairs(self, threads) except -1:
+        """Fill the tallies, and give what a round would spare."""
+        cdef intp task, early = 0, spared = 0
+        split(threads, self._tally, self.n, ROWS)
+        for task in range((self.n - 1) // ROWS, -1, -1):
+            if early + self.tallies[task].early > self.most_early:
+                self._put_off_pairs()
+                split(threads, self._tally, self.n, ROWS)
+                break
+            early += self.tallies[task].early - self.tallies[task].read
+        for task in range((self.n - 1) // ROWS + 1):
+            spared += self.tallies[task].spared
+        return spared
+
+    def _tally(self, intp start, intp stop, intp worker):
+        cdef Tally tally = Tally(0, 0, 0, 0, 0, 0)
+        cdef intp cluster, other, own, theirs
         with nogil:
-            for cluster in range(old_count - 1, -1, -1):
-                poll(self.merges, &work, ROW_COST)
-                if cluster >= 2 * AHEAD:
-                    prefetch(self.nearest + self.nearest[cluster - 2 * AHEAD])
-                    prefetch(old + self.nearest[cluster - AHEAD])
-                other, row = self.nearest[cluster], old[cluster]
-                if other == NOBODY:  # no merge can bring another nearer
-                    self.fates[cluster].code = 4 * old_count + 1
+            for cluster in range(stop - 1, start - 1, -1):
+                other, own = self._partner(cluster), self.rows[cluster].count
+                if other == NOBODY:
+                    tally.spared += own + 1
                     continue
-                if other == cluster:  # it is in a pair already
-                    early -= row.count
+                theirs = self.rows[other].count * (other < cluster)
+                tally.clusters += other <= cluster
+                tally.arcs += (own + theirs) * (other <= cluster)
+                tally.pairs += other < cluster
+                tally.early += theirs
+                tally.read += own * (other > cluster)
+                if other < cluster:  # under complete, the links of only one side leave as well
+                    tally.spared += 1 + (
+                        max(own, theirs) if self.linkage == COMPLETE else min(own, theirs)
+                    )
+        self.tallies[start // ROWS] = tally
+
+    cdef void _put_off_pairs(self) noexcept:
+        """Leave to a later round those whose lower rows find no room before their turn."""
+        cdef intp cluster, other, early = 0
+        with nogil:
+            for cluster in range(self.n - 1, -1, -1):
+                other = self._partner(cluster)
+                if other > cluster:
+                    early -= self.rows[cluster].count
+                elif NOBODY != other < cluster:
+                    if early + self.rows[other].count <= self.most_early:
+                        early += self.rows[other].count
+                    else:
+                        self.nearest[cluster] = cluster
+
+    cdef int _pair_up(self, threads) except -1:
+        cdef intp task, clusters = 0, arcs = 0, pairs = self.merges.count
+        cdef Tally* tally
+        for task in range((self.n - 1) // ROWS, -1, -1):  # each comes to hold its task's start
+            tally = self.tallies + task
+            tally.clusters, clusters = clusters, clusters + tally.clusters
+            tally.arcs, arcs = arcs, arcs + tally.arcs
+            tally.pairs, pairs = pairs, pairs + tally.pairs
+        self.longest = max(split(threads, self._number, self.n, ROWS))
+        self.rows, self.old_rows, self.is_low = self.old_rows, self.rows, not self.is_low
+        self.n, self.arc_count, self.merges.count = clusters, arcs, pairs
+        return 0
+
+    def _number(self, intp start, intp stop, intp worker):
+        """Log the pairs, and put the new rows in `old_rows`. Gives the longest's length."""
+        cdef Tally at = self.tallies[start // ROWS]
+        cdef const Row* old = self.rows
+        cdef const intp* names = self.merges.names
+        cdef intp cluster, other, light, heavy, longest = 0
+        cdef double share
+        cdef Row row
+        with nogil:
+            for cluster in range(stop - 1, start - 1, -1):
+                other, row = self._partner(cluster), old[cluster]
+                if other == NOBODY:
+                    self.fates[cluster] = Fate(4 * self.n + 1, 0.5)
                     continue
-                if (
-                    other < cluster
-                    and self.nearest[other] == cluster
-                    and early + old[other].count <= self.most_early
-                    and row.count + old[other].count <= self.most_merged
-                ):
-                    record(self.merges, old[other].name, row.name, self.heights[cluster])
-                    light = other if old[other].size < row.size else cluster
-                    heavy = cluster + other - light
-                    self.parts[new] = Parts(light, heavy)
-                    self.shares[new] = share_of(self.linkage, old[light].size, old[heavy].size)
-                    self.fates[light].code, self.fates[heavy].code = 4 * new, 4 * new + 2
-                    self.nearest[other] = other
-                    early += old[other].count
-                    moved += min(row.count, old[other].count) + 1
-                    row.count, row.size = row.count + old[other].count, row.size + old[other].size
+                if other > cluster:
+                    continue
+                if other == cluster:
+                    self.parts[at.clusters] = Parts(cluster, cluster)
+                    self.fates[cluster] = Fate(4 * at.clusters + 1, 0.5)
                 else:
-                    self.parts[new], self.shares[new] = Parts(cluster, cluster), 0.5
-                    self.fates[cluster].code = 4 * new + 1
-                row.start = self.capacity - used - row.count if self.is_low else used
-                self.rows[new], self.longest = row, max(self.longest, row.count)
-                new, used = new + 1, used + row.count
-        self.n, self.arc_count, self.is_low = new, used, not self.is_low
-        return moved
+                    self.merges.merges[at.pairs] = Merge(
+                        names[old[other].name], names[row.name], self.heights[cluster]
+                    )
+                    light = other if old[other].size < row.size else cluster
+                    heavy, at.pairs = cluster + other - light, at.pairs + 1
+                    share = share_of(self.linkage, old[light].size, old[heavy].size)
+                    self.parts[at.clusters] = Parts(light, heavy)
+                    self.fates[light] = Fate(4 * at.clusters, share)
+                    self.fates[heavy] = Fate(4 * at.clusters + 2, share)
+                    row.count, row.size = row.count + old[other].count, row.size + old[other].size
+                row.start = self.capacity - at.arcs - row.count if self.is_low else at.arcs
+                self.old_rows[at.clusters], longest = row, max(longest, row.count)
+                at.clusters, at.arcs = at.clusters + 1, at.arcs + row.count
+        return longest
+
+    # Rows
 
     cdef int _rewrite(self, threads) except -1:
-        cdef intp stop = 0, step = self._rows_per_task()
-        cdef intp needed = (min(self.longest, self.n + 1) + 1) * sizeof(Block)
-        if self.blocks is None or self.blocks.shape[1] < needed:
-            self.blocks = None
-            self.blocks = np.empty((threads.workers, needed + 128), np.uint8)
+        cdef intp stop = 0, step = self._rows_per_task(), most = min(self.longest, self.n + 1)
+        if self.blocks is None or self.blocks.shape[1] < (most + 2) * <intp> sizeof(Block):
+            self.blocks = self.tables = None
+            self.blocks = np.empty((threads.workers, (most + 5) * sizeof(Block)), np.uint8)
+            self.tables = np.zeros((threads.workers, _slots_for(most + 3)), np.uintc)
         self.arc_count = 0
         while stop < self.n:
             self.first_in_wave, stop = stop, self._end_of_wave(stop)
-            self.arc_count += sum(threads.split(self._write_rows, stop - self.first_in_wave, step))
+            self.arc_count += sum(split(threads, self._write_rows, stop - self.first_in_wave, step))
         return 0
 
     cdef intp _end_of_wave(self, intp first) noexcept:
@@ -273,56 +300,67 @@ cdef class LinkRounds(Arena):
         return stop
 
     def _write_rows(self, intp start, intp stop, intp worker):
-        cdef unsigned int* places = <unsigned int*> cnp.PyArray_GETPTR1(self.places, worker)
-        cdef Block* blocks = <Block*> cnp.PyArray_GETPTR1(self.blocks, worker)
-        cdef intp cluster, count, total = 0, line
-        cdef const Row* later
+        cdef Gathered found
+        cdef intp cluster, total = 0
+        found.table = <unsigned int*> cnp.PyArray_GETPTR1(self.tables, worker)
+        found.blocks = <Block*> cnp.PyArray_GETPTR1(self.blocks, worker)
+        start, stop = self.first_in_wave + start, self.first_in_wave + stop
         with nogil:
-            for cluster in range(self.first_in_wave + start, self.first_in_wave + stop):
-                if cluster + 8 < self.n:
-                    prefetch(self.old_rows + self._earlier_part(cluster + 8))
-                    for count in range(2):
-                        later = self.old_rows + (&self.parts[cluster + 2].first)[count]
-                        for line in range(5):
-                            prefetch(<char*> (self.arcs + later.start) + 64 * line)
-                count = self._gather(self.parts[cluster].first, 0, places, blocks, 0)
+            for cluster in range(start, stop):
+                if self.n > CACHED and cluster + 8 < stop:
+                    self._prefetch(cluster)
+                found.count = 0
+                found.mask = _slots_for(min(self.rows[cluster].count, self.n + 1)) - 1
+                self._gather(self.parts[cluster].first, 0, &found)
                 if self.parts[cluster].second != self.parts[cluster].first:
-                    count = self._gather(self.parts[cluster].second, 2, places, blocks, count)
-                total += self._write_row(cluster, places, blocks, count)
+                    self._gather(self.parts[cluster].second, 2, &found)
+                total += self._write_row(cluster, &found)
         return total
 
-    cdef inline intp _earlier_part(self, intp cluster) noexcept nogil:
-        return min(self.parts[cluster].first, self.parts[cluster].second)
+    cdef inline void _prefetch(self, intp cluster) noexcept nogil:
+        """Three dependent cache misses, each started early: a row, its arcs and their fates."""
+        cdef const Row* row
+        cdef intp side, t
+        for side in range(2):
+            prefetch(self.old_rows + (&self.parts[cluster + 8].first)[side])
+            row = self.old_rows + (&self.parts[cluster + 4].first)[side]
+            for t in range(6):
+                prefetch(<char*> (self.arcs + row.start) + 64 * t)
+        for side in range(1 + (self.parts[cluster + 1].first != self.parts[cluster + 1].second)):
+            row = self.old_rows + (&self.parts[cluster + 1].first)[side]
+            for t in range(row.count):
+                prefetch(self.fates + self.arcs[row.start + t].target)
 
-    cdef inline intp _gather(
-        self, intp part, intp side, unsigned int* places, Block* blocks, intp count
-    ) noexcept nogil:
-        """Enter an old row in the blocks of its new cluster, and give their count.
-
-        `places` holds each target's block, counted from 1. No branch depends on the data.
-        """
+    cdef inline void _gather(self, intp part, intp side, Gathered* found) noexcept nogil:
+        """Enter an old row in the blocks of its new cluster. Only a collision takes a branch."""
         cdef const Arc* row = self.arcs + self.old_rows[part].start
         cdef const Fate* fates = self.fates
+        cdef Block* blocks = found.blocks
+        cdef unsigned int* table = found.table
         cdef double absent = self.absent
-        cdef intp t, corner, place, is_new
-        cdef unsigned int code
+        cdef intp t, corner, place, is_new, count = found.count
+        cdef unsigned int slot, mask = found.mask
+        cdef Fate fate
+        cdef int target
         for t in range(self.old_rows[part].count):
-            code = fates[row[t].target].code
+            fate = fates[row[t].target]
+            target = blocks[0].target = fate.code >> 2  # so that an empty slot matches
+            slot = <uint64_t> target * 0x9E3779B97F4A7C15ULL >> 32 & mask
+            while blocks[table[slot]].target != target:
+                slot = (slot + 1) & mask
             for corner in range(4):
-                blocks[count].lengths[corner] = absent
-            blocks[count].target = code >> 2
-            place = places[code >> 2]
+                blocks[count + 1].lengths[corner] = absent
+            blocks[count + 1].share, blocks[count + 1].target = fate.share, target
+            blocks[count + 1].slot, place = slot, table[slot]
             is_new = place == 0
             count += is_new
             place += count & -is_new
-            places[code >> 2] = place
-            blocks[place - 1].lengths[side + (code >> 1 & 1)] = row[t].length
-            blocks[place - 1].lengths[side + (code & 3 != 0)] = row[t].length
-        return count
+            table[slot] = place
+            blocks[place].lengths[side + (fate.code >> 1 & 1)] = row[t].length
+            blocks[place].lengths[side + (fate.code & 3 != 0)] = row[t].length
+        found.count = count
 
-    cdef inline intp _write_row(
-        self, intp cluster, unsigned int* places, const Block* blocks, intp count
-    ) noexcept nogil:
+    cdef inline intp _write_row(self, intp cluster, const Gathered* found) noexcept nogil:
         """d(A, B) is the greatest of the parts' distances, or their mean by the parts' shares.
 
         The sum is ordered so that d(B, A) rounds alike.
@@ -330,18 +368,20 @@ cdef class LinkRounds(Arena):
         cdef Arc* row = self.arcs + self.rows[cluster].start
         cdef intp side = 2 * (self.parts[cluster].first != self.parts[cluster].second)
         cdef intp t, target, kept = 0, n = self.n
-        cdef double p = self.shares[cluster], q, length, w, x, y, z, absent = self.absent
+        cdef const Block* blocks = found.blocks + 1
+        cdef double p = self.fates[self.parts[cluster].first].share, absent = self.absent
+        cdef double q, length, w, x, y, z
         cdef Neighbour best = neighbour(absent, NOBODY)
-        for t in range(count):
+        for t in range(found.count):
             target = blocks[t].target
-            places[target] = 0
+            found.table[blocks[t].slot] = 0
             if target >= n:
                 continue
             w, x = blocks[t].lengths[0], blocks[t].lengths[1]
             y, z = blocks[t].lengths[side], blocks[t].lengths[side + 1]
             length = max(max(w, x), max(y, z))
             if self.linkage != COMPLETE:
-                q = self.shares[target]
+                q = blocks[t].share
                 length = between(
                     (p * q * w + (1 - p) * (1 - q) * z) + (p * (1 - q) * x + (1 - p) * q * y),
                     min(min(w, x), min(y, z)),
@@ -356,24 +396,39 @@ cdef class LinkRounds(Arena):
         return kept
 
     def remainder(self):
-        """The links and the sizes of the clusters that are left, which the log now goes by."""
+        """The links and the sizes of the clusters that are left, which the log now goes by.
+
+        They are numbered breadth first, so that merging them one at a time stays in cache.
+        """
         cdef cnp.ndarray[double] sizes = np.empty(self.n)
         cdef cnp.ndarray[intp] names = np.empty(self.n, np.intp)
-        cdef Link* links = <Link*> self.arcs
-        cdef intp step, cluster, t, count = 0, work = 0
+        array = np.empty(self.arc_count // 2 + 1, pair_list.LINK)
+        cdef Link* links = <Link*> cnp.PyArray_DATA(array)
+        cdef int* numbers = self.nearest
+        cdef int* order = <int*> self.parts
+        cdef intp place, found = 0, unseen = 0, t, line, count = 0, work = 0
+        cdef Row row
         cdef Arc arc
         with nogil:
-            # A link is written at its second arc, and so over arcs that have been read.
-            for step in range(self.n):
-                cluster = step if self.is_low else self.n - 1 - step
-                poll(self.merges, &work, self.rows[cluster].count)
-                sizes[cluster], names[cluster] = self.rows[cluster].size, self.rows[cluster].name
-                for t in range(self.rows[cluster].count):
-                    arc = self.arcs[self.rows[cluster].start + t]
-                    if (arc.target < cluster) == self.is_low:
-                        links[count].ends[0], links[count].ends[1] = cluster, arc.target
-                        links[count].length = arc.length
-                        count += 1
+            memset(numbers, 0xFF, self.n * sizeof(int))
+            for place in range(self.n):
+                if place == found:
+                    while numbers[unseen] != NOBODY:
+                        unseen += 1
+                    numbers[unseen], order[found], found = found, unseen, found + 1
+                row = self.rows[order[min(place + 4, found - 1)]]
+                for line in range(5):
+                    prefetch(<char*> (self.arcs + row.start) + 64 * line)
+                row = self.rows[order[place]]
+                poll(self.merges, &work, 4 * row.count + ROW_COST)
+                sizes[place], names[place] = row.size, row.name
+                for t in range(row.count):
+                    arc = self.arcs[row.start + t]
+                    if numbers[arc.target] == NOBODY:
+                        numbers[arc.target], order[found], found = found, arc.target, found + 1
+                        prefetch(self.rows + arc.target)
+                    links[count].ends[0], links[count].ends[1] = place, numbers[arc.target]
+                    links[count].length = arc.length
+                    count += numbers[arc.target] > place
         self.merges.renumber(names)
-        self.buffer.resize(count, refcheck=False)
-        return self.buffer, sizes
+        return array[:count], sizes

@@ -12,6 +12,8 @@ cdef class KdTree(Arena):
     cdef const intp* order
     cdef Search* searches  # one for each worker
     cdef object threads
+    cdef intp workers
+    cdef double stake, per_merge, most_steps
     cdef intp packets_from  # items of one leaf, which then search more quickly as a packet
     cdef bint is_deferred  # a change to an item only marks its leaf, until `refit`
     cdef char* is_marked   # by leaf
@@ -25,6 +27,8 @@ cdef class KdTree(Arena):
     cdef void cover(self, intp item) noexcept nogil
     cdef void remove(self, intp item) noexcept nogil
     cdef void lower_inverse_size(self, intp item, double inverse_size) noexcept nogil
+    cdef bint refill(self, intp merges) noexcept nogil
+    cdef intp count_steps(self) noexcept nogil
     cdef double probe(self) noexcept nogil
 
 
