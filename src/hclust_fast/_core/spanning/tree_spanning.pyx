@@ -88,7 +88,8 @@ cdef class TreeSpanning(Arena):
 
     def join_round(self, MergeLog merges):
         """At least halve the components. Gives the leaves and nodes that it took."""
-        cdef intp before = self.index.count_steps(), dims = self.index.tree.dims, first = merges.count
+        cdef intp before = self.index.count_steps(), first = merges.count
+        cdef intp dims = self.index.tree.dims
         cdef intp task = <intp> ((1 << 14) / (self.steps_per_search * (dims + 4))) + 1
         task = min(task, max(self.leaves // 16, task // 4 + 1))
         if self.index.stake < INFINITY:  # searches that turn costly must stop soon
