@@ -12,7 +12,8 @@ SCIPY_TIES_UP_TO = 2000  # observations. This one is a promise, not a measuremen
 # Starting and waking a thread takes some tenths of a millisecond.
 THREADS_FROM = 1500  # observations, on a matrix
 LISTED_THREADS_FROM = 100_000  # entries of a sparse matrix of distances
-KDTREE_THREADS_FROM = 80_000  # observations times the square of the columns
+# Observations times the square of the columns: up to SCIPY_TIES_UP_TO observations, and above.
+KDTREE_THREADS_FROM = 80_000, 30_000
 SCORING_THREADS_FROM = 500  # observations, for scores and the order of the leaves
 
 KDTREE_FROM = 400  # observations

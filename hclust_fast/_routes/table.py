@@ -81,7 +81,8 @@ def _threads_pay(request: Request, first: Strategy) -> bool:
     if request.pairs is not None:
         return request.pairs.count >= costs.LISTED_THREADS_FROM
     is_quick = isinstance(first, KdTree) and not request.compares_members
-    if is_quick and request.n * request.data.shape[1] ** 2 < costs.KDTREE_THREADS_FROM:
+    least = costs.KDTREE_THREADS_FROM[request.n > costs.SCIPY_TIES_UP_TO]
+    if is_quick and request.n * request.data.shape[1] ** 2 < least:
         return False
     return _has_work_for_threads(request)
 

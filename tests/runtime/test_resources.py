@@ -189,7 +189,7 @@ def test_plan_describes_the_route():
     assert hc.plan(X[:, :2], "ward").route == "rounds on a k-d tree of centres"
     assert "centres" in hc.plan(X, "average", "cosine").route
     assert "members" in hc.plan(X, "average", "cityblock").route
-    assert "does not prune, nearest-neighbour chain" in hc.plan(X[:17_000], "complete").route
+    assert "does not prune, nearest-neighbour chain" in hc.plan(X[:4500], "complete").route
     assert "does not prune, rounds on filtered" in hc.plan(X[:17_000], "average", "cosine").route
     wide = np.broadcast_to(np.arange(100.0), (9000, 100))
     assert hc.plan(wide, "complete").route.startswith("distance matrix")

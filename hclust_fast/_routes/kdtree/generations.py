@@ -55,6 +55,8 @@ def merge_generations(policy: Policy, points: Floats) -> bool:
                 nn_chain.run(store, merges)
             else:
                 Rounds(store, merges, _QUERIES_PER_MERGE, settings.block).run(policy.threads)
+            if isinstance(store, MemberStore):
+                store.raise_if_interrupted()
         if isinstance(store, TieCheckingStore) and store.met_tie:
             return False
         if merges.is_stopped:

@@ -50,7 +50,7 @@ def clumps_bytes(n: int, features: int, workers: int) -> int:
     return (
         n * (40 + features // 8)
         + 14 * sample**2
-        + (8 * sample + 64 * leaders + 1000) * features
+        + (8 * sample + 8 * leaders + 600) * features
         + workers * task
     )
 

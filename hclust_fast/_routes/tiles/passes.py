@@ -22,7 +22,6 @@ from ..._runtime.thread_pool import ThreadPool
 _WAVE_GROWTH = 2  # a wave adds up to one part in this many to the pairs that have been seen
 _FEWEST_BLOCKS = 16
 SMALLEST_BLOCK = 256
-SMALLEST_WITH_CLUMPS = 1024  # as each tile rounds their rows again
 _PANEL = 64
 _PROBED = 128  # lists
 _WORTH_A_SAMPLE = 1 << 18  # pairs
@@ -80,16 +79,15 @@ def tiles_held(count: int, block: int) -> int:
     return min(count // block + 2, 64)
 
 
-def pass_bytes(n: int, largest_block: int, wanted: int, row_bytes: int, workers: int) -> int:
+def pass_bytes(
+    n: int, largest_block: int, wanted: int, row_bytes: int, workers: int,
+    least: int = SMALLEST_BLOCK,
+) -> int:  # fmt: skip
     """A bound on the tiles at work and their finds. A tile rounds its own rows of `row_bytes`."""
-
-    def for_blocks(least: int) -> int:
-        block = block_size(n, largest_block, least)
-        found = 16 * capacity_for(share_to_keep(wanted, block / n)) + 16
-        finds = (tiles_held(n, block) + workers) * (2 * block * found + (1 << 14))
-        return finds + workers * (block * (256 + 2 * row_bytes) + (1 << 17))
-
-    return max(for_blocks(SMALLEST_BLOCK), for_blocks(SMALLEST_WITH_CLUMPS) * (row_bytes > 0))
+    block = block_size(n, largest_block, least)
+    found = 16 * capacity_for(share_to_keep(wanted, block / n)) + 16
+    finds = (tiles_held(n, block) + workers) * (2 * block * found + (1 << 14))
+    return finds + workers * (block * (256 + 2 * row_bytes) + (1 << 17))
 
 
 @dataclass(slots=True)

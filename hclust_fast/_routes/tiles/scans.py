@@ -61,12 +61,14 @@ class FilteredScan:
 def filtered_function(
     build: partial[FilteredScan], spec: DistanceSpec, threads: ThreadPool,
     projection: Projection | None, shuffled: Array, neighbours: int, radius: float,
+    finds_clumps: bool = True,
 ) -> tuple[FilteredScan, PortableFunction[Tile, Array], int]:  # fmt: skip
     """The scan with the clumps and sketches that pay, its portable form, and a pair's cost."""
     scan, sketch = build(spec, threads), _NO_SKETCH
     bounds = scan.bounds
     is_integer = projection is not None and projection.is_integer(bounds.features)
-    scan.clumps = clumps = find_clumps(bounds, spec, shuffled, is_integer, threads)
+    clumps = find_clumps(bounds, spec, shuffled, is_integer, threads) if finds_clumps else None
+    scan.clumps = clumps
     if projection is not None:
         if clumps and (rest := shuffled[clumps.labels[shuffled] == 0]).size > len(shuffled) // 5:
             shuffled = rest  # whose neighbours the sketch has to tell apart

@@ -50,6 +50,7 @@ def span(scan: Scan, shuffled: Array, merges: MergeLog, threads: ThreadPool) -> 
             for edges in found:
                 forest.absorb(edges)
             threads.report((done := done + len(found)) / (done + count))
+            del found
         start = stop
     forest.record(merges)
 

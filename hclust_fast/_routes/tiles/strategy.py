@@ -33,7 +33,7 @@ from .clumps import clumps_bytes
 from .farthest import FarthestFinish
 from .memos import INDEX_BYTES_PER_POINT, memo_bytes
 from .merging import ListMerging, Renewal, Stalled
-from .passes import EXACT, SHARP, SMALLEST_WITH_CLUMPS, Passes, Scan, pass_bytes, shuffle
+from .passes import EXACT, SHARP, SMALLEST_BLOCK, Passes, Scan, pass_bytes, shuffle
 from .projection import Projection
 from .scans import ExactScan, FilteredScan, filtered_function
 from .spanning import span, spanning_bytes
@@ -69,6 +69,7 @@ class Tiles(Strategy):
     neighbours: int | None = None  # listed for each cluster; None leaves it to the algorithm
     block: int = 2048  # clusters along one side of a tile
     keeps_rows: bool = True  # those of the filter and their sketches, or an index of sparse ones
+    clump_block: int = 1024  # the side that a tile with clumps should have; 0 to look for none
     stored_from: int = 2  # members, for a centre to be stored
     memos: int = 512
     projection: Projection = Projection()
@@ -108,9 +109,13 @@ class Tiles(Strategy):
         if request.method.is_spanning:
             total = spanning_bytes(n, self.block, own_rows, workers)
         else:
-            total = pass_bytes(n, self.block, wanted, own_rows, workers)
+            sides = {SMALLEST_BLOCK, self.clump_block * is_filtered(request)} - {0}
+            total = max(
+                pass_bytes(n, self.block, wanted, own_rows, workers, side) for side in sides
+            )
             total += n * (16 * capacity_for(wanted) + 16 * workers)
-        total = max(total, clumps_bytes(n, features, workers) * is_filtered(request))
+        if self.clump_block and is_filtered(request):
+            total = max(total, clumps_bytes(n, features, workers))
         total += n * _BYTES_PER_LISTED_POINT
         if self.keeps_rows and has_members(request) and is_sparse(request.data):
             # The memos' index; and two generations of centres, of which a tile may hold most.
@@ -133,9 +138,10 @@ class Tiles(Strategy):
             {"stored_from": 4, "memos": memos // 2},
             {"stored_from": 8, "memos": memos // 4, "block": block // 2},
             {"keeps_rows": False, "stored_from": 4, "memos": memos // 8},
-            {"stored_from": 8, "neighbours": min(wanted, 48)},
+            {"stored_from": 8, "neighbours": min(wanted, 48), "clump_block": SMALLEST_BLOCK},
             {"stored_from": 16, "block": block // 4, "neighbours": min(wanted, 24), "memos": 32},
             {"stored_from": 32, "block": least_block, "neighbours": min(wanted, 12), "memos": 16},
+            {"clump_block": 0},
         ):
             yield (tiles := replace(tiles, **economy))
 
@@ -275,11 +281,12 @@ class Tiles(Strategy):
         build = partial(FilteredScan, sizes, request.method.formula, stored_from, self.keeps_rows)
         projection = self.projection if self.keeps_rows else None
         scan, function, cost = filtered_function(
-            build, spec, run.threads, projection, shuffled, self._wanted(request), widest
-        )
+            build, spec, run.threads, projection, shuffled, self._wanted(request), widest,
+            self.clump_block > 0,
+        )  # fmt: skip
         block = min(self.block, math.isqrt(8 * LONGEST_TASK // scan.bounds.features) + 1)
         if scan.clumps:
-            return scan.bounds, Scan(function, cost, block, block, SMALLEST_WITH_CLUMPS)
+            return scan.bounds, Scan(function, cost, block, block, self.clump_block)
         strip = block * (_STRIP_OVER_BLOCK if self.keeps_rows else 1)
         return scan.bounds, Scan(function, cost, block, strip)
 

@@ -352,12 +352,11 @@ cdef class MemberStore(CentreStore):
             self.between(self.scratches, other, b, INFINITY), 0, self.sizes[a], self.sizes[b], 0, 0
         )
 
-    def survivors(self):
-        """After an interruption the merges are meaningless, and it is raised here."""
+    def raise_if_interrupted(self):
+        """An algorithm that was interrupted ends as if it were done, with meaningless merges."""
         interruption, self.interruption = self.interruption, None
         if interruption is not None:
             raise interruption
-        return super().survivors()
 
     def members(self):
         """The points and their shares, live cluster by live cluster, and where each one starts.

@@ -1,6 +1,8 @@
 """The minimum spanning forest of a stream of edges, in linear memory.
 
 Whenever the buffer fills, Kruskal's algorithm drops each edge that is the longest of a cycle.
+
+Kruskal (1956), On the shortest spanning subtree of a graph and the traveling salesman problem.
 """
 
 import numpy as np
