@@ -65,7 +65,7 @@ def filter_frame(spec: DistanceSpec, may_clamp: bool = True) -> tuple[Floats, fl
     centre, lengths = spec.centre, spec.point_terms
     if centre is None or lengths is None:
         lengths = spec.points.squared_lengths(centre := middle(spec.points))
-    longest, usual = lengths.max(), np.sort(lengths)[len(lengths) * 19 // 20]
+    longest, usual = float(lengths.max()), float(np.sort(lengths)[len(lengths) * 19 // 20])
     if may_clamp and usual:
-        longest = min(longest, 2.0**60 * float(usual))
+        longest = min(longest, 2.0**60 * usual)
     return centre, 2.0 ** min(40 - math.frexp(math.sqrt(longest))[1], 480)

@@ -109,6 +109,7 @@ class KdTree(Strategy):
         if not is_done:
             run.merges.restart()
             if duplicates:
+                assert run.rows is not None
                 run.merges.count = duplicates
                 run.merges.renumber(run.rows)
         return rescaled.checked(not policy.gives_distances) if is_done else None

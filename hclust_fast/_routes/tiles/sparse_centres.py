@@ -32,18 +32,15 @@ def sparse_centres(
     if lowest <= _LEAST_DISTANCE**2 * partition.sizes().sum() * points.squared_lengths().max():
         return None
     owners, shares = partition.by_point()
-    rows, kind = (
-        np.arange(len(points)) if points.picks is None else points.picks,
-        type(points.values),
-    )
+    kind: Any = type(points.values)  # of SciPy's, which is never imported
+    rows = np.arange(len(points)) if points.picks is None else points.picks
     places = np.searchsorted(alive, owners), rows
     weights = kind((shares, places), shape=(len(alive), points.values.shape[0]))
     parts = threads.split(partial(_sums, weights, points.values), len(alive), _CENTRES_PER_TASK)
     counts = np.concatenate([[0], *(np.diff(part.indptr) for part in parts)])
-    stacked = (
-        np.concatenate([getattr(part, name) for part in parts]) for name in ("data", "indices")
-    )
-    centres = kind((*stacked, counts.cumsum()), shape=(len(alive), points.features))
+    values = np.concatenate([part.data for part in parts])
+    columns = np.concatenate([part.indices for part in parts])
+    centres = kind((values, columns, counts.cumsum()), shape=(len(alive), points.features))
     return replace(spec, points=Points(centres))
 
 
