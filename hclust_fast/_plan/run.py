@@ -112,10 +112,7 @@ class Run:
         self.Z = Z = linkage_matrix(self.merges, is_sorted)
         if units.sums_of is not None:
             finish_sums = partial(_finish_sums, Distances(units.sums_of), Z)
-            if made > _HEIGHTS_PER_TASK:
-                self.threads.split(finish_sums, made, _HEIGHTS_PER_TASK)
-            else:
-                finish_sums(0, made, 0)
+            self.threads.split(finish_sums, made, _HEIGHTS_PER_TASK)
         if exponent := request.height_exponent - units.exponent:
             is_finite = np.isfinite(Z[:, 2])
             with np.errstate(over="ignore"):

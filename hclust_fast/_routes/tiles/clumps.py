@@ -81,10 +81,8 @@ def _clumps_among(
     label = partial(_label, bounds, points, sample[leaders], lengths[leaders], 2 * reaches[leaders])
     del sample
     step = _ENTRIES_PER_TASK // (bounds.features + len(leaders)) + 1
-    found, clumps = (
-        np.concatenate(threads.split(label, len(points), step)),
-        Clumps(labels[0], [], []),
-    )
+    found = np.concatenate(threads.split(label, len(points), step))
+    clumps = Clumps(labels[0], [], [])
     for leader in np.unique(found[found > 0]):
         members = points[found == leader]
         centre, scale = filter_frame(spec.take(members[:_ROWS_FOR_A_FRAME]))

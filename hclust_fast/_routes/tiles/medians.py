@@ -17,12 +17,11 @@ from ..._distances.spec import DistanceSpec
 from ..._plan.request import Request
 from ..._plan.run import Run, Units
 from ..._plan.strategy import Strategy
-from ..._runtime.thread_pool import LONGEST_TASK
 from ..pooled_finish import worker_memory
 from ..rescaling import Rescaled
 from .passes import SHARP, Passes, Scan, pass_bytes, shuffle
 from .projection import Projection
-from .scans import points_bytes, points_function
+from .scans import filtered_side, points_bytes, points_function
 
 _TRADE = 1 / 48  # of `FilterBounds.use_sketch`
 _MOST_SPINNING = 12  # threads
@@ -47,7 +46,7 @@ class MedianScans(Strategy):
 
     def memory(self, request: Request, n: int, workers: int) -> int:
         features: int = request.data.shape[1]
-        side = min(self._side(features), n)
+        side = min(filtered_side(self.block, features), n)
         listing = 16 * n * features + points_bytes(n, features, side, self.projection, workers)
         listing += pass_bytes(n, side, self.neighbours, 0, workers)
         merging = n * (_BYTES_PER_VALUE * features + 8 * self.memos + 128) + workers * 96 * features
@@ -63,9 +62,6 @@ class MedianScans(Strategy):
 
     def describe(self, request: Request) -> str:
         return f"{request.algorithm.name} on filtered scans of medians"
-
-    def _side(self, features: int) -> int:
-        return min(self.block, math.isqrt(8 * LONGEST_TASK // features) + 1)
 
     def run(self, run: Run, fallback: Strategy | None) -> Units:
         threads, rescaled = run.threads, Rescaled(run)
@@ -93,7 +89,7 @@ class MedianScans(Strategy):
         return rescaled.checked(True)
 
     def _neighbours(self, run: Run, spec: DistanceSpec) -> NeighbourLists:
-        order, side = np.arange(len(spec.points)), self._side(spec.points.features)
+        order, side = np.arange(len(spec.points)), filtered_side(self.block, spec.points.features)
         lists = NeighbourLists(len(order), self.neighbours)
         scan, cost = points_function(
             spec, run.threads, self.projection, order, self.neighbours, math.inf

@@ -1,5 +1,6 @@
 """The two functions that find a tile's near pairs."""
 
+import math
 from dataclasses import dataclass
 from functools import partial
 
@@ -16,7 +17,7 @@ from ..._distances.metrics.magnitudes import filter_frame
 from ..._distances.spec import DistanceSpec
 from ..._inputs.arrays import Array, Floats
 from ..._runtime.portable import PortableFunction
-from ..._runtime.thread_pool import ALONE, ThreadPool
+from ..._runtime.thread_pool import ALONE, LONGEST_TASK, ThreadPool
 from .clumps import Clumps, clumps_bytes, find_clumps
 from .passes import Tile
 from .projection import Projection, Sketch
@@ -56,6 +57,11 @@ class FilteredScan:
 
     def __call__(self, tile: Tile) -> Array:
         return scan_tile(self.bounds, self.clumps, self.threads, tile)
+
+
+def filtered_side(most: int, features: int) -> int:
+    """The side of a filtered tile, which is shorter where rows are so wide that a task is long."""
+    return min(most, math.isqrt(8 * LONGEST_TASK // features) + 1)
 
 
 def filtered_function(

@@ -35,7 +35,7 @@ from .memos import INDEX_BYTES_PER_POINT, memo_bytes
 from .merging import ListMerging, Renewal, Stalled
 from .passes import EXACT, SHARP, SMALLEST_BLOCK, Passes, Scan, pass_bytes, shuffle
 from .projection import Projection
-from .scans import ExactScan, FilteredScan, filtered_function
+from .scans import ExactScan, FilteredScan, filtered_function, filtered_side
 from .spanning import span, spanning_bytes
 from .sparse_centres import sparse_centres
 
@@ -284,7 +284,7 @@ class Tiles(Strategy):
             build, spec, run.threads, projection, shuffled, self._wanted(request), widest,
             self.clump_block > 0,
         )  # fmt: skip
-        block = min(self.block, math.isqrt(8 * LONGEST_TASK // scan.bounds.features) + 1)
+        block = filtered_side(self.block, scan.bounds.features)
         if scan.clumps:
             return scan.bounds, Scan(function, cost, block, block, self.clump_block)
         strip = block * (_STRIP_OVER_BLOCK if self.keeps_rows else 1)
